@@ -1,0 +1,32 @@
+ACLOCAL_AMFLAGS = -I build-aux/m4
+AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE $(LAPACK_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread
+SOURCE_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -Wall -Wextra -Wconversion $(WERROR)
+
+# Tests link the core directly, to reach what the shared library hides.
+noinst_LTLIBRARIES = libcore.la
+libcore_la_SOURCES =
+libcore_la_CFLAGS = $(SOURCE_CFLAGS)
+libcore_la_LIBADD = $(LAPACK_LIBS)
+
+lib_LTLIBRARIES = libgamnum.la
+libgamnum_la_SOURCES =
+libgamnum_la_LIBADD = libcore.la
+libgamnum_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete
+include_HEADERS = src/gamnum.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = gamnum.pc
+
+bin_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+EXTRA_PROGRAMS =
+TESTS =
+EXTRA_DIST =
+CLEANFILES =
+
+include src/local.mk
+include policy/local.mk
+include cpu/local.mk
+include gpu/local.mk
+include tests/local.mk

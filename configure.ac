@@ -1,0 +1,43 @@
+AC_PREREQ([2.69])
+AC_INIT([gamnum], [0.1.0])
+AC_CONFIG_SRCDIR([src/gamnum.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AM_INIT_AUTOMAKE([foreign subdir-objects no-define tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+: "${CFLAGS=-O3 -g}"
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([LAPACK], [lapacke openblas], [],
+  [AC_MSG_ERROR([LAPACKE and OpenBLAS are needed: install liblapacke-dev and libopenblas-dev])])
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([sqrt], [m])
+
+AC_ARG_ENABLE([werror],
+  [AS_HELP_STRING([--enable-werror], [make warnings in the library and the command errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_VAR([NVCC], [the CUDA compiler])
+AC_ARG_WITH([cuda],
+  [AS_HELP_STRING([--without-cuda], [do not compile GPU kernels, even if nvcc is found])])
+AC_ARG_WITH([cuda-archs],
+  [AS_HELP_STRING([--with-cuda-archs=LIST],
+    [compile for these compute capabilities, with PTX for the last @<:@80 90@:>@])],
+  [], [with_cuda_archs="80 90"])
+AC_SUBST([CUDA_ARCHS], [$with_cuda_archs])
+AS_IF([test "$with_cuda" = no], [NVCC=],
+  [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH:/usr/local/cuda/bin])])
+AS_IF([test "$with_cuda" = yes && test -z "$NVCC"], [AC_MSG_ERROR([--with-cuda needs nvcc])])
+AM_CONDITIONAL([HAVE_NVCC], [test -n "$NVCC"])
+AS_IF([test -n "$NVCC"], [AC_SUBST([CUDA_ROOT], [$(dirname "$(dirname "$NVCC")")])])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+
+AC_CONFIG_FILES([Makefile gamnum.pc:src/gamnum.pc.in])
+AC_OUTPUT
+AC_MSG_NOTICE([GPU kernels: ${NVCC:-not compiled; a GPU will run cuSOLVER and cuBLAS only}])

@@ -1,0 +1,1 @@
+libcore_la_SOURCES += cpu/backend.c cpu/backend.h

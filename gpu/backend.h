@@ -1,0 +1,65 @@
+/* The GPU back end, as the router sees it. Nothing here touches CUDA before gn_gpu_load. */
+#ifndef GN_GPU_BACKEND_H
+#define GN_GPU_BACKEND_H
+
+#include "src/base/job.h"
+
+enum { GN_MAX_DEVICES = 16 };
+
+typedef struct gn_gpu_info {
+    char name[128];
+    int major, minor; /* compute capability */
+    int64_t total_bytes;
+    double f64_flops, f32_flops; /* nominal, a second */
+} gn_gpu_info;
+
+typedef struct gn_gpu_system {
+    int device_count; /* 0 when CUDA is unusable */
+    char why_not[GN_MESSAGE_SIZE];
+    char versions[128]; /* of the driver, cuSOLVER and cuBLAS */
+    bool built_with_kernels;
+    gn_gpu_info device[GN_MAX_DEVICES];
+} gn_gpu_system;
+
+/* Loads CUDA once a process. A child forked after that sees no devices. */
+const gn_gpu_system *gn_gpu_load(void);
+
+/* Whether gn_gpu_load would cost nothing. */
+bool gn_gpu_is_loaded(void);
+
+/* Why a device was taken out of use, or NULL. */
+const char *gn_gpu_retired(int device);
+
+/* Takes an idle device among those whose bit is set, or else waits for the least wanted one, and
+ * returns it. With `wait` false, returns -1 instead of waiting. */
+int gn_gpu_acquire(unsigned devices, bool wait);
+void gn_gpu_release(int device);
+
+/* The rest, but for gn_gpu_locate and gn_cache_drop, need the device acquired. */
+
+/* Returns GAMNUM_OK, or why it stopped after result->finished items. Host operands of the other
+ * items can still be run elsewhere. */
+gamnum_status gn_gpu_run(int device, const gn_job *job, gn_result *result);
+
+/* Makes the device's context, streams, handles and pinned memory. */
+gamnum_status gn_gpu_warm_up(int device, const gn_settings *settings, gn_result *result);
+
+/* Bytes that a job could use; 0 if the device cannot be opened. */
+int64_t gn_gpu_free_bytes(int device, const gn_settings *settings);
+
+/* Pooled memory. What gn_gpu_free gets must have come from gn_gpu_allocate. */
+gamnum_status gn_gpu_allocate(int device, const gn_settings *settings, int64_t bytes, void **data,
+                              gn_result *result);
+gamnum_status gn_gpu_free(int device, void *data, gn_result *result);
+
+/* Copies between a host view and a device view, either way, in any layout. */
+gamnum_status gn_gpu_copy(int device, const gn_settings *settings, gamnum_view from, gamnum_view to,
+                          gn_result *result);
+
+/* The device that holds an address, or -1. */
+int gn_gpu_locate(const void *data);
+
+/* Forgets the device's copy: when the host's data changes, and at the end. */
+void gn_cache_drop(gn_cache *cache);
+
+#endif

@@ -1,0 +1,20 @@
+/* cuBLAS on column-major device views of float or double, item by item, on the current queue. */
+#ifndef GN_GPU_BLAS_H
+#define GN_GPU_BLAS_H
+
+#include "gpu/lane.h"
+
+/* C = alpha A B + beta C. A or B may be the gamnum_transposed view of a column-major matrix. */
+void gn_gemm(gn_lane *lane, double alpha, gamnum_view a, gamnum_view b, double beta, gamnum_view c);
+
+/* B = T^-1 B, or T'^-1 B, for the lower or upper triangle T of a square view. */
+void gn_trsm(gn_lane *lane, gamnum_view t, cublasFillMode_t triangle, cublasOperation_t operation,
+             gamnum_view b);
+
+/* A device array with the address of each item, for the vendor's batched routines. */
+void *gn_item_pointers(gn_lane *lane, gamnum_view view);
+
+/* True where the vendor's batched routines beat a loop of single ones. */
+bool gn_vendor_prefers_batched(gamnum_view view);
+
+#endif

@@ -1,0 +1,22 @@
+#include "gpu/kernel.h"
+
+/* In order of preference. */
+#define KERNELS(X)                                                                                 \
+    X(vendor_cholesky)                                                                             \
+    X(vendor_syevd)
+
+#define DECLARE(name) extern const gn_gpu_kernel gn_gpu_##name;
+#define ADDRESS(name) &gn_gpu_##name,
+KERNELS(DECLARE)
+static const gn_gpu_kernel *const kernels[] = {KERNELS(ADDRESS) NULL};
+
+const gn_gpu_kernel *gn_gpu_choose_kernel(const gn_lane *lane, const gn_job *job) {
+    for (const gn_gpu_kernel *const *entry = kernels; *entry; entry++) {
+        const gn_gpu_kernel *kernel = *entry;
+        if ((kernel->ops >> job->op->id & 1) && (kernel->vendor_only || lane->has_kernels) &&
+            (!kernel->can_run || kernel->can_run(lane, job))) {
+            return kernel;
+        }
+    }
+    return NULL;
+}

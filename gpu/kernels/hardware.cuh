@@ -1,0 +1,57 @@
+// Kernel entry points and all inline PTX, with what differs between sm_80 and sm_90.
+#pragma once
+
+// Declares a kernel whose one parameter is `args`.
+#define GN_KERNEL(name, Arguments, max_threads, min_blocks)                                        \
+    extern "C" __global__ void __launch_bounds__(max_threads, min_blocks)                          \
+        name(const __grid_constant__ Arguments args)
+
+// The block's dynamic shared memory.
+template <typename T> __device__ inline T *gn_shared() {
+    extern __shared__ __align__(16) unsigned char shared_bytes[];
+    return reinterpret_cast<T *>(shared_bytes);
+}
+
+// C (8 x 8) += A (8 x 4) B (4 x 8) on the FP64 tensor cores. With g = lane / 4 and t = lane % 4, a
+// lane holds A(g, t), B(t, g), and C(g, 2t) and C(g, 2t + 1). On sm_90 it runs at half rate.
+__device__ inline void gn_mma_8x8x4(double &c0, double &c1, double a, double b) {
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(c0), "+d"(c1)
+        : "d"(a), "d"(b));
+}
+
+// The same for 16 rows, at full rate: a_low, c[2] and c[3] are row g + 8.
+__device__ inline void gn_mma_16x8x4(double (&c)[4], double a_top, double a_low, double b) {
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
+        : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+        : "d"(a_top), "d"(a_low), "d"(b));
+#else
+    gn_mma_8x8x4(c[0], c[1], a_top, b);
+    gn_mma_8x8x4(c[2], c[3], a_low, b);
+#endif
+}
+
+// Starts a copy of 4, 8 or 16 aligned bytes into shared memory. Only the first `valid_bytes` are
+// read; the rest become zero.
+template <int bytes>
+__device__ inline void gn_copy_async(void *shared, const void *global, int valid_bytes = bytes) {
+    auto target = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+    if constexpr (bytes == 16) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(global),
+                     "r"(valid_bytes)
+                     : "memory");
+    } else {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(target), "l"(global),
+                     "n"(bytes), "r"(valid_bytes)
+                     : "memory");
+    }
+}
+
+__device__ inline void gn_commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits until at most `pending` of this thread's committed groups are still in flight.
+template <int pending> __device__ inline void gn_wait_copies() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+}

@@ -1,0 +1,51 @@
+// Copies, checks and commits views in any layout.
+#include "gpu/kernels/device.cuh"
+#include "gpu/kernels/views.h"
+
+// Blocks tile the columns of all items in x, and the rows in y.
+template <typename T> __device__ void walk_view(const gn_view_arguments &args) {
+    const gamnum_view &from = args.from;
+    const int64_t column = int64_t{blockIdx.x} * (GN_VIEW_THREADS / args.row_threads) +
+                           threadIdx.x / args.row_threads;
+    const int64_t item = column / from.cols;
+    const int64_t col = column - item * from.cols;
+    if (item >= from.count) {
+        return;
+    }
+    const bool commits = args.action == GN_VIEW_COMMIT || args.action == GN_VIEW_COMMIT_IN_PLACE;
+    const bool checks = args.action == GN_VIEW_COPY_CHECKED || args.action == GN_VIEW_CHECK;
+    const bool failed = commits && args.sink.outcomes[item * args.sink.stride].status != GAMNUM_OK;
+    if (commits && (failed ? args.action == GN_VIEW_COMMIT_IN_PLACE : from.data == args.to.data)) {
+        return;
+    }
+    const int64_t top = args.lower ? col : 0;
+    const int64_t tile = int64_t{args.row_threads} * GN_VIEW_UNROLL;
+    bool finite = true;
+    for (int64_t first = blockIdx.y * tile + threadIdx.x % args.row_threads; first < from.rows;
+         first += gridDim.y * tile) {
+        T values[GN_VIEW_UNROLL];
+#pragma unroll
+        for (int step = 0; step < GN_VIEW_UNROLL; step++) {
+            const int64_t row = first + step * args.row_threads;
+            values[step] = row >= top && row < from.rows ? gn_element<T>(from, row, col, item) : 0;
+        }
+#pragma unroll
+        for (int step = 0; step < GN_VIEW_UNROLL; step++) {
+            const int64_t row = first + step * args.row_threads;
+            if (checks && !isfinite(values[step])) {
+                finite = false;
+                values[step] = 0;
+            }
+            if (args.action != GN_VIEW_CHECK && row < from.rows) {
+                gn_element<T>(args.to, row, col, item) = failed ? T(NAN) : values[step];
+            }
+        }
+    }
+    if (!finite) {
+        gn_report_failure(args.sink, item, GAMNUM_NOT_FINITE,
+                          args.action == GN_VIEW_CHECK ? GN_OVERFLOW_PIVOT : 0);
+    }
+}
+
+GN_KERNEL(walk_view_f32, gn_view_arguments, GN_VIEW_THREADS, 4) { walk_view<float>(args); }
+GN_KERNEL(walk_view_f64, gn_view_arguments, GN_VIEW_THREADS, 4) { walk_view<double>(args); }

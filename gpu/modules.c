@@ -1,0 +1,18 @@
+#include "gpu/modules.h"
+
+#include <stddef.h>
+
+/* The build defines it as MODULE(name) for each fat binary that it made. */
+#ifndef GN_MODULES
+#define GN_MODULES
+#endif
+
+#define MODULE(name)                                                                               \
+    __asm__(".pushsection .rodata\n.balign 64\n"                                                   \
+            "gn_image_" #name ": .incbin \"gpu/kernels/" #name ".fatbin\"\n.popsection");          \
+    extern const unsigned char gn_image_##name[] __attribute__((visibility("hidden")));
+GN_MODULES
+#undef MODULE
+
+#define MODULE(name) {#name, gn_image_##name},
+const gn_module_image gn_module_images[] = {GN_MODULES{NULL, NULL}};
