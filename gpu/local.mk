@@ -14,7 +14,7 @@ if HAVE_NVCC
 FATBINS = $(GPU_MODULES:%=gpu/kernels/%.fatbin)
 CLEANFILES += $(FATBINS) $(FATBINS:=.d)
 libmodules_la_CPPFLAGS += '-DGN_MODULES=$(GPU_MODULES:%=MODULE(%))'
-gpu/libmodules_la-modules.lo: $(FATBINS)
+$(libmodules_la_OBJECTS): $(FATBINS)
 
 GENCODE = $(foreach arch,$(CUDA_ARCHS),-gencode=arch=compute_$(arch),code=sm_$(arch))
 GENCODE += -gencode=arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
