@@ -1,7 +1,10 @@
 #include "cpu/backend.h"
 
 /* In order of preference. */
-#define KERNELS(X)
+#define KERNELS(X)                                                                                 \
+    X(lapack_cholesky)                                                                             \
+    X(lapack_syevd)                                                                                \
+    X(lapack_qr)
 
 #define DECLARE(name) extern const gn_cpu_kernel gn_cpu_##name;
 #define ADDRESS(name) &gn_cpu_##name,

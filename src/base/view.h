@@ -29,6 +29,12 @@ static inline void *gn_at(gamnum_view view, int64_t row, int64_t col, int64_t it
     return (char *)view.data + offset * gn_type_size(view.type);
 }
 
+/* An element of the first item, of a host view. */
+static inline double gn_element(gamnum_view view, int64_t row, int64_t col) {
+    const void *at = gn_at(view, row, col, 0);
+    return view.type == GAMNUM_F32 ? *(const float *)at : *(const double *)at;
+}
+
 /* Slices of an absent view are absent. */
 static inline gamnum_view gn_block(gamnum_view view, int64_t row, int64_t col, int64_t rows,
                                    int64_t cols) {

@@ -1,0 +1,81 @@
+/* The Cholesky family on LAPACK. */
+#include "cpu/backend.h"
+#include "cpu/items.h"
+#include "cpu/lapack.h"
+#include "src/base/elements.h"
+
+#include <math.h>
+
+enum { MIRROR_BLOCK = 16 };
+
+static double log_determinant(gamnum_view l) {
+    double sum = 0;
+    for (int64_t j = 0; j < l.rows; j++) {
+        sum += log(gn_element(l, j, j));
+    }
+    return 2 * sum;
+}
+
+static void mirror_lower(gamnum_view a) {
+    for (int64_t first = 0; first < a.rows; first += MIRROR_BLOCK) {
+        int64_t end = gn_min(first + MIRROR_BLOCK, a.rows);
+        for (int64_t j = first; j < end; j++) {
+            gn_copy(gamnum_transposed(gn_block(a, j + 1, j, end - j - 1, 1)),
+                    gn_block(a, j, j + 1, 1, end - j - 1), GN_ALL);
+        }
+        gn_copy(gamnum_transposed(gn_block(a, end, first, a.rows - end, end - first)),
+                gn_block(a, first, end, end - first, a.rows - end), GN_ALL);
+    }
+}
+
+static int solve(const gn_item *item, gamnum_view l) {
+    gn_copy(item->operand[GN_CHOL_B], item->operand[GN_CHOL_X], GN_ALL);
+    return gn_potrs(l, item->operand[GN_CHOL_X]);
+}
+
+static int backsolve_item(const gn_item *item) {
+    gamnum_view l = item->operand[GN_CHOL_A];
+    for (int64_t j = 0; j < l.rows; j++) {
+        /* Some BLAS skip the division where the right-hand side is zero. */
+        if (gn_element(l, j, j) == 0) {
+            return GN_OVERFLOWED;
+        }
+    }
+    if (!gn_is_column_major(l)) {
+        gn_copy(l, item->spare[0], GN_LOWER);
+        l = item->spare[0];
+    }
+    return gn_present(item->operand[GN_CHOL_X]) ? solve(item, l) : 0;
+}
+
+static int factor_item(const gn_item *item) {
+    const gamnum_view *operand = item->operand;
+    bool invert = gn_present(operand[GN_CHOL_INVERSE]);
+    gamnum_view l = operand[invert ? GN_CHOL_INVERSE : GN_CHOL_L];
+    l = gn_present(l) ? l : item->spare[0];
+    gn_copy(operand[GN_CHOL_A], l, GN_LOWER);
+    int info = gn_potrf(l);
+    if (info != 0) {
+        return info;
+    }
+    if (gn_present(operand[GN_CHOL_LOGDET])) {
+        gn_fill(operand[GN_CHOL_LOGDET], log_determinant(l));
+    }
+    if (invert) {
+        info = gn_potri(l);
+        mirror_lower(l);
+    }
+    return gn_present(operand[GN_CHOL_X]) ? solve(item, l) : info;
+}
+
+static gamnum_status run(const gn_job *job, gn_result *result) {
+    bool factored = job->op->id == GN_OP_CHOL_BACKSOLVE;
+    bool has_room =
+        factored ? gn_is_column_major(job->operand[GN_CHOL_A])
+                 : gn_present(job->operand[GN_CHOL_L]) || gn_present(job->operand[GN_CHOL_INVERSE]);
+    gn_item_method method = {factored ? backsolve_item : factor_item,
+                             {{has_room ? 0 : job->n, job->n}}};
+    return gn_cpu_each_item(job, &method, result);
+}
+
+const gn_cpu_kernel gn_cpu_lapack_cholesky = {"lapack", GN_CHOLESKY_OPS, NULL, run};

@@ -1,0 +1,189 @@
+#include "cpu/items.h"
+
+#include "cpu/lapack.h"
+#include "src/base/elements.h"
+#include "src/base/parallel.h"
+
+#include <stdlib.h>
+
+/* A thread takes about as long to start as this much work; an element moved counts as 16 flops. */
+static const double flops_per_thread = 4e6;
+static const double flops_per_element = 16;
+
+/* Slices are whole groups of vector lanes, and several to a thread to even out the load. */
+enum { SLICE_MULTIPLE = 16, SLICES_PER_THREAD = 4 };
+
+typedef struct worker {
+    gamnum_status status;
+    gn_result result;
+} worker;
+
+typedef struct spread {
+    const gn_job *job;
+    const gn_range_method *method;
+    int64_t slice_items, scratch_bytes;
+    char *scratch;
+    worker *workers;
+} spread;
+
+static int threads_for(const gn_job *job, const gn_range_method *method) {
+    double work = job->op->flops(job) + flops_per_element * (double)gn_elements(job->operand[0]);
+    int64_t threads = gn_min(gn_min(job->settings.threads, GN_MAX_THREADS), job->count);
+    if (work < flops_per_thread * (double)threads) {
+        threads = (int64_t)(work / flops_per_thread);
+    }
+    return threads < 2 || (method->calls_blas && !gn_blas_allows_threads()) ? 1 : (int)threads;
+}
+
+static void run_slice(void *shared, int64_t task, int index) {
+    const spread *work = shared;
+    worker *self = &work->workers[index];
+    if (self->status != GAMNUM_OK) {
+        return;
+    }
+    int64_t first = task * work->slice_items;
+    gn_job slice =
+        gn_job_slice(work->job, first, gn_min(work->slice_items, work->job->count - first));
+    gn_result result = {0};
+    self->status = work->method->run(&slice, work->method->data,
+                                     work->scratch + index * work->scratch_bytes, &result);
+    gn_result_merge(&self->result, &result, first);
+}
+
+static gamnum_status run_on_threads(spread *work, int threads, gn_result *result) {
+    int64_t count = work->job->count;
+    int64_t share = gn_ceil_div(count, (int64_t)threads * SLICES_PER_THREAD);
+    work->slice_items = share < SLICE_MULTIPLE ? share : gn_round_up(share, SLICE_MULTIPLE);
+    gn_parallel_for(threads, gn_ceil_div(count, work->slice_items), run_slice, work);
+    gamnum_status status = GAMNUM_OK;
+    for (int index = 0; index < threads; index++) {
+        gn_result_merge(result, &work->workers[index].result, 0);
+        status = status == GAMNUM_OK ? work->workers[index].status : status;
+    }
+    return status;
+}
+
+gamnum_status gn_cpu_spread(const gn_job *job, const gn_range_method *method, gn_result *result) {
+    int threads = threads_for(job, method);
+    spread work = {job, method, .scratch_bytes = gn_round_up(method->scratch_bytes, 64)};
+    work.scratch = gn_allocate(threads, work.scratch_bytes);
+    work.workers = threads > 1 ? calloc((size_t)threads, sizeof(worker)) : NULL;
+    gamnum_status status = GAMNUM_OK;
+    if (!work.scratch || (threads > 1 && !work.workers)) {
+        status = gn_result_fail(result, GAMNUM_OUT_OF_MEMORY, "no memory for %.3g MB of workspace",
+                                1e-6 * threads * (double)work.scratch_bytes);
+    } else if (threads > 1) {
+        status = run_on_threads(&work, threads, result);
+    } else {
+        status = method->run(job, method->data, work.scratch, result);
+    }
+    free(work.workers);
+    free(work.scratch);
+    return status;
+}
+
+static bool has_flag(const gn_job *job, int role, unsigned flag) {
+    return (job->op->operand[role].flags & flag) && gn_present(job->operand[role]);
+}
+
+static bool all_finite(const gn_job *job, const gamnum_view *operand, int64_t item,
+                       unsigned direction) {
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        if (has_flag(job, role, direction) &&
+            !gn_all_finite(gn_items(operand[role], item, 1),
+                           gn_rule_part(&job->op->operand[role]))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static gamnum_outcome breakdown_at(const gn_job *job, int32_t pivot) {
+    gamnum_status status = job->op->breakdown;
+    return (gamnum_outcome){status, status == GAMNUM_NOT_CONVERGED ? 0 : pivot};
+}
+
+void gn_cpu_close_failed(const gn_job *job, int64_t item, int32_t pivot, gn_result *result) {
+    bool broke_down = pivot > 0 && all_finite(job, job->operand, item, GN_IN);
+    gamnum_outcome not_finite = {GAMNUM_NOT_FINITE, 0};
+    gn_job_close_item(job, item, broke_down ? breakdown_at(job, pivot) : not_finite, result);
+}
+
+/* An in-place output is built aside, since a failed item must be left as it came. */
+static bool built_aside(const gn_job *job, int role) {
+    return has_flag(job, role, GN_OUT) &&
+           (gn_job_in_place(job, role) || !gn_is_column_major(job->operand[role]));
+}
+
+static gamnum_view carve(gamnum_type type, gn_shape shape, char *scratch, int64_t *used) {
+    gamnum_view view =
+        gamnum_batch(type, scratch ? scratch + *used : NULL, shape.rows, shape.cols, 1);
+    *used += gn_round_up(gn_bytes(view), 64);
+    return view;
+}
+
+/* Places the item's spares and the outputs built aside, and returns the bytes that they take. */
+static int64_t lay_out(gn_item *item, const gn_item_method *method, char *scratch) {
+    const gn_job *job = item->job;
+    int64_t used = 0;
+    for (int index = 0; index < GN_MAX_SPARES; index++) {
+        item->spare[index] = carve(job->type, method->spare[index], scratch, &used);
+    }
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        if (built_aside(job, role)) {
+            gn_shape shape = {job->operand[role].rows, job->operand[role].cols};
+            item->operand[role] = carve(job->type, shape, scratch, &used);
+        }
+    }
+    return used;
+}
+
+static int run_item(const gn_item *item, const gn_item_method *method) {
+    if (!all_finite(item->job, item->operand, 0, GN_IN)) {
+        return GN_OVERFLOWED;
+    }
+    int info = method->run(item);
+    return info == 0 && !all_finite(item->job, item->operand, 0, GN_OUT) ? GN_OVERFLOWED : info;
+}
+
+static gamnum_status run_items(const gn_job *job, const void *method, void *scratch,
+                               gn_result *result) {
+    gn_item item = {.job = job, .result = result};
+    lay_out(&item, method, scratch);
+    for (int64_t index = 0; index < job->count; index++) {
+        for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+            if (!built_aside(job, role)) {
+                item.operand[role] = gn_items(job->operand[role], index, 1);
+            }
+        }
+        int info = run_item(&item, method);
+        if (info == GN_OVERFLOWED || info > 0) {
+            gn_cpu_close_failed(job, index, info, result);
+            continue;
+        }
+        if (info < 0) {
+            return gn_result_fail(result, (gamnum_status)info,
+                                  info == GAMNUM_OUT_OF_MEMORY ? "no memory for LAPACK's workspace"
+                                                               : "LAPACK cannot take these sizes");
+        }
+        for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+            if (built_aside(job, role)) {
+                gn_copy(item.operand[role], gn_items(job->operand[role], index, 1), GN_ALL);
+            }
+        }
+        gn_job_close_item(job, index, (gamnum_outcome){GAMNUM_OK, 0}, result);
+    }
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_cpu_each_item(const gn_job *job, const gn_item_method *method, gn_result *result) {
+    /* qr_r hands its rows over in blocks, so it may have any number. */
+    int64_t rows = job->op->id == GN_OP_QR_R ? 0 : job->m;
+    if (gn_max(rows, gn_max(job->n, job->k)) > INT32_MAX) {
+        return gn_result_fail(result, GAMNUM_TOO_LARGE, "LAPACK takes at most %d rows or columns",
+                              INT32_MAX);
+    }
+    gn_item measured = {.job = job};
+    gn_range_method range = {run_items, method, lay_out(&measured, method, NULL), true};
+    return gn_cpu_spread(job, &range, result);
+}
