@@ -285,7 +285,154 @@ GAMNUM_API gamnum_status gamnum_qr_q(gamnum_context *context, gamnum_view qr, ga
 GAMNUM_API gamnum_status gamnum_least_squares(gamnum_context *context, gamnum_view a, gamnum_view b,
                                               gamnum_view x, gamnum_view outcomes);
 
-/* ---- Designs and fits ------------------------------------------------------------------------ */
+/* ---- Designs and fits ------------------------------------------------------------------------
+ *
+ * Operands here are single matrices of doubles. n and p are the rows and columns of X.
+ */
+
+/* A model matrix that is used many times. It stays on a GPU between calls when that pays, and
+ * streams through in chunks of rows when it does not fit. */
+typedef struct gamnum_design gamnum_design;
+
+/* The design borrows x (host or device, any layout, at least one column), which must not change
+ * until it is freed. Nothing is read or sent yet. Its calls use the options, log and message of
+ * `context`. */
+GAMNUM_API gamnum_status gamnum_design_create(gamnum_context *context, gamnum_view x,
+                                              gamnum_design **design);
+
+/* NULL is allowed. */
+GAMNUM_API void gamnum_design_free(gamnum_design *design);
+
+/* Replaces each of `values` by its sum over all shards, with the same bits on every shard, as
+ * MPI_Allreduce does. Returns zero on success. */
+typedef int (*gamnum_sum_fn)(double *values, int64_t length, void *user_data);
+
+/* Declares that the design holds shard `index` (from 0) of `count` shards of the rows; a shard may
+ * have none. gamnum_design_crossprod, gamnum_newton_step and gamnum_pirls then cover all rows and
+ * need host outputs. Every shard must make the same calls with the same arguments, but for those
+ * that have n rows, and all get the same status. A NULL `sum` undoes this. */
+GAMNUM_API gamnum_status gamnum_design_shard(gamnum_design *design, int index, int count,
+                                             gamnum_sum_fn sum, void *user_data);
+
+/* The next four take host or device operands, and return GAMNUM_NOT_FINITE if a result in host
+ * memory is not finite. */
+
+/* result (n x k) = X B, for p x k B. */
+GAMNUM_API gamnum_status gamnum_design_multiply(gamnum_design *design, gamnum_view b,
+                                                gamnum_view result);
+
+/* In one pass, xtwx (p x p) = the lower triangle of X' diag(w) X, zero above it, and xtv (p x k) =
+ * X' V for n x k V. w (n x 1) may have any signs, and is all ones if absent. xtwx is optional, and
+ * so are v and xtv together. */
+GAMNUM_API gamnum_status gamnum_design_crossprod(gamnum_design *design, gamnum_view w,
+                                                 gamnum_view v, gamnum_view xtwx, gamnum_view xtv);
+
+/* result (n x 1) = diag(X V X') for symmetric V, whose lower triangle is read. */
+GAMNUM_API gamnum_status gamnum_design_variances(gamnum_design *design, gamnum_view v,
+                                                 gamnum_view result);
+
+/* Solves (H + ridge D) step = gradient, where H = X' diag(w) X + penalty and D = |diag(H)| with
+ * ones for zeros. w (any signs) and penalty (p x p, lower triangle) are optional; gradient and step
+ * are p x 1. The ridge is 0 at first. While the matrix is not positive definite beyond rounding,
+ * the ridge goes from 1e-10 up to max_ridge by factors of ten, with no further pass over X; then
+ * the status is GAMNUM_NOT_POSITIVE_DEFINITE. *ridge, unless NULL, is the last one tried. */
+GAMNUM_API gamnum_status gamnum_newton_step(gamnum_design *design, gamnum_view w,
+                                            gamnum_view gradient, gamnum_view penalty,
+                                            double max_ridge, gamnum_view step, double *ridge);
+
+/* Each family with its links, the default first. */
+typedef enum gamnum_family {
+    GAMNUM_GAUSSIAN = 0, /* identity, log, inverse */
+    GAMNUM_BINOMIAL = 1, /* logit, probit, cloglog, cauchit, log; y is a proportion */
+    GAMNUM_POISSON = 2,  /* log, identity, sqrt */
+    GAMNUM_GAMMA = 3,    /* inverse, identity, log */
+    GAMNUM_NEGBIN = 4    /* log, identity, sqrt; the variance is mu + mu^2 / theta */
+} gamnum_family;
+
+typedef enum gamnum_link {
+    GAMNUM_LINK_DEFAULT = 0,
+    GAMNUM_LINK_IDENTITY = 1,
+    GAMNUM_LINK_LOG = 2,
+    GAMNUM_LINK_INVERSE = 3,
+    GAMNUM_LINK_SQRT = 4,
+    GAMNUM_LINK_LOGIT = 5,
+    GAMNUM_LINK_PROBIT = 6,
+    GAMNUM_LINK_CLOGLOG = 7,
+    GAMNUM_LINK_CAUCHIT = 8
+} gamnum_link;
+
+/* Lower-case names such as "negbin" and "cloglog"; NULL past the last. */
+GAMNUM_API const char *gamnum_family_name(gamnum_family family);
+GAMNUM_API const char *gamnum_link_name(gamnum_link link);
+
+/* Adds sp b' S b to the deviance, where b is the coefficients from `first` (counted from 0) on.
+ * Penalties may overlap. */
+typedef struct gamnum_penalty {
+    gamnum_view s; /* square, positive semidefinite, in host memory; its lower triangle is read */
+    int64_t first;
+    double sp; /* not negative */
+} gamnum_penalty;
+
+/* The state after an iteration. Later releases may add fields at the end. */
+typedef struct gamnum_progress {
+    int64_t iteration; /* from 1 */
+    double deviance, penalized_deviance;
+} gamnum_progress;
+
+/* Runs on the calling thread with no lock held. Nonzero cancels the fit. */
+typedef int (*gamnum_progress_fn)(const gamnum_progress *progress, void *user_data);
+
+/* What to fit. Start from {.size = sizeof(gamnum_model)}: a zero field means its default, and
+ * later releases may add fields at the end. Views are in host memory. */
+typedef struct gamnum_model {
+    size_t size;
+    gamnum_family family;
+    gamnum_link link;
+    double theta;        /* negbin alone, which needs it */
+    gamnum_view y;       /* n x 1 */
+    gamnum_view weights; /* n x 1, optional: prior weights or binomial trials; 0 leaves a row out */
+    gamnum_view offset;  /* n x 1, optional */
+    gamnum_view start;   /* p x 1, optional: coefficients to start from, if they are in range */
+    const gamnum_penalty *penalties;
+    int64_t penalty_count;
+    double tolerance;       /* of the gain that a step promises, over the scale; default 1e-10 */
+    int64_t max_iterations; /* default 200 */
+    gamnum_progress_fn progress;
+    void *progress_data;
+} gamnum_model;
+
+/* A fitted model. Only the library makes these, so later releases may add fields at the end. With
+ * S the total penalty and W the Fisher weights at beta, H is X'WX + S less the dropped columns. */
+typedef struct gamnum_fit {
+    gamnum_status status;
+    int64_t n, p;
+    int64_t iterations;
+    int64_t rank;      /* p less the dropped columns */
+    int64_t saturated; /* rows whose mean is at the edge of its range, as under separation */
+    int used_qr;       /* nonzero if the normal equations could not carry the problem */
+    double deviance;   /* not divided by the scale */
+    double penalized_deviance;
+    double edf;    /* trace(H^-1 X'WX) */
+    double logdet; /* log |H| */
+    double scale;  /* gaussian and gamma: Pearson's statistic / (rows in use - edf); otherwise 1 */
+    double *beta;  /* p; 0 for a column that others determine */
+    double *eta;   /* n, with the offset */
+    double *se;    /* p: sqrt(scale diag(H^-1)); 0 where dropped */
+    double *coefficient_edf; /* p: diag(H^-1 X'WX); 0 where dropped */
+    double *covariance;      /* p x p: H^-1, not times the scale; 0 where dropped */
+    int64_t *dropped;        /* p - rank columns, counted from 0, ascending */
+    const char *warning;     /* lines on dropped columns and separation; "" if there are none */
+} gamnum_fit;
+
+/* Minimises deviance(beta) + beta' S beta, with eta = X beta + offset. *fit is set on GAMNUM_OK,
+ * and on GAMNUM_NOT_CONVERGED if some beta in range was reached; otherwise it is NULL. Dropped
+ * columns and separation are warnings. NaN or infinity in the input gives GAMNUM_NOT_FINITE, and
+ * other bad input GAMNUM_INVALID_ARGUMENT, with a message that names the operand and row. */
+GAMNUM_API gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model *model,
+                                      gamnum_fit **fit);
+
+/* NULL is allowed. A fit may outlive its design and context. */
+GAMNUM_API void gamnum_fit_free(gamnum_fit *fit);
 
 #ifdef __cplusplus
 }

@@ -1,9 +1,11 @@
 libcore_la_SOURCES += src/base/elements.c src/base/elements.h src/base/elements_template.h
+libcore_la_SOURCES += src/base/family.h
 libcore_la_SOURCES += src/base/job.c src/base/job.h src/base/roles.h
 libcore_la_SOURCES += src/base/parallel.c src/base/parallel.h
 libcore_la_SOURCES += src/base/status.c
 libcore_la_SOURCES += src/base/text.c src/base/text.h
 libcore_la_SOURCES += src/base/view.c src/base/view.h
 libcore_la_SOURCES += src/ops/cholesky.c
+libcore_la_SOURCES += src/ops/design.c
 libcore_la_SOURCES += src/ops/eigen.c
 libcore_la_SOURCES += src/ops/qr.c

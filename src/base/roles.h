@@ -14,7 +14,13 @@
     X(QR_R, qr_r)                                                                                  \
     X(QR_APPLY, qr_apply)                                                                          \
     X(QR_Q, qr_q)                                                                                  \
-    X(LEAST_SQUARES, least_squares)
+    X(LEAST_SQUARES, least_squares)                                                                \
+    X(DESIGN_MULTIPLY, design_multiply)                                                            \
+    X(DESIGN_CROSSPROD, design_crossprod)                                                          \
+    X(DESIGN_VARIANCES, design_variances)                                                          \
+    X(PIRLS_PASS, pirls_pass)                                                                      \
+    X(PIRLS_QR, pirls_qr)                                                                          \
+    X(SCALE_HESSIAN, scale_hessian)
 
 #define GN_OP_ID(ID, name) GN_OP_##ID,
 typedef enum gn_op_id { GN_OPS(GN_OP_ID) GN_OP_COUNT } gn_op_id;
@@ -35,5 +41,45 @@ enum { GN_EIG_A, GN_EIG_VALUES, GN_EIG_VECTORS };
 /* GN_QR_A holds the compact form in qr_apply and qr_q. GN_QR_RESULT is the compact form, R, the
  * product, Q or the solution. The job's parameters point to a bool `transpose` in qr_apply. */
 enum { GN_QR_A, GN_QR_TAU, GN_QR_B, GN_QR_RESULT };
+
+/* The design ops go by rows of X (m x n), in double. They report no outcome: NaN and infinity flow
+ * into the results, also from rows of zero weight, and the caller looks for them there.
+ *
+ * design_multiply   RESULT (m x k) = X B.
+ * design_variances  RESULT (m x 1) = diag(X B X'), from the lower triangle of B.
+ * design_crossprod  GRAM = lower(X' diag(W) X) and XTV (n x k) = X' V. An absent W is all ones.
+ * pirls_pass        The job's parameters point to a gn_row_model. Each row goes through gn_row_at
+ *                   (family.h) with Y, W (the prior weight; 1 if absent), OFFSET and X B (each 0 if
+ *                   absent), which gives its eta, weight and score and adds to SUMS (1 x k, with k
+ * = GN_SUM_COUNT). Optionally, GRAM = lower(X' diag(weight) X), XTV (n x 1) = X' score and RESULT
+ * (m x 1) = eta. pirls_qr          From the inputs of pirls_pass, ROOT (n x n, zero below the
+ * diagonal, even when m < n) = the R of a QR of diag(sqrt(max(weight, 0))) X. Chunks do not add:
+ * each replaces ROOT by the R of ROOT stacked on its own rows. */
+enum {
+    GN_DESIGN_X,
+    GN_DESIGN_B,
+    GN_DESIGN_W,
+    GN_DESIGN_V,
+    GN_DESIGN_Y,
+    GN_DESIGN_OFFSET,
+    GN_DESIGN_RESULT,
+    GN_DESIGN_GRAM,
+    GN_DESIGN_XTV,
+    GN_DESIGN_SUMS,
+    GN_DESIGN_ROOT
+};
+
+/* scale_hessian takes one item, in double, and never fails it. Its parameters point to a double,
+ * the ridge. With H = GRAM + PENALTY (lower triangles; 0 if absent), SCALE(j) is gn_hessian_scale
+ * (family.h) of H(j, j), or 0 where DROPPED (n x 1, optional) is nonzero. RESULT(i, j) is
+ * SCALE(i) H(i, j) SCALE(j) plus the ridge on the diagonal, except that a dropped row and column
+ * are the identity's. */
+enum {
+    GN_HESSIAN_GRAM,
+    GN_HESSIAN_PENALTY,
+    GN_HESSIAN_DROPPED,
+    GN_HESSIAN_RESULT,
+    GN_HESSIAN_SCALE
+};
 
 #endif
