@@ -30,3 +30,4 @@ include policy/local.mk
 include cpu/local.mk
 include gpu/local.mk
 include tests/local.mk
+include tests/standin/local.mk

@@ -1,0 +1,27 @@
+# Libtool makes no shared library under --disable-shared, so these two are linked as programs.
+STANDIN_DRIVER = tests/standin/libcuda.so.1
+STANDIN_SOLVER = tests/standin/libcusolver.so.12
+STANDIN_CFLAGS = $(AM_CFLAGS) -fPIC -Wall -Wextra $(WERROR)
+STANDIN_LINK = $(CCLD) $(CFLAGS) $(LDFLAGS) -pthread -shared -Wl,-soname,$(@F) -o $@
+check_PROGRAMS += tests/standin/libcuda.so.1 tests/standin/libcusolver.so.12
+
+tests_standin_libcuda_so_1_SOURCES = tests/standin/standin.h tests/standin/internal.h \
+    tests/standin/driver.c tests/standin/streams.c tests/standin/memory.c \
+    tests/standin/copies.c tests/standin/modules.c
+tests_standin_libcuda_so_1_CFLAGS = $(STANDIN_CFLAGS)
+tests_standin_libcuda_so_1_LINK = $(STANDIN_LINK)
+tests_standin_libcuda_so_1_LDADD =
+
+tests_standin_libcusolver_so_12_SOURCES = tests/standin/matrix.h tests/standin/matrix.c \
+    tests/standin/solver.c tests/standin/blas.c
+tests_standin_libcusolver_so_12_CFLAGS = $(STANDIN_CFLAGS)
+tests_standin_libcusolver_so_12_LINK = $(STANDIN_LINK)
+tests_standin_libcusolver_so_12_LDADD = $(STANDIN_DRIVER) $(LAPACK_LIBS)
+tests_standin_libcusolver_so_12_DEPENDENCIES = $(STANDIN_DRIVER)
+
+if HAVE_NVCC
+check_PROGRAMS += tests/test_cuda_headers
+TESTS += tests/test_cuda_headers
+tests_test_cuda_headers_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -isystem $(CUDA_ROOT)/include
+tests_test_cuda_headers_LDADD = $(CHECK_LIBS)
+endif
