@@ -1,0 +1,35 @@
+AM_CPPFLAGS += $(CHECK_CFLAGS)
+
+# Random matrices and residuals, which the benchmarks use too.
+check_LTLIBRARIES += tests/libmatrices.la
+tests_libmatrices_la_SOURCES = tests/support/dense.c tests/support/dense.h \
+    tests/support/random.c tests/support/random.h \
+    tests/support/residuals.c tests/support/residuals.h
+
+include tests/bench/local.mk
+
+# The suites find the real problems beside the clone.
+AM_TESTS_ENVIRONMENT = export GAMNUM_TEST_SHARED="$${GAMNUM_TEST_SHARED-$(abs_top_srcdir)/../shared}";
+
+# Each tests/test_NAME.c named in SUITES runs on the CPU. Those in BACKEND_SUITES run again as
+# test_NAME-on-gpu, which counts as a skip where there is none, and on the stand-in driver.
+SUITES =
+BACKEND_SUITES =
+
+%-on-gpu: %$(EXEEXT)
+	$(AM_V_GEN)printf '#!/bin/sh\nexec %s gpu\n' $< >$@ && chmod +x $@
+
+%-on-standin: %$(EXEEXT)
+	$(AM_V_GEN)printf '#!/bin/sh\nLD_LIBRARY_PATH=tests/standin exec %s standin\n' $< >$@ && chmod +x $@
+
+if HAVE_CHECK
+check_LTLIBRARIES += tests/libharness.la
+tests_libharness_la_SOURCES = tests/support/harness.c tests/support/harness.h \
+    tests/support/operands.c tests/support/operands.h
+LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
+
+check_PROGRAMS += $(SUITES) $(BACKEND_SUITES)
+check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu)
+TESTS += $(SUITES) $(BACKEND_SUITES) $(check_SCRIPTS)
+CLEANFILES += $(check_SCRIPTS)
+endif

@@ -1,0 +1,16 @@
+# tests/bench/run makes these programs when it needs them.
+EXTRA_DIST += tests/bench/run
+CLEANFILES += tests/bench/bench-cpu$(EXEEXT) tests/bench/bench-gpu$(EXEEXT)
+
+EXTRA_PROGRAMS += tests/bench/bench-cpu
+tests_bench_bench_cpu_LDADD = tests/libmatrices.la libcore.la
+tests_bench_bench_cpu_SOURCES = tests/bench/bench.c tests/bench/bench.h tests/bench/cpu_main.c
+tests_bench_bench_cpu_SOURCES += tests/bench/cpu_factorizations.c
+
+if HAVE_NVCC
+EXTRA_PROGRAMS += tests/bench/bench-gpu
+tests_bench_bench_gpu_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(CUDA_ROOT)/include
+tests_bench_bench_gpu_LDFLAGS = -L$(CUDA_ROOT)/lib64 -Wl,-rpath,$(CUDA_ROOT)/lib64
+tests_bench_bench_gpu_LDADD = tests/libmatrices.la libcore.la -lcusolver -lcublas -lcudart
+tests_bench_bench_gpu_SOURCES = tests/bench/bench.c tests/bench/gpu.h tests/bench/gpu_main.c
+endif

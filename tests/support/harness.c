@@ -1,0 +1,145 @@
+#include "tests/support/harness.h"
+
+#include "src/base/text.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Far above what any test needs, so that a busy machine or a sanitizer does not trip it. */
+enum { TIME_LIMIT_SECONDS = 600 };
+
+typedef struct allocation {
+    struct allocation *next;
+    void *data;
+    gamnum_memory memory;
+} allocation;
+
+static test_backend backend;
+static gamnum_context *context;
+static logged_call last;
+static allocation *allocations;
+
+test_backend backend_under_test(void) { return backend; }
+gamnum_context *test_context(void) { return context; }
+const logged_call *last_call(void) { return &last; }
+
+void assert_status_at(gamnum_status status, gamnum_status expected, const char *call,
+                      const char *file, int line) {
+    require(status == expected, "%s:%d: %s gave %s, not %s: %s", file, line, call,
+            gamnum_status_name(status), gamnum_status_name(expected),
+            context ? gamnum_message(context) : "");
+}
+
+static void *keep(void *data, gamnum_memory memory) {
+    allocation *entry = must_allocate(1, sizeof *entry);
+    *entry = (allocation){allocations, data, memory};
+    allocations = entry;
+    return data;
+}
+
+gamnum_view scratch_batch(gamnum_type type, int64_t rows, int64_t cols, int64_t count) {
+    gamnum_view view = zero_batch(type, rows, cols, count);
+    keep(view.data, GAMNUM_HOST);
+    return view;
+}
+
+void *scratch_on_device(size_t bytes) {
+    void *data = NULL;
+    assert_ok(gamnum_device_alloc(context, bytes, &data));
+    return keep(data, GAMNUM_DEVICE);
+}
+
+void release_scratch(void) {
+    while (allocations) {
+        allocation entry = *allocations;
+        free(allocations);
+        allocations = entry.next;
+        if (entry.memory == GAMNUM_DEVICE) {
+            gamnum_device_free(context, entry.data);
+        } else {
+            free(entry.data);
+        }
+    }
+}
+
+const char *shared_path(const char *name) {
+    static char path[PATH_MAX];
+    const char *folder = getenv("GAMNUM_TEST_SHARED");
+    gn_format(path, sizeof path, "%s/%s", folder ? folder : "../shared", name);
+    if (access(path, R_OK) != 0) {
+        printf("SKIP: %s is absent\n", path);
+        (void)fflush(stdout);
+        return NULL;
+    }
+    return path;
+}
+
+static void remember_call(const gamnum_event *event, void *unused) {
+    (void)unused;
+    last.backend = event->backend;
+    gn_format(last.kernel, sizeof last.kernel, "%s", event->kernel);
+    gn_format(last.precision, sizeof last.precision, "%s", event->precision);
+    gn_format(last.note, sizeof last.note, "%s", event->note);
+}
+
+static void end_test(void) {
+    release_scratch();
+    gamnum_context_free(context);
+    context = NULL;
+}
+
+static void begin_test(void) {
+    end_test(); /* Unforked, a test that failed has skipped it. */
+    assert_ok(gamnum_context_create(&context));
+    assert_ok(gamnum_set_option(context, "device", backend == ON_CPU ? "cpu" : "gpu"));
+    gamnum_set_log(context, remember_call, NULL);
+}
+
+TCase *add_case(Suite *suite, const char *name) {
+    TCase *test_case = tcase_create(name);
+    tcase_set_timeout(test_case, TIME_LIMIT_SECONDS);
+    tcase_add_checked_fixture(test_case, begin_test, end_test);
+    suite_add_tcase(suite, test_case);
+    return test_case;
+}
+
+/* Zero if the GPU starts, or else the program's exit status. */
+static int start_gpu(void) {
+    gamnum_context *probe = NULL;
+    gamnum_status status = gamnum_context_create(&probe);
+    status = status ? status : gamnum_set_option(probe, "device", "gpu");
+    status = status ? status : gamnum_warm_up(probe);
+    bool skip = status == GAMNUM_NO_GPU && backend == ON_GPU && !getenv("GAMNUM_TEST_REQUIRE_GPU");
+    if (status != GAMNUM_OK) {
+        printf("%s: %s\n", skip ? "SKIP" : "FAIL", probe ? gamnum_message(probe) : "no memory");
+    }
+    gamnum_context_free(probe);
+    return status == GAMNUM_OK ? 0 : skip ? EXIT_SKIPPED : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv) {
+    const char *name = argc > 1 ? argv[1] : "cpu";
+    backend = strcmp(name, "gpu") == 0       ? ON_GPU
+              : strcmp(name, "standin") == 0 ? ON_STANDIN
+                                             : ON_CPU;
+    if (argc > 2 || (backend == ON_CPU && strcmp(name, "cpu") != 0)) {
+        (void)fprintf(stderr, "usage: %s [cpu|gpu|standin]\n", argv[0]);
+        return EXIT_FAILURE;
+    }
+    int refusal = backend == ON_CPU ? 0 : start_gpu();
+    if (refusal != 0) {
+        return refusal;
+    }
+    SRunner *runner = srunner_create(test_suite());
+    if (backend != ON_CPU) {
+        /* CUDA is slow to start, and does not pass to a forked child. */
+        srunner_set_fork_status(runner, CK_NOFORK);
+    }
+    srunner_run_all(runner, CK_ENV);
+    bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
+    srunner_free(runner);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

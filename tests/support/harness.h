@@ -1,0 +1,61 @@
+/* The main program of a Check suite. `PROGRAM [cpu|gpu|standin]` runs it on one back end, by
+ * default the CPU. Where there is no GPU, `gpu` exits with automake's status for a skip, or fails
+ * if GAMNUM_TEST_REQUIRE_GPU is set. Check's CK_RUN_CASE picks one case. */
+#ifndef TESTS_SUPPORT_HARNESS_H
+#define TESTS_SUPPORT_HARNESS_H
+
+#include "tests/support/dense.h"
+#include "tests/support/random.h"
+#include "tests/support/residuals.h"
+
+#include <check.h>
+
+/* The stand-in driver runs no kernels, so it takes host operands only. */
+typedef enum test_backend { ON_CPU, ON_GPU, ON_STANDIN } test_backend;
+
+enum { EXIT_SKIPPED = 77 };
+
+/* Each test program defines this. */
+Suite *test_suite(void);
+
+/* Adds a case with a generous time limit, whose tests each get a new context. */
+TCase *add_case(Suite *suite, const char *name);
+
+test_backend backend_under_test(void);
+
+/* The running test's context, with `device` forced to the back end. */
+gamnum_context *test_context(void);
+
+/* What the log said of the context's last call. */
+typedef struct logged_call {
+    gamnum_backend backend;
+    char kernel[64], precision[16], note[256];
+} logged_call;
+
+const logged_call *last_call(void);
+
+/* Zeroed host memory that lasts until release_scratch or the end of the test. */
+gamnum_view scratch_batch(gamnum_type type, int64_t rows, int64_t cols, int64_t count);
+
+/* The same for device memory, which is not zeroed. */
+void *scratch_on_device(size_t bytes);
+void release_scratch(void);
+
+/* Where the data that lies beside the clone is, or NULL after printing that the test is skipped.
+ * The path is valid until the next call. */
+const char *shared_path(const char *name);
+
+#define assert_status(call, expected) assert_status_at(call, expected, #call, __FILE__, __LINE__)
+#define assert_ok(call) assert_status(call, GAMNUM_OK)
+void assert_status_at(gamnum_status status, gamnum_status expected, const char *call,
+                      const char *file, int line);
+
+/* Like ck_assert_msg, but with no system call when it passes. */
+#define require(condition, ...)                                                                    \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            ck_abort_msg(__VA_ARGS__);                                                             \
+        }                                                                                          \
+    } while (0)
+
+#endif
