@@ -1,0 +1,45 @@
+#include "policy/cost.h"
+
+#include <math.h>
+
+/* Round figures for a middling machine. */
+static const double core_flops = 25e9;
+static const double core_bytes = 8e9;
+static const double staging_bytes_a_thread = 4e9;
+static const double bus_bytes = 20e9;
+static const double call_seconds = 60e-6;
+static const double share_of_nominal = 0.5;
+
+/* An unseen card is taken to be a good one, so that it gets loaded and looked at. */
+static const double unseen_gpu_flops = 10e12;
+
+/* The eigensolver is bound by memory, and each column of a factorization waits for the last. */
+static double efficiency(const gn_work *work) { return work->op->id == GN_OP_SYEVD ? 0.25 : 1; }
+
+static double gpu_seconds_a_column(const gn_work *work) {
+    if (work->op->axis == GN_BY_ROWS) {
+        return 0;
+    }
+    return work->op->gate == GN_GATE_CHOL ? 0.5e-6 : work->op->gate == GN_GATE_SYEVD ? 12e-6 : 3e-6;
+}
+
+static double cpu_seconds(const gn_work *work, const gn_machine *machine) {
+    /* BLAS gains about a core for each 512 rows of one matrix; items are independent. */
+    double cores = fmin(machine->threads, fmax((double)work->count, (double)work->m / 512));
+    double rate = core_flops * efficiency(work) * (work->type == GAMNUM_F32 ? 2 : 1);
+    return (work->flops / rate + (work->bytes_to_device + work->bytes_from_device) / core_bytes) /
+           cores;
+}
+
+static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
+    double bytes = work->bytes_to_device + work->bytes_from_device -
+                   work->reusable_bytes * (1 - 1 / work->expected_uses);
+    double nominal = machine->gpu_flops > 0 ? machine->gpu_flops : unseen_gpu_flops;
+    return call_seconds + gpu_seconds_a_column(work) * (double)work->n +
+           bytes / fmin(bus_bytes, staging_bytes_a_thread * machine->threads) +
+           work->flops / (nominal * share_of_nominal * efficiency(work));
+}
+
+gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine) {
+    return (gn_estimate){cpu_seconds(work, machine), gpu_seconds(work, machine)};
+}

@@ -1,0 +1,37 @@
+#include "policy/work.h"
+
+static double bytes_moved(gamnum_view view, const gn_operand_rule *rule) {
+    double share = rule->flags & GN_TRIANGLE ? 0.5 + 0.5 / (double)view.rows : 1;
+    return share * (double)gn_bytes(view);
+}
+
+gn_work gn_work_of(const gn_job *job) {
+    gn_work work = {.op = job->op,
+                    .type = job->type,
+                    .m = job->m,
+                    .n = job->n,
+                    .count = job->count,
+                    .flops = job->op->flops(job),
+                    .expected_uses = 1,
+                    .on_device = gn_job_uses_device_memory(job)};
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        const gn_operand_rule *rule = &job->op->operand[role];
+        const gn_cache *cache = job->cache[role];
+        gamnum_view view = job->operand[role];
+        if (!gn_present(view) || gn_on_device(view)) {
+            continue;
+        }
+        if (cache && gn_present(cache->copy)) {
+            work.on_device |= role == 0;
+        } else if (rule->flags & GN_OUT) {
+            work.bytes_from_device += bytes_moved(view, rule);
+        } else {
+            work.bytes_to_device += bytes_moved(view, rule);
+            if (cache && !cache->too_large && cache->expected_uses > 1) {
+                work.reusable_bytes += bytes_moved(view, rule);
+                work.expected_uses = cache->expected_uses;
+            }
+        }
+    }
+    return work;
+}
