@@ -4,7 +4,11 @@
 
 #include "src/base/job.h"
 
-enum { GN_MAX_DEVICES = 16 };
+/* A set of devices is a bit for each. */
+enum { GN_MAX_DEVICES = 16, GN_ALL_DEVICES = (1 << GN_MAX_DEVICES) - 1 };
+
+/* Writes a set as "0,2". */
+void gn_list_devices(unsigned set, char *text, size_t size);
 
 typedef struct gn_gpu_info {
     char name[128];
@@ -15,6 +19,7 @@ typedef struct gn_gpu_info {
 
 typedef struct gn_gpu_system {
     int device_count; /* 0 when CUDA is unusable */
+    bool forked;      /* unusable because this process was forked after the load */
     char why_not[GN_MESSAGE_SIZE];
     char versions[128]; /* of the driver, cuSOLVER and cuBLAS */
     bool built_with_kernels;
@@ -30,12 +35,18 @@ bool gn_gpu_is_loaded(void);
 /* Why a device was taken out of use, or NULL. */
 const char *gn_gpu_retired(int device);
 
-/* Takes an idle device among those whose bit is set, or else waits for the least wanted one, and
- * returns it. With `wait` false, returns -1 instead of waiting. */
-int gn_gpu_acquire(unsigned devices, bool wait);
+/* Takes the fastest idle device of a set, or else the first that comes free, and returns it. With
+ * `wait` false, returns -1 instead of waiting. */
+int gn_gpu_acquire(unsigned wanted, bool wait);
 void gn_gpu_release(int device);
 
-/* The rest, but for gn_gpu_locate and gn_cache_drop, need the device acquired. */
+/* The device that holds an address, or -1. */
+int gn_gpu_locate(const void *data);
+
+/* Gives back memory from gn_gpu_allocate. False if it is not that. */
+bool gn_gpu_free(void *data);
+
+/* The rest need the device acquired. */
 
 /* Returns GAMNUM_OK, or why it stopped after result->finished items. Host operands of the other
  * items can still be run elsewhere. */
@@ -47,19 +58,12 @@ gamnum_status gn_gpu_warm_up(int device, const gn_settings *settings, gn_result 
 /* Bytes that a job could use; 0 if the device cannot be opened. */
 int64_t gn_gpu_free_bytes(int device, const gn_settings *settings);
 
-/* Pooled memory. What gn_gpu_free gets must have come from gn_gpu_allocate. */
+/* Pooled memory that outlasts the call. */
 gamnum_status gn_gpu_allocate(int device, const gn_settings *settings, int64_t bytes, void **data,
                               gn_result *result);
-gamnum_status gn_gpu_free(int device, void *data, gn_result *result);
 
-/* Copies between a host view and a device view, either way, in any layout. */
+/* Copies between views in any layout, of which at least one is on the device. */
 gamnum_status gn_gpu_copy(int device, const gn_settings *settings, gamnum_view from, gamnum_view to,
                           gn_result *result);
-
-/* The device that holds an address, or -1. */
-int gn_gpu_locate(const void *data);
-
-/* Forgets the device's copy: when the host's data changes, and at the end. */
-void gn_cache_drop(gn_cache *cache);
 
 #endif

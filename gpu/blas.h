@@ -5,11 +5,15 @@
 #include "gpu/lane.h"
 
 /* C = alpha A B + beta C. A or B may be the gamnum_transposed view of a column-major matrix. */
-void gn_gemm(gn_lane *lane, double alpha, gamnum_view a, gamnum_view b, double beta, gamnum_view c);
+void gn_gpu_gemm(gn_lane *lane, double alpha, gamnum_view a, gamnum_view b, double beta,
+                 gamnum_view c);
 
 /* B = T^-1 B, or T'^-1 B, for the lower or upper triangle T of a square view. */
-void gn_trsm(gn_lane *lane, gamnum_view t, cublasFillMode_t triangle, cublasOperation_t operation,
-             gamnum_view b);
+void gn_gpu_trsm(gn_lane *lane, gamnum_view t, cublasFillMode_t triangle,
+                 cublasOperation_t operation, gamnum_view b);
+
+/* Gathers the diagonals of square items into a packed view of n x 1 items. */
+void gn_copy_diagonals(gn_lane *lane, gamnum_view from, gamnum_view to);
 
 /* A device array with the address of each item, for the vendor's batched routines. */
 void *gn_item_pointers(gn_lane *lane, gamnum_view view);

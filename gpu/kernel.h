@@ -10,7 +10,8 @@ enum { GN_PLAIN_MAX_ITEMS = 65535, GN_DIRECT_MAX_ITEMS = 1 << 30 };
 typedef enum gn_kernel_style {
     /* Gets the caller's device operands as they are, in any layout and perhaps in place, and host
      * operands as column-major copies. It owes the whole contract of gamnum.h and reports every
-     * item to the sink. By rows, it has no sink and adds to GN_WHOLE outputs that start as zeros. */
+     * item to the sink. By rows, it has no sink and adds to GN_WHOLE outputs that start as zeros.
+     */
     GN_DIRECT,
     /* Works like LAPACK, and the staging loop keeps the contract. Operands are column-major.
      * Inputs are finite copies that it may destroy, with zeros above a GN_TRIANGLE. An output that
@@ -23,8 +24,8 @@ typedef struct gn_task {
     gn_job job;
     gn_sink sink;
     /* A plain kernel sets these where the vendor's routines cannot report to the sink. */
-    int *vendor_info;       /* LAPACK's info for each item */
-    gamnum_view diagonals;  /* packed n x 1: an item breaks down at one that is not positive */
+    int *vendor_info;      /* LAPACK's info for each item */
+    gamnum_view diagonals; /* packed n x 1: an item breaks down at one that is not positive */
 } gn_task;
 
 typedef struct gn_gpu_kernel {

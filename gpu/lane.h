@@ -15,6 +15,7 @@ typedef struct gn_queue {
     CUstream stream;
     CUevent event;
     cublasHandle_t blas;
+    bool blas_ready;
     cusolverDnHandle_t solver;
     cusolverDnParams_t solver_params;
 } gn_queue;
@@ -24,6 +25,7 @@ typedef struct gn_lane {
     gn_settings settings;
     gn_result *result;
     gamnum_status status;
+    bool entered; /* the context is pushed */
 
     int multiprocessors;
     int max_shared_bytes; /* for one block */
@@ -38,12 +40,17 @@ static inline bool gn_lane_ok(const gn_lane *lane) { return lane->status == GAMN
 /* GAMNUM_UNSUPPORTED, GAMNUM_TOO_LARGE and GAMNUM_OUT_OF_MEMORY leave the device in use. */
 void gn_lane_fail(gn_lane *lane, gamnum_status status, const char *format, ...) GN_PRINTF(3, 4);
 
-/* Records the return code of the CUDA function of that name. True on success. */
+/* Records the return code of the CUDA function of that name. True if the lane is still good. */
 bool gn_lane_check(gn_lane *lane, const char *function, int code);
 
 /* Calls a function of cuda_symbols.h unless the lane has failed. True on success. */
 #define GN_CUDA(lane, function, ...)                                                               \
-    (gn_lane_ok(lane) && gn_lane_check(lane, #function, gn_cuda.function(__VA_ARGS__)))
+    gn_lane_check(lane, #function, gn_lane_ok(lane) ? gn_cuda.function(__VA_ARGS__) : 0)
+
+/* The same for a pair such as cublasScopy and cublasDcopy. Pass arrays as void pointers. */
+#define GN_TYPED_CUDA(lane, type, library, routine, ...)                                           \
+    ((type) == GAMNUM_F32 ? GN_CUDA(lane, library##S##routine, __VA_ARGS__)                        \
+                          : GN_CUDA(lane, library##D##routine, __VA_ARGS__))
 
 static inline CUdeviceptr gn_address(const void *data) { return (CUdeviceptr)(uintptr_t)data; }
 static inline cudaDataType gn_cuda_type(gamnum_type type) {

@@ -20,7 +20,7 @@ extern gn_cuda_api gn_cuda;
 
 /* Each fills its part of gn_cuda, or writes why it could not. Libraries are never closed. */
 bool gn_load_driver(char *why, size_t size);
-bool gn_load_math_libraries(char *why, size_t size);
+bool gn_load_math_libraries(int driver_version, char *why, size_t size);
 
 /* The driver's words for an error code. */
 const char *gn_driver_message(int code);

@@ -1,3 +1,22 @@
+libcore_la_SOURCES += gpu/backend.h
+libcore_la_SOURCES += gpu/blas.c gpu/blas.h
+libcore_la_SOURCES += gpu/chunk.h gpu/chunk_finish.c gpu/chunk_start.c
+libcore_la_SOURCES += gpu/cuda_symbols.h gpu/cuda_types.h
+libcore_la_SOURCES += gpu/device.h
+libcore_la_SOURCES += gpu/device_views.c gpu/device_views.h
+libcore_la_SOURCES += gpu/kernel.c gpu/kernel.h
+libcore_la_SOURCES += gpu/lane.c gpu/lane.h
+libcore_la_SOURCES += gpu/launch.c gpu/launch.h
+libcore_la_SOURCES += gpu/loader.c gpu/loader.h
+libcore_la_SOURCES += gpu/memory.c
+libcore_la_SOURCES += gpu/pieces.c gpu/pieces.h
+libcore_la_SOURCES += gpu/pool.c gpu/pool.h
+libcore_la_SOURCES += gpu/staging.c
+libcore_la_SOURCES += gpu/system.c
+libcore_la_SOURCES += gpu/transfer.c gpu/transfer.h
+libcore_la_SOURCES += gpu/vendor_cholesky.c
+libcore_la_SOURCES += gpu/vendor_syevd.c
+
 # Each gpu/kernels/NAME.cu becomes a fat binary that gpu/modules.c embeds.
 GPU_MODULES =
 GPU_MODULES += views

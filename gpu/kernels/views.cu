@@ -5,8 +5,8 @@
 // Blocks tile the columns of all items in x, and the rows in y.
 template <typename T> __device__ void walk_view(const gn_view_arguments &args) {
     const gamnum_view &from = args.from;
-    const int64_t column = int64_t{blockIdx.x} * (GN_VIEW_THREADS / args.row_threads) +
-                           threadIdx.x / args.row_threads;
+    const int64_t column =
+        int64_t{blockIdx.x} * (GN_VIEW_THREADS / args.row_threads) + threadIdx.x / args.row_threads;
     const int64_t item = column / from.cols;
     const int64_t col = column - item * from.cols;
     if (item >= from.count) {

@@ -48,6 +48,15 @@ bool gn_job_uses_device_memory(const gn_job *job) {
     return gn_on_device(job->outcomes);
 }
 
+bool gn_job_overwrites_device_input(const gn_job *job) {
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        if (gn_on_device(job->operand[role]) && gn_job_in_place(job, role)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 gamnum_status gn_result_fail(gn_result *result, gamnum_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

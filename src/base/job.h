@@ -53,6 +53,7 @@ typedef struct gn_settings {
     int64_t gpu_memory_limit; /* bytes a device; 0 for no limit */
     void *stream;
     bool may_fall_back;
+    bool poison_scratch; /* tests set it: device scratch starts as NaN */
 } gn_settings;
 
 /* A host input that many jobs read unchanged. The GPU back end keeps a copy where there is room.
@@ -106,6 +107,7 @@ int gn_job_partner(const gn_job *job, int output);
 
 bool gn_job_in_place(const gn_job *job, int output);
 bool gn_job_uses_device_memory(const gn_job *job);
+bool gn_job_overwrites_device_input(const gn_job *job);
 
 /* Writes the cause into the result and returns `status`. */
 gamnum_status gn_result_fail(gn_result *result, gamnum_status status, const char *format, ...)

@@ -52,7 +52,8 @@ const char *gn_view_defect(gamnum_view view, bool written) {
     if (view.rows < 0 || view.cols < 0 || view.count < 0) {
         return "has a negative size";
     }
-    if ((double)gn_max(view.rows, 1) * (double)gn_max(view.cols, 1) * (double)gn_max(view.count, 1) >
+    if ((double)gn_max(view.rows, 1) * (double)gn_max(view.cols, 1) *
+            (double)gn_max(view.count, 1) >
         largest_span) {
         return "has more elements than any memory holds";
     }

@@ -1,0 +1,67 @@
+/* What a process keeps for each GPU. Only the call that has acquired it touches any of this. */
+#ifndef GN_GPU_DEVICE_H
+#define GN_GPU_DEVICE_H
+
+#include "gpu/lane.h"
+#include "gpu/pool.h"
+
+enum {
+    GN_CHUNKS_IN_FLIGHT = 2,
+    GN_MAX_CARRIERS = 16,
+    GN_SLAB_BYTES = 1 << 20,
+    GN_MAX_MODULES = 32,
+    GN_FUNCTION_SLOTS = 1024
+};
+
+/* One transfer thread's stream and pinned slabs: it fills one while the other is on the bus. */
+typedef struct gn_carrier {
+    CUstream stream;
+    CUevent slab_free[2];
+    char *slabs;
+    int turn;
+} gn_carrier;
+
+typedef struct gn_function {
+    char name[56];
+    const char *module;
+    CUfunction handle;
+    int64_t shared_bytes; /* the most that it has been allowed */
+} gn_function;
+
+struct gn_device {
+    int index;
+    CUdevice handle;
+    int multiprocessors, max_shared_bytes;
+    CUcontext context;
+    bool opened, has_kernels;
+    gn_queue queue[GN_QUEUES];
+    gn_carrier carrier[GN_MAX_CARRIERS];
+    CUevent chunk_done[GN_CHUNKS_IN_FLIGHT];
+    int *any_failed; /* mapped host memory, a word for each chunk in flight */
+    gn_pool pool;
+    CUmodule module[GN_MAX_MODULES];
+    gn_function function[GN_FUNCTION_SLOTS];
+};
+
+gn_device *gn_device_at(int index);
+
+/* Takes the device out of use for the rest of the process. */
+void gn_device_retire(gn_device *device, const char *why);
+
+/* Enters the device's context, making what is missing. Always pair it with gn_lane_close, which
+ * returns the lane's status. */
+void gn_lane_open(gn_lane *lane, int device, const gn_settings *settings, gn_result *result);
+gamnum_status gn_lane_close(gn_lane *lane);
+
+/* Waits for all of the device's streams, whatever the lane's status, so that memory can be reused.
+ */
+void gn_lane_drain(gn_lane *lane);
+
+/* Each makes its handle unless it exists. A lower priority number runs first. */
+void gn_need_stream(gn_lane *lane, CUstream *stream, int priority);
+void gn_need_event(gn_lane *lane, CUevent *event);
+
+/* Orders queue 0 after the caller's stream, if the settings name one. */
+void gn_follow_callers_stream(gn_lane *lane);
+
+#endif

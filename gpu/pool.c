@@ -1,0 +1,171 @@
+#include "gpu/backend.h"
+#include "gpu/device.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { GRANULE = 512, IDLE_SHARE_OF_CARD = 8 };
+
+static int64_t bytes_held(const gn_pool *pool, bool idle) {
+    int64_t bytes = 0;
+    for (const gn_pool_block *block = pool->device_blocks; block; block = block->next) {
+        bytes += (block->arena == GN_ARENA_IDLE) == idle ? block->bytes : 0;
+    }
+    return bytes;
+}
+
+static void free_idle_blocks(gn_lane *lane) {
+    gn_pool_block **link = &lane->device->pool.device_blocks;
+    while (*link) {
+        gn_pool_block *block = *link;
+        if (block->arena == GN_ARENA_IDLE && GN_CUDA(lane, cuMemFree, gn_address(block->data))) {
+            *link = block->next;
+            free(block);
+        } else {
+            link = &block->next;
+        }
+    }
+}
+
+void gn_pool_trim(gn_lane *lane) {
+    int64_t card = gn_gpu_load()->device[lane->device->index].total_bytes;
+    if (bytes_held(&lane->device->pool, true) > card / IDLE_SHARE_OF_CARD) {
+        free_idle_blocks(lane);
+    }
+}
+
+static int64_t room_under_limit(const gn_lane *lane) {
+    int64_t limit = lane->settings.gpu_memory_limit;
+    return limit > 0 ? limit - bytes_held(&lane->device->pool, false) : INT64_MAX;
+}
+
+int64_t gn_pool_room(gn_lane *lane) {
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    if (!GN_CUDA(lane, cuMemGetInfo, &free_bytes, &total_bytes)) {
+        return 0;
+    }
+    return gn_min((int64_t)free_bytes + bytes_held(&lane->device->pool, true),
+                  room_under_limit(lane));
+}
+
+/* The smallest idle block that is large enough, and not so large as to be wasted. */
+static gn_pool_block *best_fit(const gn_pool *pool, int64_t bytes, int64_t most) {
+    gn_pool_block *best = NULL;
+    for (gn_pool_block *block = pool->device_blocks; block; block = block->next) {
+        if (block->arena == GN_ARENA_IDLE && block->bytes >= bytes && block->bytes <= most &&
+            (!best || block->bytes < best->bytes)) {
+            best = block;
+        }
+    }
+    return best;
+}
+
+static gn_pool_block *new_record(gn_lane *lane) {
+    gn_pool_block *block = gn_lane_ok(lane) ? malloc(sizeof *block) : NULL;
+    if (!block) {
+        gn_lane_fail(lane, GAMNUM_OUT_OF_MEMORY, "out of host memory");
+    }
+    return block;
+}
+
+static gn_pool_block *new_block(gn_lane *lane, int64_t bytes, int64_t room) {
+    gn_pool *pool = &lane->device->pool;
+    if (bytes + bytes_held(pool, true) > room) {
+        free_idle_blocks(lane);
+    }
+    gn_pool_trim(lane);
+    gn_pool_block *block = new_record(lane);
+    if (!block) {
+        return NULL;
+    }
+    CUdeviceptr address = 0;
+    int code = gn_cuda.cuMemAlloc(&address, (size_t)bytes);
+    if (code == CUDA_ERROR_OUT_OF_MEMORY && bytes_held(pool, true) > 0) {
+        free_idle_blocks(lane);
+        code = gn_lane_ok(lane) ? gn_cuda.cuMemAlloc(&address, (size_t)bytes) : code;
+    }
+    if (!gn_lane_check(lane, "cuMemAlloc", code)) {
+        free(block);
+        return NULL;
+    }
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    *block = (gn_pool_block){pool->device_blocks, (void *)(uintptr_t)address, bytes, GN_ARENA_IDLE};
+    pool->device_blocks = block;
+    return block;
+}
+
+void *gn_scratch(gn_lane *lane, int64_t bytes) {
+    bytes = gn_round_up(gn_max(bytes, 1), GRANULE);
+    int64_t room = room_under_limit(lane);
+    if (bytes > room) {
+        gn_lane_fail(lane, GAMNUM_OUT_OF_MEMORY,
+                     "%" PRId64 " more bytes would pass gpu_memory_limit=%" PRId64, bytes,
+                     lane->settings.gpu_memory_limit);
+    }
+    if (!gn_lane_ok(lane)) {
+        return NULL;
+    }
+    gn_pool_block *block = best_fit(&lane->device->pool, bytes, gn_min(bytes + bytes / 2, room));
+    block = block ? block : new_block(lane, bytes, room);
+    if (!block) {
+        return NULL;
+    }
+    if (lane->settings.poison_scratch) {
+        GN_CUDA(lane, cuMemsetD8Async, gn_address(block->data), 0xff, (size_t)bytes,
+                lane->queue->stream);
+        if (!gn_synchronize(lane)) {
+            return NULL;
+        }
+    }
+    block->arena = lane->arena;
+    return block->data;
+}
+
+gamnum_view gn_scratch_batch(gn_lane *lane, gamnum_type type, int64_t rows, int64_t cols,
+                             int64_t count) {
+    gamnum_view view = gamnum_on_device(gamnum_batch(type, NULL, rows, cols, count));
+    view.data = gn_scratch(lane, gn_bytes(view));
+    return view;
+}
+
+void *gn_host_scratch(gn_lane *lane, int64_t bytes) {
+    gn_pool *pool = &lane->device->pool;
+    gn_pool_block *block = new_record(lane);
+    void *data = block ? gn_allocate(bytes, 1) : NULL;
+    if (!data) {
+        free(block);
+        gn_lane_fail(lane, GAMNUM_OUT_OF_MEMORY, "no host memory for %" PRId64 " bytes", bytes);
+        return NULL;
+    }
+    *block = (gn_pool_block){pool->host_blocks, data, bytes, lane->arena};
+    pool->host_blocks = block;
+    return data;
+}
+
+void gn_pool_release(gn_pool *pool, int arena) {
+    for (gn_pool_block *block = pool->device_blocks; block; block = block->next) {
+        block->arena = block->arena == arena ? GN_ARENA_IDLE : block->arena;
+    }
+    gn_pool_block **link = &pool->host_blocks;
+    while (*link) {
+        gn_pool_block *block = *link;
+        if (block->arena == arena) {
+            *link = block->next;
+            free(block->data);
+            free(block);
+        } else {
+            link = &block->next;
+        }
+    }
+}
+
+bool gn_pool_release_kept(gn_pool *pool, const void *data) {
+    for (gn_pool_block *block = pool->device_blocks; block; block = block->next) {
+        if (block->data == data && block->arena == GN_ARENA_KEPT) {
+            block->arena = GN_ARENA_IDLE;
+            return true;
+        }
+    }
+    return false;
+}
