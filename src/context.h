@@ -7,6 +7,8 @@
 
 typedef enum gn_log_format { GN_LOG_OFF, GN_LOG_TEXT, GN_LOG_JSON } gn_log_format;
 
+enum { GN_OPTION_SIZE = 64 };
+
 /* An event with room for its strings. */
 typedef struct gn_event {
     gamnum_event fields;
@@ -25,7 +27,7 @@ struct gamnum_context {
     char message[2 * GN_MESSAGE_SIZE];
 
     /* What getters lend until the next call. */
-    char option_text[64];
+    char option_text[GN_OPTION_SIZE];
     gn_event explained;
     char *report;
 };

@@ -19,4 +19,7 @@ gamnum_status gn_route(gamnum_context *context, gn_job *job);
 gamnum_view gn_matrix_beside(gamnum_context *context, const gn_cache *cache, int64_t rows,
                              int64_t cols);
 
+/* Forgets the device's copy: when the host's data changes, and at the end. */
+void gn_cache_drop(gn_cache *cache);
+
 #endif

@@ -21,8 +21,8 @@ static double cholesky_flops(const gn_job *job) {
 #define FACTOR(op, flags)                                                                          \
     [GN_CHOL_L] = {"l", GN_N, GN_N, GN_OUT | GN_TRIANGLE | (flags), &gn_op_##op.operand[GN_CHOL_A]}
 #define SOLUTION(op)                                                                               \
-    [GN_CHOL_B] = {"b", GN_N, GN_K, GN_IN, NULL},                                                  \
-    [GN_CHOL_X] = {"x", GN_N, GN_K, GN_OUT, &gn_op_##op.operand[GN_CHOL_B]}
+    [GN_CHOL_B] = {"b", GN_N, GN_K, GN_IN, NULL}, [GN_CHOL_X] = {"x", GN_N, GN_K, GN_OUT,          \
+                                                                 &gn_op_##op.operand[GN_CHOL_B]}
 #define LOGDET(flags) [GN_CHOL_LOGDET] = {"logdet", GN_ONE, GN_ONE, GN_OUT | (flags), NULL}
 
 CHOLESKY_OP(CHOLESKY_LOWER, cholesky_lower, "a", FACTOR(cholesky_lower, 0));

@@ -17,6 +17,9 @@ static const char *qr_defect(const gn_job *job) {
     if (job->op->id == GN_OP_LEAST_SQUARES && job->m < job->n) {
         return "a has fewer rows than columns";
     }
+    if (job->op->id != GN_OP_LEAST_SQUARES && job->n == 0 && job->m > 0 && job->k > 0) {
+        return "qr has no columns";
+    }
     return NULL;
 }
 
@@ -32,8 +35,8 @@ static const char *qr_defect(const gn_job *job) {
 
 #define TAU(direction) [GN_QR_TAU] = {"tau", GN_MIN_MN, GN_ONE, direction, NULL}
 
-QR_OP(QR, qr, "a", TAU(GN_OUT),
-      [GN_QR_RESULT] = {"qr", GN_M, GN_N, GN_OUT, &gn_op_qr.operand[GN_QR_A]});
+QR_OP(QR, qr, "a",
+      TAU(GN_OUT), [GN_QR_RESULT] = {"qr", GN_M, GN_N, GN_OUT, &gn_op_qr.operand[GN_QR_A]});
 QR_OP(QR_R, qr_r, "a", [GN_QR_RESULT] = {"r", GN_MIN_MN, GN_N, GN_OUT, NULL});
 QR_OP(QR_APPLY, qr_apply, "qr", TAU(GN_IN), [GN_QR_B] = {"c", GN_M, GN_K, GN_IN, NULL},
       [GN_QR_RESULT] = {"result", GN_M, GN_K, GN_OUT, &gn_op_qr_apply.operand[GN_QR_B]});

@@ -1,0 +1,12 @@
+#ifndef GN_LOG_H
+#define GN_LOG_H
+
+#include "src/context.h"
+
+/* Whether anyone would see an event. Short calls are spared the formatting when nobody would. */
+bool gn_log_is_on(const gamnum_context *context);
+
+/* Prints the event if the log option asks, and passes it to the callback. */
+void gn_log_event(const gamnum_context *context, const gamnum_event *event);
+
+#endif
