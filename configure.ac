@@ -10,6 +10,7 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is needed: install it and run autoreconf])])
 PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([LAPACK], [lapacke openblas], [],
@@ -24,6 +25,7 @@ AC_ARG_ENABLE([werror],
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
 AC_ARG_VAR([NVCC], [the CUDA compiler])
+AC_ARG_VAR([NVCCFLAGS], [more flags for it])
 AC_ARG_WITH([cuda],
   [AS_HELP_STRING([--without-cuda], [do not compile GPU kernels, even if nvcc is found])])
 AC_ARG_WITH([cuda-archs],
@@ -31,13 +33,30 @@ AC_ARG_WITH([cuda-archs],
     [compile for these compute capabilities, with PTX for the last @<:@80 90@:>@])],
   [], [with_cuda_archs="80 90"])
 AC_SUBST([CUDA_ARCHS], [$with_cuda_archs])
-AS_IF([test "$with_cuda" = no], [NVCC=],
-  [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH:/usr/local/cuda/bin])])
-AS_IF([test "$with_cuda" = yes && test -z "$NVCC"], [AC_MSG_ERROR([--with-cuda needs nvcc])])
+
+# An nvcc counts only if it works: distributions ship old ones, and each rejects some host compilers.
+AC_MSG_CHECKING([for a working nvcc of CUDA 12 or later])
+nvcc_wanted=$NVCC
+NVCC=
+nvcc_trouble="none was found"
+echo 'static_assert(__CUDACC_VER_MAJOR__ >= 12, "CUDA 12 or later is needed");' >conftest.cu
+AS_IF([test "$with_cuda" = no], [nvcc_trouble="turned off"],
+  [for name in ${nvcc_wanted:-nvcc /usr/local/cuda/bin/nvcc}; do
+     NVCC=$(command -v "$name") || continue
+     "$NVCC" -fatbin -std=c++17 -arch="sm_${CUDA_ARCHS##* }" $NVCCFLAGS -o conftest.fatbin \
+       conftest.cu >&AS_MESSAGE_LOG_FD 2>&1 && break
+     nvcc_trouble="$NVCC is too old or does not work; see config.log"
+     NVCC=
+   done])
+rm -f conftest.cu conftest.fatbin
+AC_MSG_RESULT([${NVCC:-$nvcc_trouble}])
+AS_IF([test "$with_cuda" = yes && test -z "$NVCC"],
+  [AC_MSG_ERROR([--with-cuda needs nvcc: $nvcc_trouble])])
 AM_CONDITIONAL([HAVE_NVCC], [test -n "$NVCC"])
 AS_IF([test -n "$NVCC"], [AC_SUBST([CUDA_ROOT], [$(dirname "$(dirname "$NVCC")")])])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 AC_CONFIG_FILES([Makefile gamnum.pc:src/gamnum.pc.in])
 AC_OUTPUT
-AC_MSG_NOTICE([GPU kernels: ${NVCC:-not compiled; a GPU will run cuSOLVER and cuBLAS only}])
+AS_IF([test -n "$NVCC"], [AC_MSG_NOTICE([GPU kernels: compiled by $NVCC])],
+  [AC_MSG_NOTICE([GPU kernels: left out, so a GPU runs cuSOLVER only (nvcc: $nvcc_trouble)])])
