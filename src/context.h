@@ -20,6 +20,7 @@ struct gamnum_context {
     gn_policy policy;
     gn_settings settings;
     unsigned allowed_gpus; /* a bit for each */
+    unsigned options_set;  /* by the user: a bit for each, in the order of gamnum_option_at */
     gn_log_format log_format;
     gamnum_log_fn log_callback;
     void *log_data;

@@ -12,6 +12,7 @@ libcore_la_SOURCES += src/ops/qr.c
 libcore_la_SOURCES += src/ops/table.c
 libcore_la_SOURCES += src/context.c src/context.h
 libcore_la_SOURCES += src/devices.c src/devices.h
+libcore_la_SOURCES += src/doctor.c
 libcore_la_SOURCES += src/explain.c
 libcore_la_SOURCES += src/host_run.c src/host_run.h
 libcore_la_SOURCES += src/log.c src/log.h

@@ -158,6 +158,8 @@ static const option options[OPTION_COUNT] = {
 };
 
 static void store(gamnum_context *context, int index, double value, bool set_by_user) {
+    context->options_set &= ~(1U << index);
+    context->options_set |= (unsigned)set_by_user << index;
     switch (index) {
     case DEVICE: context->policy.device = (gn_device_choice)value; break;
     case THREADS: context->settings.threads = (int)value; break;
