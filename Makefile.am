@@ -22,12 +22,20 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 EXTRA_PROGRAMS =
 TESTS =
-EXTRA_DIST =
+EXTRA_DIST = LICENSE bootstrap src/gamnum.symbols
 CLEANFILES =
 
 include src/local.mk
+include src/cli/local.mk
 include policy/local.mk
 include cpu/local.mk
 include gpu/local.mk
 include tests/local.mk
 include tests/standin/local.mk
+include tests/cli/local.mk
+include doc/local.mk
+
+if !HAVE_CHECK
+check-local:
+	@echo "The tests need Check: install the package check, then configure again." >&2; exit 1
+endif

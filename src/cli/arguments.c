@@ -1,0 +1,193 @@
+#include "src/cli/arguments.h"
+
+#include "src/cli/commands.h"
+#include "src/cli/messages.h"
+#include "src/cli/numbers.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name, *value, *help;
+} flags[CLI_FLAG_COUNT] = {
+    [CLI_PENALTY] = {"penalty", "S.mtx", "a p x p penalty; repeat it for several"},
+    [CLI_SP] = {"sp", "a,b,...", "a smoothing parameter for each penalty (default 1)"},
+    [CLI_FAMILY] = {"family", "F", "gaussian (the default), binomial, poisson, gamma or negbin"},
+    [CLI_LINK] = {"link", "L", "a link that R allows the family (default: the usual one)"},
+    [CLI_THETA] = {"theta", "T", "for negbin, whose variance is mu + mu^2 / theta"},
+    [CLI_WEIGHTS] = {"weights", "w.mtx", "prior weights; for binomial proportions, the trials"},
+    [CLI_OFFSET] = {"offset", "o.mtx", "added to the linear predictor"},
+    [CLI_OUT] = {"out", "DIR", "the folder for result files, made if need be"},
+    [CLI_P] = {"p", "N", "the number of columns"},
+    [CLI_ROWS] = {"rows", "M", "the number of rows, where the matrix is not square"},
+    [CLI_BATCH] = {"batch", "K", "the number of matrices (default 1)"},
+    [CLI_NRHS] = {"nrhs", "R", "the number of right-hand sides (default 1)"},
+    [CLI_HELP] = {"help", NULL, "show this help"},
+    [CLI_VERSION] = {"version", NULL, "show the version"},
+};
+
+#define FLAG(name) (1U << CLI_##name)
+
+static const cli_command commands[] = {
+    {"solve", "A.mtx B.mtx", 2, 0, "Print X, where A X = B and A is positive definite", cli_solve},
+    {"chol", "A.mtx", 1, 0, "Print the lower Cholesky factor of A", cli_chol},
+    {"eig", "A.mtx", 1, FLAG(OUT), "Print symmetric A's eigenvalues; --out adds vectors.mtx",
+     cli_eig},
+    {"qr", "A.mtx", 1, FLAG(OUT), "Print R, where A = Q R; --out adds q.mtx", cli_qr},
+    {"route", "OP --p N", 1, FLAG(P) | FLAG(ROWS) | FLAG(BATCH) | FLAG(NRHS),
+     "Say where chol_solve, cholesky_lower, syevd or another op would run", cli_route},
+    {"doctor", "", 0, 0, "Report on the BLAS, the GPUs and the options, with advice", cli_doctor},
+};
+
+enum {
+    COMMAND_COUNT = sizeof commands / sizeof *commands,
+    EVERY_COMMAND = FLAG(HELP) | FLAG(VERSION),
+    FIRST_CODE = 256 /* getopt's codes for flags, past every letter; options follow the flags */
+};
+
+typedef struct flag_name {
+    char text[48];
+} flag_name;
+
+/* chol_min_p is --chol-min-p. */
+static flag_name flag_for(const gamnum_option *option) {
+    flag_name name;
+    (void)snprintf(name.text, sizeof name.text, "%s", option->name);
+    for (char *at = strchr(name.text, '_'); at; at = strchr(at, '_')) {
+        *at = '-';
+    }
+    return name;
+}
+
+/* ---- Parsing ---- */
+
+static bool take_flag(int code, gamnum_context *context, cli_arguments *arguments) {
+    int flag = code == 'h' ? CLI_HELP : code - FIRST_CODE;
+    if (flag < 0) {
+        return false; /* getopt has said why */
+    }
+    if (flag >= CLI_FLAG_COUNT) {
+        const char *option = gamnum_option_at(flag - CLI_FLAG_COUNT)->name;
+        return cli_succeeded(context, gamnum_set_option(context, option, optarg), NULL);
+    }
+    if (flag == CLI_PENALTY) {
+        arguments->penalties[arguments->penalty_count++] = optarg;
+    }
+    arguments->flag[flag] = optarg ? optarg : "";
+    return !optarg || *optarg || CLI_FAIL("--%s is empty", flags[flag].name);
+}
+
+static bool take_flags(int argc, char **argv, gamnum_context *context, cli_arguments *arguments) {
+    int count = CLI_FLAG_COUNT;
+    while (gamnum_option_at(count - CLI_FLAG_COUNT)) {
+        count++;
+    }
+    flag_name names[count];
+    struct option table[count + 1];
+    for (int i = 0; i < count; i++) {
+        table[i] = (struct option){names[i].text, required_argument, NULL, FIRST_CODE + i};
+        if (i >= CLI_FLAG_COUNT) {
+            names[i] = flag_for(gamnum_option_at(i - CLI_FLAG_COUNT));
+        } else {
+            table[i].name = flags[i].name;
+            table[i].has_arg = flags[i].value ? required_argument : no_argument;
+        }
+    }
+    table[count] = (struct option){0};
+    for (int code = 0; (code = getopt_long(argc, argv, "h", table, NULL)) != -1;) {
+        if (!take_flag(code, context, arguments)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const cli_command *find_command(const char *name) {
+    for (int i = 0; i < COMMAND_COUNT; i++) {
+        if (strcmp(name, commands[i].name) == 0) {
+            return &commands[i];
+        }
+    }
+    return NULL;
+}
+
+bool cli_parse_arguments(int argc, char **argv, gamnum_context *context, cli_arguments *arguments) {
+    arguments->penalties = calloc((size_t)argc, sizeof *arguments->penalties);
+    if (!arguments->penalties) {
+        return CLI_FAIL("out of memory");
+    }
+    argv[0] = "gamnum"; /* starts getopt's messages */
+    if (!take_flags(argc, argv, context, arguments)) {
+        return false;
+    }
+    const cli_command *command = optind < argc ? find_command(argv[optind]) : NULL;
+    arguments->command = command;
+    if (arguments->flag[CLI_HELP] || arguments->flag[CLI_VERSION]) {
+        return true;
+    }
+    if (!command) {
+        return optind < argc ? CLI_FAIL("unknown command \"%s\"", argv[optind])
+                             : CLI_FAIL("a command is missing");
+    }
+    for (int flag = 0; flag < CLI_FLAG_COUNT; flag++) {
+        if (arguments->flag[flag] && !(command->flags >> flag & 1)) {
+            return CLI_FAIL("%s does not take --%s", command->name, flags[flag].name);
+        }
+    }
+    arguments->operand = argv + optind + 1;
+    return argc - optind - 1 == command->operand_count ||
+           CLI_FAIL("usage: gamnum %s %s", command->name, command->operands);
+}
+
+static bool accept_value(const cli_arguments *arguments, cli_flag flag, const char *defect) {
+    return !defect || CLI_FAIL("--%s: \"%s\" %s", flags[flag].name, arguments->flag[flag], defect);
+}
+
+bool cli_flag_count(const cli_arguments *arguments, cli_flag flag, int64_t *value) {
+    const char *text = arguments->flag[flag];
+    return !text || accept_value(arguments, flag, cli_parse_count(text, value));
+}
+
+bool cli_flag_real(const cli_arguments *arguments, cli_flag flag, double *value) {
+    const char *text = arguments->flag[flag];
+    return !text || accept_value(arguments, flag, cli_parse_real(text, value));
+}
+
+/* ---- Help ---- */
+
+/* Starts a line of the help, up to its second column. */
+static void print_term(const char *prefix, const char *name, const char *value) {
+    enum { SECOND_COLUMN = 30 };
+    int width = printf("  %s%s %s", prefix, name, value ? value : "");
+    (void)printf("%*s ", width < SECOND_COLUMN ? SECOND_COLUMN - width - 1 : 0, "");
+}
+
+void cli_print_help(const cli_command *command) {
+    if (command) {
+        (void)printf("usage: gamnum %s %s [OPTION...]\n\n%s.\n", command->name, command->operands,
+                     command->summary);
+    } else {
+        (void)puts("usage: gamnum COMMAND [OPTION...]\n\nCommands (each has a --help of its own):");
+        for (int i = 0; i < COMMAND_COUNT; i++) {
+            print_term("", commands[i].name, commands[i].operands);
+            (void)puts(commands[i].summary);
+        }
+    }
+    (void)puts("\nOptions:");
+    for (int flag = 0; flag < CLI_FLAG_COUNT; flag++) {
+        if (((command ? command->flags : 0) | EVERY_COMMAND) >> flag & 1) {
+            print_term("--", flags[flag].name, flags[flag].value);
+            (void)puts(flags[flag].help);
+        }
+    }
+    (void)puts("\nOptions of the library:");
+    const gamnum_option *option = NULL;
+    for (int i = 0; (option = gamnum_option_at(i)); i++) {
+        flag_name name = flag_for(option);
+        (void)printf("  --%s VALUE, or %s (default %s)\n      %s\n", name.text, option->variable,
+                     option->default_value, option->help);
+    }
+    (void)puts("\nFiles are Matrix Market: array or coordinate, real or integer, general or "
+               "symmetric.");
+}

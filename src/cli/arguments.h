@@ -1,0 +1,57 @@
+/* The command line: the commands, their flags, and the help that lists them. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "src/gamnum.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef enum cli_flag {
+    CLI_PENALTY,
+    CLI_SP,
+    CLI_FAMILY,
+    CLI_LINK,
+    CLI_THETA,
+    CLI_WEIGHTS,
+    CLI_OFFSET,
+    CLI_OUT,
+    CLI_P,
+    CLI_ROWS,
+    CLI_BATCH,
+    CLI_NRHS,
+    CLI_HELP,
+    CLI_VERSION,
+    CLI_FLAG_COUNT
+} cli_flag;
+
+typedef struct cli_arguments cli_arguments;
+
+typedef struct cli_command {
+    const char *name;
+    const char *operands;
+    int operand_count;
+    unsigned flags; /* a bit for each that it takes, beside --help and the library's options */
+    const char *summary;
+    bool (*run)(gamnum_context *context, const cli_arguments *arguments);
+} cli_command;
+
+struct cli_arguments {
+    const cli_command *command; /* NULL only with --help or --version */
+    char *const *operand;
+    const char *flag[CLI_FLAG_COUNT]; /* its last value, or NULL if it was not given */
+    const char **penalties;           /* every --penalty; for free() */
+    int penalty_count;
+};
+
+/* Fills `arguments`, which start zeroed, and sets the library's options, or says what is wrong. */
+bool cli_parse_arguments(int argc, char **argv, gamnum_context *context, cli_arguments *arguments);
+
+/* These leave *value alone if the flag was not given, and say why if they return false. */
+bool cli_flag_count(const cli_arguments *arguments, cli_flag flag, int64_t *value);
+bool cli_flag_real(const cli_arguments *arguments, cli_flag flag, double *value);
+
+/* For one command, or for all if it is NULL. */
+void cli_print_help(const cli_command *command);
+
+#endif

@@ -1,0 +1,124 @@
+/* solve, chol, eig and qr. */
+#include "src/cli/commands.h"
+#include "src/cli/folder.h"
+#include "src/cli/matrix_market.h"
+#include "src/cli/messages.h"
+
+#include <stdlib.h>
+
+/* How many matrices of an input's size a call holds, with LAPACK's workspace. */
+enum { COPIES = 2, COPIES_WITH_VECTORS = 4 };
+
+static bool read_symmetric(const char *path, int copies, cli_rounding rounding, cli_matrix *a) {
+    return cli_read_matrix(path, copies, a) && cli_require_symmetric(a, rounding);
+}
+
+static bool print(const cli_matrix *result) {
+    cli_write_matrix(stdout, result);
+    return true;
+}
+
+bool cli_solve(gamnum_context *context, const cli_arguments *arguments) {
+    cli_matrix a = {0};
+    cli_matrix b = {0};
+    bool ok = read_symmetric(arguments->operand[0], COPIES, CLI_BY_DIAGONAL, &a) &&
+              cli_read_matrix(arguments->operand[1], COPIES, &b) && cli_require_rows_of(&b, &a) &&
+              cli_succeeded(context,
+                            gamnum_chol_solve(context, cli_view(&a), cli_view(&b), cli_view(&b),
+                                              gamnum_none(), gamnum_none()),
+                            a.name) &&
+              print(&b);
+    free(a.data);
+    free(b.data);
+    return ok;
+}
+
+bool cli_chol(gamnum_context *context, const cli_arguments *arguments) {
+    cli_matrix a = {0};
+    bool ok =
+        read_symmetric(arguments->operand[0], COPIES, CLI_BY_DIAGONAL, &a) &&
+        cli_succeeded(context,
+                      gamnum_cholesky_lower(context, cli_view(&a), cli_view(&a), gamnum_none()),
+                      a.name) &&
+        print(&a);
+    free(a.data);
+    return ok;
+}
+
+bool cli_eig(gamnum_context *context, const cli_arguments *arguments) {
+    const char *folder = arguments->flag[CLI_OUT];
+    cli_matrix a = {0};
+    cli_matrix values = {0};
+    bool ok = read_symmetric(arguments->operand[0], folder ? COPIES_WITH_VECTORS : COPIES,
+                             CLI_BY_LARGEST_ENTRY, &a) &&
+              cli_matrix_create(&values, a.name, a.rows, 1) &&
+              cli_succeeded(context,
+                            gamnum_syevd(context, cli_view(&a), cli_view(&values),
+                                         folder ? cli_view(&a) : gamnum_none(), gamnum_none()),
+                            a.name);
+    a.name = "vectors.mtx";
+    ok = ok && (!folder || cli_folder_write(folder, &a, 1)) && print(&values);
+    free(a.data);
+    free(values.data);
+    return ok;
+}
+
+/* Fills r and q, overwriting a. */
+static bool factor_with_q(gamnum_context *context, cli_matrix *a, cli_matrix *r, cli_matrix *q) {
+    cli_matrix tau = {0};
+    bool ok =
+        cli_matrix_create(&tau, a->name, r->rows, 1) &&
+        cli_matrix_create(q, "q.mtx", a->rows, r->rows) &&
+        cli_succeeded(context,
+                      gamnum_qr(context, cli_view(a), cli_view(a), cli_view(&tau), gamnum_none()),
+                      a->name) &&
+        cli_succeeded(context,
+                      gamnum_qr_q(context, cli_view(a), cli_view(&tau), cli_view(q), gamnum_none()),
+                      a->name);
+    for (int64_t j = 0; ok && j < r->cols; j++) {
+        for (int64_t i = 0; i <= j && i < r->rows; i++) {
+            *cli_at(r, i, j) = *cli_at(a, i, j);
+        }
+    }
+    free(tau.data);
+    return ok;
+}
+
+/* Kernels differ in their signs; a diagonal that is not negative makes the routes agree.
+ * Subtracting from zero never gives -0. */
+static void settle_signs(cli_matrix *r, cli_matrix *q) {
+    for (int64_t k = 0; k < r->rows; k++) {
+        if (*cli_at(r, k, k) >= 0) {
+            continue;
+        }
+        for (int64_t j = k; j < r->cols; j++) {
+            *cli_at(r, k, j) = 0 - *cli_at(r, k, j);
+        }
+        for (int64_t i = 0; i < q->rows; i++) {
+            *cli_at(q, i, k) = 0 - *cli_at(q, i, k);
+        }
+    }
+}
+
+bool cli_qr(gamnum_context *context, const cli_arguments *arguments) {
+    const char *folder = arguments->flag[CLI_OUT];
+    cli_matrix a = {0};
+    cli_matrix r = {0};
+    cli_matrix q = {0};
+    bool ok = cli_read_matrix(arguments->operand[0], folder ? COPIES_WITH_VECTORS : COPIES, &a) &&
+              cli_matrix_create(&r, a.name, a.rows < a.cols ? a.rows : a.cols, a.cols);
+    if (ok && folder) {
+        ok = factor_with_q(context, &a, &r, &q);
+    } else if (ok) {
+        gamnum_status status = gamnum_qr_r(context, cli_view(&a), cli_view(&r), gamnum_none());
+        ok = cli_succeeded(context, status, a.name);
+    }
+    if (ok) {
+        settle_signs(&r, &q);
+        ok = (!folder || cli_folder_write(folder, &q, 1)) && print(&r);
+    }
+    free(a.data);
+    free(r.data);
+    free(q.data);
+    return ok;
+}

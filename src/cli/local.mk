@@ -1,0 +1,12 @@
+bin_PROGRAMS += gamnum
+gamnum_CFLAGS = $(SOURCE_CFLAGS)
+gamnum_LDADD = libgamnum.la
+gamnum_SOURCES = src/cli/main.c src/cli/commands.h
+gamnum_SOURCES += src/cli/arguments.c src/cli/arguments.h
+gamnum_SOURCES += src/cli/factor.c
+gamnum_SOURCES += src/cli/folder.c src/cli/folder.h
+gamnum_SOURCES += src/cli/inspect.c
+gamnum_SOURCES += src/cli/matrix.c src/cli/matrix.h
+gamnum_SOURCES += src/cli/matrix_market.c src/cli/matrix_market.h
+gamnum_SOURCES += src/cli/messages.c src/cli/messages.h
+gamnum_SOURCES += src/cli/numbers.c src/cli/numbers.h
