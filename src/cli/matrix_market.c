@@ -13,7 +13,8 @@
 
 #define BANNER "%%MatrixMarket matrix array real general"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define BLANKS " \t\r\n"
+#define NO_BREAK_SPACE "\xC2\xA0" /* comes with text pasted from a web page */
+#define BLANKS " \t\r\n" NO_BREAK_SPACE
 
 typedef struct reader {
     FILE *stream;
@@ -50,6 +51,16 @@ static char *take_word(reader *in) {
     return word;
 }
 
+static const char *line_defect(const char *line, size_t length) {
+    if (strlen(line) != length) {
+        return "not plain text: expected Matrix Market, uncompressed, in ASCII or UTF-8";
+    }
+    const char *end = line + strcspn(line, "\r");
+    return end[strspn(end, BLANKS)]
+               ? "a line ends in CR alone: expected Matrix Market with LF or CRLF"
+               : NULL;
+}
+
 static bool next_line(reader *in) {
     ssize_t length = getline(&in->line, &in->capacity, in->stream);
     if (length < 0) {
@@ -59,10 +70,9 @@ static bool next_line(reader *in) {
     in->line_number++;
     in->rest = in->line;
     in->line_is_open = in->line[length - 1] != '\n';
-    in->broken = strlen(in->line) != (size_t)length;
-    return !in->broken ||
-           REFUSE(in, "%s",
-                  "not plain text: expected Matrix Market, uncompressed, in ASCII or UTF-8");
+    const char *defect = line_defect(in->line, (size_t)length);
+    in->broken = defect != NULL;
+    return !defect || REFUSE(in, "%s", defect);
 }
 
 /* Moves past comments and blank lines. */
@@ -137,7 +147,7 @@ static bool read_banner(reader *in) {
     return take_choice(in, "array", "coordinate", &in->coordinate) &&
            take_choice(in, "real", "integer", &in->integer) &&
            take_choice(in, "general", "symmetric", &in->symmetric) &&
-           end_line(in, "LF or CRLF to end the Matrix Market banner");
+           end_line(in, "the end of the Matrix Market banner");
 }
 
 static bool read_size(reader *in, int copies, cli_matrix *matrix) {

@@ -17,6 +17,7 @@ static const char *const spellings[] = {
     "%%MatrixMarket matrix array real symmetric\r\n% note\r\n\r\n2 2\r\n4\r\n2\r\n5\r\n",
     "\xEF\xBB\xBF" SYMMETRIC "2 2\n4\n2\n5\n",
     "\n" SYMMETRIC "%\n\n% caf\xE9\n 2\t2 \n\n\t4\n% between\n2 % beside\n5\t\n\n\n% the end",
+    SYMMETRIC "2\u00A02\n\u00A04\n2\n5\n",
     SYMMETRIC "2 2\n+4.\n.2E1\n0.5D+01\n",
 };
 
@@ -33,8 +34,7 @@ static const struct {
     {"%%MatrixMarket matrix array complex general\n", "\"complex\" where real or integer"},
     {"%%MatrixMarket matrix coordinate pattern general\n", "\"pattern\" where real or integer"},
     {"%%MatrixMarket matrix array real skew-symmetric\n", "where general or symmetric"},
-    {"%%MatrixMarket matrix array real general\r1 1\r4\r",
-     "in.mtx:1: unexpected \"1\": expected LF"},
+    {"%%MatrixMarket matrix array real general\r1 1\r4\r", "in.mtx:1: a line ends in CR alone"},
     {ARRAY "% nothing\n", "in.mtx:2: the file ends before its size line"},
     {ARRAY "2\n", "in.mtx:2: the number of columns is missing"},
     {ARRAY "2 2 4\n", "in.mtx:2: unexpected \"4\""},
