@@ -12,6 +12,8 @@
 #include <strings.h>
 
 #define BANNER "%%MatrixMarket matrix array real general"
+/* R's writeMM saves any matrix of zeros and ones, such as a ridge penalty, as a pattern. */
+#define PATTERN_ADVICE ": for zeros and ones, write real there and add a 1 to each entry"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0" /* comes with text pasted from a web page */
 #define BLANKS " \t\r\n" NO_BREAK_SPACE
@@ -121,8 +123,8 @@ static bool take_choice(reader *in, const char *usual, const char *other, bool *
     const char *word = take_word(in);
     *is_other = strcasecmp(word, other) == 0;
     return *is_other || strcasecmp(word, usual) == 0 ||
-           REFUSE(in, "the Matrix Market banner has " QUOTED " where %s or %s is expected", word,
-                  usual, other);
+           REFUSE(in, "the Matrix Market banner has " QUOTED " where %s or %s is expected%s", word,
+                  usual, other, strcasecmp(word, "pattern") == 0 ? PATTERN_ADVICE : "");
 }
 
 static bool read_banner(reader *in) {
