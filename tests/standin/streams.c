@@ -55,7 +55,9 @@ static void reach(milestone goal) {
         if (item->run) {
             item->run(item->arguments);
         } else {
-            reach(*(milestone *)item->arguments);
+            milestone awaited;
+            memcpy(&awaited, item->arguments, sizeof awaited);
+            reach(awaited);
         }
         free(item);
     }
