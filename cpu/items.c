@@ -177,12 +177,6 @@ static gamnum_status run_items(const gn_job *job, const void *method, void *scra
 }
 
 gamnum_status gn_cpu_each_item(const gn_job *job, const gn_item_method *method, gn_result *result) {
-    /* qr_r hands its rows over in blocks, so it may have any number. */
-    int64_t rows = job->op->id == GN_OP_QR_R ? 0 : job->m;
-    if (gn_max(rows, gn_max(job->n, job->k)) > INT32_MAX) {
-        return gn_result_fail(result, GAMNUM_TOO_LARGE, "LAPACK takes at most %d rows or columns",
-                              INT32_MAX);
-    }
     gn_item measured = {.job = job};
     gn_range_method range = {run_items, method, lay_out(&measured, method, NULL), true};
     return gn_cpu_spread(job, &range, result);

@@ -14,7 +14,9 @@ AM_TESTS_ENVIRONMENT = export GAMNUM_TEST_SHARED="$${GAMNUM_TEST_SHARED-$(abs_to
 # Each tests/test_NAME.c named in SUITES runs on the CPU. Those in BACKEND_SUITES run again as
 # test_NAME-on-gpu, which counts as a skip where there is none, and on the stand-in driver.
 SUITES =
+SUITES += tests/test_arguments
 BACKEND_SUITES =
+BACKEND_SUITES += tests/test_cholesky tests/test_syevd
 
 %-on-gpu: %$(EXEEXT)
 	$(AM_V_GEN)printf '#!/bin/sh\nexec %s gpu\n' $< >$@ && chmod +x $@
@@ -25,7 +27,8 @@ BACKEND_SUITES =
 if HAVE_CHECK
 check_LTLIBRARIES += tests/libharness.la
 tests_libharness_la_SOURCES = tests/support/harness.c tests/support/harness.h \
-    tests/support/operands.c tests/support/operands.h
+    tests/support/operands.c tests/support/operands.h \
+    tests/support/cholesky_trial.c tests/support/cholesky_trial.h
 LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
 
 check_PROGRAMS += $(SUITES) $(BACKEND_SUITES)

@@ -52,8 +52,11 @@ void *scratch_on_device(size_t bytes) {
     return keep(data, GAMNUM_DEVICE);
 }
 
-void release_scratch(void) {
-    while (allocations) {
+scratch_mark mark_scratch(void) { return allocations; }
+void release_scratch(void) { release_scratch_since(NULL); }
+
+void release_scratch_since(scratch_mark mark) {
+    while (allocations != mark) {
         allocation entry = *allocations;
         free(allocations);
         allocations = entry.next;

@@ -41,6 +41,11 @@ gamnum_view scratch_batch(gamnum_type type, int64_t rows, int64_t cols, int64_t 
 void *scratch_on_device(size_t bytes);
 void release_scratch(void);
 
+/* Releases only what came after the mark. */
+typedef const struct allocation *scratch_mark;
+scratch_mark mark_scratch(void);
+void release_scratch_since(scratch_mark mark);
+
 /* Where the data that lies beside the clone is, or NULL after printing that the test is skipped.
  * The path is valid until the next call. */
 const char *shared_path(const char *name);
