@@ -1,8 +1,9 @@
 #include "tests/support/harness.h"
 
-#include "src/base/text.h"
+#include "src/context.h"
 
 #include <limits.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +100,7 @@ static void begin_test(void) {
     assert_ok(gamnum_context_create(&context));
     assert_ok(gamnum_set_option(context, "device", backend == ON_CPU ? "cpu" : "gpu"));
     gamnum_set_log(context, remember_call, NULL);
+    context->settings.poison_scratch = true;
 }
 
 TCase *add_case(Suite *suite, const char *name) {
@@ -132,6 +134,9 @@ int main(int argc, char **argv) {
         (void)fprintf(stderr, "usage: %s [cpu|gpu|standin]\n", argv[0]);
         return EXIT_FAILURE;
     }
+    /* Faulting fresh pages in for every operand would take as long as the tests. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
     int refusal = backend == ON_CPU ? 0 : start_gpu();
     if (refusal != 0) {
         return refusal;
