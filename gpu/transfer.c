@@ -42,7 +42,7 @@ static gn_copy_side copy_side(gamnum_view view) {
                           .host = on_host ? view.data : NULL,
                           .device = on_host ? 0 : gn_address(view.data),
                           .pitch = (size_t)(view.col_stride * gn_type_size(view.type)),
-                          .height = (size_t)(view.item_stride / view.col_stride)};
+                          .height = (size_t)gn_max(view.item_stride / view.col_stride, view.cols)};
 }
 
 /* Queues one piece's copy, and marks the carrier's current slab as busy until it is done. */

@@ -57,7 +57,7 @@ static copy_end locate(const gn_copy_side *side, const gn_copy_3d *shape) {
     REQUIRE(side->level == 0 && side->array == NULL && side->reserved == NULL);
     REQUIRE(side->pitch >= side->x_bytes + shape->width_bytes);
     REQUIRE(shape->height * shape->depth == 1 || side->pitch <= INT32_MAX);
-    REQUIRE(shape->depth == 1 || side->height >= side->y + shape->height);
+    REQUIRE((shape->depth == 1 && side->height == 0) || side->height >= side->y + shape->height);
     copy_end end = {.pitch = side->pitch, .slice_pitch = side->pitch * side->height};
     size_t offset = side->z * end.slice_pitch + side->y * end.pitch + side->x_bytes;
     end.extent =

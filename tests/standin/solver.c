@@ -160,6 +160,7 @@ int cusolverDnCreateParams(cusolverDnParams_t *params) {
     return 0;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define POTRF_BATCHED(T, real, type)                                                               \
     int cusolverDn##T##potrfBatched(cusolverDnHandle_t handle, cublasFillMode_t triangle, int n,   \
                                     real *items[], int lda, int *info, int count) {                \
@@ -173,6 +174,7 @@ int cusolverDnCreateParams(cusolverDnParams_t *params) {
     }
 POTRF_BATCHED(D, double, CUDA_R_64F)
 POTRF_BATCHED(S, float, CUDA_R_32F)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The vendor's signatures carry more than a stand-in needs. */
 // NOLINTBEGIN(misc-unused-parameters)
