@@ -2,6 +2,11 @@
 
 /* In order of preference. */
 #define KERNELS(X)                                                                                 \
+    X(chol_reduced)                                                                                \
+    X(chol_thread)                                                                                 \
+    X(chol_warp)                                                                                   \
+    X(chol_block)                                                                                  \
+    X(chol_panels)                                                                                 \
     X(vendor_cholesky)                                                                             \
     X(vendor_syevd)
 

@@ -1,5 +1,7 @@
 libcore_la_SOURCES += gpu/backend.h
 libcore_la_SOURCES += gpu/blas.c gpu/blas.h
+libcore_la_SOURCES += gpu/chol_factor.h gpu/chol_on_chip.c gpu/chol_panels.c
+libcore_la_SOURCES += gpu/chol_plan.c gpu/chol_plan.h gpu/chol_reduced.c gpu/chol_use_factor.c
 libcore_la_SOURCES += gpu/chunk.h gpu/chunk_finish.c gpu/chunk_start.c
 libcore_la_SOURCES += gpu/cuda_symbols.h gpu/cuda_types.h
 libcore_la_SOURCES += gpu/device.h
@@ -20,6 +22,7 @@ libcore_la_SOURCES += gpu/vendor_syevd.c
 # Each gpu/kernels/NAME.cu becomes a fat binary that gpu/modules.c embeds.
 GPU_MODULES =
 GPU_MODULES += views
+GPU_MODULES += chol_thread chol_warp chol_block chol_panel chol_reduced
 
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/gpu/kernels/*))
 
@@ -32,7 +35,7 @@ libcore_la_LIBADD += libmodules.la
 if HAVE_NVCC
 FATBINS = $(GPU_MODULES:%=gpu/kernels/%.fatbin)
 CLEANFILES += $(FATBINS) $(FATBINS:=.d)
-libmodules_la_CPPFLAGS += '-DGN_MODULES=$(GPU_MODULES:%=MODULE(%))'
+libmodules_la_CPPFLAGS += '-DGN_MODULES=$(foreach module,$(GPU_MODULES),MODULE($(module)))'
 $(libmodules_la_OBJECTS): $(FATBINS)
 
 GENCODE = $(foreach arch,$(CUDA_ARCHS),-gencode=arch=compute_$(arch),code=sm_$(arch))

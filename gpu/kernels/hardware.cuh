@@ -55,3 +55,10 @@ __device__ inline void gn_commit_copies() { asm volatile("cp.async.commit_group;
 template <int pending> __device__ inline void gn_wait_copies() {
     asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
 }
+
+// The nearest FP16 number.
+__device__ inline unsigned short gn_half_bits(float value) {
+    unsigned short bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}

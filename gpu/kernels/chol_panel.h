@@ -1,0 +1,24 @@
+/* Arguments of the kernels of the blocked Cholesky factorization. */
+#ifndef GN_GPU_KERNELS_CHOL_PANEL_H
+#define GN_GPU_KERNELS_CHOL_PANEL_H
+
+#include "gpu/kernels/chol.h"
+
+enum { GN_CHOL_FINISH_THREADS = 256, GN_CHOL_FINISH_COLUMNS = GN_CHOL_FINISH_THREADS / 32 };
+
+typedef struct gn_panel_arguments {
+    gamnum_view panel;    /* from the diagonal down */
+    gamnum_view diagonal; /* gets the factor of the top square, which other blocks still read */
+    gamnum_view halves;   /* optional: gets the rows below the square in FP16, whatever its type */
+    gn_sink sink;
+    int first_column;
+    int block_rows; /* below the square */
+} gn_panel_arguments;
+
+typedef struct gn_finish_arguments {
+    gamnum_view a;
+    gamnum_view diagonals; /* the panels' squares, side by side */
+    int slab;              /* updates wrote above the diagonal in squares of this order */
+} gn_finish_arguments;
+
+#endif
