@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 // clang-format off
-#define SUITES(X)
+#define SUITES(X) \
+    X(gpu_cholesky) X(gpu_solve) X(gpu_inverse) X(gpu_cholesky_tensor) X(gpu_solve_refined)
 
 // clang-format on
 

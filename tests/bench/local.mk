@@ -1,5 +1,5 @@
 # tests/bench/run makes these programs when it needs them.
-EXTRA_DIST += tests/bench/run
+EXTRA_DIST += tests/bench/run tests/bench/elementwise.cu tests/bench/elementwise.h
 CLEANFILES += tests/bench/bench-cpu$(EXEEXT) tests/bench/bench-gpu$(EXEEXT)
 
 EXTRA_PROGRAMS += tests/bench/bench-cpu
@@ -13,4 +13,12 @@ tests_bench_bench_gpu_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(CUDA_ROOT)/include
 tests_bench_bench_gpu_LDFLAGS = -L$(CUDA_ROOT)/lib64 -Wl,-rpath,$(CUDA_ROOT)/lib64
 tests_bench_bench_gpu_LDADD = tests/libmatrices.la libcore.la -lcusolver -lcublas -lcudart
 tests_bench_bench_gpu_SOURCES = tests/bench/bench.c tests/bench/gpu.h tests/bench/gpu_main.c
+tests_bench_bench_gpu_SOURCES += tests/bench/on_device.c tests/bench/on_device.h
+tests_bench_bench_gpu_SOURCES += tests/bench/gpu_cholesky.c
+
+tests_bench_bench_gpu_LDADD += tests/bench/elementwise.o
+CLEANFILES += tests/bench/elementwise.o
+tests/bench/elementwise.o: tests/bench/elementwise.cu tests/bench/elementwise.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -c -std=c++17 -I$(top_srcdir) $(GENCODE) \
+	    -Xcompiler=-fno-exceptions,-fno-threadsafe-statics $(NVCCFLAGS) -o $@ $<
 endif

@@ -1,0 +1,24 @@
+/* The kernels behind on_device.h. Views are packed, and the work goes to the default stream. */
+#ifndef TESTS_BENCH_ELEMENTWISE_H
+#define TESTS_BENCH_ELEMENTWISE_H
+
+#include "src/gamnum.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum bench_pattern { BENCH_UNIFORM, BENCH_DEFINITE, BENCH_IDENTITY } bench_pattern;
+typedef enum bench_region { BENCH_WHOLE, BENCH_ABOVE_DIAGONAL } bench_region;
+
+void launch_fill(gamnum_view view, bench_pattern pattern, uint64_t seed);
+void launch_widen(gamnum_view from, double *to);
+
+/* `norms` starts as zeros. */
+void launch_norms(gamnum_view view, bench_region region, double *norms);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

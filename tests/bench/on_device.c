@@ -1,0 +1,68 @@
+#include "tests/bench/on_device.h"
+
+#include <math.h>
+
+static void finish_launch(void) {
+    CUDA(cudaGetLastError());
+    CUDA(cudaDeviceSynchronize());
+}
+
+static gamnum_view filled(gamnum_view view, bench_pattern pattern, uint64_t seed) {
+    launch_fill(view, pattern, seed);
+    finish_launch();
+    return view;
+}
+
+gamnum_view device_random(gamnum_type type, int64_t rows, int64_t cols, int64_t count,
+                          uint64_t seed) {
+    return filled(bench_device_batch(type, rows, cols, count), BENCH_UNIFORM, seed);
+}
+
+gamnum_view device_random_definite(gamnum_type type, int64_t n, int64_t count, uint64_t seed) {
+    return filled(bench_device_batch(type, n, n, count), BENCH_DEFINITE, seed);
+}
+
+gamnum_view device_identity(int64_t n, int64_t count) {
+    return filled(bench_device_batch(GAMNUM_F64, n, n, count), BENCH_IDENTITY, 0);
+}
+
+gamnum_view device_doubles(gamnum_view view) {
+    gamnum_view wide = bench_device_batch(GAMNUM_F64, view.rows, view.cols, view.count);
+    launch_widen(view, wide.data);
+    finish_launch();
+    return wide;
+}
+
+static cublasOperation_t operation_of(gamnum_view view) {
+    return view.row_stride == 1 && view.col_stride >= view.rows ? CUBLAS_OP_N : CUBLAS_OP_T;
+}
+
+static int leading_dimension(gamnum_view view) {
+    return (int)(operation_of(view) == CUBLAS_OP_N ? view.col_stride : view.row_stride);
+}
+
+void device_subtract_product(gamnum_view a, gamnum_view b, gamnum_view c) {
+    CUDA(cublasDgemmStridedBatched(
+        vendor.blas, operation_of(a), operation_of(b), (int)c.rows, (int)c.cols, (int)a.cols,
+        &(double){-1}, a.data, leading_dimension(a), a.item_stride, b.data, leading_dimension(b),
+        b.item_stride, &(double){1}, c.data, (int)c.col_stride, c.item_stride, (int)c.count));
+}
+
+const double *device_norms(gamnum_view view, bench_region region) {
+    gamnum_view norms = bench_device_batch(GAMNUM_F64, 1, 1, view.count);
+    launch_norms(view, region, norms.data);
+    finish_launch();
+    return bench_download(norms).data;
+}
+
+double device_worst_error(gamnum_view residual, double limit, gamnum_view a, gamnum_view b) {
+    const double *residuals = device_norms(residual, BENCH_WHOLE);
+    const double *first = device_norms(a, BENCH_WHOLE);
+    const double *second = gn_present(b) ? device_norms(b, BENCH_WHOLE) : NULL;
+    double worst = 0;
+    for (int64_t item = 0; item < residual.count; item++) {
+        double error = residuals[item] / (limit * first[item] * (second ? second[item] : 1));
+        worst = isnan(error) ? INFINITY : fmax(worst, error);
+    }
+    return worst;
+}
