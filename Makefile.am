@@ -26,6 +26,7 @@ EXTRA_DIST = LICENSE bootstrap src/gamnum.symbols
 CLEANFILES =
 
 include src/local.mk
+include src/fit/local.mk
 include src/cli/local.mk
 include policy/local.mk
 include cpu/local.mk

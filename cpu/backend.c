@@ -3,6 +3,8 @@
 /* In order of preference. */
 #define KERNELS(X)                                                                                 \
     X(lapack_cholesky)                                                                             \
+    X(row_blocks)                                                                                  \
+    X(hessian)                                                                                     \
     X(lapack_syevd)                                                                                \
     X(lapack_qr)
 

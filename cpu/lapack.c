@@ -109,6 +109,15 @@ int gn_trsm(gn_side side, gamnum_view a, gn_triangle triangle, gn_transpose a_op
     return 0;
 }
 
+int gn_trmm_right(gamnum_view a, gn_triangle triangle, gamnum_view b) {
+    if (!is_valid(b) || !is_matrix(a, b.type, b.cols, b.cols)) {
+        return GAMNUM_INVALID_ARGUMENT;
+    }
+    BLAS(a, trmm, CblasRight, triangle == GN_UPPER_TRIANGLE ? CblasUpper : CblasLower, CblasNoTrans,
+         CblasNonUnit, rows(b), cols(b), 1, MATRIX(a), MATRIX(b));
+    return 0;
+}
+
 double gn_nrm2(gamnum_view x) {
     if (!is_matrix(x, x.type, x.rows, 1)) {
         return NAN;
@@ -245,6 +254,26 @@ int gn_geqrf(gamnum_view a, gamnum_view tau) {
     workspace work = allocate_work(a.type, a.cols * BLOCK, 0);
     if (work.data) {
         LAPACK(info, a, geqrf, rows(a), cols(a), MATRIX(a), tau.data, work.data, work.length);
+    }
+    free(work.data);
+    return info;
+}
+
+int gn_geqp3(gamnum_view a, gamnum_view tau, int *order) {
+    if (!is_valid(a) || !is_matrix(tau, a.type, gn_min(a.rows, a.cols), 1)) {
+        return GAMNUM_INVALID_ARGUMENT;
+    }
+    int info = GAMNUM_OUT_OF_MEMORY;
+    workspace work = allocate_work(a.type, 2 * a.cols + blocked_length(a.cols), 0);
+    if (work.data) {
+        for (int j = 0; j < cols(a); j++) {
+            order[j] = 0;
+        }
+        LAPACK(info, a, geqp3, rows(a), cols(a), MATRIX(a), order, tau.data, work.data,
+               work.length);
+        for (int j = 0; j < cols(a); j++) {
+            order[j]--;
+        }
     }
     free(work.data);
     return info;

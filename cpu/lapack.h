@@ -27,6 +27,9 @@ int gn_syrk(double alpha, gamnum_view a, gn_transpose a_op, double beta, gamnum_
 /* b = op(a)^-1 b on the left, or b op(a)^-1 on the right */
 int gn_trsm(gn_side side, gamnum_view a, gn_triangle triangle, gn_transpose a_op, gamnum_view b);
 
+/* b = b a, for triangular a */
+int gn_trmm_right(gamnum_view a, gn_triangle triangle, gamnum_view b);
+
 /* The Euclidean norm, free of overflow; NaN for a bad argument. */
 double gn_nrm2(gamnum_view x);
 
@@ -49,6 +52,9 @@ bool gn_syevd_fits(int64_t n, bool vectors);
 int gn_syevd(gamnum_view a, gamnum_view values, bool vectors);
 
 int gn_geqrf(gamnum_view a, gamnum_view tau);
+
+/* gn_geqrf with column pivoting. `order` has an entry for each column, counted from 0. */
+int gn_geqp3(gamnum_view a, gamnum_view tau, int *order);
 
 /* r becomes the R of [r; more], and `more` is destroyed. Nothing below r's diagonal is touched. */
 int gn_tpqrt(gamnum_view r, gamnum_view more);

@@ -21,7 +21,7 @@ static const char *design_defect(const gn_job *job) {
     if (job->type != GAMNUM_F64 || job->count != 1) {
         return "the operands must be single matrices of doubles";
     }
-    if (job->op->id == GN_OP_DESIGN_CROSSPROD &&
+    if (job->op->id == GN_OP_DESIGN_CROSSPROD && job->m > 0 &&
         gn_present(job->operand[GN_DESIGN_V]) != gn_present(job->operand[GN_DESIGN_XTV])) {
         return "v and xtv must be given together";
     }

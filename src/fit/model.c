@@ -1,0 +1,139 @@
+#include "src/fit/model.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define LINK(NAME) (1U << GAMNUM_LINK_##NAME)
+
+static const struct {
+    const char *name, *range;
+    unsigned links;
+} families[] = {
+    [GAMNUM_GAUSSIAN] = {"gaussian", "be finite", LINK(IDENTITY) | LINK(LOG) | LINK(INVERSE)},
+    [GAMNUM_BINOMIAL] = {"binomial", "be a proportion from 0 to 1",
+                         LINK(LOGIT) | LINK(PROBIT) | LINK(CLOGLOG) | LINK(CAUCHIT) | LINK(LOG)},
+    [GAMNUM_POISSON] = {"poisson", "not be negative", LINK(LOG) | LINK(IDENTITY) | LINK(SQRT)},
+    [GAMNUM_GAMMA] = {"gamma", "be positive", LINK(INVERSE) | LINK(IDENTITY) | LINK(LOG)},
+    [GAMNUM_NEGBIN] = {"negbin", "not be negative", LINK(LOG) | LINK(IDENTITY) | LINK(SQRT)}};
+
+const char *gamnum_family_name(gamnum_family family) {
+    return (size_t)family < sizeof families / sizeof *families ? families[family].name : NULL;
+}
+
+const char *gamnum_link_name(gamnum_link link) {
+    static const char *const names[] = {"default", "identity", "log",     "inverse", "sqrt",
+                                        "logit",   "probit",   "cloglog", "cauchit"};
+    return (size_t)link < sizeof names / sizeof *names ? names[link] : NULL;
+}
+
+static gamnum_status refuse(gamnum_context *context, const char *defect) {
+    return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "pirls: %s", defect);
+}
+
+static gamnum_status check_link(gamnum_context *context, const gamnum_model *model) {
+    if (!gamnum_link_name(model->link)) {
+        return refuse(context, "link is not a gamnum_link");
+    }
+    unsigned links = families[model->family].links;
+    if (links >> model->link & 1) {
+        return GAMNUM_OK;
+    }
+    char allowed[64] = "";
+    for (; links; links &= links - 1) {
+        gn_append(allowed, sizeof allowed, "%s%s", *allowed ? ", " : "",
+                  gamnum_link_name((gamnum_link)__builtin_ctz(links)));
+    }
+    return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
+                   "pirls: the %s family does not take the %s link, only %s",
+                   families[model->family].name, gamnum_link_name(model->link), allowed);
+}
+
+static gamnum_status copy_model(gamnum_context *context, const gamnum_model *given,
+                                gamnum_model *model) {
+    const size_t first_size = offsetof(gamnum_model, progress_data) + sizeof given->progress_data;
+    if (!given || given->size < first_size || given->size > 16 * sizeof *model) {
+        return refuse(context,
+                      given ? "model->size must be sizeof(gamnum_model)" : "model is NULL");
+    }
+    for (size_t byte = sizeof *model; byte < given->size; byte++) {
+        if (((const char *)given)[byte]) {
+            return refuse(context, "the model sets a field from a later release");
+        }
+    }
+    *model = (gamnum_model){0};
+    memcpy(model, given, given->size < sizeof *model ? given->size : sizeof *model);
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given,
+                            gamnum_model *model) {
+    GN_CHECK(copy_model(context, given, model));
+    if (!gamnum_family_name(model->family)) {
+        return refuse(context, "family is not a gamnum_family");
+    }
+    model->link = model->link ? model->link : gn_default_link(model->family);
+    GN_CHECK(check_link(context, model));
+    if (model->family == GAMNUM_NEGBIN && !(model->theta > 0 && isfinite(model->theta))) {
+        return refuse(context, "the negbin family needs a positive, finite theta");
+    }
+    if (model->family != GAMNUM_NEGBIN && model->theta != 0) {
+        return refuse(context, "only the negbin family takes a theta");
+    }
+    if (!(model->tolerance >= 0 && model->tolerance < 1)) {
+        return refuse(context, "tolerance must be between 0 and 1");
+    }
+    if (model->max_iterations < 0) {
+        return refuse(context, "max_iterations is negative");
+    }
+    model->tolerance = model->tolerance > 0 ? model->tolerance : 1e-10;
+    model->max_iterations = model->max_iterations ? model->max_iterations : 200;
+    return GAMNUM_OK;
+}
+
+static gamnum_status check_optional(gamnum_context *context, const char *name, gamnum_view view,
+                                    int64_t rows) {
+    return gn_present(view) ? gn_check_input(context, "pirls", name, view, rows, 1, GN_ALL)
+                            : GAMNUM_OK;
+}
+
+static gamnum_status tally_rows(gamnum_context *context, const gamnum_model *model, double *tally) {
+    for (int64_t i = 0; i < model->y.rows; i++) {
+        double y = gn_element(model->y, i, 0);
+        double prior = gn_present(model->weights) ? gn_element(model->weights, i, 0) : 1;
+        if (prior < 0) {
+            return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
+                           "pirls: weights is %g at row %" PRId64
+                           ", but a weight must not be negative",
+                           prior, i + 1);
+        }
+        if (prior > 0 && !gn_in_range(model->family, y)) {
+            return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
+                           "pirls: y is %.15g at row %" PRId64 ", but a %s response must %s", y,
+                           i + 1, families[model->family].name, families[model->family].range);
+        }
+        gn_tally_row(model->family, y, prior, tally);
+    }
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_read_response(gamnum_design *design, const gamnum_model *model,
+                               gn_response *response) {
+    gamnum_context *context = design->context;
+    int64_t n = design->x.rows;
+    GN_CHECK(gn_check_input(context, "pirls", "y", model->y, n, 1, GN_ALL));
+    GN_CHECK(check_optional(context, "weights", model->weights, n));
+    GN_CHECK(check_optional(context, "offset", model->offset, n));
+    GN_CHECK(check_optional(context, "start", model->start, design->x.cols));
+    double tally[GN_TALLY_COUNT] = {0};
+    GN_CHECK(tally_rows(context, model, tally));
+    GN_CHECK(gn_shards_sum(design, tally, GN_TALLY_COUNT));
+    if (tally[GN_TALLY_ROWS] == 0) {
+        return refuse(context, "no row has a positive weight");
+    }
+    if (!isfinite(tally[GN_TALLY_WEIGHT] + tally[GN_TALLY_Y])) {
+        return gn_fail(context, GAMNUM_NOT_FINITE,
+                       "pirls: the sum of y or of the weights overflows");
+    }
+    *response = gn_response_of(model->family, model->link, model->theta, tally);
+    return GAMNUM_OK;
+}

@@ -1,0 +1,17 @@
+/* Checking what a caller asks to fit, and what the response says about how to go about it. */
+#ifndef GN_FIT_MODEL_H
+#define GN_FIT_MODEL_H
+
+#include "src/base/response.h"
+#include "src/fit/design.h"
+
+/* Copies a caller's struct of any release into *model, checks all but its views and penalties, and
+ * fills in the defaults. */
+gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given,
+                            gamnum_model *model);
+
+/* Checks the views, and sums up the response over all shards. */
+gamnum_status gn_read_response(gamnum_design *design, const gamnum_model *model,
+                               gn_response *response);
+
+#endif

@@ -1,0 +1,205 @@
+#include "src/fit/normal.h"
+
+#include "gpu/backend.h"
+#include "src/router.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* For z with independent entries of unit variance, z' A z has the mean trace(A). */
+enum { PROBES = 3, SIDES = 1 + PROBES };
+
+/* Beyond this, squares in X'WX may have underflowed. */
+static const double largest_scale = 1e140;
+
+static double probe(int64_t row, int column) {
+    uint64_t bits = (uint64_t)(row * PROBES + column + 1) * 0x9E3779B97F4A7C15U;
+    bits = (bits ^ bits >> 31) * 0xBF58476D1CE4E5B9U;
+    return sqrt(3.0) * (ldexp((double)(bits >> 11), -52) - 1);
+}
+
+static void use_host(gn_normal *normal) {
+    int64_t p = normal->design->x.cols;
+    normal->gram = gamnum_matrix(normal->memory, p, p);
+    normal->scaled = gamnum_matrix(normal->memory + p * p, p, p);
+}
+
+/* The right-hand sides are followed by their solutions. */
+gamnum_status gn_normal_open(gn_normal *normal, gamnum_design *design) {
+    int64_t p = design->x.cols;
+    *normal =
+        (gn_normal){.design = design,
+                    .penalty_cache.expected_uses = design->cache.expected_uses,
+                    .memory = gn_allocate(p * (2 * p + 1 + 2 * (int64_t)SIDES), sizeof(double))};
+    if (!normal->memory) {
+        return gn_no_memory(design->context);
+    }
+    normal->scale = normal->memory + 2 * p * p;
+    normal->sides = normal->scale + p;
+    for (int64_t i = 0; i < p * PROBES; i++) {
+        normal->sides[p + i] = probe(i % p, (int)(i / p));
+    }
+    use_host(normal);
+    return GAMNUM_OK;
+}
+
+void gn_normal_close(gn_normal *normal) {
+    gn_cache_drop(&normal->penalty_cache);
+    free(normal->memory);
+}
+
+static bool use_beside(gn_normal *normal) {
+    gamnum_design *design = normal->design;
+    if (!gn_present(design->beside[0]) || !gn_present(design->beside[1])) {
+        gn_release_beside(design);
+        use_host(normal);
+        return false;
+    }
+    normal->gram = design->beside[0];
+    normal->scaled = design->beside[1];
+    return true;
+}
+
+static void choose_place(gn_normal *normal) {
+    gamnum_design *design = normal->design;
+    gn_cache holder = design->cache;
+    if (gn_on_device(design->x) && gn_gpu_is_loaded()) {
+        holder = (gn_cache){.copy = design->x, .device = gn_gpu_locate(design->x.data)};
+    }
+    if (!gn_present(holder.copy) || holder.device < 0 || design->shard.sum || normal->host_only ||
+        design->context->policy.device == GN_DEVICE_CPU) {
+        gn_release_beside(design);
+    } else if (!gn_present(design->beside[0]) ||
+               gn_gpu_locate(design->beside[0].data) != holder.device) {
+        gn_release_beside(design);
+        for (int i = 0; i < 2; i++) {
+            design->beside[i] =
+                gn_matrix_beside(design->context, &holder, design->x.cols, design->x.cols);
+        }
+    }
+    use_beside(normal);
+}
+
+void gn_normal_move_to_device(gn_normal *normal) {
+    gamnum_design *design = normal->design;
+    gamnum_view gram = normal->gram;
+    if (gn_on_device(gram) || normal->host_only || design->shard.sum) {
+        return;
+    }
+    for (int i = 0; i < 2; i++) {
+        design->beside[i] = gamnum_on_device(gram);
+        (void)gamnum_device_alloc(design->context, (size_t)gn_bytes(gram), &design->beside[i].data);
+    }
+    if (use_beside(normal) && gamnum_copy(design->context, gram, normal->gram) != GAMNUM_OK) {
+        gn_release_beside(design);
+        use_host(normal);
+    }
+}
+
+static gamnum_status run_source(gn_normal *normal) {
+    gn_job job = normal->source;
+    job.operand[GN_DESIGN_GRAM] = normal->gram;
+    return gn_route(normal->design->context, &job);
+}
+
+/* True if `status` may be due to the matrices being on a device, which they then no longer are. */
+static bool retreat(gn_normal *normal, gamnum_status status) {
+    if (status >= 0 || status == GAMNUM_INVALID_ARGUMENT || !gn_on_device(normal->gram) ||
+        normal->design->context->policy.device == GN_DEVICE_GPU) {
+        return false;
+    }
+    normal->host_only = true;
+    normal->source.note = "X'WX is formed again: the device that held it failed";
+    choose_place(normal);
+    return true;
+}
+
+gamnum_status gn_normal_form(gn_normal *normal, gn_job job) {
+    normal->source = job;
+    choose_place(normal);
+    gamnum_status status = run_source(normal);
+    GN_CHECK(retreat(normal, status) ? run_source(normal) : status);
+    normal->source.operand[GN_DESIGN_RESULT] = gamnum_none(); /* never wanted again */
+    return gn_shards_sum(normal->design, normal->gram.data, gn_elements(normal->gram));
+}
+
+static gamnum_status scale(gn_normal *normal, double ridge) {
+    gamnum_context *context = normal->design->context;
+    int64_t p = normal->gram.cols;
+    gn_job job = {.op = &gn_op_scale_hessian,
+                  .operand = {[GN_HESSIAN_GRAM] = normal->gram,
+                              [GN_HESSIAN_PENALTY] = normal->penalty,
+                              [GN_HESSIAN_DROPPED] = gamnum_vector(normal->dropped, p),
+                              [GN_HESSIAN_RESULT] = normal->scaled,
+                              [GN_HESSIAN_SCALE] = gamnum_vector(normal->scale, p)},
+                  .parameters = &ridge};
+    if (gn_on_device(normal->gram) && gn_present(normal->penalty) &&
+        !gn_on_device(normal->penalty)) {
+        job.cache[GN_HESSIAN_PENALTY] = &normal->penalty_cache;
+    }
+    GN_CHECK(gn_route(context, &job));
+    for (int64_t j = 0; j < p; j++) {
+        if (!(normal->scale[j] < largest_scale)) {
+            return gn_fail(context, GAMNUM_NOT_FINITE, "X'WX + S is out of a double's range");
+        }
+    }
+    return GAMNUM_OK;
+}
+
+static gamnum_status solve(gn_normal *normal, double ridge, const double *gradient) {
+    GN_CHECK(scale(normal, ridge));
+    int64_t p = normal->gram.cols;
+    for (int64_t j = 0; j < p; j++) {
+        normal->sides[j] = normal->scale[j] * gradient[j];
+    }
+    return gamnum_chol_solve(
+        normal->design->context, normal->scaled, gamnum_matrix(normal->sides, p, SIDES),
+        gamnum_matrix(normal->sides + p * SIDES, p, SIDES), gamnum_none(), gamnum_none());
+}
+
+gamnum_status gn_normal_solve(gn_normal *normal, double ridge, const double *gradient, double *step,
+                              double *inflation) {
+    gamnum_status status = solve(normal, ridge, gradient);
+    if (retreat(normal, status)) {
+        GN_CHECK(run_source(normal));
+        status = solve(normal, ridge, gradient);
+    }
+    GN_CHECK(status);
+    int64_t p = normal->gram.cols;
+    const double *solutions = normal->sides + p * SIDES;
+    for (int64_t j = 0; j < p; j++) {
+        step[j] = normal->scale[j] * solutions[j];
+    }
+    *inflation = 0;
+    for (int64_t i = p; i < p * SIDES; i++) {
+        *inflation += normal->sides[i] * solutions[i] / PROBES;
+    }
+    return GAMNUM_OK;
+}
+
+static gamnum_status invert(gn_normal *normal, double *inverse, double *logdet) {
+    GN_CHECK(scale(normal, 0));
+    return gamnum_chol_inverse(normal->design->context, normal->scaled,
+                               gn_packed_like(normal->scaled, inverse), gamnum_vector(logdet, 1),
+                               gamnum_none());
+}
+
+gamnum_status gn_normal_invert(gn_normal *normal, double *inverse, double *logdet,
+                               double *inflation) {
+    gamnum_status status = invert(normal, inverse, logdet);
+    if (retreat(normal, status)) {
+        GN_CHECK(run_source(normal));
+        status = invert(normal, inverse, logdet);
+    }
+    GN_CHECK(status);
+    int64_t p = normal->gram.cols;
+    *inflation = 0;
+    for (int64_t j = 0; j < p; j++) {
+        *inflation += inverse[j + j * p];
+        *logdet -= normal->scale[j] > 0 ? 2 * log(normal->scale[j]) : 0;
+        for (int64_t i = 0; i < p; i++) {
+            inverse[i + j * p] *= normal->scale[i] * normal->scale[j];
+        }
+    }
+    return GAMNUM_OK;
+}

@@ -1,0 +1,55 @@
+/* The careful path: a pivoted QR of the data's triangle R stacked on the penalties' root E, so that
+ * H = R'R + E'E is never formed. Nothing here is collective. */
+#ifndef GN_FIT_STACK_H
+#define GN_FIT_STACK_H
+
+#include "src/fit/penalty.h"
+
+typedef struct gn_stack_row {
+    double size;
+    int64_t source; /* a row of R, or p plus a row of E */
+} gn_stack_row;
+
+typedef struct gn_stack {
+    gamnum_context *context;
+    const gn_penalties *penalties;
+    int64_t p, rows, rank;
+
+    /* The caller fills r. With has_deduction, H is less deduction' deduction. */
+    gamnum_view r, deduction;
+    bool has_deduction;
+
+    double *data_norms; /* of R's columns */
+    double inflation;   /* a lower bound, from the factor's diagonal */
+
+    /* Row i of the factored matrix is row sorted[i].source, and column k is column columns[k]
+     * divided by norms[columns[k]]. The first `rank` columns are in use. */
+    gamnum_view unsorted, qr;
+    gn_stack_row *sorted;
+    int *columns, *pivots;
+    double *norms, *tau, *side, *e_beta, *damping, *memory;
+} gn_stack;
+
+/* A zeroed stack may be closed, and one that failed to open must be. */
+gamnum_status gn_stack_open(gn_stack *stack, gamnum_context *context,
+                            const gn_penalties *penalties);
+void gn_stack_close(gn_stack *stack);
+
+/* Decides again which columns are dropped (nonzero in the mask), and factors the others. */
+gamnum_status gn_stack_reveal(gn_stack *stack, double *dropped);
+
+/* Factors the columns that are not dropped; GAMNUM_NOT_POSITIVE_DEFINITE if H is not. */
+gamnum_status gn_stack_factor(gn_stack *stack, const double *dropped);
+
+/* step = H^-1 (score - S beta), and *gain = step' H step. */
+gamnum_status gn_stack_solve(gn_stack *stack, const double *beta, const double *score, double *step,
+                             double *gain);
+
+/* The step that zeroes the dropped coefficients and hands their part to the others. */
+gamnum_status gn_stack_transfer(gn_stack *stack, const double *beta, const double *dropped,
+                                double *step);
+
+/* Sets H^-1 (p x p), diag(H^-1 R'R) and log |H|. The factor is used up. */
+gamnum_status gn_stack_conclude(gn_stack *stack, double *inverse, double *edf, double *logdet);
+
+#endif
