@@ -35,6 +35,10 @@ static const cli_command commands[] = {
     {"eig", "A.mtx", 1, FLAG(OUT), "Print symmetric A's eigenvalues; --out adds vectors.mtx",
      cli_eig},
     {"qr", "A.mtx", 1, FLAG(OUT), "Print R, where A = Q R; --out adds q.mtx", cli_qr},
+    {"fit", "X.mtx y.mtx", 2,
+     FLAG(PENALTY) | FLAG(SP) | FLAG(FAMILY) | FLAG(LINK) | FLAG(THETA) | FLAG(WEIGHTS) |
+         FLAG(OFFSET) | FLAG(OUT),
+     "Fit a penalized GLM; --out adds beta.mtx, eta.mtx and se.mtx", cli_fit},
     {"route", "OP --p N", 1, FLAG(P) | FLAG(ROWS) | FLAG(BATCH) | FLAG(NRHS),
      "Say where chol_solve, cholesky_lower, syevd or another op would run", cli_route},
     {"doctor", "", 0, 0, "Report on the BLAS, the GPUs and the options, with advice", cli_doctor},

@@ -22,7 +22,7 @@ static const refusal misuses[] = {
 
 START_TEST(misuse_exits_with_2) { assert_refused(misuses[_i], 2); }
 
-static const char *const commands[] = {"solve", "chol", "eig", "qr", "route", "doctor"};
+static const char *const commands[] = {"solve", "chol", "eig", "qr", "fit", "route", "doctor"};
 
 START_TEST(help_lists_the_command_and_every_option) {
     char line[64];

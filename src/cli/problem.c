@@ -1,0 +1,130 @@
+#include "src/cli/problem.h"
+
+#include "src/cli/matrix_market.h"
+#include "src/cli/messages.h"
+#include "src/cli/numbers.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* About how many p x p matrices a fit holds. */
+enum { SQUARE_COPIES = 8 };
+
+static const char *family_name(int family) { return gamnum_family_name((gamnum_family)family); }
+static const char *link_name(int link) { return gamnum_link_name((gamnum_link)link); }
+
+/* Looks `text` up among the names from `first` on, unless it is NULL. */
+static bool choose(const char *what, const char *text, const char *(*name_of)(int), int first,
+                   int *choice) {
+    char known[128] = "";
+    for (int index = first; text && name_of(index); index++) {
+        if (strcasecmp(text, name_of(index)) == 0) {
+            *choice = index;
+            return true;
+        }
+        size_t used = strlen(known);
+        (void)snprintf(known + used, sizeof known - used, used ? ", %s" : "%s", name_of(index));
+    }
+    return !text || CLI_FAIL("unknown %s \"%s\": expected one of %s", what, text, known);
+}
+
+static bool read_family(const cli_arguments *arguments, gamnum_model *model) {
+    int family = GAMNUM_GAUSSIAN;
+    int link = GAMNUM_LINK_DEFAULT;
+    if (!choose("family", arguments->flag[CLI_FAMILY], family_name, GAMNUM_GAUSSIAN, &family) ||
+        !choose("link", arguments->flag[CLI_LINK], link_name, GAMNUM_LINK_IDENTITY, &link)) {
+        return false;
+    }
+    model->family = (gamnum_family)family;
+    model->link = (gamnum_link)link;
+    if ((family == GAMNUM_NEGBIN) != (arguments->flag[CLI_THETA] != NULL)) {
+        return CLI_FAIL(family == GAMNUM_NEGBIN ? "--family negbin needs --theta"
+                                                : "--theta is for --family negbin alone");
+    }
+    return cli_flag_real(arguments, CLI_THETA, &model->theta);
+}
+
+static bool read_smoothing(const char *list, gamnum_penalty *penalties, int penalty_count) {
+    char *copy = strdup(list);
+    bool ok = copy || CLI_FAIL("out of memory");
+    int count = 0;
+    for (char *rest = copy; ok && rest; count++) {
+        const char *text = strsep(&rest, ",");
+        double sp = 0;
+        const char *defect = cli_parse_real(text, &sp);
+        if (defect || sp < 0) {
+            ok = CLI_FAIL("--sp: \"%s\" %s", text, defect ? defect : "is negative");
+        } else if (count < penalty_count) {
+            penalties[count].sp = sp;
+        }
+    }
+    free(copy);
+    return ok && (count == penalty_count ||
+                  CLI_FAIL("--sp needs one value for each --penalty: it has %d, for %d", count,
+                           penalty_count));
+}
+
+static bool prepare_penalties(const cli_arguments *arguments, cli_problem *problem) {
+    int count = arguments->penalty_count;
+    problem->penalties = calloc((size_t)count + 1, sizeof *problem->penalties);
+    if (!problem->penalties) {
+        return CLI_FAIL("out of memory");
+    }
+    problem->model.penalties = problem->penalties;
+    problem->model.penalty_count = count;
+    for (int i = 0; i < count; i++) {
+        problem->penalties[i].sp = 1;
+    }
+    const char *list = arguments->flag[CLI_SP];
+    return !list || read_smoothing(list, problem->penalties, count);
+}
+
+static bool read_penalty(const char *path, const cli_matrix *x, gamnum_penalty *penalty) {
+    cli_matrix s = {0};
+    bool ok = cli_read_matrix(path, 1, &s) && cli_require_symmetric(&s, CLI_BY_LARGEST_ENTRY);
+    penalty->s = cli_view(&s);
+    return ok && (s.cols == x->cols || CLI_FAIL("%s has %" PRId64 " columns, but %s has %" PRId64
+                                                ": pad the penalty with zeros",
+                                                path, s.cols, x->name, x->cols));
+}
+
+/* One value for each row of X. With no path, the view stays absent. */
+static bool read_column(const char *path, const cli_matrix *x, cli_matrix *column,
+                        gamnum_view *view) {
+    if (!path) {
+        return true;
+    }
+    bool ok = cli_read_matrix(path, 1, column) && cli_require_rows_of(column, x);
+    *view = cli_view(column);
+    return ok && (column->cols == 1 ||
+                  CLI_FAIL("%s must have one column, and has %" PRId64, path, column->cols));
+}
+
+bool cli_problem_read(const cli_arguments *arguments, cli_problem *problem) {
+    gamnum_model *model = &problem->model;
+    cli_matrix *x = &problem->x;
+    model->size = sizeof *model;
+    bool ok = read_family(arguments, model) && prepare_penalties(arguments, problem) &&
+              cli_read_matrix(arguments->operand[0], 1, x) &&
+              cli_matrices_fit(x->name, x->cols, x->cols, SQUARE_COPIES) &&
+              read_column(arguments->operand[1], x, &problem->y, &model->y) &&
+              read_column(arguments->flag[CLI_WEIGHTS], x, &problem->weights, &model->weights) &&
+              read_column(arguments->flag[CLI_OFFSET], x, &problem->offset, &model->offset);
+    for (int i = 0; ok && i < arguments->penalty_count; i++) {
+        ok = read_penalty(arguments->penalties[i], x, &problem->penalties[i]);
+    }
+    return ok;
+}
+
+void cli_problem_free(cli_problem *problem) {
+    for (int64_t i = 0; i < problem->model.penalty_count; i++) {
+        free(problem->penalties[i].s.data);
+    }
+    free(problem->penalties);
+    free(problem->x.data);
+    free(problem->y.data);
+    free(problem->weights.data);
+    free(problem->offset.data);
+}

@@ -1,0 +1,142 @@
+/* fit: how flags and files reach the library, and what comes back. */
+#include "tests/cli/shell.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define DEMO                                                                                       \
+    "gamnum fit \"$SOURCE\"/doc/demo/X.mtx \"$SOURCE\"/doc/demo/y.mtx --family poisson "           \
+    "--penalty \"$SOURCE\"/doc/demo/S.mtx --sp 5"
+#define MEAN "gamnum fit ones.mtx y.mtx "
+
+/* A model of the mean alone, whose answers have closed forms. */
+static void write_inputs(void) {
+    write_file("ones.mtx", ARRAY "4 1\n1 1 1 1\n");
+    write_file("y.mtx", ARRAY "4 1\n1 2 3 6\n");
+    write_file("S.mtx", ARRAY "1 1\n2\n");
+}
+
+START_TEST(the_demo_agrees_with_mgcv) {
+    /* doc/demo/write.R prints these. */
+    const char *summary = output_of(DEMO);
+    assert_contains(summary, "status converged\niterations ");
+    ck_assert_double_eq(value_of(summary, "rank"), 12);
+    ck_assert_double_eq_tol(value_of(summary, "deviance"), 127.6260439, 1e-6);
+    ck_assert_double_eq_tol(value_of(summary, "edf"), 5.43454091, 1e-6);
+}
+
+START_TEST(the_default_is_gaussian_with_standard_errors) {
+    const char *summary = output_of(MEAN "--out fit");
+    ck_assert_double_eq_tol(value_of(summary, "deviance"), 14, 1e-12);
+    assert_prints_matrix("cat fit/beta.mtx", 1, 1, (double[]){3});
+    assert_prints_matrix("cat fit/eta.mtx", 4, 1, (double[]){3, 3, 3, 3});
+    assert_prints_matrix("cat fit/se.mtx", 1, 1, (double[]){sqrt(14.0 / 3 / 4)});
+    ck_assert_str_eq(output_of("ls -A fit"), "beta.mtx\neta.mtx\nse.mtx\n");
+}
+
+START_TEST(each_penalty_takes_its_own_smoothing_parameter) {
+    write_file("T.mtx", ARRAY "1 1\n1\n");
+    const char *summary = output_of(MEAN "--penalty S.mtx --penalty T.mtx --sp 3,2");
+    ck_assert_double_eq_tol(value_of(summary, "deviance"), 30, 1e-12);
+    ck_assert_double_eq_tol(value_of(summary, "penalized_deviance"), 38, 1e-12);
+    ck_assert_double_eq_tol(value_of(summary, "logdet"), log(12), 1e-12);
+    ck_assert_double_eq_tol(value_of(output_of(MEAN "--penalty S.mtx"), "edf"), 4.0 / 6, 1e-12);
+}
+
+START_TEST(weights_and_offset_are_used) {
+    write_file("w.mtx", ARRAY "4 1\n2 1 1 0\n");
+    output_of(MEAN "--weights w.mtx --offset ones.mtx --out .");
+    assert_prints_matrix("cat beta.mtx", 1, 1, (double[]){0.75});
+    assert_prints_matrix("cat eta.mtx", 4, 1, (double[]){1.75, 1.75, 1.75, 1.75});
+}
+
+START_TEST(families_links_and_theta_are_used) {
+    output_of(MEAN "--family Gamma --out .");
+    assert_prints_matrix("cat beta.mtx", 1, 1, (double[]){1.0 / 3});
+    output_of(MEAN "--family poisson --link sqrt --out .");
+    assert_prints_matrix("cat beta.mtx", 1, 1, (double[]){sqrt(3)});
+    output_of(MEAN "--family negbin --theta 1.5 --out .");
+    assert_prints_matrix("cat se.mtx", 1, 1, (double[]){0.5});
+}
+
+START_TEST(dropped_columns_and_separation_are_warnings) {
+    write_file("twice.mtx", ARRAY "4 2\n1\n1\n1\n1\n1\n1\n1\n1\n");
+    const shell_result *result = shell("gamnum fit twice.mtx y.mtx");
+    ck_assert_int_eq(result->status, 0);
+    ck_assert_double_eq(value_of(result->out, "rank"), 1);
+    assert_contains(result->err, "gamnum: warning: ");
+    assert_contains(result->err, "dropped");
+
+    write_file("x.mtx", ARRAY "4 1\n-2 -1 1 2\n");
+    write_file("y.mtx", ARRAY "4 1\n0 0 1 1\n");
+    result = shell("gamnum fit x.mtx y.mtx --family binomial");
+    ck_assert_int_eq(result->status, 0);
+    assert_contains(result->err, "separat");
+}
+
+static const refusal bad_fits[] = {
+    {MEAN "--family tweedie", "expected one of gaussian, binomial, poisson, gamma, negbin"},
+    {MEAN "--link cube", "unknown link \"cube\""},
+    {MEAN "--family poisson --link logit", "logit"},
+    {MEAN "--family negbin", "needs --theta"},
+    {MEAN "--theta 2", "--theta is for --family negbin"},
+    {MEAN "--family negbin --theta 1,5", "--theta: \"1,5\" is not a number"},
+    {MEAN "--family binomial", "y.mtx: pirls: y is 2 at row 2"},
+    {"sed s/6/-6/ y.mtx >w.mtx && " MEAN "--weights w.mtx", "w.mtx: pirls: weights is -6 at row 4"},
+    {MEAN "--penalty S.mtx --sp 0,5", "one value for each --penalty: it has 2, for 1"},
+    {MEAN "--penalty S.mtx --sp -1", "--sp: \"-1\" is negative"},
+    {MEAN "--penalty A.mtx", "A.mtx has 2 columns, but ones.mtx has 1"},
+    {"gamnum fit A.mtx b.mtx --penalty S.mtx", "S.mtx has 1 columns, but A.mtx has 2"},
+    {"gamnum fit A.mtx A.mtx", "A.mtx must have one column"},
+    {MEAN "--weights b.mtx", "b.mtx has 2 rows, but ones.mtx has 4"},
+    {"sed s/^2/-2/ S.mtx >T.mtx && " MEAN "--penalty S.mtx --penalty T.mtx",
+     "T.mtx: pirls: penalty 2 is not positive semidefinite"},
+};
+
+START_TEST(a_bad_fit_leaves_nothing) {
+    char command[256];
+    (void)snprintf(command, sizeof command, "%s --out fit", bad_fits[_i].command);
+    assert_refused((refusal){command, bad_fits[_i].message}, 1);
+    ck_assert_int_ne(access("fit", F_OK), 0);
+}
+
+START_TEST(a_failed_write_keeps_the_old_results) {
+    output_of(MEAN "--out fit");
+    /* One block holds the demo's beta and not its eta. */
+    assert_refused((refusal){"ulimit -f 1; " DEMO " --out fit", "cannot write fit/eta.mtx"}, 1);
+    assert_prints_matrix("cat fit/beta.mtx", 1, 1, (double[]){3});
+    ck_assert_str_eq(output_of("ls -A fit"), "beta.mtx\neta.mtx\nse.mtx\n");
+
+    assert_refused((refusal){"mkdir -p new/se.mtx; " MEAN "--out new", "Is a directory"}, 1);
+    ck_assert_str_eq(output_of("ls -A new"), "se.mtx\n");
+    assert_refused((refusal){MEAN "--out y.mtx", "cannot write y.mtx: Not a directory"}, 1);
+}
+
+START_TEST(a_terminal_shows_progress) {
+    int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+    ck_assert(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    char text[512];
+    (void)snprintf(text, sizeof text, "%s 2>%s", DEMO, ptsname(terminal));
+    ck_assert_ptr_null(strchr(output_of(text), '\r'));
+    ssize_t length = read(terminal, text, sizeof text - 1);
+    ck_assert_int_gt(length, 0);
+    text[length] = '\0';
+    assert_contains(text, "\riteration 1, penalized deviance ");
+    close(terminal);
+}
+
+void add_fit_tests(TCase *tests) {
+    tcase_add_checked_fixture(tests, write_inputs, NULL);
+    tcase_add_test(tests, the_demo_agrees_with_mgcv);
+    tcase_add_test(tests, the_default_is_gaussian_with_standard_errors);
+    tcase_add_test(tests, each_penalty_takes_its_own_smoothing_parameter);
+    tcase_add_test(tests, weights_and_offset_are_used);
+    tcase_add_test(tests, families_links_and_theta_are_used);
+    tcase_add_test(tests, dropped_columns_and_separation_are_warnings);
+    tcase_add_loop_test(tests, a_bad_fit_leaves_nothing, 0, COUNT(bad_fits));
+    tcase_add_test(tests, a_failed_write_keeps_the_old_results);
+    tcase_add_test(tests, a_terminal_shows_progress);
+}
