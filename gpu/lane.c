@@ -131,11 +131,17 @@ void gn_zero(gn_lane *lane, void *device, int64_t bytes) {
 }
 
 void gn_write(gn_lane *lane, void *device, const void *host, int64_t bytes) {
-    GN_CUDA(lane, cuMemcpyHtoDAsync, gn_address(device), host, (size_t)bytes, lane->queue->stream);
+    if (GN_CUDA(lane, cuMemcpyHtoDAsync, gn_address(device), host, (size_t)bytes,
+                lane->queue->stream)) {
+        lane->result->bytes_to_device += bytes;
+    }
 }
 
 bool gn_read(gn_lane *lane, void *host, const void *device, int64_t bytes) {
-    GN_CUDA(lane, cuMemcpyDtoHAsync, host, gn_address(device), (size_t)bytes, lane->queue->stream);
+    if (GN_CUDA(lane, cuMemcpyDtoHAsync, host, gn_address(device), (size_t)bytes,
+                lane->queue->stream)) {
+        lane->result->bytes_from_device += bytes;
+    }
     return gn_synchronize(lane);
 }
 
@@ -187,6 +193,12 @@ static void drain_stream(gn_lane *lane, CUstream stream) {
         gn_lane_check(lane, "cuStreamSynchronize", code);
         /* Nothing says what is still in flight, so its memory can never be handed out again. */
         gn_device_retire(lane->device, lane->result->message);
+        /* A library that met the dead context may have seemed only to decline. */
+        if (lane->status != GAMNUM_DATA_LOST) {
+            lane->status = GAMNUM_DEVICE_FAULT;
+        }
+        gn_format(lane->result->message, sizeof lane->result->message, "%s",
+                  gn_gpu_retired(lane->device->index));
     }
 }
 
