@@ -33,6 +33,7 @@ include cpu/local.mk
 include gpu/local.mk
 include tests/local.mk
 include tests/standin/local.mk
+include tests/routing/local.mk
 include tests/cli/local.mk
 include doc/local.mk
 

@@ -32,7 +32,7 @@ tests_libharness_la_SOURCES = tests/support/harness.c tests/support/harness.h \
 LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
 
 check_PROGRAMS += $(SUITES) $(BACKEND_SUITES)
-check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu)
+check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu) $(BACKEND_SUITES:=-on-standin)
 TESTS += $(SUITES) $(BACKEND_SUITES) $(check_SCRIPTS)
 CLEANFILES += $(check_SCRIPTS)
 endif

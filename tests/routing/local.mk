@@ -1,0 +1,26 @@
+# Routing, staging and faults, on the stand-in. Its folder is on the program's RPATH, which dlopen
+# searches before LD_LIBRARY_PATH and the system's folders.
+if HAVE_CHECK
+check_PROGRAMS += tests/test_routing
+TESTS += tests/test_routing
+tests_test_routing_SOURCES = tests/routing/rig.h tests/routing/rig.c tests/routing/intercept.c \
+    tests/routing/problem.h tests/routing/problem.c tests/routing/callers.h \
+    tests/routing/callers.c tests/routing/routes.c tests/routing/options.c tests/routing/log.c \
+    tests/routing/loader.c tests/routing/faults.c tests/routing/transfers.c \
+    tests/routing/device_memory.c tests/routing/host_memory.c tests/routing/concurrency.c \
+    tests/routing/several_gpus.c
+tests_test_routing_LDADD = $(LDADD) $(STANDIN_DRIVER)
+tests_test_routing_LDFLAGS = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/standin' \
+    -Wl,--wrap=dlopen,--wrap=pthread_create \
+    -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc
+EXTRA_tests_test_routing_DEPENDENCIES = $(STANDIN_SOLVER) tests/routing/locales
+endif
+
+# Without the system's locale sources this fails, and the test that needs it is skipped.
+tests/routing/locales:
+	$(AM_V_GEN)$(MKDIR_P) $@ && { localedef -i de_DE -f ISO-8859-1 $@/de_DE || true; }
+
+clean-local: clean-routing
+clean-routing:
+	rm -rf tests/routing/locales
+.PHONY: clean-routing
