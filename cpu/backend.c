@@ -2,6 +2,8 @@
 
 /* In order of preference. */
 #define KERNELS(X)                                                                                 \
+    X(lane_cholesky)                                                                               \
+    X(tile_cholesky)                                                                               \
     X(lapack_cholesky)                                                                             \
     X(row_blocks)                                                                                  \
     X(hessian)                                                                                     \

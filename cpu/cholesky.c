@@ -1,19 +1,19 @@
 /* The Cholesky family on LAPACK. */
+#include "cpu/cholesky.h"
+
 #include "cpu/backend.h"
 #include "cpu/items.h"
 #include "cpu/lapack.h"
 #include "src/base/elements.h"
 
-#include <math.h>
-
 enum { MIRROR_BLOCK = 16 };
 
 static double log_determinant(gamnum_view l) {
-    double sum = 0;
+    gn_determinant determinant = {1, 0};
     for (int64_t j = 0; j < l.rows; j++) {
-        sum += log(gn_element(l, j, j));
+        gn_take_diagonal(&determinant, gn_element(l, j, j));
     }
-    return 2 * sum;
+    return gn_log_determinant(determinant);
 }
 
 static void mirror_lower(gamnum_view a) {
@@ -51,7 +51,7 @@ static int backsolve_item(const gn_item *item) {
 static int factor_item(const gn_item *item) {
     const gamnum_view *operand = item->operand;
     bool invert = gn_present(operand[GN_CHOL_INVERSE]);
-    gamnum_view l = operand[invert ? GN_CHOL_INVERSE : GN_CHOL_L];
+    gamnum_view l = operand[gn_cholesky_square_output(item->job)];
     l = gn_present(l) ? l : item->spare[0];
     gn_copy(operand[GN_CHOL_A], l, GN_LOWER);
     int info = gn_potrf(l);
@@ -70,9 +70,8 @@ static int factor_item(const gn_item *item) {
 
 static gamnum_status run(const gn_job *job, gn_result *result) {
     bool factored = job->op->id == GN_OP_CHOL_BACKSOLVE;
-    bool has_room =
-        factored ? gn_is_column_major(job->operand[GN_CHOL_A])
-                 : gn_present(job->operand[GN_CHOL_L]) || gn_present(job->operand[GN_CHOL_INVERSE]);
+    bool has_room = factored ? gn_is_column_major(job->operand[GN_CHOL_A])
+                             : gn_present(job->operand[gn_cholesky_square_output(job)]);
     gn_item_method method = {factored ? backsolve_item : factor_item,
                              {{has_room ? 0 : job->n, job->n}}};
     return gn_cpu_each_item(job, &method, result);

@@ -18,8 +18,16 @@ SUITES += tests/test_arguments
 BACKEND_SUITES =
 BACKEND_SUITES += tests/test_cholesky tests/test_syevd
 
+# These run again on the CPU's lower SIMD levels.
+SIMD_SUITES = tests/test_cholesky
+
+WRITE_RUNNER = printf '\043!/bin/sh\nexec %s $(lastword $(subst -, ,$@))\n' $< >$@ && chmod +x $@
+%-on-avx2: %$(EXEEXT)
+	$(AM_V_GEN)$(WRITE_RUNNER)
+%-on-baseline: %$(EXEEXT)
+	$(AM_V_GEN)$(WRITE_RUNNER)
 %-on-gpu: %$(EXEEXT)
-	$(AM_V_GEN)printf '#!/bin/sh\nexec %s gpu\n' $< >$@ && chmod +x $@
+	$(AM_V_GEN)$(WRITE_RUNNER)
 
 %-on-standin: %$(EXEEXT)
 	$(AM_V_GEN)printf '#!/bin/sh\nLD_LIBRARY_PATH=tests/standin exec %s standin\n' $< >$@ && chmod +x $@
@@ -33,6 +41,8 @@ LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
 
 check_PROGRAMS += $(SUITES) $(BACKEND_SUITES)
 check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu) $(BACKEND_SUITES:=-on-standin)
+check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu)
+check_SCRIPTS += $(SIMD_SUITES:=-on-avx2) $(SIMD_SUITES:=-on-baseline)
 TESTS += $(SUITES) $(BACKEND_SUITES) $(check_SCRIPTS)
 CLEANFILES += $(check_SCRIPTS)
 endif

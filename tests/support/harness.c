@@ -1,5 +1,6 @@
 #include "tests/support/harness.h"
 
+#include "cpu/simd/levels.h"
 #include "src/context.h"
 
 #include <limits.h>
@@ -125,14 +126,28 @@ static int start_gpu(void) {
     return status == GAMNUM_OK ? 0 : skip ? EXIT_SKIPPED : EXIT_FAILURE;
 }
 
+static const struct target {
+    const char *name;
+    test_backend backend;
+    gn_simd_level level;
+} targets[] = {{"cpu", ON_CPU, GN_SIMD_AVX512},         {"avx2", ON_CPU, GN_SIMD_AVX2},
+               {"baseline", ON_CPU, GN_SIMD_BASELINE},  {"gpu", ON_GPU, GN_SIMD_AVX512},
+               {"standin", ON_STANDIN, GN_SIMD_AVX512}, {0}};
+
 int main(int argc, char **argv) {
-    const char *name = argc > 1 ? argv[1] : "cpu";
-    backend = strcmp(name, "gpu") == 0       ? ON_GPU
-              : strcmp(name, "standin") == 0 ? ON_STANDIN
-                                             : ON_CPU;
-    if (argc > 2 || (backend == ON_CPU && strcmp(name, "cpu") != 0)) {
-        (void)fprintf(stderr, "usage: %s [cpu|gpu|standin]\n", argv[0]);
+    const struct target *target = targets;
+    while (argc > 1 && target->name && strcmp(argv[1], target->name) != 0) {
+        target++;
+    }
+    if (argc > 2 || !target->name) {
+        (void)fprintf(stderr, "usage: %s [cpu|avx2|baseline|gpu|standin]\n", argv[0]);
         return EXIT_FAILURE;
+    }
+    backend = target->backend;
+    gn_simd_limit(target->level);
+    if (target->level == GN_SIMD_AVX2 && gn_simd_level_in_use() != GN_SIMD_AVX2) {
+        puts("SKIP: this processor has no AVX2");
+        return EXIT_SKIPPED;
     }
     /* Faulting fresh pages in for every operand would take as long as the tests. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);

@@ -1,0 +1,291 @@
+/* The Cholesky family on register tiles, a matrix at a time. The matrix is padded with the
+ * identity to whole vectors. As in the lane kernel, a bad input shows in the results. */
+#ifndef GN_CPU_SIMD_TILE_CHOLESKY_H
+#define GN_CPU_SIMD_TILE_CHOLESKY_H
+
+#include "cpu/simd/tiles.h"
+
+/* From this many right-hand sides, they go across the lanes. */
+enum { MANY_SIDES = 3 };
+
+typedef struct tile_work {
+    int64_t n, count, order; /* the count of panels, and n rounded up to whole tiles */
+    panels l;
+    panels x; /* the solution, or its transpose for many sides; or L^-T */
+    real *reciprocal;
+    lookahead ahead;
+} tile_work;
+
+/* Factors the diagonal block, which also finishes the rest of its panel. */
+INLINE void factor_corner(vec *columns, int top, real *reciprocal) {
+    vec tile[TILE_COLUMNS];
+    UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) { tile[c] = columns[c]; }
+    UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) {
+        vec scale = 1 / square_root(splat(tile[c][top + c]));
+        reciprocal[c] = scale[0];
+        columns[c] = tile[c] *= scale;
+        UNROLLED for (int later = c + 1; later < TILE_COLUMNS; later++) {
+            tile[later] = less_product(tile[later], tile[c], splat(tile[c][top + later]));
+        }
+    }
+}
+
+static void factor_tiles(tile_work *work) {
+    panels l = work->l;
+    for (int64_t j = 0; j < work->order; j += TILE_COLUMNS) {
+        int64_t first = j / LANES;
+        vec *top = panel(l, first);
+        update_tiles((tile_update){top + j, top, entry(l, j, 0), l.stride, j}, work->count - first,
+                     &work->ahead);
+        look_ahead(&work->ahead);
+        factor_corner(top + j, LANES == TILE_COLUMNS ? 0 : (int)(j % LANES), work->reciprocal + j);
+        for (int64_t index = first + 1; index < work->count; index++) {
+            look_ahead(&work->ahead);
+            divide_columns(panel(l, index) + j, entry(l, j, j), work->reciprocal + j, true);
+        }
+    }
+}
+
+/* A pivot that is zero, negative, infinite or NaN leaves NaN on the diagonal. */
+static int32_t first_bad_pivot(const tile_work *work) {
+    for (int64_t j = 0; j < work->n; j++) {
+        if (!(*entry(work->l, j, j) > 0)) {
+            return (int32_t)j + 1;
+        }
+    }
+    return 0;
+}
+
+static bool invert_diagonal(const tile_work *work) {
+    bool finite = true;
+    for (int64_t j = 0; j < work->order; j++) {
+        work->reciprocal[j] = 1 / *entry(work->l, j, j);
+        finite &= isfinite(work->reciprocal[j] * *entry(work->l, j, j)) != 0;
+    }
+    return finite;
+}
+
+/* One step of a substitution on the mirrored factor: solves for the rows of panel `index`, given
+ * the elements of x from `from` up to `to`. */
+INLINE void solve_panel(tile_work *work, vec *x, int64_t index, int64_t from, int64_t to,
+                        bool forward) {
+    const vec *rows = panel(work->l, index);
+    const real *known = (const real *)x;
+    vec sums[LANES / 2] = {x[index]};
+    for (int64_t k = from; k < to; k += LANES / 2) {
+        UNROLLED for (int part = 0; part < LANES / 2; part++) {
+            sums[part] = less_product(sums[part], rows[k + part], splat(known[k + part]));
+        }
+    }
+    UNROLLED for (int part = 1; part < LANES / 2; part++) { sums[0] += sums[part]; }
+    vec reciprocal = load(work->reciprocal + index * LANES);
+    UNROLLED for (int step = 0; step < LANES - 1; step++) {
+        int c = forward ? step : LANES - 1 - step;
+        vec_bits unsolved = forward ? lanes_from(c + 1) : ~lanes_from(c);
+        vec solved = splat((sums[0] * reciprocal)[c]);
+        sums[0] =
+            less_product(sums[0], (vec)((vec_bits)rows[index * LANES + c] & unsolved), solved);
+    }
+    x[index] = sums[0] * reciprocal;
+    look_ahead(&work->ahead);
+}
+
+static void solve_one_side(tile_work *work, vec *x) {
+    for (int64_t index = 0; index < work->count; index++) {
+        solve_panel(work, x, index, 0, index * LANES, true);
+    }
+    for (int64_t index = work->count - 1; index >= 0; index--) {
+        solve_panel(work, x, index, (index + 1) * LANES, work->count * LANES, false);
+    }
+}
+
+/* For `height` panels of rows that are zero before column `from`: rows = rows L^-T. */
+static void divide_forward(tile_work *work, vec *rows, int64_t height, int64_t from) {
+    panels l = work->l;
+    for (int64_t j = from; j < work->order; j += TILE_COLUMNS) {
+        update_tiles((tile_update){rows + j, rows + from, entry(l, j, from), l.stride, j - from},
+                     height, &work->ahead);
+        for (int64_t r = 0; r < height; r++) {
+            divide_columns(rows + r * l.stride + j, entry(l, j, j), work->reciprocal + j, true);
+        }
+    }
+}
+
+/* rows = rows L^-1, from the mirrored factor. */
+static void divide_backward(tile_work *work, vec *rows, int64_t height) {
+    panels l = work->l;
+    for (int64_t end = work->order; end > 0; end -= TILE_COLUMNS) {
+        int64_t j = end - TILE_COLUMNS;
+        tile_update update = {rows + j, rows + end, entry(l, j, end), l.stride, work->order - end};
+        update_tiles(update, height, &work->ahead);
+        for (int64_t r = 0; r < height; r++) {
+            divide_columns(rows + r * l.stride + j, entry(l, j, j), work->reciprocal + j, false);
+        }
+    }
+}
+
+static bool vectors_are_finite(const vec *vectors, int64_t count) {
+    vec taint = splat(0);
+    for (int64_t index = 0; index < count; index++) {
+        taint += vectors[index] * 0;
+    }
+    return clean_lanes(taint) == ALL_LANES;
+}
+
+static bool panels_are_finite(panels matrix, int64_t count, int64_t cols) {
+    bool finite = true;
+    for (int64_t index = 0; index < count; index++) {
+        finite &= vectors_are_finite(panel(matrix, index), cols);
+    }
+    return finite;
+}
+
+/* Writes x only if all of it is finite. */
+static bool solve_few_sides(tile_work *work, gamnum_view b, gamnum_view x) {
+    vec *sides = work->x.data;
+    for (int64_t side = 0; side < b.cols; side++) {
+        for (int64_t row = 0; row < b.rows; row += LANES) {
+            sides[side * work->count + row / LANES] =
+                load_some(gn_at(b, row, side, 0), b.row_stride, b.rows - row);
+        }
+        solve_one_side(work, sides + side * work->count);
+    }
+    if (!vectors_are_finite(sides, b.cols * work->count)) {
+        return false;
+    }
+    for (int64_t side = 0; side < b.cols; side++) {
+        for (int64_t row = 0; row < b.rows; row += LANES) {
+            store_some(gn_at(x, row, side, 0), x.row_stride, x.rows - row,
+                       sides[side * work->count + row / LANES]);
+        }
+    }
+    return true;
+}
+
+static bool solve_many_sides(tile_work *work, gamnum_view b, gamnum_view x) {
+    int64_t count = panel_count(b.cols);
+    load_panels(gamnum_transposed(b), GN_ALL, work->x, &work->ahead);
+    for (int64_t index = 0; index < count; index += TILE_PANELS) {
+        int64_t height = gn_min(count - index, TILE_PANELS);
+        divide_forward(work, panel(work->x, index), height, 0);
+        divide_backward(work, panel(work->x, index), height);
+    }
+    if (!panels_are_finite(work->x, count, work->n)) {
+        return false;
+    }
+    store_panels(work->x, GN_ALL, gamnum_transposed(x), &work->ahead);
+    return true;
+}
+
+/* With Y = L^-T, which is upper triangular, the inverse is Y Y'. It replaces the factor. */
+static bool invert_tiles(tile_work *work) {
+    panels l = work->l;
+    panels y = work->x;
+    memset(y.data, 0, (size_t)(work->count * y.stride) * sizeof(vec));
+    for (int64_t j = 0; j < work->n; j++) {
+        *entry(y, j, j) = 1;
+    }
+    for (int64_t index = 0; index < work->count; index += TILE_PANELS) {
+        divide_forward(work, panel(y, index), gn_min(work->count - index, TILE_PANELS),
+                       index * LANES);
+    }
+    memset(l.data, 0, (size_t)(work->count * l.stride) * sizeof(vec));
+    for (int64_t index = 0; index < work->count; index += TILE_PANELS) {
+        int64_t height = gn_min(work->count - index, TILE_PANELS);
+        for (int64_t j = 0; j < gn_min((index + height) * LANES, work->order); j += TILE_COLUMNS) {
+            int64_t first = gn_max(index, j / LANES);
+            int64_t from = first * LANES;
+            tile_update update = {panel(l, first) + j, panel(y, first) + from, entry(y, j, from),
+                                  l.stride, work->order - from};
+            update_tiles(update, index + height - first, &work->ahead);
+        }
+    }
+    for (int64_t index = 0; index < work->count; index++) {
+        for (int64_t j = 0; j < (index + 1) * LANES; j++) {
+            panel(l, index)[j] = 0 - panel(l, index)[j];
+        }
+    }
+    mirror_panels(l, work->count);
+    return panels_are_finite(l, work->count, work->n);
+}
+
+static real tile_log_determinant(const tile_work *work) {
+    gn_determinant determinant = {1, 0};
+    for (int64_t j = 0; j < work->n; j++) {
+        gn_take_diagonal(&determinant, *entry(work->l, j, j));
+    }
+    return (real)gn_log_determinant(determinant);
+}
+
+/* Does all that follows the factorization. It writes nothing unless everything is finite. */
+static bool finish_tile_item(const gn_job *job, int64_t item, tile_work *work) {
+    const gamnum_view *operand = job->operand;
+    real logdet = gn_present(operand[GN_CHOL_LOGDET]) ? tile_log_determinant(work) : 0;
+    if (job->k > 0) {
+        mirror_panels(work->l, work->count);
+        if (!(job->k < MANY_SIDES ? solve_few_sides
+                                  : solve_many_sides)(work, gn_items(operand[GN_CHOL_B], item, 1),
+                                                      gn_items(operand[GN_CHOL_X], item, 1))) {
+            return false;
+        }
+    }
+    if (gn_present(operand[GN_CHOL_INVERSE])) {
+        if (!invert_tiles(work)) {
+            return false;
+        }
+        store_panels(work->l, GN_ALL, gn_items(operand[GN_CHOL_INVERSE], item, 1), &work->ahead);
+    }
+    if (gn_present(operand[GN_CHOL_L])) {
+        store_panels(work->l, GN_LOWER, gn_items(operand[GN_CHOL_L], item, 1), &work->ahead);
+    }
+    if (gn_present(operand[GN_CHOL_LOGDET])) {
+        *(real *)gn_at(operand[GN_CHOL_LOGDET], 0, 0, item) = logdet;
+    }
+    return true;
+}
+
+static void run_tile_item(const gn_job *job, int64_t item, tile_work *work, gn_result *result) {
+    load_panels(gn_items(job->operand[GN_CHOL_A], item, 1), GN_LOWER, work->l, &work->ahead);
+    for (int64_t j = work->n; j < work->count * LANES; j++) {
+        *entry(work->l, j, j) = work->reciprocal[j] = 1;
+    }
+    bool factored = job->op->id == GN_OP_CHOL_BACKSOLVE;
+    if (!factored) {
+        factor_tiles(work);
+    }
+    int32_t pivot = factored ? 0 : first_bad_pivot(work);
+    if ((factored ? invert_diagonal(work) : pivot == 0) && finish_tile_item(job, item, work)) {
+        gn_job_close_item(job, item, (gamnum_outcome){GAMNUM_OK, 0}, result);
+    } else {
+        gn_cpu_close_failed(job, item, pivot, result);
+    }
+}
+
+static gamnum_status run_tile_cholesky(const gn_job *job, const void *unused, void *scratch,
+                                       gn_result *result) {
+    (void)unused;
+    const gamnum_view *a = &job->operand[GN_CHOL_A];
+    int64_t count = panel_count(job->n);
+    panels l = {(vec *)scratch + count, panel_stride(job->n)};
+    tile_work work = {.n = job->n,
+                      .count = count,
+                      .order = gn_round_up(job->n, TILE_COLUMNS),
+                      .l = l,
+                      .x = {panel(l, count), l.stride},
+                      .reciprocal = scratch,
+                      .ahead = lookahead_for(*a, 1)};
+    for (int64_t item = 0; item < job->count; item++) {
+        aim_at(&work.ahead, a, &job->operand[gn_cholesky_square_output(job)], item + 1);
+        run_tile_item(job, item, &work, result);
+    }
+    return GAMNUM_OK;
+}
+
+static gn_range_method tile_cholesky_method(const gn_job *job) {
+    int64_t count = panel_count(job->n);
+    int64_t more = job->op->id == GN_OP_CHOL_INVERSE ? count : panel_count(job->k);
+    int64_t vectors = count + (count + more) * panel_stride(job->n);
+    return (gn_range_method){.run = run_tile_cholesky, .scratch_bytes = vectors * VECTOR_BYTES};
+}
+
+#endif
