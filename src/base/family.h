@@ -25,6 +25,11 @@ typedef struct gn_row_model {
     gamnum_family family;
     gamnum_link link; /* never the default */
     gn_weights weights;
+
+    /* How far, from 0 to 1, a Newton weight below Fisher's is raised toward it. One above is kept,
+     * since there Fisher's would overshoot. */
+    double caution;
+
     double theta;
     double least_start; /* a starting mean where the response cannot be one */
 
@@ -205,6 +210,7 @@ GN_FORMULA gn_unit gn_gaussian_unit(gamnum_link link, double y, double eta) {
         residual = y - mean.mu;
         unit.score = residual * slope;
         unit.fisher = slope * slope;
+        unit.saturated = y * mean.mu <= 0 && fabs(mean.mu) < GN_SATURATION * fabs(y);
         unit.newton = unit.fisher - unit.score * mean.log_slope * mean.bend;
     }
     unit.pearson = residual * residual;
@@ -297,10 +303,22 @@ GN_FORMULA gn_unit gn_unit_at(const gn_row_model *model, double y, double eta) {
     if (model->family == GAMNUM_GAUSSIAN) {
         return gn_gaussian_unit(model->link, y, eta);
     }
-    if (model->family == GAMNUM_BINOMIAL) {
-        return gn_binomial_unit(model->link, y - (y == 1 ? model->margin : 0), eta);
+    bool binomial = model->family == GAMNUM_BINOMIAL;
+    double margin = y == (binomial ? 1 : 0) ? model->margin : 0;
+    gn_unit unit = binomial ? gn_binomial_unit(model->link, y - margin, eta)
+                            : gn_positive_unit(model, y + margin, eta);
+    /* Every edge that can be reached is at eta = 0. */
+    unit.saturated = unit.saturated || fabs(eta) < 1e5 * margin;
+    return unit;
+}
+
+GN_FORMULA double gn_curvature(const gn_row_model *model, gn_unit unit) {
+    if (model->weights == GN_FISHER) {
+        return unit.fisher;
     }
-    return gn_positive_unit(model, y == 0 ? model->margin : y, eta);
+    double raised = (1 - model->caution) * unit.newton + model->caution * unit.fisher;
+    double curvature = unit.newton < unit.fisher ? raised : unit.newton;
+    return model->weights == GN_NEWTON ? curvature : -curvature;
 }
 
 /* `xb` is the row of X times beta. A row of zero prior weight adds nothing to `sums`, and one that
@@ -319,8 +337,7 @@ GN_FORMULA gn_row gn_row_at(const gn_row_model *model, double y, double prior, d
     }
     gn_unit unit = gn_unit_at(model, y, row.eta);
     double deviance = 2 * prior * unit.half_deviance;
-    double curvature = model->weights == GN_FISHER ? unit.fisher : unit.newton;
-    double weight = prior * (model->weights == GN_NEWTON_NEGATED ? -curvature : curvature);
+    double weight = prior * gn_curvature(model, unit);
     double score = prior * unit.score + weight * borrowed;
     if (!isfinite(deviance + weight + score + row.eta)) {
         sums[GN_SUM_INVALID] += 1;

@@ -67,9 +67,11 @@ GN_FORMULA gn_response gn_response_of(gamnum_family family, gamnum_link link, do
     double events = tally[GN_TALLY_Y];
     double mean = events > 0 ? events / weight : 1;
     bool binomial = family == GAMNUM_BINOMIAL;
-    gn_row_model start = {family, link, GN_FISHER, theta, gn_least_start(family, link, mean), 1, 0};
-    gn_response response = {start, rows, weight / rows, 0, 0, false};
-    response.canonical = family != GAMNUM_NEGBIN && link == gn_default_link(family);
+    bool canonical = family != GAMNUM_NEGBIN && link == gn_default_link(family);
+    gn_row_model start = {family, link,  canonical ? GN_FISHER : GN_NEWTON,
+                          1,      theta, gn_least_start(family, link, mean),
+                          1,      0};
+    gn_response response = {start, rows, weight / rows, 0, 0, canonical};
     if (!gn_has_free_scale(family)) {
         double rarer = binomial ? fmin(events, weight - events) : events;
         response.known_scale = fmin(1.0, (rarer > 0 ? rarer : weight) / rows);
@@ -114,12 +116,12 @@ typedef enum gn_stage { GN_GO_ON, GN_LAST_STEP, GN_SETTLED } gn_stage;
 GN_FORMULA gn_stage gn_stage_of(const gn_outlook *outlook, double tolerance) {
     double gain = outlook->gain;
     double small = tolerance * outlook->scale;
-    if (gain <= 1e-8 * small + outlook->floor) {
+    if (gain <= 1e-8 * small + outlook->floor / 1000) {
         return GN_SETTLED;
     }
     bool fast = gain <= small && gain <= 1e-3 * outlook->last_gain;
     bool stuck = gain <= small + outlook->noise && gain >= 0.9 * outlook->last_gain;
-    return fast || stuck || gain <= 1e-5 * small ? GN_LAST_STEP : GN_GO_ON;
+    return fast || stuck || gain <= 1e-5 * small + outlook->floor ? GN_LAST_STEP : GN_GO_ON;
 }
 
 /* Armijo's rule, for a step cut to `length`. */

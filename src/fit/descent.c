@@ -2,12 +2,12 @@
 #include "src/fit/fitter.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-/* An optimum on the edge of the link's range is approached along a barrier's path: the margin, as
- * a share of the response's size, falls by this factor at each of its stages. */
-static const double margin_factor = 1e-2;
-enum { MARGIN_STAGES = 6 };
+/* An optimum on the edge of the link's range is approached along a barrier's path. The margin
+ * starts at a share of the response's size, and falls by a factor at each stage. */
+static const double first_margin = 0.3;
+static const double margin_factor = 0.03;
+static const double last_margin = 1e-12;
 
 /* Ordinary fits are over by this iteration, and never pay for trying a longer step. */
 enum { FIRST_STRETCH = 8 };
@@ -16,37 +16,34 @@ typedef struct descent {
     gn_fitter *fitter;
     gn_outlook outlook;
     bool warm; /* the start from the data is still there to fall back on */
-    int margin_stage;
 } descent;
 
 typedef enum search_end { MOVED, MOVED_LITTLE, CHANGED_METHOD, STALLED } search_end;
 
-static gn_weights usual_weights(const gn_fitter *fitter, double blend) {
-    return fitter->response.canonical || blend > 0 ? GN_FISHER : GN_NEWTON;
-}
-
 static void forget_pace(descent *walk) { walk->outlook.gain = INFINITY; }
 
-static gamnum_status start_at(descent *walk, gamnum_view beta) {
+/* From the data, if beta is absent or out of range. */
+static gamnum_status start_at(descent *walk, gamnum_view beta, double margin) {
     gn_fitter *fitter = walk->fitter;
     gn_point *start = fitter->next;
-    *walk = (descent){.fitter = fitter, .warm = gn_present(beta)};
+    walk->warm = gn_present(beta);
     forget_pace(walk);
     start->rows = fitter->response.start;
+    start->rows.margin = margin;
     start->rows.blend = walk->warm ? 0 : 1;
-    start->rows.weights = usual_weights(fitter, start->rows.blend);
+    start->rows.caution = start->rows.blend;
     for (int64_t j = 0; j < fitter->p; j++) {
         start->beta[j] = walk->warm ? gn_element(beta, j, 0) : 0;
         fitter->dropped[j] = 0;
     }
     fitter->why_qr = NULL;
-    fitter->has_stack = false;
+    fitter->has_stack = fitter->rank_known = false;
     GN_CHECK(gn_evaluate(fitter, start, GN_WITH_GRAM));
     gn_move(fitter, GN_WITH_GRAM);
     if (isfinite(start->objective)) {
         return GAMNUM_OK;
     }
-    return walk->warm ? start_at(walk, gamnum_none())
+    return walk->warm ? start_at(walk, gamnum_none(), margin)
                       : gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
                                 "pirls: y, the weights or X are so large or small that the first "
                                 "pass overflows");
@@ -60,17 +57,26 @@ static gamnum_status try_length(gn_fitter *fitter, double length, bool last, uns
     }
     next->rows = here->rows;
     next->rows.blend *= fmax(1 - length, 0);
-    next->rows.weights = last ? GN_FISHER : usual_weights(fitter, next->rows.blend);
+    next->rows.caution = next->rows.blend > 0;
+    next->rows.weights = last ? GN_FISHER : here->rows.weights;
     return gn_evaluate(fitter, next, extras);
 }
 
+/* The barrier's curvature grows as the margin falls, and the rounding in the gain with it. */
+static bool margin_can_fall(const descent *walk) {
+    const gn_response *response = &walk->fitter->response;
+    const gn_row_model *rows = &walk->fitter->here->rows;
+    double size = fmin(response->edge_scale, rows->theta > 0 ? fmin(rows->theta, 1) : 1);
+    double next = rows->margin * margin_factor;
+    return rows->margin > last_margin * size &&
+           walk->outlook.floor / margin_factor < 0.01 * next * response->mean_weight;
+}
+
+/* The old stage's Hessian is kept: its step lands on the new stage's path. */
 static gamnum_status narrow_margin(descent *walk) {
     gn_fitter *fitter = walk->fitter;
-    walk->margin_stage++;
-    fitter->here->rows.margin =
-        fitter->response.edge_scale * pow(margin_factor, walk->margin_stage);
+    fitter->here->rows.margin *= margin_factor;
     forget_pace(walk);
-    /* The old stage's Hessian is kept: its step lands on the new stage's path. */
     return gn_evaluate(fitter, fitter->here, 0);
 }
 
@@ -101,30 +107,35 @@ static gamnum_status search(descent *walk, bool last, search_end *end) {
     const gn_outlook *outlook = &walk->outlook;
     const gn_row_model rows = fitter->here->rows;
     unsigned extras = gn_gram_if_due(fitter) | (last ? GN_WITH_ETA : 0);
+    bool near_edge = false;
     *end = STALLED;
     for (int cuts = 0; cuts < (rows.blend > 0 ? 40 : 1000); cuts += cuts < 8 ? 1 : 4) {
         double length = ldexp(1, -cuts);
         GN_CHECK(try_length(fitter, length, last, extras));
         bool in_range = isfinite(fitter->next->objective);
-        if (in_range &&
+        if (in_range && near_edge) {
+            /* The first length in range may end so near the edge that the next steps crawl. */
+            length *= 0.75;
+            GN_CHECK(try_length(fitter, length, last, extras));
+        }
+        near_edge = !in_range;
+        if (isfinite(fitter->next->objective) &&
             (rows.blend > 0 || gn_gains_enough(outlook, length, fitter->next->objective))) {
             gn_move(fitter, extras);
             *end = cuts < 8 ? MOVED : MOVED_LITTLE;
             return cuts == 0 && rows.blend == 0 ? stretch(walk) : GAMNUM_OK;
         }
-        if (!in_range && fitter->response.edge_scale > 0 && walk->margin_stage == 0) {
-            fitter->has_gram = fitter->has_stack = false;
+        if (!in_range && fitter->response.edge_scale > 0 && rows.margin == 0) {
             *end = CHANGED_METHOD;
-            return narrow_margin(walk);
+            return start_at(walk, gamnum_none(), first_margin * fitter->response.edge_scale);
         }
         if (in_range && length * outlook->gain <= outlook->noise) {
             break;
         }
         /* Far from the optimum, the observed curvature can be a poor guide. */
-        if (cuts == 4 && rows.weights == GN_NEWTON && walk->margin_stage == 0) {
-            gn_use_fisher_weights(fitter);
+        if (cuts == 4 && rows.weights == GN_NEWTON && rows.caution < 1) {
             *end = CHANGED_METHOD;
-            break;
+            return gn_take_caution(fitter, rows.caution > 0 ? fmin(16 * rows.caution, 1) : 1);
         }
         extras = 0;
     }
@@ -142,41 +153,13 @@ static gamnum_status look_ahead(descent *walk) {
     return GAMNUM_OK;
 }
 
-/* Other columns can take over from one that they determine. One that was dropped because its
- * rows' weights vanished keeps its coefficient, unless a wild warm start may be to blame. */
-static gamnum_status clear_dropped(descent *walk) {
-    gn_fitter *fitter = walk->fitter;
-    fitter->mask_changed = false;
-    bool any = false;
+/* No step will move a coefficient whose column is dropped, or lost in wild weights. */
+static bool is_stranded(const gn_fitter *fitter) {
+    bool stranded = fitter->news[GN_NEWS_LOST] > 0;
     for (int64_t j = 0; j < fitter->p; j++) {
-        any |= fitter->dropped[j] != 0 && fitter->here->beta[j] != 0;
+        stranded |= fitter->dropped[j] != 0 && fitter->here->beta[j] != 0;
     }
-    if (!any || fitter->here->rows.blend > 0) {
-        return GAMNUM_OK;
-    }
-    GN_CHECK(gn_find_transfer(fitter));
-    GN_CHECK(try_length(fitter, 1, false, 0));
-    if (fitter->next->objective <= fitter->here->objective + walk->outlook.noise) {
-        gn_move(fitter, 0);
-    } else if (walk->warm) {
-        GN_CHECK(start_at(walk, gamnum_none()));
-    }
-    forget_pace(walk);
-    return look_ahead(walk);
-}
-
-static gn_stage stage_of(const descent *walk) {
-    const gn_fitter *fitter = walk->fitter;
-    const gn_row_model *rows = &fitter->here->rows;
-    if (rows->blend > 0) {
-        return GN_GO_ON;
-    }
-    gn_stage stage = gn_stage_of(&walk->outlook, fitter->model->tolerance);
-    if (walk->margin_stage == 0) {
-        return stage;
-    }
-    bool on_path = walk->outlook.gain <= 0.05 * rows->margin * fitter->response.mean_weight;
-    return on_path && walk->margin_stage < MARGIN_STAGES ? GN_SETTLED : stage;
+    return stranded;
 }
 
 static gamnum_status report_progress(gn_fitter *fitter) {
@@ -205,42 +188,51 @@ static gamnum_status give_up(const descent *walk, const char *how) {
                    fitter->fit->iterations, how, walk->outlook.gain);
 }
 
-static gamnum_status iterate(descent *walk, bool *done) {
+static gamnum_status advance(descent *walk, bool last, bool *done) {
     gn_fitter *fitter = walk->fitter;
-    GN_CHECK(look_ahead(walk));
-    GN_CHECK(fitter->mask_changed ? clear_dropped(walk) : GAMNUM_OK);
-    gn_stage stage = stage_of(walk);
-    if (stage != GN_GO_ON && walk->margin_stage > 0 && walk->margin_stage < MARGIN_STAGES) {
-        return narrow_margin(walk);
-    }
-    bool out_of_iterations = fitter->fit->iterations >= fitter->model->max_iterations;
-    if (stage == GN_SETTLED || out_of_iterations) {
-        *done = true;
-        return stage == GN_GO_ON ? give_up(walk, "the limit was reached") : GAMNUM_OK;
-    }
     search_end end = STALLED;
-    GN_CHECK(search(walk, stage == GN_LAST_STEP, &end));
+    GN_CHECK(search(walk, last, &end));
     if (end == CHANGED_METHOD) {
         forget_pace(walk);
         return GAMNUM_OK;
     }
     GN_CHECK(end == STALLED ? GAMNUM_OK : report_progress(fitter));
-    *done = stage == GN_LAST_STEP;
-    if (*done || end == MOVED) {
+    *done = last;
+    if (last || end == MOVED) {
         return GAMNUM_OK;
     }
     if (walk->warm) {
-        return start_at(walk, gamnum_none());
+        return start_at(walk, gamnum_none(), 0);
     }
     *done = end == STALLED;
     bool unmeasurable = fitter->here->rows.blend == 0 && walk->outlook.gain <= walk->outlook.noise;
     return *done && !unmeasurable ? give_up(walk, "no shorter step helps") : GAMNUM_OK;
 }
 
-gamnum_status gn_descend(gn_fitter *fitter, bool resume) {
+static gamnum_status iterate(descent *walk, bool *done) {
+    gn_fitter *fitter = walk->fitter;
+    GN_CHECK(look_ahead(walk));
+    if (walk->warm && is_stranded(fitter)) {
+        return start_at(walk, gamnum_none(), 0);
+    }
+    const gn_row_model *rows = &fitter->here->rows;
+    gn_stage stage =
+        rows->blend > 0 ? GN_GO_ON : gn_stage_of(&walk->outlook, fitter->model->tolerance);
+    bool on_path = rows->blend == 0 &&
+                   walk->outlook.gain <= 0.05 * rows->margin * fitter->response.mean_weight;
+    if ((on_path || stage != GN_GO_ON) && margin_can_fall(walk)) {
+        return narrow_margin(walk);
+    }
+    if (stage == GN_SETTLED || fitter->fit->iterations >= fitter->model->max_iterations) {
+        *done = true;
+        return stage == GN_GO_ON ? give_up(walk, "the limit was reached") : GAMNUM_OK;
+    }
+    return advance(walk, stage == GN_LAST_STEP, done);
+}
+
+gamnum_status gn_descend(gn_fitter *fitter) {
     descent walk = {.fitter = fitter};
-    forget_pace(&walk);
-    GN_CHECK(resume ? GAMNUM_OK : start_at(&walk, fitter->model->start));
+    GN_CHECK(start_at(&walk, fitter->model->start, 0));
     for (bool done = false; !done;) {
         GN_CHECK(iterate(&walk, &done));
     }

@@ -17,7 +17,14 @@ typedef struct gn_point {
 } gn_point;
 
 /* What the leading shard tells the others after each solve; the step and the mask follow it. */
-enum { GN_NEWS_STATUS, GN_NEWS_INFLATION, GN_NEWS_GAIN, GN_NEWS_ROUNDING, GN_NEWS_COUNT };
+enum {
+    GN_NEWS_STATUS,
+    GN_NEWS_INFLATION,
+    GN_NEWS_GAIN,
+    GN_NEWS_ROUNDING,
+    GN_NEWS_LOST,
+    GN_NEWS_COUNT
+};
 
 typedef struct gn_fitter {
     gamnum_design *design;
@@ -34,11 +41,12 @@ typedef struct gn_fitter {
 
     gn_normal normal;
     gn_stack stack;
-    const char *why_qr; /* NULL while the normal equations serve */
+    double last_caution; /* that an indefinite Hessian needed */
+    bool rank_known;     /* the first solve settles it */
+    const char *why_qr;  /* NULL while the normal equations serve */
 
     /* What holds for `here` and its kind of weights. */
     bool has_gram, has_stack, has_eta;
-    bool mask_changed; /* set by a solve, for its caller to clear */
 } gn_fitter;
 
 enum { GN_WITH_GRAM = 1, GN_WITH_ETA = 2 };
@@ -53,25 +61,22 @@ void gn_move(gn_fitter *fitter, unsigned extras);
 /* GN_WITH_GRAM if the next solve will need a new one. */
 unsigned gn_gram_if_due(const gn_fitter *fitter);
 
-void gn_use_fisher_weights(gn_fitter *fitter);
+/* Evaluates `here` again with Newton's weights raised this far toward Fisher's. */
+gamnum_status gn_take_caution(gn_fitter *fitter, double caution);
 
-/* Sets the step from `here`, and the news. It turns to Fisher's weights or to QR as it must. */
+/* Sets the step from `here`, and the news. It turns to cautious weights or to QR as it must. */
 gamnum_status gn_find_step(gn_fitter *fitter);
-
-/* Sets the step that clears the dropped coefficients, after a solve that changed the mask. */
-gamnum_status gn_find_transfer(gn_fitter *fitter);
 
 /* Factors the stack for `here`, with the outcome in the news. */
 gamnum_status gn_factor_stack(gn_fitter *fitter);
 
-/* Iterates from the start, or from `here` with `resume`. On GAMNUM_NOT_CONVERGED, `here` is the
- * best point found. */
-gamnum_status gn_descend(gn_fitter *fitter, bool resume);
+/* Iterates from the start. On GAMNUM_NOT_CONVERGED, `here` is the best point found. */
+gamnum_status gn_descend(gn_fitter *fitter);
 
 /* A zeroed result, or NULL. */
 gamnum_fit *gn_fit_allocate(int64_t n, int64_t p);
 
-/* Fills the result from `here`. It may change the mask. */
+/* Fills the result from `here`. */
 gamnum_status gn_conclude(gn_fitter *fitter);
 
 /* A fit of a checked model; *fit is as gamnum_pirls leaves it, but for gn_shards_finish. */

@@ -5,9 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The final weights can show that a column should not have been dropped, or should have been. */
-enum { MOST_DESCENTS = 3 };
-
 static gamnum_status equip(gn_fitter *fitter) {
     gamnum_design *design = fitter->design;
     int64_t p = fitter->p;
@@ -43,20 +40,14 @@ static gamnum_status run(gn_fitter *fitter) {
     GN_CHECK(gn_read_response(fitter->design, fitter->model, &fitter->response));
     GN_CHECK(equip(fitter));
     char message[sizeof context->message] = "";
-    gamnum_status status = GAMNUM_OK;
-    for (int descents = 0; descents < MOST_DESCENTS; descents++) {
-        status = gn_descend(fitter, descents > 0);
-        if (status != GAMNUM_OK) {
-            if (status != GAMNUM_NOT_CONVERGED || fitter->here->rows.blend > 0) {
-                return status;
-            }
-            memcpy(message, context->message, sizeof message);
+    gamnum_status status = gn_descend(fitter);
+    if (status != GAMNUM_OK) {
+        if (status != GAMNUM_NOT_CONVERGED || fitter->here->rows.blend > 0) {
+            return status;
         }
-        GN_CHECK(gn_conclude(fitter));
-        if (status != GAMNUM_OK || !fitter->mask_changed) {
-            break;
-        }
+        memcpy(message, context->message, sizeof message);
     }
+    GN_CHECK(gn_conclude(fitter));
     fitter->fit->status = status;
     return gn_fail(context, status, "%s", message);
 }

@@ -36,7 +36,7 @@ static gamnum_status invert_normal_equations(gn_fitter *fitter, double *inflatio
         return status < 0 ? status : GAMNUM_OK;
     }
     for (int64_t j = 0; j < p; j++) {
-        fit->coefficient_edf[j] = 1;
+        fit->coefficient_edf[j] = fitter->dropped[j] == 0;
     }
     for (int64_t j = 0; fitter->total_penalty && j < p; j++) {
         for (int64_t i = j; i < p; i++) {
@@ -61,9 +61,6 @@ static int64_t list_dropped(const gn_fitter *fitter) {
 static gamnum_status take_statistics(gn_fitter *fitter) {
     gamnum_design *design = fitter->design;
     gamnum_fit *fit = fitter->fit;
-    if (!fitter->why_qr && list_dropped(fitter) > 0) {
-        fitter->why_qr = "QR checks the dropped columns at the final weights";
-    }
     unsigned extras = (fitter->has_eta ? 0 : GN_WITH_ETA) |
                       (fitter->why_qr || fitter->has_gram ? 0 : GN_WITH_GRAM);
     GN_CHECK(extras ? gn_evaluate(fitter, fitter->here, extras) : GAMNUM_OK);
@@ -80,11 +77,12 @@ static gamnum_status take_statistics(gn_fitter *fitter) {
         GN_CHECK(fitter->has_stack ? GAMNUM_OK : gn_factor_stack(fitter));
         fitter->has_stack = false;
         if (gn_leads(design)) {
-            GN_CHECK(gn_stack_conclude(&fitter->stack, fit->covariance, fit->coefficient_edf,
-                                       &fit->logdet));
+            GN_CHECK(gn_stack_conclude(&fitter->stack, fitter->dropped, fit->covariance,
+                                       fit->coefficient_edf, &fit->logdet));
         }
     }
     GN_CHECK(gn_shards_take_from(design, 0, &fit->logdet, 1));
+    GN_CHECK(gn_shards_take_from(design, 0, fitter->dropped, fitter->p));
     return gn_shards_take_from(design, 0, fit->coefficient_edf, fitter->p * (fitter->p + 1));
 }
 
@@ -116,17 +114,17 @@ static void write_warning(const gamnum_fit *fit, gamnum_family family, bool at_e
 gamnum_status gn_conclude(gn_fitter *fitter) {
     gn_point *here = fitter->here;
     gamnum_fit *fit = fitter->fit;
+    fit->saturated = (int64_t)here->totals[GN_SUM_SATURATED];
     bool had_margin = here->rows.margin > 0;
-    if (had_margin) {
+    if (had_margin || here->rows.weights != GN_FISHER) {
         here->rows.margin = 0;
+        here->rows.weights = GN_FISHER;
         fitter->has_gram = fitter->has_stack = fitter->has_eta = false;
     }
-    gn_use_fisher_weights(fitter);
     GN_CHECK(take_statistics(fitter));
 
     memcpy(fit->beta, here->beta, (size_t)fit->p * sizeof *fit->beta);
     fit->rank = fit->p - list_dropped(fitter);
-    fit->saturated = (int64_t)here->totals[GN_SUM_SATURATED];
     fit->deviance = here->totals[GN_SUM_DEVIANCE];
     fit->penalized_deviance = here->objective;
     fit->edf = 0;

@@ -7,12 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A column of unit length is dropped if it is this close to the span of the others. It returns only
- * when well clear of that, so that rounding cannot make it flicker. */
+/* A column of unit length is dropped if it is this close to the span of the others. At the working
+ * weights it is lost only when little but rounding is left. */
 static const double drop_distance = 1e-10;
-static const double return_distance = 1e-8;
+static const double lost_distance = 1e-14;
 
 static double *at(gamnum_view view, int64_t row, int64_t col) { return gn_at(view, row, col, 0); }
+
+static double column_norm(gamnum_view view, int64_t col) {
+    return gn_nrm2(gn_block(view, 0, col, view.rows, 1));
+}
 
 gamnum_status gn_stack_open(gn_stack *stack, gamnum_context *context,
                             const gn_penalties *penalties) {
@@ -50,10 +54,10 @@ void gn_stack_close(gn_stack *stack) {
 }
 
 /* Writes [R; E] into `unsorted`, each block of E times its damping if that is asked for. */
-static void assemble(gn_stack *stack, bool damped) {
+static void assemble(gn_stack *stack, gamnum_view r, bool damped) {
     const gn_penalties *penalties = stack->penalties;
     gn_fill(stack->unsorted, 0);
-    gn_copy(stack->r, gn_block(stack->unsorted, 0, 0, stack->p, stack->p), GN_ALL);
+    gn_copy(r, gn_block(stack->unsorted, 0, 0, stack->p, stack->p), GN_ALL);
     int64_t row = stack->p;
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
@@ -67,14 +71,13 @@ static void assemble(gn_stack *stack, bool damped) {
 }
 
 /* However large a penalty is, the data still decide its null space. So for judging rank and scale,
- * each block is damped until the data match it in some column. True if any block was. */
-static bool balance(gn_stack *stack) {
+ * each block is damped until the data match it in some column. */
+static void balance(gn_stack *stack, gamnum_view r) {
     const gn_penalties *penalties = stack->penalties;
     for (int64_t j = 0; j < stack->p; j++) {
-        stack->data_norms[j] = gn_nrm2(gn_block(stack->r, 0, j, stack->p, 1));
+        stack->data_norms[j] = column_norm(r, j);
     }
-    assemble(stack, false);
-    bool any = false;
+    assemble(stack, r, false);
     int64_t row = stack->p;
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
@@ -84,17 +87,15 @@ static bool balance(gn_stack *stack) {
             match = norm > 0 ? fmax(match, stack->data_norms[j] / norm) : match;
         }
         stack->damping[b] = match > 0 ? fmin(match, 1) : 1;
-        any |= stack->damping[b] < 1;
         row += block->root.cols;
     }
-    assemble(stack, true);
+    assemble(stack, r, true);
     for (int64_t j = 0; j < stack->p; j++) {
         /* Of equal columns the later goes, as in R, whatever the rounding. */
         double handicap = 1 + 0.1 * (double)j / (double)stack->p;
-        double norm = gn_nrm2(gn_block(stack->unsorted, 0, j, stack->rows, 1));
+        double norm = column_norm(stack->unsorted, j);
         stack->norms[j] = norm > 0 ? norm * handicap : 1;
     }
-    return any;
 }
 
 static int larger_first(const void *left, const void *right) {
@@ -104,12 +105,6 @@ static int larger_first(const void *left, const void *right) {
         return a->size > b->size ? -1 : 1;
     }
     return a->source < b->source ? -1 : 1;
-}
-
-static void gather_column(const gn_stack *stack, int64_t column, double *into) {
-    for (int64_t i = 0; i < stack->rows; i++) {
-        into[i] = *at(stack->unsorted, stack->sorted[i].source, column) / stack->norms[column];
-    }
 }
 
 /* With its rows sorted by size and its columns pivoted, Householder QR perturbs each row only in
@@ -136,7 +131,11 @@ static gamnum_status decompose(gn_stack *stack, const double *dropped) {
     }
     qsort(stack->sorted, (size_t)stack->rows, sizeof *stack->sorted, larger_first);
     for (int64_t k = 0; k < kept; k++) {
-        gather_column(stack, stack->columns[k], at(stack->qr, 0, k));
+        int j = stack->columns[k];
+        for (int64_t i = 0; i < stack->rows; i++) {
+            *at(stack->qr, i, k) =
+                *at(stack->unsorted, stack->sorted[i].source, j) / stack->norms[j];
+        }
     }
     stack->rank = kept;
     int info = gn_geqp3(gn_block(stack->qr, 0, 0, stack->rows, kept),
@@ -153,20 +152,20 @@ static gamnum_view triangle(const gn_stack *stack) {
     return gn_block(stack->qr, 0, 0, stack->rank, stack->rank);
 }
 
-/* side = Q' side */
-static gamnum_status reflect_side(gn_stack *stack) {
-    int info = gn_ormqr(gn_block(stack->qr, 0, 0, stack->rows, stack->rank),
-                        gamnum_vector(stack->tau, stack->rank), GN_TRANSPOSE,
-                        gamnum_vector(stack->side, stack->rows));
-    return gn_lapack_status(stack->context, info);
-}
-
-static int64_t count_independent(const gn_stack *stack) {
+/* Takes the columns within `distance` of the others out of use. */
+static void truncate_at(gn_stack *stack, double distance) {
     int64_t rank = 0;
-    while (rank < stack->rank && fabs(*at(stack->qr, rank, rank)) > drop_distance) {
+    while (rank < stack->rank && fabs(*at(stack->qr, rank, rank)) > distance) {
         rank++;
     }
-    return rank;
+    stack->lost = stack->rank - rank;
+    stack->rank = rank;
+}
+
+static void drop_lost(const gn_stack *stack, double *dropped) {
+    for (int64_t k = stack->rank; k < stack->rank + stack->lost; k++) {
+        dropped[stack->columns[k]] = 1;
+    }
 }
 
 static void measure_inflation(gn_stack *stack) {
@@ -177,42 +176,19 @@ static void measure_inflation(gn_stack *stack) {
     }
 }
 
-static gamnum_status readmit(gn_stack *stack, double *dropped, bool *any) {
+gamnum_status gn_stack_reveal(gn_stack *stack, gamnum_view plain, double *dropped) {
+    double growth = 0;
     for (int64_t j = 0; j < stack->p; j++) {
-        if (dropped[j] == 0) {
-            continue;
-        }
-        gather_column(stack, j, stack->side);
-        GN_CHECK(reflect_side(stack));
-        gamnum_view rest = gamnum_vector(stack->side + stack->rank, stack->rows - stack->rank);
-        if (gn_nrm2(rest) > return_distance) {
-            dropped[j] = 0;
-            *any = true;
-        }
+        double norm = column_norm(plain, j);
+        growth = norm > 0 ? fmax(growth, column_norm(stack->r, j) / norm) : growth;
     }
-    return GAMNUM_OK;
-}
-
-gamnum_status gn_stack_reveal(gn_stack *stack, double *dropped) {
-    bool damped = balance(stack);
-    bool readmitted = false;
+    for (int64_t i = 0; growth > 0 && i < gn_elements(plain); i++) {
+        ((double *)plain.data)[i] *= growth;
+    }
+    balance(stack, plain);
     GN_CHECK(decompose(stack, dropped));
-    int64_t kept = stack->rank;
-    stack->rank = count_independent(stack);
-    GN_CHECK(readmit(stack, dropped, &readmitted));
-    if (readmitted) {
-        GN_CHECK(decompose(stack, dropped));
-        kept = stack->rank;
-        stack->rank = count_independent(stack);
-    }
-    for (int64_t k = stack->rank; k < kept; k++) {
-        dropped[stack->columns[k]] = 1;
-    }
-    if (damped) {
-        assemble(stack, false);
-        GN_CHECK(decompose(stack, dropped));
-    }
-    measure_inflation(stack);
+    truncate_at(stack, drop_distance);
+    drop_lost(stack, dropped);
     return GAMNUM_OK;
 }
 
@@ -241,12 +217,10 @@ static gamnum_status factor_deduction(gn_stack *stack) {
 }
 
 gamnum_status gn_stack_factor(gn_stack *stack, const double *dropped) {
-    balance(stack);
-    assemble(stack, false);
+    balance(stack, stack->r);
+    assemble(stack, stack->r, false);
     GN_CHECK(decompose(stack, dropped));
-    if (count_independent(stack) < stack->rank) {
-        return GAMNUM_NOT_POSITIVE_DEFINITE;
-    }
+    truncate_at(stack, lost_distance);
     measure_inflation(stack);
     return stack->has_deduction ? factor_deduction(stack) : GAMNUM_OK;
 }
@@ -270,8 +244,11 @@ gamnum_status gn_stack_solve(gn_stack *stack, const double *beta, const double *
         int64_t source = stack->sorted[i].source;
         stack->side[i] = source < stack->p ? 0 : -stack->e_beta[source - stack->p];
     }
-    GN_CHECK(reflect_side(stack));
     int64_t rank = stack->rank;
+    int info =
+        gn_ormqr(gn_block(stack->qr, 0, 0, stack->rows, rank), gamnum_vector(stack->tau, rank),
+                 GN_TRANSPOSE, gamnum_vector(stack->side, stack->rows));
+    GN_CHECK(gn_lapack_status(stack->context, info));
     for (int64_t k = 0; k < rank; k++) {
         step[k] = score[stack->columns[k]] / stack->norms[stack->columns[k]];
     }
@@ -287,22 +264,6 @@ gamnum_status gn_stack_solve(gn_stack *stack, const double *beta, const double *
         *gain += step[k] * stack->side[k];
     }
     back_substitute(stack, step);
-    return GAMNUM_OK;
-}
-
-gamnum_status gn_stack_transfer(gn_stack *stack, const double *beta, const double *dropped,
-                                double *step) {
-    memset(stack->side, 0, (size_t)stack->rows * sizeof *stack->side);
-    for (int64_t j = 0; j < stack->p; j++) {
-        for (int64_t i = 0; dropped[j] != 0 && i < stack->rows; i++) {
-            stack->side[i] += *at(stack->unsorted, stack->sorted[i].source, j) * beta[j];
-        }
-    }
-    GN_CHECK(reflect_side(stack));
-    back_substitute(stack, step);
-    for (int64_t j = 0; j < stack->p; j++) {
-        step[j] -= dropped[j] != 0 ? beta[j] : 0;
-    }
     return GAMNUM_OK;
 }
 
@@ -326,7 +287,9 @@ static gamnum_status share_out_edf(gn_stack *stack, gamnum_view u, double *edf) 
     return GAMNUM_OK;
 }
 
-gamnum_status gn_stack_conclude(gn_stack *stack, double *inverse, double *edf, double *logdet) {
+gamnum_status gn_stack_conclude(gn_stack *stack, double *dropped, double *inverse, double *edf,
+                                double *logdet) {
+    drop_lost(stack, dropped);
     int64_t rank = stack->rank;
     gamnum_view u = gamnum_matrix(stack->unsorted.data, rank, rank);
     gn_copy(gamnum_transposed(triangle(stack)), gamnum_transposed(u), GN_LOWER);

@@ -13,7 +13,7 @@ typedef struct gn_stack_row {
 typedef struct gn_stack {
     gamnum_context *context;
     const gn_penalties *penalties;
-    int64_t p, rows, rank;
+    int64_t p, rows, rank, lost;
 
     /* The caller fills r. With has_deduction, H is less deduction' deduction. */
     gamnum_view r, deduction;
@@ -35,21 +35,22 @@ gamnum_status gn_stack_open(gn_stack *stack, gamnum_context *context,
                             const gn_penalties *penalties);
 void gn_stack_close(gn_stack *stack);
 
-/* Decides again which columns are dropped (nonzero in the mask), and factors the others. */
-gamnum_status gn_stack_reveal(gn_stack *stack, double *dropped);
+/* Sets the mask of dropped columns (nonzero for those). Working weights can span more digits than a
+ * double has, so the rank is judged from `plain`, the triangle at the prior weights; r only says
+ * how large the data are beside the penalties. `plain` may be r, and is otherwise overwritten. */
+gamnum_status gn_stack_reveal(gn_stack *stack, gamnum_view plain, double *dropped);
 
-/* Factors the columns that are not dropped; GAMNUM_NOT_POSITIVE_DEFINITE if H is not. */
+/* Factors the columns that are not dropped, less any that the working weights have lost: steps
+ * leave those alone. GAMNUM_NOT_POSITIVE_DEFINITE can come only from a deduction. */
 gamnum_status gn_stack_factor(gn_stack *stack, const double *dropped);
 
 /* step = H^-1 (score - S beta), and *gain = step' H step. */
 gamnum_status gn_stack_solve(gn_stack *stack, const double *beta, const double *score, double *step,
                              double *gain);
 
-/* The step that zeroes the dropped coefficients and hands their part to the others. */
-gamnum_status gn_stack_transfer(gn_stack *stack, const double *beta, const double *dropped,
-                                double *step);
-
-/* Sets H^-1 (p x p), diag(H^-1 R'R) and log |H|. The factor is used up. */
-gamnum_status gn_stack_conclude(gn_stack *stack, double *inverse, double *edf, double *logdet);
+/* Sets H^-1 (p x p), diag(H^-1 R'R) and log |H|. Lost columns join the mask, and the factor is used
+ * up. */
+gamnum_status gn_stack_conclude(gn_stack *stack, double *dropped, double *inverse, double *edf,
+                                double *logdet);
 
 #endif

@@ -73,11 +73,25 @@ void gn_move(gn_fitter *fitter, unsigned extras) {
     fitter->has_eta = extras & GN_WITH_ETA;
 }
 
-void gn_use_fisher_weights(gn_fitter *fitter) {
-    if (fitter->here->rows.weights != GN_FISHER) {
-        fitter->here->rows.weights = GN_FISHER;
-        fitter->has_gram = fitter->has_stack = false;
-    }
+gamnum_status gn_take_caution(gn_fitter *fitter, double caution) {
+    unsigned extras = gn_gram_if_due(fitter);
+    fitter->here->rows.caution = fitter->last_caution = caution;
+    GN_CHECK(gn_evaluate(fitter, fitter->here, extras));
+    fitter->has_gram = extras != 0;
+    fitter->has_stack = false;
+    return GAMNUM_OK;
+}
+
+static bool may_be_indefinite(const gn_point *point) {
+    return point->rows.weights == GN_NEWTON && point->rows.caution < 1;
+}
+
+/* Fisher's weights make the Hessian definite but crawl near a saddle, so each time that they are
+ * needed again, less of them is tried. */
+static gamnum_status raise_caution(gn_fitter *fitter) {
+    double failed = fitter->here->rows.caution;
+    double less = fitter->last_caution > 0 ? fmax(fitter->last_caution / 4, 1e-8) : 1;
+    return gn_take_caution(fitter, failed > 0 ? fmin(4 * failed, 1) : less);
 }
 
 /* Numerical outcomes of the leader's work are news; only a fault ends the call. */
@@ -96,7 +110,7 @@ static gamnum_status solve_normal_equations(gn_fitter *fitter) {
     gn_penalties_apply(fitter->penalties, here->beta, NULL, fitter->gradient);
     GN_CHECK(gn_normal_solve(&fitter->normal, 0, fitter->gradient, fitter->step,
                              &news[GN_NEWS_INFLATION]));
-    news[GN_NEWS_GAIN] = news[GN_NEWS_ROUNDING] = 0;
+    news[GN_NEWS_GAIN] = news[GN_NEWS_ROUNDING] = news[GN_NEWS_LOST] = 0;
     for (int64_t j = 0; j < fitter->p; j++) {
         double scale = fitter->normal.scale[j];
         double size = scale > 0 ? here->beta[j] / scale : 0;
@@ -116,10 +130,10 @@ static gamnum_status try_normal_equations(gn_fitter *fitter, bool *solved) {
     gamnum_status outcome = (gamnum_status)fitter->news[GN_NEWS_STATUS];
     if (outcome == GAMNUM_OK) {
         *solved = fitter->news[GN_NEWS_INFLATION] < GN_STEP_INFLATION;
+        fitter->rank_known |= *solved;
         fitter->why_qr = *solved ? NULL : "switched to QR: the scaled X'WX + S is ill-conditioned";
-    } else if (fitter->here->rows.weights == GN_NEWTON &&
-               fitter->here->totals[GN_SUM_NEGATIVE] > 0) {
-        gn_use_fisher_weights(fitter);
+    } else if (may_be_indefinite(fitter->here) && fitter->here->totals[GN_SUM_NEGATIVE] > 0) {
+        return raise_caution(fitter);
     } else {
         fitter->why_qr = outcome == GAMNUM_NOT_FINITE
                              ? "switched to QR: X'WX + S is out of a double's range"
@@ -140,9 +154,9 @@ static gamnum_status gather_triangles(gn_fitter *fitter, gamnum_view r) {
     return GAMNUM_OK;
 }
 
-static gamnum_status form_triangle(gn_fitter *fitter, gn_weights weights, gamnum_view r) {
+static gamnum_status form_triangle(gn_fitter *fitter, gn_row_model rows, gamnum_view r) {
     gn_point point = *fitter->here;
-    point.rows.weights = weights;
+    point.rows = rows;
     gn_job job = job_at(fitter, &gn_op_pirls_qr, &point);
     job.operand[GN_DESIGN_ROOT] = r;
     job.note = fitter->why_qr;
@@ -150,34 +164,43 @@ static gamnum_status form_triangle(gn_fitter *fitter, gn_weights weights, gamnum
     return gather_triangles(fitter, r);
 }
 
-/* Newton's weights may vanish on rows that do inform the fit, so only Fisher's decide the rank. */
+static gamnum_status find_rank(gn_fitter *fitter) {
+    gn_stack *stack = &fitter->stack;
+    gamnum_view plain = stack->r;
+    if (!has_constant_weights(fitter)) {
+        const gn_row_model prior_only = {.family = GAMNUM_GAUSSIAN, .link = GAMNUM_LINK_IDENTITY};
+        plain = stack->deduction;
+        GN_CHECK(form_triangle(fitter, prior_only, plain));
+    }
+    fitter->rank_known = true;
+    return gn_leads(fitter->design) ? gn_stack_reveal(stack, plain, fitter->dropped) : GAMNUM_OK;
+}
+
+/* Newton's weights may vanish on rows that do inform the fit, so they must lose no column. */
 gamnum_status gn_factor_stack(gn_fitter *fitter) {
     gn_stack *stack = &fitter->stack;
     if (!stack->memory) {
         GN_CHECK(gn_stack_open(stack, fitter->design->context, fitter->penalties));
     }
     fitter->fit->used_qr = true;
-    gn_weights weights = fitter->here->rows.weights;
-    GN_CHECK(form_triangle(fitter, weights, stack->r));
-    stack->has_deduction = weights == GN_NEWTON && fitter->here->totals[GN_SUM_NEGATIVE] > 0;
+    gn_row_model rows = fitter->here->rows;
+    bool newton = may_be_indefinite(fitter->here);
+    GN_CHECK(form_triangle(fitter, rows, stack->r));
+    GN_CHECK(fitter->rank_known ? GAMNUM_OK : find_rank(fitter));
+    stack->has_deduction = newton && fitter->here->totals[GN_SUM_NEGATIVE] > 0;
     if (stack->has_deduction) {
-        GN_CHECK(form_triangle(fitter, GN_NEWTON_NEGATED, stack->deduction));
+        rows.weights = GN_NEWTON_NEGATED;
+        GN_CHECK(form_triangle(fitter, rows, stack->deduction));
     }
-    double *old_mask = fitter->gradient;
-    memcpy(old_mask, fitter->dropped, (size_t)fitter->p * sizeof(double));
-    gamnum_status status = GAMNUM_OK;
-    if (gn_leads(fitter->design)) {
-        status = weights == GN_FISHER ? gn_stack_reveal(stack, fitter->dropped)
-                                      : gn_stack_factor(stack, fitter->dropped);
-    }
+    gamnum_status status =
+        gn_leads(fitter->design) ? gn_stack_factor(stack, fitter->dropped) : GAMNUM_OK;
     if (status == GAMNUM_NOT_FINITE) {
         return status;
     }
+    fitter->news[GN_NEWS_LOST] = (double)stack->lost;
     GN_CHECK(spread_news(fitter, status));
-    fitter->has_stack = fitter->news[GN_NEWS_STATUS] == GAMNUM_OK;
-    for (int64_t j = 0; j < fitter->p; j++) {
-        fitter->mask_changed |= old_mask[j] != fitter->dropped[j];
-    }
+    fitter->has_stack =
+        fitter->news[GN_NEWS_STATUS] == GAMNUM_OK && !(newton && fitter->news[GN_NEWS_LOST] > 0);
     return GAMNUM_OK;
 }
 
@@ -199,13 +222,13 @@ static gamnum_status try_qr(gn_fitter *fitter, bool *solved) {
         GN_CHECK(gn_factor_stack(fitter));
     }
     if (!fitter->has_stack) {
-        gn_use_fisher_weights(fitter);
-        return GAMNUM_OK;
+        return raise_caution(fitter);
     }
     *solved = true;
     GN_CHECK(spread_news(fitter, gn_leads(fitter->design) ? solve_stack(fitter) : GAMNUM_OK));
     /* Dropping columns, or calmer weights, may have cured the normal equations. */
-    if (fitter->news[GN_NEWS_INFLATION] < GN_RESULT_INFLATION && !has_constant_weights(fitter)) {
+    if (fitter->news[GN_NEWS_INFLATION] < GN_RESULT_INFLATION && fitter->news[GN_NEWS_LOST] == 0 &&
+        !has_constant_weights(fitter)) {
         fitter->why_qr = NULL;
     }
     return GAMNUM_OK;
@@ -216,13 +239,4 @@ gamnum_status gn_find_step(gn_fitter *fitter) {
         GN_CHECK(fitter->why_qr ? try_qr(fitter, &solved) : try_normal_equations(fitter, &solved));
     }
     return GAMNUM_OK;
-}
-
-gamnum_status gn_find_transfer(gn_fitter *fitter) {
-    gamnum_status status = GAMNUM_OK;
-    if (gn_leads(fitter->design)) {
-        status =
-            gn_stack_transfer(&fitter->stack, fitter->here->beta, fitter->dropped, fitter->step);
-    }
-    return spread_news(fitter, status);
 }
