@@ -44,7 +44,12 @@
 
 #define GN_TYPED_SOLVER_SYMBOLS(X, T, real) \
     X(cusolverDn##T##potrfBatched, , (cusolverDnHandle_t, cublasFillMode_t, int, real **, int, \
-                                      int *, int))
+                                      int *, int)) \
+    X(cusolverDn##T##ormqr_bufferSize, , (cusolverDnHandle_t, cublasSideMode_t, \
+        cublasOperation_t, int, int, int, const real *, int, const real *, const real *, int, \
+        int *)) \
+    X(cusolverDn##T##ormqr, , (cusolverDnHandle_t, cublasSideMode_t, cublasOperation_t, int, int, \
+        int, const real *, int, const real *, real *, int, real *, int, int *))
 
 #define GN_SOLVER_SYMBOLS(X) \
     X(cusolverGetProperty, , (libraryPropertyType, int *)) \

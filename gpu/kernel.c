@@ -8,6 +8,10 @@
     X(chol_block)                                                                                  \
     X(chol_panels)                                                                                 \
     X(vendor_cholesky)                                                                             \
+    X(small_qr)                                                                                    \
+    X(tall_qr)                                                                                     \
+    X(blocked_qr)                                                                                  \
+    X(vendor_qr)                                                                                   \
     X(vendor_syevd)
 
 #define DECLARE(name) extern const gn_gpu_kernel gn_gpu_##name;

@@ -13,16 +13,20 @@ libcore_la_SOURCES += gpu/loader.c gpu/loader.h
 libcore_la_SOURCES += gpu/memory.c
 libcore_la_SOURCES += gpu/pieces.c gpu/pieces.h
 libcore_la_SOURCES += gpu/pool.c gpu/pool.h
+libcore_la_SOURCES += gpu/qr_blocked.c gpu/qr_householder.c gpu/qr_householder.h gpu/qr_small.c
+libcore_la_SOURCES += gpu/qr_tall.c gpu/qr_tall.h gpu/qr_tiling.c gpu/qr_tiling.h
 libcore_la_SOURCES += gpu/staging.c
 libcore_la_SOURCES += gpu/system.c
 libcore_la_SOURCES += gpu/transfer.c gpu/transfer.h
 libcore_la_SOURCES += gpu/vendor_cholesky.c
+libcore_la_SOURCES += gpu/vendor_qr.c gpu/vendor_qr.h
 libcore_la_SOURCES += gpu/vendor_syevd.c
 
 # Each gpu/kernels/NAME.cu becomes a fat binary that gpu/modules.c embeds.
 GPU_MODULES =
 GPU_MODULES += views
 GPU_MODULES += chol_thread chol_warp chol_block chol_panel chol_reduced
+GPU_MODULES += qr_small qr_panel qr_blocked qr_split qr_tall
 
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/gpu/kernels/*))
 

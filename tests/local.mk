@@ -17,6 +17,7 @@ SUITES =
 SUITES += tests/test_arguments
 BACKEND_SUITES =
 BACKEND_SUITES += tests/test_cholesky tests/test_syevd
+BACKEND_SUITES += tests/test_qr
 
 # These run again on the CPU's lower SIMD levels.
 SIMD_SUITES = tests/test_cholesky
@@ -37,6 +38,7 @@ check_LTLIBRARIES += tests/libharness.la
 tests_libharness_la_SOURCES = tests/support/harness.c tests/support/harness.h \
     tests/support/operands.c tests/support/operands.h \
     tests/support/cholesky_trial.c tests/support/cholesky_trial.h
+tests_libharness_la_SOURCES += tests/support/qr_trial.c tests/support/qr_trial.h
 LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
 
 check_PROGRAMS += $(SUITES) $(BACKEND_SUITES)

@@ -30,6 +30,9 @@ typedef enum gn_op_id { GN_OPS(GN_OP_ID) GN_OP_COUNT } gn_op_id;
 #define GN_CHOLESKY_OPS                                                                            \
     (GN_OP_BIT(CHOLESKY_LOWER) | GN_OP_BIT(CHOL_SOLVE) | GN_OP_BIT(CHOL_BACKSOLVE) |               \
      GN_OP_BIT(CHOL_INVERSE) | GN_OP_BIT(CHOL_LOGDET))
+#define GN_QR_OPS                                                                                  \
+    (GN_OP_BIT(QR) | GN_OP_BIT(QR_R) | GN_OP_BIT(QR_APPLY) | GN_OP_BIT(QR_Q) |                     \
+     GN_OP_BIT(LEAST_SQUARES))
 
 enum { GN_MAX_OPERANDS = 16 };
 

@@ -6,7 +6,9 @@
 
 // clang-format off
 #define SUITES(X) \
-    X(gpu_cholesky) X(gpu_solve) X(gpu_inverse) X(gpu_cholesky_tensor) X(gpu_solve_refined)
+    X(gpu_cholesky) X(gpu_solve) X(gpu_inverse) X(gpu_cholesky_tensor) X(gpu_solve_refined) \
+    X(gpu_qr) \
+    X(gpu_qr_tall)
 
 // clang-format on
 

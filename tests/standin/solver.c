@@ -3,6 +3,7 @@
 
 #include <lapacke.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SOLVER_MAJOR = 12, HOST_WORKSPACE_BYTES = 64, NAN_BYTE = 0xff };
@@ -175,6 +176,62 @@ int cusolverDnCreateParams(cusolverDnParams_t *params) {
 POTRF_BATCHED(D, double, CUDA_R_64F)
 POTRF_BATCHED(S, float, CUDA_R_32F)
 // NOLINTEND(bugprone-macro-parentheses)
+
+typedef struct reflection_call {
+    device_matrix qr, tau, c, workspace;
+    cublasOperation_t operation;
+    int *info;
+} reflection_call;
+
+static void run_reflection(void *arguments) {
+    const reflection_call *call = arguments;
+    int m = (int)call->c.rows;
+    double *qr = matrix_load(call->qr);
+    double *tau = matrix_load(call->tau);
+    double *c = matrix_load(call->c);
+    double *workspace = matrix_load(call->workspace);
+    if (LAPACKE_dormqr(LAPACK_COL_MAJOR, 'L', call->operation == CUBLAS_OP_N ? 'N' : 'T', m,
+                       (int)call->c.cols, (int)call->qr.cols, qr, m, tau, c, m) != 0) {
+        fill_with_nan(c, m * call->c.cols);
+    }
+    *(int *)standin_resolve(call->info, sizeof(int)) = 0;
+    fill_with_nan(workspace, call->workspace.rows);
+    matrix_store(call->workspace, workspace);
+    matrix_store(call->c, c);
+    free(qr);
+    free(tau);
+}
+
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-non-const-parameter)
+#define ORMQR(T, real, type)                                                                       \
+    int cusolverDn##T##ormqr_bufferSize(cusolverDnHandle_t handle, cublasSideMode_t side,          \
+                                        cublasOperation_t operation, int m, int n, int k,          \
+                                        const real *qr, int lda, const real *tau, const real *c,   \
+                                        int ldc, int *length) {                                    \
+        ENTER(NEEDS_CONTEXT);                                                                      \
+        standin_check_handle(handle, "solver");                                                    \
+        REQUIRE(side == CUBLAS_SIDE_LEFT && operation <= CUBLAS_OP_T && qr && tau && c);           \
+        REQUIRE(k <= m && m <= lda && m <= ldc);                                                   \
+        *length = n;                                                                               \
+        return 0;                                                                                  \
+    }                                                                                              \
+    int cusolverDn##T##ormqr(cusolverDnHandle_t handle, cublasSideMode_t side,                     \
+                             cublasOperation_t operation, int m, int n, int k, const real *qr,     \
+                             int lda, const real *tau, real *c, int ldc, real *workspace,          \
+                             int length, int *info) {                                              \
+        ENTER(NEEDS_CONTEXT);                                                                      \
+        const library_handle *solver = standin_check_handle(handle, "solver");                     \
+        REQUIRE(side == CUBLAS_SIDE_LEFT && k <= m && length >= n);                                \
+        reflection_call call = {{qr, type, m, k, lda}, {tau, type, k, 1, k}, {c, type, m, n, ldc}, \
+                                {workspace, type, length, 1, length}, operation, info};            \
+        standin_enqueue(solver->stream, run_reflection, NULL, &call, sizeof call);                 \
+        return 0;                                                                                  \
+    }
+ORMQR(D, double, CUDA_R_64F)
+ORMQR(S, float, CUDA_R_32F)
+// NOLINTEND(bugprone-macro-parentheses,readability-non-const-parameter)
+// clang-format on
 
 /* The vendor's signatures carry more than a stand-in needs. */
 // NOLINTBEGIN(misc-unused-parameters)

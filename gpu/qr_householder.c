@@ -1,0 +1,219 @@
+/* Panels of 32 columns are factored in registers. Each then updates the rest of its block of up to
+ * 128 columns, and each block the rest of the matrix, as I - V T' V'. */
+#include "gpu/qr_householder.h"
+
+#include "gpu/blas.h"
+#include "gpu/launch.h"
+#include "gpu/qr_tiling.h"
+
+enum { WARP = 32, LEAST_SPLIT_ORDER = 256 };
+
+/* Up to these sizes, applying reflectors one by one in registers beats matrix products. */
+enum { FEW_COLUMNS = 8, FEW_ROWS = 128 };
+
+static gamnum_view from_corner(gamnum_view a, int64_t first, int64_t cols) {
+    return gn_block(a, first, first, a.rows - first, cols);
+}
+
+static gamnum_view columns(gamnum_view a, int64_t first, int64_t count) {
+    return gn_block(a, 0, first, a.rows, count);
+}
+
+static gamnum_view rows(gamnum_view a, int64_t first, int64_t count) {
+    return gn_block(a, first, 0, count, a.cols);
+}
+
+static void launch_warp_per_column(gn_lane *lane, const char *name, int64_t count,
+                                   const void *arguments) {
+    gn_grid grid = {.x = gn_ceil_div(count, GN_QR_THREADS / WARP), .threads = GN_QR_THREADS};
+    gn_launch(lane, "qr_blocked", name, grid, arguments);
+}
+
+void gn_qr_copy_upper(gn_lane *lane, gamnum_view from, gamnum_view to) {
+    launch_warp_per_column(lane, GN_TYPED_NAME(to.type, "copy_upper"), to.cols * to.count,
+                           &(gn_qr_upper_arguments){from, to});
+}
+
+void gn_qr_inspect(gn_lane *lane, const gn_job *job, gamnum_view r, gn_sink sink,
+                   bool first_report) {
+    int64_t ranked = job->op->id == GN_OP_LEAST_SQUARES ? job->n : 0;
+    gn_grid grid = {.x = r.count, .threads = WARP * (int)gn_min(gn_ceil_div(r.cols, 8), WARP)};
+    grid.shared_bytes = sizeof(int);
+    gn_launch(lane, "qr_blocked", GN_TYPED_NAME(r.type, "inspect"), grid,
+              &(gn_qr_inspect_arguments){r, sink, ranked, gn_rank_tolerance(job), first_report});
+}
+
+static void expose(gn_lane *lane, gn_qr_exposure exposure) {
+    if (exposure.count > 0) {
+        launch_warp_per_column(lane, GN_TYPED_NAME(exposure.a.type, "expose"),
+                               exposure.count * exposure.a.count, &exposure);
+    }
+}
+
+static void balance(gn_lane *lane, const gn_qr_plan *plan, gamnum_view a, bool undo) {
+    if (plan->exponents) {
+        launch_warp_per_column(lane, GN_TYPED_NAME(a.type, "balance"), a.cols * a.count,
+                               &(gn_qr_balance_arguments){a, plan->exponents, undo});
+    }
+}
+
+/* c = a b, or c -= a b. */
+static void product(gn_lane *lane, gn_precision precision, gamnum_view a, gamnum_view b,
+                    bool subtract, gamnum_view c) {
+    if (precision == GN_PRECISION_FULL) {
+        gn_gpu_gemm(lane, subtract ? -1 : 1, a, b, subtract, c);
+        return;
+    }
+    bool tf32 = precision == GN_PRECISION_TF32;
+    gn_grid grid = {.x = gn_ceil_div(c.rows, GN_QR_SPLIT_ROWS) *
+                         gn_ceil_div(c.cols, GN_QR_SPLIT_COLS),
+                    .y = c.count,
+                    .threads = GN_QR_SPLIT_THREADS,
+                    .shared_bytes = 2 * gn_type_size(c.type) * GN_QR_SPLIT_STAGE};
+    gn_launch(lane, "qr_split", tf32 ? "split_product_tf32" : "split_product_fp16", grid,
+              &(gn_qr_split_arguments){a, b, c, subtract});
+    lane->result->precision = tf32 ? "tf32x3" : "fp16x3";
+}
+
+/* Finishes c -= V T V'c, or the same with T', from products = V' [V c]. */
+static void reflect(gn_lane *lane, gn_precision precision, gamnum_view v, gamnum_view tau,
+                    bool transpose, gamnum_view products, gamnum_view c) {
+    gamnum_view w = columns(products, v.cols, c.cols);
+    bool narrow = v.cols <= GN_QR_PANEL_WIDTH;
+    gn_grid grid = {.x = gn_ceil_div(c.cols, GN_QR_WEIGH_COLUMNS) * c.count,
+                    .threads = GN_QR_THREADS,
+                    .shared_bytes = gn_type_size(c.type) * GN_QR_PANEL_WIDTH *
+                                    (narrow ? GN_QR_PANEL_WIDTH : GN_QR_MAX_BLOCK_WIDTH)};
+    gn_launch(lane, "qr_blocked",
+              narrow ? GN_TYPED_NAME(c.type, "weigh_panel") : GN_TYPED_NAME(c.type, "weigh_block"),
+              grid, &(gn_qr_weigh_arguments){columns(products, 0, v.cols), tau, w, transpose});
+    product(lane, precision, v, w, true, c);
+}
+
+static gamnum_view scratch_part(gamnum_view scratch, int64_t row_count, int64_t col_count,
+                                int64_t count) {
+    return gn_items(gn_block(scratch, 0, 0, row_count, col_count), 0, count);
+}
+
+/* The exposed reflectors at the left of `part` update the columns after them. */
+static void update(gn_lane *lane, const gn_qr_plan *plan, gn_precision precision, gamnum_view part,
+                   gamnum_view tau) {
+    if (part.cols == tau.rows) {
+        return;
+    }
+    gamnum_view v = columns(part, 0, tau.rows);
+    gamnum_view products = scratch_part(plan->w, v.cols, part.cols, part.count);
+    product(lane, precision, gamnum_transposed(v), part, false, products);
+    reflect(lane, precision, v, tau, true, products, columns(part, v.cols, part.cols - v.cols));
+}
+
+static void factor_panel(gn_lane *lane, gamnum_view panel, gamnum_view tau,
+                         gn_qr_exposure afterwards) {
+    gn_qr_tiling tiling = gn_qr_tiling_for_columns(lane, panel, false);
+    gn_qr_launch_tiles(lane, "qr_panel", "factor_panel", tiling, panel.count,
+                       &(gn_qr_panel_arguments){panel, tau, panel, afterwards, tiling.team});
+}
+
+/* Factors `width` columns from `first` on, and leaves their reflectors exposed. */
+static void factor_block(gn_lane *lane, gn_qr_plan *plan, gamnum_view a, gamnum_view tau,
+                         int64_t first, int64_t width) {
+    gn_qr_exposure exposure = {a, plan->stash, first, width, plan->block_width, false};
+    if (a.rows - first > gn_qr_most_tile_rows(a.type)) {
+        gn_vendor_geqrf(lane, &plan->vendor, from_corner(a, first, width), rows(tau, first, width));
+        expose(lane, exposure);
+        return;
+    }
+    for (int64_t start = first; start < first + width; start += GN_QR_PANEL_WIDTH) {
+        exposure.first = start;
+        exposure.count = gn_min(GN_QR_PANEL_WIDTH, first + width - start);
+        gamnum_view panel_tau = rows(tau, start, exposure.count);
+        factor_panel(lane, from_corner(a, start, exposure.count), panel_tau, exposure);
+        update(lane, plan, GN_PRECISION_FULL, from_corner(a, start, first + width - start),
+               panel_tau);
+    }
+}
+
+/* Whether one launch of the panel kernel is the quickest way to finish. */
+static bool is_last_panel(const gn_lane *lane, gamnum_view rest) {
+    return gn_qr_fits_tile(lane, rest) ||
+           (rest.cols <= GN_QR_PANEL_WIDTH && rest.rows <= gn_qr_most_tile_rows(rest.type));
+}
+
+/* Wider blocks pass over the matrix less often, but cost more to build. */
+static int block_width_for(int64_t reflectors) {
+    return reflectors <= 192 ? 32 : reflectors <= 384 ? 64 : GN_QR_MAX_BLOCK_WIDTH;
+}
+
+gn_qr_plan gn_qr_make_plan(gn_lane *lane, gamnum_view a, gn_precision precision) {
+    int64_t reflectors = gn_min(a.rows, a.cols);
+    bool split =
+        precision != GN_PRECISION_FULL && a.type == GAMNUM_F32 && reflectors >= LEAST_SPLIT_ORDER;
+    gn_qr_plan plan = {.block_width = split ? GN_QR_MAX_BLOCK_WIDTH : block_width_for(reflectors),
+                       .precision = split ? precision : GN_PRECISION_FULL};
+    if (is_last_panel(lane, a)) {
+        return plan;
+    }
+    int64_t width = gn_min(plan.block_width, reflectors);
+    plan.stash = gn_scratch_batch(lane, a.type, width, reflectors, a.count);
+    plan.w = gn_scratch_batch(lane, a.type, width, a.cols, a.count);
+    if (split) {
+        plan.exponents = gn_scratch(lane, a.cols * a.count * (int64_t)sizeof(int));
+    }
+    return plan;
+}
+
+void gn_qr_factor(gn_lane *lane, gn_qr_plan *plan, gamnum_view a, gamnum_view tau) {
+    balance(lane, plan, a, false);
+    int64_t done = 0;
+    while (done < tau.rows && gn_lane_ok(lane)) {
+        gamnum_view rest = from_corner(a, done, a.cols - done);
+        if (is_last_panel(lane, rest)) {
+            factor_panel(lane, rest, rows(tau, done, tau.rows - done),
+                         (gn_qr_exposure){.count = 0});
+            break;
+        }
+        int64_t width = gn_min(plan->block_width, tau.rows - done);
+        factor_block(lane, plan, a, tau, done, width);
+        update(lane, plan, plan->precision, rest, rows(tau, done, width));
+        done += width;
+    }
+    expose(lane, (gn_qr_exposure){a, plan->stash, 0, done, plan->block_width, true});
+    balance(lane, plan, a, true);
+}
+
+/* Where c starts as the identity, a block of reflectors leaves the columns before it alone. */
+static void multiply(gn_lane *lane, gamnum_view qr, gamnum_view tau, bool transpose, gamnum_view c,
+                     bool from_identity) {
+    if (c.rows <= gn_qr_most_tile_rows(c.type) &&
+        (c.cols <= FEW_COLUMNS || c.rows <= FEW_ROWS || tau.rows <= FEW_COLUMNS)) {
+        gn_qr_tiling tiling = gn_qr_tiling_for_columns(lane, c, true);
+        gn_qr_launch_tiles(lane, "qr_panel", "apply_reflectors", tiling,
+                           gn_ceil_div(c.cols, gn_qr_tile_cols(tiling)) * c.count,
+                           &(gn_qr_apply_arguments){qr, tau, c, tiling.team, transpose});
+        return;
+    }
+    int block_width = (int)gn_min(block_width_for(tau.rows), tau.rows);
+    gamnum_view w = gn_scratch_batch(lane, c.type, block_width, block_width + c.cols, c.count);
+    expose(lane, (gn_qr_exposure){qr, gamnum_none(), 0, tau.rows, block_width, false});
+    int64_t blocks = gn_ceil_div(tau.rows, block_width);
+    for (int64_t turn = 0; turn < blocks; turn++) {
+        int64_t first = (transpose ? turn : blocks - 1 - turn) * block_width;
+        int64_t width = gn_min(block_width, tau.rows - first);
+        int64_t skipped = from_identity ? first : 0;
+        gamnum_view v = from_corner(qr, first, width);
+        gamnum_view part = gn_block(c, first, skipped, v.rows, c.cols - skipped);
+        gamnum_view products = scratch_part(w, width, width + part.cols, c.count);
+        gn_gpu_gemm(lane, 1, gamnum_transposed(v), v, 0, columns(products, 0, width));
+        gn_gpu_gemm(lane, 1, gamnum_transposed(v), part, 0, columns(products, width, part.cols));
+        reflect(lane, GN_PRECISION_FULL, v, rows(tau, first, width), transpose, products, part);
+    }
+}
+
+void gn_qr_multiply(gn_lane *lane, gamnum_view qr, gamnum_view tau, bool transpose, gamnum_view c) {
+    multiply(lane, qr, tau, transpose, c, false);
+}
+
+void gn_qr_form_q(gn_lane *lane, gamnum_view qr, gamnum_view tau, gamnum_view q) {
+    gn_qr_copy_upper(lane, gamnum_none(), q);
+    multiply(lane, qr, rows(tau, 0, gn_min(tau.rows, q.cols)), false, q, true);
+}

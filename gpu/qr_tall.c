@@ -1,0 +1,167 @@
+/* Blocks of rows are folded into triangles of their own, all at once, and the triangles into one
+ * another. Least squares needs no more: the R of [A B] holds Q'B. */
+#include "gpu/qr_tall.h"
+
+#include "gpu/blas.h"
+#include "gpu/device_views.h"
+#include "gpu/kernel.h"
+#include "gpu/launch.h"
+#include "gpu/qr_householder.h"
+#include "gpu/qr_tiling.h"
+
+enum {
+    MOST_TILE_COLS = 192, /* wider rows are folded by the blocked factorization */
+    LEAST_ROWS = 64,
+    STACK_ROWS = 4096,
+    STACK_ASPECT = 8,
+    STACK_BYTES = 256 << 20, /* or, if that is more, this share of the source: */
+    STACK_SHARE = 8,
+    ALIGNED_ROWS = 4
+};
+
+/* For wide rows: a batch of triangles with rows below them, and how to factor it. */
+typedef struct stacks {
+    gamnum_view work, tau;
+    gn_qr_plan plan;
+} stacks;
+
+/* Gives each block a whole number of `unit` rows. */
+static void deal_rows(gn_qr_fold_arguments *fold, int64_t most_blocks, int64_t least_rows,
+                      int64_t unit) {
+    int64_t rows = gn_ceil_div(fold->left.rows, gn_max(most_blocks, 1));
+    fold->rows_per_block = gn_round_up(gn_max(rows, least_rows), unit);
+    fold->blocks = gn_ceil_div(fold->left.rows, fold->rows_per_block);
+}
+
+static stacks deal_to_stacks(gn_lane *lane, gn_qr_fold_arguments *fold, int64_t n) {
+    gamnum_view source = fold->left;
+    int64_t room = (STACK_ASPECT * n / 2 <= STACK_ROWS ? STACK_ROWS : STACK_ASPECT * n) - n;
+    int64_t stack_bytes = (n + room) * n * gn_type_size(source.type);
+    int64_t most = gn_max(STACK_BYTES, gn_bytes(source) / STACK_SHARE) / stack_bytes;
+    deal_rows(fold, gn_min(most, lane->multiprocessors) / source.count, gn_min(room, source.rows),
+              1);
+    int64_t rounds = gn_max(gn_ceil_div(fold->rows_per_block, room), 1);
+    int64_t rows = gn_round_up(n + gn_ceil_div(fold->rows_per_block, rounds), ALIGNED_ROWS);
+    int64_t count = fold->blocks * source.count;
+    stacks made = {.work = gn_scratch_batch(lane, source.type, rows, n, count),
+                   .tau = gn_scratch_batch(lane, source.type, n, 1, count)};
+    made.plan = gn_qr_make_plan(lane, made.work, GN_PRECISION_FULL);
+    return made;
+}
+
+static void fold_in_stacks(gn_lane *lane, stacks *wide, gn_qr_fold_arguments fold) {
+    int64_t n = wide->work.cols;
+    int64_t count = fold.blocks * fold.left.count;
+    int64_t rows = gn_min(fold.rows_per_block, fold.left.rows);
+    int64_t room = gn_min(rows, wide->work.rows - n);
+    gamnum_view work = gn_items(gn_block(wide->work, 0, 0, n + room, n), 0, count);
+    const char *name = GN_TYPED_NAME(work.type, "stack_rows");
+    gn_grid grid = {.x = n * count, .threads = GN_QR_THREADS};
+    for (int64_t offset = 0; offset < rows && gn_lane_ok(lane); offset += room) {
+        gn_launch(lane, "qr_tall", name, grid, &(gn_qr_stack_arguments){fold, work, offset, false});
+        gn_qr_factor(lane, &wide->plan, work, gn_items(wide->tau, 0, count));
+        gn_launch(lane, "qr_tall", name, grid, &(gn_qr_stack_arguments){fold, work, offset, true});
+    }
+}
+
+/* How one level of the tree folds its rows: in stacks if there are any, or else in tiles. */
+typedef struct folder {
+    stacks wide;
+    gn_qr_tiling tiling;
+} folder;
+
+/* Returns the rows that a triangle takes in one go. */
+static int64_t prepare_level(const gn_lane *lane, folder *level, gamnum_view rows, int64_t n) {
+    if (n > MOST_TILE_COLS) {
+        return level->wide.work.rows - n;
+    }
+    level->tiling = gn_qr_tiling_for_rows(lane, rows.type, rows.rows, n, rows.count);
+    return gn_qr_tile_rows(level->tiling);
+}
+
+static void fold_level(gn_lane *lane, folder *level, gn_qr_fold_arguments fold) {
+    if (fold.triangles.cols > MOST_TILE_COLS) {
+        fold_in_stacks(lane, &level->wide, fold);
+        return;
+    }
+    fold.team = level->tiling.team;
+    gn_qr_launch_tiles(lane, "qr_tall", "fold_rows", level->tiling, fold.blocks * fold.left.count,
+                       &fold);
+}
+
+/* Returns, in scratch memory, the R of `start` above the rows that `fold` names. */
+static gamnum_view reduce(gn_lane *lane, gn_qr_fold_arguments fold, gamnum_view start) {
+    int64_t n = fold.left.cols + fold.right.cols;
+    int64_t count = fold.left.count;
+    folder level = {0};
+    if (n > MOST_TILE_COLS) {
+        level.wide = deal_to_stacks(lane, &fold, n);
+    } else {
+        int64_t unit = prepare_level(lane, &level, fold.left, n);
+        deal_rows(&fold, level.tiling.resident / count, n, unit);
+    }
+    gamnum_view triangles = gn_scratch_batch(lane, fold.left.type, fold.blocks * n, n, count);
+    gamnum_view root = gn_block(triangles, 0, 0, n, n);
+    gn_zero(lane, triangles.data, gn_bytes(triangles));
+    if (gn_present(start)) {
+        gn_qr_copy_upper(lane, start, root);
+    }
+    fold.triangles = triangles;
+    fold_level(lane, &level, fold);
+
+    /* The leading triangles take the others as rows. */
+    for (int64_t left = fold.blocks; left > 1 && gn_lane_ok(lane);) {
+        gamnum_view others = gn_block(triangles, n, 0, (left - 1) * n, n);
+        int64_t taken = gn_max(prepare_level(lane, &level, others, n) / n, 1);
+        int64_t kept = gn_ceil_div(left, taken + 1);
+        fold_level(
+            lane, &level,
+            (gn_qr_fold_arguments){.left = gn_block(triangles, kept * n, 0, (left - kept) * n, n),
+                                   .triangles = triangles,
+                                   .blocks = kept,
+                                   .rows_per_block = taken * n});
+        left = kept;
+    }
+    return root;
+}
+
+void gn_accumulate_r(gn_lane *lane, gamnum_view x, const double *row_scale, gamnum_view r) {
+    gn_qr_fold_arguments fold = {.left = x, .row_scale = row_scale};
+    gn_qr_copy_upper(lane, reduce(lane, fold, r), r);
+}
+
+static bool can_run(const gn_lane *lane, const gn_job *job) {
+    (void)lane;
+    int64_t n = job->n + job->k;
+    if (job->k > gn_max(job->n, GN_QR_PANEL_WIDTH)) {
+        return false; /* factoring B too would cost more than it saves */
+    }
+    return n <= MOST_TILE_COLS
+               ? job->m >= gn_max(2 * n, LEAST_ROWS)
+               : job->m >= STACK_ASPECT * n && job->m > gn_qr_most_tile_rows(job->type);
+}
+
+/* Whatever is not finite in the rows is not finite in R either. */
+static void run(gn_lane *lane, gn_task *task) {
+    const gn_job *job = &task->job;
+    gamnum_view result = job->operand[GN_QR_RESULT];
+    gn_qr_fold_arguments fold = {.left = job->operand[GN_QR_A], .right = job->operand[GN_QR_B]};
+    fold.right.cols = job->k;
+    gamnum_view r = reduce(lane, fold, gamnum_none());
+    gn_qr_inspect(lane, job, r, task->sink, true);
+    if (job->op->id == GN_OP_QR_R) {
+        gn_device_commit(lane, r, result, false, task->sink);
+    } else {
+        gamnum_view x = gn_block(r, 0, job->n, job->n, job->k);
+        gn_gpu_trsm(lane, gn_block(r, 0, 0, job->n, job->n), CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
+                    x);
+        gn_qr_inspect(lane, job, r, task->sink, false);
+        gn_device_commit(lane, x, result, false, task->sink);
+    }
+}
+
+const gn_gpu_kernel gn_gpu_tall_qr = {.name = "tall",
+                                      .ops = GN_OP_BIT(QR_R) | GN_OP_BIT(LEAST_SQUARES),
+                                      .style = GN_DIRECT,
+                                      .can_run = can_run,
+                                      .run = run};

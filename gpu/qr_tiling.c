@@ -1,0 +1,138 @@
+#include "gpu/qr_tiling.h"
+
+#include "gpu/launch.h"
+
+#include <math.h>
+
+enum { WARP = 32, SCHEDULERS = 4 };
+
+typedef struct instance {
+    int element_size, depth, most_threads;
+} instance;
+
+#define INSTANCE(suffix, real, depth, threads) {sizeof(real), depth, threads},
+static const instance instances[] = {GN_QR_TILES(INSTANCE){0}};
+
+/* A candidate, and about how many cycles it takes for each reflector. */
+typedef struct choice {
+    gn_qr_tiling tiling;
+    double cycles;
+} choice;
+
+static int power_of_two_from(int64_t least) {
+    int power = 1;
+    while (power < least) {
+        power *= 2;
+    }
+    return power;
+}
+
+/* The fewest groups from `least` on that make whole warps, or an equal share of one. */
+static int whole_groups(int lanes, int64_t least, bool shared_warp) {
+    if (shared_warp && lanes * least < WARP) {
+        return power_of_two_from(least);
+    }
+    return (int)gn_round_up(least, gn_max(WARP / lanes, 1));
+}
+
+static int threads_of(gn_qr_team team) {
+    return (int)gn_max((int64_t)team.lanes * team.groups, WARP);
+}
+static int teams_in_block(gn_qr_team team) { return threads_of(team) / (team.lanes * team.groups); }
+
+static gn_qr_tiling tiling_of(const gn_lane *lane, gamnum_type type, const instance *kernel,
+                              gn_qr_team team) {
+    int blocks = lane->multiprocessors * (kernel->most_threads / threads_of(team));
+    return (gn_qr_tiling){type, kernel->depth, team, blocks * teams_in_block(team)};
+}
+
+/* A step is a chain of shuffles, a root and a division, then the work of the warps that share a
+ * scheduler. The numbers are rough: they only rank tilings. */
+static double step_cycles(const gn_lane *lane, gn_qr_tiling tiling, int64_t teams) {
+    double words = tiling.type == GAMNUM_F64 ? 2 : 1;
+    double stages = log2(tiling.team.lanes);
+    double chain = 150 * words + 60 * stages + (tiling.team.lanes > WARP ? 150 : 0);
+    double work = words * (10 * tiling.depth + 20 * stages) + 50;
+    double blocks = ceil((double)gn_min(teams, tiling.resident) / teams_in_block(tiling.team) /
+                         lane->multiprocessors);
+    double warps = ceil(blocks * threads_of(tiling.team) / (WARP * SCHEDULERS));
+    return (chain + work * (warps + 1)) * (double)gn_ceil_div(teams, tiling.resident);
+}
+
+static void consider(choice *best, gn_qr_tiling tiling, double cycles) {
+    if (best->tiling.depth == 0 || cycles < best->cycles) {
+        *best = (choice){tiling, cycles};
+    }
+}
+
+static int64_t most_rows(const instance *kernel) {
+    return (int64_t)kernel->depth * (power_of_two_from(kernel->most_threads + 1) / 2);
+}
+
+gn_qr_tiling gn_qr_tiling_for_columns(const gn_lane *lane, gamnum_view view, bool shared_warp) {
+    choice best = {0};
+    choice best_whole = {0};
+    for (const instance *kernel = instances; kernel->depth; kernel++) {
+        if (kernel->element_size != gn_type_size(view.type) || view.rows > most_rows(kernel)) {
+            continue;
+        }
+        int lanes = power_of_two_from(gn_ceil_div(view.rows, kernel->depth));
+        int64_t needed = gn_ceil_div(view.cols, GN_QR_SLOTS);
+        int64_t passes = gn_ceil_div(needed, kernel->most_threads / lanes);
+        gn_qr_team team = {lanes, whole_groups(lanes, gn_ceil_div(needed, passes), shared_warp)};
+        gn_qr_tiling tiling = tiling_of(lane, view.type, kernel, team);
+        consider(passes == 1 ? &best_whole : &best, tiling,
+                 step_cycles(lane, tiling, view.count) * (double)(passes + 1));
+    }
+    return best_whole.tiling.depth ? best_whole.tiling : best.tiling;
+}
+
+gn_qr_tiling gn_qr_tiling_for_rows(const gn_lane *lane, gamnum_type type, int64_t rows,
+                                   int64_t cols, int64_t count) {
+    choice best = {0};
+    int64_t needed = gn_ceil_div(cols, GN_QR_SLOTS);
+    for (const instance *kernel = instances; kernel->depth; kernel++) {
+        for (int lanes = 1;
+             kernel->element_size == gn_type_size(type) && lanes * needed <= kernel->most_threads;
+             lanes *= 2) {
+            gn_qr_team team = {lanes, whole_groups(lanes, needed, false)};
+            gn_qr_tiling tiling = tiling_of(lane, type, kernel, team);
+            int64_t tiles = count * gn_ceil_div(rows, gn_qr_tile_rows(tiling));
+            /* The more teams share an item, the more triangles there are to merge. */
+            double sharers = ceil((double)gn_min(tiles, tiling.resident) / (double)count);
+            double merges = log(sharers) / log(1 + (double)gn_qr_tile_rows(tiling) / (double)cols);
+            consider(&best, tiling,
+                     step_cycles(lane, tiling, tiles) + merges * step_cycles(lane, tiling, count));
+        }
+    }
+    return best.tiling;
+}
+
+int64_t gn_qr_most_tile_rows(gamnum_type type) {
+    int64_t most = 0;
+    for (const instance *kernel = instances; kernel->depth; kernel++) {
+        if (kernel->element_size == gn_type_size(type)) {
+            most = gn_max(most, most_rows(kernel));
+        }
+    }
+    return most;
+}
+
+bool gn_qr_fits_tile(const gn_lane *lane, gamnum_view view) {
+    return gn_qr_tile_cols(gn_qr_tiling_for_columns(lane, view, true)) >= view.cols;
+}
+
+void gn_qr_launch_tiles(gn_lane *lane, const char *module, const char *name, gn_qr_tiling tiling,
+                        int64_t teams, const void *arguments) {
+    char instance_name[64];
+    gn_format(instance_name, sizeof instance_name, "%s_%d%s", name, tiling.depth,
+              GN_TYPED_NAME(tiling.type, ""));
+    gn_qr_team team = tiling.team;
+    int64_t size = gn_type_size(tiling.type);
+    int64_t mailboxes = team.groups > 1 ? threads_of(team) / team.groups : 0;
+    gn_grid grid = {.x = gn_ceil_div(teams, teams_in_block(team)),
+                    .threads = threads_of(team),
+                    .shared_bytes = 2 * (size * GN_QR_MAX_WARPS * GN_QR_SLOTS +
+                                         mailboxes * GN_QR_MAILBOX_BYTES(tiling.depth, size))};
+    gn_launch(lane, module, instance_name, grid, arguments);
+}

@@ -1,0 +1,42 @@
+/* cuSOLVER's QR, for the panels that are too tall for our kernels, and what the two share. */
+#ifndef GN_GPU_VENDOR_QR_H
+#define GN_GPU_VENDOR_QR_H
+
+#include "gpu/lane.h"
+
+#include <float.h>
+
+typedef struct gn_vendor_qr_memory {
+    void *device, *host;
+    size_t device_bytes, host_bytes;
+    int *info; /* never read: the return code says as much */
+} gn_vendor_qr_memory;
+
+/* Scratch memory that starts zeroed, and grows as needed. */
+typedef struct gn_vendor_qr_workspace {
+    gn_vendor_qr_memory queue[GN_QUEUES];
+} gn_vendor_qr_workspace;
+
+/* LAPACK's geqrf on each column-major item, spread over the queues. */
+void gn_vendor_geqrf(gn_lane *lane, gn_vendor_qr_workspace *workspace, gamnum_view a,
+                     gamnum_view tau);
+
+/* cuBLAS and cuSOLVER count rows and columns in 32 bits. */
+static inline bool gn_qr_fits_vendor(const gn_lane *lane, const gn_job *job) {
+    (void)lane;
+    return gn_max(job->m, job->n + job->k) <= INT32_MAX;
+}
+
+/* The job's tau, or scratch memory where the op has none. */
+static inline gamnum_view gn_qr_tau(gn_lane *lane, const gn_job *job) {
+    return gn_present(job->operand[GN_QR_TAU])
+               ? job->operand[GN_QR_TAU]
+               : gn_scratch_batch(lane, job->type, gn_min(job->m, job->n), 1, job->count);
+}
+
+/* In least squares, a diagonal entry of R counts as zero up to this share of its column's norm. */
+static inline double gn_rank_tolerance(const gn_job *job) {
+    return (double)job->m * (job->type == GAMNUM_F32 ? FLT_EPSILON : DBL_EPSILON);
+}
+
+#endif
