@@ -1,6 +1,9 @@
 /* Threads and fork. The stand-in aborts on any call from a child of the process that loaded it. */
 #include "tests/routing/callers.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 enum { THREADS = 12, ROUNDS = 20 };
 
 static void start_crowd(caller *crowd) {
@@ -98,6 +101,11 @@ START_TEST(a_child_neither_reads_nor_frees_device_memory) {
 }
 END_TEST
 
+/* What the parent's other threads held would look like a leak, so this child leaves at once. */
+static bool stays_on_the_cpu_and_leaves(const void *call) {
+    _exit(stays_on_the_cpu(call) ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
 START_TEST(a_child_does_not_wait_for_a_thread_that_was_inside_a_call) {
     static const char *const places[] = {"cuInit", "cuDevicePrimaryCtxRetain", "cuMemAlloc",
                                          "cuEventSynchronize"};
@@ -106,7 +114,7 @@ START_TEST(a_child_does_not_wait_for_a_thread_that_was_inside_a_call) {
     set_trap(places[_i]);
     start_caller(&inside, make_problem(GN_OP_CHOL_SOLVE, 10, 1, SEPARATE), 1);
     wait_until_trapped();
-    ck_assert(in_child(stays_on_the_cpu, &call));
+    ck_assert(in_child(stays_on_the_cpu_and_leaves, &call));
     open_trap();
     ck_assert_int_eq(finish_caller(&inside), 1);
 }

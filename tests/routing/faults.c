@@ -201,6 +201,8 @@ END_TEST
 
 void add_fault_cases(Suite *suite) {
     TCase *sweeps = add_routing_case(suite, "every_call");
+    /* CK_EXCLUDE_TAGS leaves it out where it would be slow and show nothing, as under TSan. */
+    tcase_set_tags(sweeps, "one_thread");
     tcase_add_loop_test(sweeps, every_call_of_the_start_up_fails, 0, CODES + 1);
     tcase_add_loop_test(sweeps, every_call_of_each_op_fails, 0, FACTORIZATIONS);
     tcase_add_loop_test(sweeps, every_call_of_a_chunked_batch_fails, 0, 2 * CODES);
