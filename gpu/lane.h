@@ -43,7 +43,8 @@ void gn_lane_fail(gn_lane *lane, gamnum_status status, const char *format, ...) 
 /* Records the return code of the CUDA function of that name. True if the lane is still good. */
 bool gn_lane_check(gn_lane *lane, const char *function, int code);
 
-/* Calls a function of cuda_symbols.h unless the lane has failed. True on success. */
+/* Calls a function of cuda_symbols.h unless the lane has failed. True on success. The arguments
+ * come after that test, so they must not be calls that can fail, such as gn_solver. */
 #define GN_CUDA(lane, function, ...)                                                               \
     gn_lane_check(lane, #function, gn_lane_ok(lane) ? gn_cuda.function(__VA_ARGS__) : 0)
 

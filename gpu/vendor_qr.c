@@ -65,16 +65,18 @@ void gn_vendor_geqrf(gn_lane *lane, gn_vendor_qr_workspace *workspace, gamnum_vi
 static void multiply(gn_lane *lane, gn_vendor_qr_workspace *workspace, gamnum_view qr,
                      gamnum_view tau, bool transpose, gamnum_view c) {
     cublasOperation_t operation = transpose ? CUBLAS_OP_T : CUBLAS_OP_N;
+    cusolverDnHandle_t solver = gn_solver(lane);
     int length = 0;
-    GN_TYPED_CUDA(lane, c.type, cusolverDn, ormqr_bufferSize, gn_solver(lane), CUBLAS_SIDE_LEFT,
-                  operation, (int)c.rows, (int)c.cols, (int)tau.rows, qr.data, (int)qr.col_stride,
-                  tau.data, c.data, (int)c.col_stride, &length);
+    GN_TYPED_CUDA(lane, c.type, cusolverDn, ormqr_bufferSize, solver, CUBLAS_SIDE_LEFT, operation,
+                  (int)c.rows, (int)c.cols, (int)tau.rows, qr.data, (int)qr.col_stride, tau.data,
+                  c.data, (int)c.col_stride, &length);
     int queues = fork_queues(lane, c.count);
     for (int64_t item = 0; item < c.count && gn_lane_ok(lane); item++) {
         gn_use_queue(lane, (int)(item % queues));
         gn_vendor_qr_memory *memory = &workspace->queue[item % queues];
         reserve(lane, memory, (size_t)(length * gn_type_size(c.type)), 0);
-        GN_TYPED_CUDA(lane, c.type, cusolverDn, ormqr, gn_solver(lane), CUBLAS_SIDE_LEFT, operation,
+        solver = gn_solver(lane);
+        GN_TYPED_CUDA(lane, c.type, cusolverDn, ormqr, solver, CUBLAS_SIDE_LEFT, operation,
                       (int)c.rows, (int)c.cols, (int)tau.rows, gn_at(qr, 0, 0, item),
                       (int)qr.col_stride, gn_at(tau, 0, 0, item), gn_at(c, 0, 0, item),
                       (int)c.col_stride, memory->device, length, memory->info);
