@@ -6,26 +6,12 @@
 #include "cpu/lapack.h"
 #include "src/base/elements.h"
 
-enum { MIRROR_BLOCK = 16 };
-
 static double log_determinant(gamnum_view l) {
     gn_determinant determinant = {1, 0};
     for (int64_t j = 0; j < l.rows; j++) {
         gn_take_diagonal(&determinant, gn_element(l, j, j));
     }
     return gn_log_determinant(determinant);
-}
-
-static void mirror_lower(gamnum_view a) {
-    for (int64_t first = 0; first < a.rows; first += MIRROR_BLOCK) {
-        int64_t end = gn_min(first + MIRROR_BLOCK, a.rows);
-        for (int64_t j = first; j < end; j++) {
-            gn_copy(gamnum_transposed(gn_block(a, j + 1, j, end - j - 1, 1)),
-                    gn_block(a, j, j + 1, 1, end - j - 1), GN_ALL);
-        }
-        gn_copy(gamnum_transposed(gn_block(a, end, first, a.rows - end, end - first)),
-                gn_block(a, first, end, end - first, a.rows - end), GN_ALL);
-    }
 }
 
 static int solve(const gn_item *item, gamnum_view l) {
@@ -63,7 +49,7 @@ static int factor_item(const gn_item *item) {
     }
     if (invert) {
         info = gn_potri(l);
-        mirror_lower(l);
+        gn_mirror_lower(l);
     }
     return gn_present(operand[GN_CHOL_X]) ? solve(item, l) : info;
 }

@@ -35,6 +35,19 @@ static void log_determinant(gn_lane *lane, gamnum_view diagonals, gamnum_view lo
     gn_transfer_view(lane, sums, logdet);
 }
 
+/* A general product need not round both triangles alike. */
+static void make_symmetric(gn_lane *lane, gamnum_view square) {
+    if (lane->has_kernels) {
+        gn_device_mirror_lower(lane, square);
+        return;
+    }
+    gamnum_view host = gn_packed_like(square, gn_host_scratch(lane, gn_bytes(square)));
+    if (gn_read(lane, host.data, square.data, gn_bytes(host))) {
+        gn_mirror_lower(host);
+        gn_transfer_view(lane, host, square);
+    }
+}
+
 /* A^-1 = Y'Y with Y = L^-1. */
 static void invert(gn_lane *lane, gamnum_view l) {
     gamnum_view y = gn_scratch_batch(lane, l.type, l.rows, l.rows, l.count);
@@ -48,6 +61,7 @@ static void invert(gn_lane *lane, gamnum_view l) {
     gn_transfer_view(lane, ones, diagonal_of(y));
     gn_gpu_trsm(lane, l, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, y);
     gn_gpu_gemm(lane, 1, gamnum_transposed(y), y, 0, l);
+    make_symmetric(lane, l);
 }
 
 void gn_chol_use_factor(gn_lane *lane, gn_task *task) {

@@ -17,7 +17,8 @@ static void walk(gn_lane *lane, gn_view_action action, gamnum_view from, gamnum_
                                    action,           part == GN_LOWER, 1};
     from = arguments.from;
     while (arguments.row_threads < GN_VIEW_THREADS &&
-           arguments.row_threads * (arguments.row_threads < 32 ? 1 : GN_VIEW_UNROLL) < from.rows) {
+           (int64_t)arguments.row_threads * (arguments.row_threads < 32 ? 1 : GN_VIEW_UNROLL) <
+               from.rows) {
         arguments.row_threads *= 2;
     }
     gn_grid grid = {
@@ -34,6 +35,10 @@ void gn_device_copy(gn_lane *lane, gamnum_view from, gamnum_view to, gn_part par
 void gn_device_copy_checked(gn_lane *lane, gamnum_view from, gamnum_view to, gn_part part,
                             gn_sink sink) {
     walk(lane, GN_VIEW_COPY_CHECKED, from, to, part, sink);
+}
+
+void gn_device_mirror_lower(gn_lane *lane, gamnum_view view) {
+    walk(lane, GN_VIEW_COPY_BELOW_DIAGONAL, view, gamnum_transposed(view), GN_LOWER, (gn_sink){0});
 }
 
 void gn_device_check(gn_lane *lane, gamnum_view view, gn_sink sink) {

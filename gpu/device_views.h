@@ -12,6 +12,9 @@ void gn_device_copy(gn_lane *lane, gamnum_view from, gamnum_view to, gn_part par
 void gn_device_copy_checked(gn_lane *lane, gamnum_view from, gamnum_view to, gn_part part,
                             gn_sink sink);
 
+/* As gn_mirror_lower. */
+void gn_device_mirror_lower(gn_lane *lane, gamnum_view view);
+
 /* Fails each item that has an element that is not finite, with GN_OVERFLOW_PIVOT. */
 void gn_device_check(gn_lane *lane, gamnum_view view, gn_sink sink);
 

@@ -19,6 +19,7 @@ template <typename T> __device__ void walk_view(const gn_view_arguments &args) {
         return;
     }
     const int64_t top = args.lower ? col : 0;
+    const int64_t first_written = args.action == GN_VIEW_COPY_BELOW_DIAGONAL ? col + 1 : 0;
     const int64_t tile = int64_t{args.row_threads} * GN_VIEW_UNROLL;
     bool finite = true;
     for (int64_t first = blockIdx.y * tile + threadIdx.x % args.row_threads; first < from.rows;
@@ -36,7 +37,7 @@ template <typename T> __device__ void walk_view(const gn_view_arguments &args) {
                 finite = false;
                 values[step] = 0;
             }
-            if (args.action != GN_VIEW_CHECK && row < from.rows) {
+            if (args.action != GN_VIEW_CHECK && row >= first_written && row < from.rows) {
                 gn_element<T>(args.to, row, col, item) = failed ? T(NAN) : values[step];
             }
         }

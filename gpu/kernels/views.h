@@ -12,6 +12,7 @@ typedef enum gn_view_action {
     GN_VIEW_COPY,
     GN_VIEW_COPY_CHECKED,
     GN_VIEW_CHECK,
+    GN_VIEW_COPY_BELOW_DIAGONAL,
     GN_VIEW_COMMIT,
     GN_VIEW_COMMIT_IN_PLACE
 } gn_view_action;

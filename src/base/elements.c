@@ -54,6 +54,18 @@ void gn_zero_upper(gamnum_view view) {
     }
 }
 
+void gn_mirror_lower(gamnum_view a) {
+    for (int64_t first = 0; first < a.rows; first += STRIP_ROWS) {
+        int64_t end = gn_min(first + STRIP_ROWS, a.rows);
+        for (int64_t j = first; j < end; j++) {
+            gn_copy(gamnum_transposed(gn_block(a, j + 1, j, end - j - 1, 1)),
+                    gn_block(a, j, j + 1, 1, end - j - 1), GN_ALL);
+        }
+        gn_copy(gamnum_transposed(gn_block(a, end, first, a.rows - end, end - first)),
+                gn_block(a, first, end, end - first, a.rows - end), GN_ALL);
+    }
+}
+
 bool gn_all_finite(gamnum_view view, gn_part part) {
     if (part == GN_ALL && gn_is_packed(view)) {
         view = as_one_column(view);
