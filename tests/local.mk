@@ -43,7 +43,6 @@ LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
 
 check_PROGRAMS += $(SUITES) $(BACKEND_SUITES)
 check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu) $(BACKEND_SUITES:=-on-standin)
-check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu)
 check_SCRIPTS += $(SIMD_SUITES:=-on-avx2) $(SIMD_SUITES:=-on-baseline)
 TESTS += $(SUITES) $(BACKEND_SUITES) $(check_SCRIPTS)
 CLEANFILES += $(check_SCRIPTS)

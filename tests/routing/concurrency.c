@@ -9,7 +9,7 @@ enum { THREADS = 12, ROUNDS = 20 };
 static void start_crowd(caller *crowd) {
     problem calls[THREADS];
     for (int i = 0; i < THREADS; i++) {
-        calls[i] = make_problem((gn_op_id)(i % (GN_OP_SYEVD + 1)), 5 + 3 * i, i % 3 ? 1 : 9,
+        calls[i] = make_problem((gn_op_id)(i % FACTORIZATIONS), 5 + 3 * i, i % 3 ? 1 : 9,
                                 (output_style)(i % 2));
     }
     for (int i = 0; i < THREADS; i++) {

@@ -1,6 +1,8 @@
 /* The Nth CUDA call fails, for every N. A dead device stays dead, so each N has its own process. */
 #include "tests/routing/rig.h"
 
+#include <math.h>
+
 enum { LIMIT = 256 << 10, ORDER = 12, ITEMS_FOR_CHUNKS = 70 };
 
 typedef struct scenario {
@@ -97,13 +99,6 @@ static void fail_every_call(scenario trial) {
     ck_assert_int_gt(trial.nth, 10);
 }
 
-static bool runs_on_the_standin(const void *call) {
-    open_gates(test_context());
-    gamnum_status status = solve(test_context(), call);
-    ck_assert(is_solved(call, status));
-    return seen.event.backend == GAMNUM_GPU;
-}
-
 START_TEST(every_call_of_the_start_up_fails) {
     fail_every_call((scenario){make_problem(GN_OP_CHOL_SOLVE, ORDER, 1, SEPARATE),
                                _i / CODES ? "gpu" : "auto", codes[_i % CODES], .from_cold = true});
@@ -113,13 +108,8 @@ END_TEST
 START_TEST(every_call_of_each_op_fails) {
     gn_op_id op = (gn_op_id)_i;
     problem single = make_problem(op, ORDER, 1, IN_PLACE);
-    if (!in_child(runs_on_the_standin, &single)) {
-        /* Such an op has no vendor routine, and so no call to fail. */
-        ck_assert_int_gt(op, GN_OP_SYEVD);
-        return;
-    }
     problem batch = make_problem(op, 4, 5, SEPARATE);
-    spoil_item(&batch, 1, -1);
+    spoil_item(&batch, 1, NAN);
     fail_every_call((scenario){single, "auto", .code = STANDIN_ILLEGAL_ADDRESS});
     fail_every_call((scenario){single, "gpu", .code = STANDIN_OUT_OF_MEMORY});
     fail_every_call((scenario){batch, "gpu", .code = STANDIN_ILLEGAL_ADDRESS});

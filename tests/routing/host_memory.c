@@ -60,5 +60,5 @@ void add_host_memory_cases(Suite *suite) {
     TCase *memory = add_routing_case(suite, "host_memory");
     tcase_add_test(memory, a_context_that_cannot_be_made_is_null);
     tcase_add_loop_test(memory, every_allocation_fails_on_the_cpu, 0, FACTORIZATIONS);
-    tcase_add_loop_test(memory, every_allocation_fails_on_the_gpu, 0, 2 * (GN_OP_SYEVD + 1));
+    tcase_add_loop_test(memory, every_allocation_fails_on_the_gpu, 0, 2 * FACTORIZATIONS);
 }

@@ -181,7 +181,7 @@ void add_route_cases(Suite *suite) {
     tcase_add_loop_test(routes, a_gate_that_the_user_set_is_obeyed_at_its_edge, 0, 3);
     tcase_add_test(routes, a_batch_is_gated_by_its_flops_whatever_its_order);
     tcase_add_test(routes, a_forced_device_overrides_the_gates);
-    tcase_add_loop_test(routes, the_route_explained_is_the_route_taken, 0, GN_OP_SYEVD + 1);
+    tcase_add_loop_test(routes, the_route_explained_is_the_route_taken, 0, FACTORIZATIONS);
     tcase_add_test(routes, explaining_refuses_what_cannot_be_called);
     tcase_add_loop_test(routes, a_failed_item_is_an_answer_and_not_a_fault, SEPARATE, IN_PLACE + 1);
 }

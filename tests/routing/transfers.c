@@ -111,11 +111,11 @@ void add_transfer_cases(Suite *suite) {
     TCase *transfers = add_routing_case(suite, "transfers");
     tcase_add_loop_test(transfers, only_the_triangle_crosses_the_bus, 0, 4);
     tcase_add_loop_test(transfers, an_absent_output_is_not_transferred, 0, 2);
-    tcase_add_loop_test(transfers, a_warm_call_allocates_nothing, 0, GN_OP_SYEVD + 1);
+    tcase_add_loop_test(transfers, a_warm_call_allocates_nothing, 0, FACTORIZATIONS);
     tcase_add_test(transfers, a_warm_batch_in_uneven_chunks_allocates_nothing);
     tcase_add_test(transfers, pinned_memory_stays_under_128_mib);
     tcase_add_loop_test(transfers, a_batch_larger_than_the_card_runs_in_chunks, 0,
-                        2 * (GN_OP_SYEVD + 1));
+                        2 * FACTORIZATIONS);
     tcase_add_loop_test(transfers, the_memory_limit_is_kept, 0, 2);
     tcase_add_loop_test(transfers, a_matrix_larger_than_the_card_goes_to_the_cpu, 0, 2);
 }
