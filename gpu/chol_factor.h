@@ -8,9 +8,8 @@
  * precision is that of the updates, for floats alone; FP16 needs a factor within its range. */
 void gn_chol_by_panels(gn_lane *lane, gamnum_view a, gn_precision precision, gn_sink sink);
 
-/* Does the whole op in full precision, by panels or by the vendor's routine as the plan says. */
-void gn_chol_run_in_full(gn_lane *lane, gn_task *task);
-void gn_chol_run_by_vendor(gn_lane *lane, gn_task *task);
+/* Does the whole op in full precision. */
+void gn_chol_run_by_panels(gn_lane *lane, gn_task *task);
 
 /* Makes the op's other outputs once GN_CHOL_A holds the factor. */
 void gn_chol_use_factor(gn_lane *lane, gn_task *task);

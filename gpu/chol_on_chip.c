@@ -30,7 +30,7 @@ static void run_by_warp(gn_lane *lane, gn_task *task) {
     const gn_job *job = &task->job;
     gn_chol_arguments arguments = arguments_for(task);
     int64_t width = job->n <= 8 ? 8 : job->n <= 16 ? 16 : 32;
-    int64_t items = GN_CHOL_SMALL_THREADS / width;
+    int64_t items = GN_CHOL_WARP_ITEMS(width);
     int64_t column_bytes = width * gn_type_size(job->type) + GN_CHOL_PACK_BYTES;
     gn_grid grid = {.x = gn_ceil_div(job->count, items),
                     .threads = GN_CHOL_SMALL_THREADS,
@@ -44,7 +44,7 @@ static void run_by_warp(gn_lane *lane, gn_task *task) {
 static void run_by_block(gn_lane *lane, gn_task *task) {
     const gn_job *job = &task->job;
     gn_chol_arguments arguments = arguments_for(task);
-    int64_t warps = gn_ceil_div(job->n, 32);
+    int64_t warps = gn_max(gn_ceil_div(job->n, 32), 2);
     int64_t strips =
         job->op->id == GN_OP_CHOL_INVERSE ? 1 : gn_min(gn_ceil_div(job->k, GN_CHOL_TILE), warps);
     while (gn_chol_tile_bytes(job->n, job->n, strips) > lane->max_shared_bytes) {

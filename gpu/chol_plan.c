@@ -1,17 +1,25 @@
 #include "gpu/chol_plan.h"
 
+#include "gpu/backend.h"
+#include "gpu/device.h"
 #include "gpu/kernels/chol.h"
 
-/* The first row that admits the job, and that the card has the shared memory for. Measured on an
- * H100. Each kernel takes any smaller n too, at a cost that falls with n. */
+/* The first row that admits n, if the item fits on the chip; otherwise panels. On an H200 the order
+ * of merit is the same at any count. A kernel's cost falls with n below its limit. */
 static const struct {
-    int64_t max_n, min_count;
+    int64_t max_n;
     gn_chol_method method;
 } methods[] = {
-    {GN_CHOL_THREAD_MAX_N, 1, GN_CHOL_BY_THREAD},
-    {32, 1, GN_CHOL_BY_WARP},
-    {GN_CHOL_ON_CHIP_MAX_N, 1, GN_CHOL_BY_BLOCK},
-    {6144, 1, GN_CHOL_BY_PANELS},
+    {GN_CHOL_THREAD_MAX_N, GN_CHOL_BY_THREAD},
+    {32, GN_CHOL_BY_WARP},
+    {224, GN_CHOL_BY_BLOCK},
+};
+
+enum {
+    /* Up to this many rows for each multiprocessor, launches cost more than arithmetic. */
+    FEW_ROWS = 256,
+    /* Above this many elements in the slabs' squares, their wasted halves outweigh a launch. */
+    LARGEST_SLAB_SQUARES = 1 << 22
 };
 
 int64_t gn_chol_tile_bytes(int64_t rows, int64_t cols, int64_t strips) {
@@ -28,17 +36,32 @@ static bool fits_on_chip(const gn_lane *lane, const gn_job *job) {
 
 gn_chol_method gn_chol_method_for(const gn_lane *lane, const gn_job *job) {
     for (size_t row = 0; row < sizeof methods / sizeof *methods; row++) {
-        if (job->n <= methods[row].max_n && job->count >= methods[row].min_count &&
-            (methods[row].method == GN_CHOL_BY_PANELS || fits_on_chip(lane, job))) {
+        if (job->n <= methods[row].max_n && fits_on_chip(lane, job)) {
             return methods[row].method;
         }
     }
-    return GN_CHOL_BY_VENDOR;
+    return GN_CHOL_BY_PANELS;
 }
 
-/* Wide panels take fewer launches, and narrow ones let two blocks share a multiprocessor. */
-int64_t gn_chol_panel_width(const gn_lane *lane, int64_t n, int64_t count) {
-    bool wide = count * n <= 256 * (int64_t)lane->multiprocessors &&
-                gn_chol_tile_bytes(GN_CHOL_TILE_THREADS, 128, 0) <= lane->max_shared_bytes;
-    return wide ? 128 : 64;
+static bool has_slow_doubles(const gn_lane *lane) {
+    const gn_gpu_info *card = &gn_gpu_load()->device[lane->device->index];
+    return card->f32_flops > 4 * card->f64_flops;
+}
+
+gn_chol_blocking gn_chol_blocking_for(const gn_lane *lane, gamnum_view a, gn_precision precision) {
+    /* Wide panels take fewer launches, and narrow ones let two blocks share a multiprocessor. */
+    bool wide = a.count * a.rows <= FEW_ROWS * (int64_t)lane->multiprocessors &&
+                gn_chol_tile_bytes(GN_CHOL_TILE_THREADS, GN_CHOL_WIDE_PANEL, 0) <= lane->max_shared_bytes;
+    int64_t width = wide ? GN_CHOL_WIDE_PANEL : GN_CHOL_NARROW_PANEL;
+    gn_chol_blocking by = {.width = width, .cublas_depth = INT64_MAX, .slab = width};
+    if (precision != GN_PRECISION_FULL) {
+        by.cublas_depth = GN_CHOL_REDUCED_DEPTH;
+    } else if (a.type == GAMNUM_F32 && has_slow_doubles(lane)) {
+        by.cublas_depth = width;
+    }
+    while (by.cublas_depth < a.rows && 2 * by.slab < a.rows &&
+           4 * by.slab * by.slab * a.count <= LARGEST_SLAB_SQUARES) {
+        by.slab *= 2;
+    }
+    return by;
 }

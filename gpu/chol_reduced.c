@@ -125,18 +125,18 @@ static void run(gn_lane *lane, gn_task *task) {
     }
     if (objection) {
         lane->result->note = objection;
-        gn_chol_run_in_full(lane, task);
+        gn_chol_run_by_panels(lane, task);
     } else {
         lane->result->precision = lane->settings.precision == GN_PRECISION_FP16 ? "fp16" : "tf32";
     }
 }
 
-/* Nothing is gained where an item stays on the chip. */
+/* A smaller matrix has no update that would be reduced. */
 static bool suits(const gn_lane *lane, const gn_job *job) {
     (void)lane;
     bool refinable = job->op->id == GN_OP_CHOL_SOLVE && !gn_present(job->operand[GN_CHOL_L]) &&
                      job->k > 0 && job->k <= MOST_RIGHT_HAND_SIDES;
-    return job->settings.precision != GN_PRECISION_FULL && job->n > GN_CHOL_ON_CHIP_MAX_N &&
+    return job->settings.precision != GN_PRECISION_FULL && job->n > GN_CHOL_REDUCED_DEPTH &&
            (job->type == GAMNUM_F32 || refinable);
 }
 

@@ -48,7 +48,7 @@ static void make_symmetric(gn_lane *lane, gamnum_view square) {
     }
 }
 
-/* A^-1 = Y'Y with Y = L^-1. */
+/* A^-1 = Y Y' with L'Y = I, which leaves a smaller residual than starting from L Y = I. */
 static void invert(gn_lane *lane, gamnum_view l) {
     gamnum_view y = gn_scratch_batch(lane, l.type, l.rows, l.rows, l.count);
     gamnum_view ones = gamnum_batch(l.type, NULL, l.rows, 1, l.count);
@@ -59,8 +59,8 @@ static void invert(gn_lane *lane, gamnum_view l) {
     }
     gn_fill(ones, 1);
     gn_transfer_view(lane, ones, diagonal_of(y));
-    gn_gpu_trsm(lane, l, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, y);
-    gn_gpu_gemm(lane, 1, gamnum_transposed(y), y, 0, l);
+    gn_gpu_trsm(lane, l, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_T, y);
+    gn_gpu_gemm(lane, 1, y, gamnum_transposed(y), 0, l);
     make_symmetric(lane, l);
 }
 

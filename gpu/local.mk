@@ -26,6 +26,7 @@ libcore_la_SOURCES += gpu/vendor_syevd.c
 GPU_MODULES =
 GPU_MODULES += views
 GPU_MODULES += chol_thread chol_warp chol_block chol_panel chol_reduced
+GPU_MODULES += chol_update
 GPU_MODULES += qr_small qr_panel qr_blocked qr_split qr_tall
 
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/gpu/kernels/*))

@@ -52,7 +52,7 @@ static void factor(gn_lane *lane, gn_task *task) {
     gn_copy_diagonals(lane, a, task->diagonals);
 }
 
-void gn_chol_run_by_vendor(gn_lane *lane, gn_task *task) {
+static void run(gn_lane *lane, gn_task *task) {
     if (task->job.op->id != GN_OP_CHOL_BACKSOLVE) {
         factor(lane, task);
     }
@@ -60,4 +60,4 @@ void gn_chol_run_by_vendor(gn_lane *lane, gn_task *task) {
 }
 
 const gn_gpu_kernel gn_gpu_vendor_cholesky = {
-    "cusolver_potrf", GN_CHOLESKY_OPS, GN_PLAIN, true, NULL, gn_chol_run_by_vendor};
+    "cusolver_potrf", GN_CHOLESKY_OPS, GN_PLAIN, true, NULL, run};

@@ -16,6 +16,7 @@ AM_TESTS_ENVIRONMENT = export GAMNUM_TEST_SHARED="$${GAMNUM_TEST_SHARED-$(abs_to
 SUITES =
 SUITES += tests/test_arguments
 BACKEND_SUITES =
+BACKEND_SUITES += tests/test_cholesky_panels
 BACKEND_SUITES += tests/test_cholesky tests/test_syevd
 BACKEND_SUITES += tests/test_qr
 

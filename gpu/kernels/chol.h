@@ -9,8 +9,14 @@ enum {
     GN_CHOL_SMALL_THREADS = 128, /* a block of the thread and warp kernels */
     GN_CHOL_PACK_BYTES = 16,     /* the widest load, by which columns are padded */
     GN_CHOL_TILE = 8,
+    GN_CHOL_NARROW_PANEL = 64,
+    GN_CHOL_WIDE_PANEL = 128,
     GN_CHOL_TILE_THREADS = 256 /* at most; a block has a thread for each row that it holds */
 };
+
+/* Of the warp kernel for orders up to `width`: a lane's rows, and a block's items. */
+#define GN_CHOL_LANE_ROWS(width) ((width) > 8 ? 2 : 1)
+#define GN_CHOL_WARP_ITEMS(width) (GN_CHOL_SMALL_THREADS / (width) * GN_CHOL_LANE_ROWS(width))
 
 /* Operands that the op does not have are absent. */
 typedef struct gn_chol_arguments {

@@ -28,13 +28,6 @@ template <typename T> struct Block {
         verdict.pivot = pivot;
     }
 
-    template <bool forward> __device__ void substitute(int j, gn_tile_row &row) const {
-        gn_diagonal_tile diagonal;
-        l.tile(j, j).read_lower(diagonal);
-        gn_tile{l.reciprocals + j * GN_CHOL_TILE}.read_row(0, diagonal.reciprocal);
-        forward ? diagonal.forward(row) : diagonal.backward(row);
-    }
-
     // One warp solves for the eight right-hand sides that are the rows of its strip.
     template <bool forward> __device__ void sweep_strip() const {
         for (int step = 0; step < l.tile_cols; step++) {
@@ -53,7 +46,7 @@ template <typename T> struct Block {
             if (lane < GN_CHOL_TILE) {
                 gn_tile_row row;
                 unknowns.read_row(lane, row);
-                substitute<forward>(j, row);
+                forward ? l.factored_tile(j).forward(row) : l.factored_tile(j).backward(row);
                 unknowns.write_row(lane, row);
             }
             __syncwarp();
@@ -130,7 +123,7 @@ template <typename T> struct Block {
                 for (int k = 0; k < GN_CHOL_TILE; k++) {
                     row[k] = (k == l.thread ? 1 : 0) - row[k];
                 }
-                substitute<false>(j, row);
+                l.factored_tile(j).backward(row);
             }
             __syncthreads();
             if (has_row) {
@@ -175,19 +168,13 @@ template <typename T> struct Block {
 
     __device__ void store_factor() const {
         const gn_matrix<T> output(args.l, item);
-        if (output.col_stride < output.row_stride) {
-            for (int row = 0; row < n; row++) {
-                const double value = row >= l.thread ? l.at(row, l.thread) : 0;
-                output(row, l.thread) = verdict.filter(static_cast<T>(value));
-            }
+        const auto convert = [&](double value) { return verdict.filter(static_cast<T>(value)); };
+        if (output.row_stride <= output.col_stride) {
+            l.store(0, n, output, convert);
             return;
         }
-        T *target = &output(l.thread, 0);
-        for (int j = 0; j < l.tile_cols; j++) {
-            l.walk_tile_row(l.thread, j, [&](int, double value) {
-                *target = verdict.filter(static_cast<T>(value));
-                target += output.col_stride;
-            });
+        for (int row = 0; row < n && l.thread < n; row++) {
+            output(row, l.thread) = convert(row >= l.thread ? l.at(row, l.thread) : 0);
         }
     }
 
@@ -204,7 +191,7 @@ template <typename T> struct Block {
                 store_inverse();
             }
         }
-        if (l.thread < n && verdict.writes(args.l, args.a)) {
+        if (verdict.writes(args.l, args.a)) {
             store_factor();
         }
         if (args.logdet.data && warp == 0) {

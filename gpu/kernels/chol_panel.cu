@@ -1,15 +1,6 @@
-// The steps of the blocked Cholesky factorization that are not matrix products.
+// The steps of the blocked Cholesky factorization other than its updates.
 #include "gpu/kernels/chol_panel.h"
 #include "gpu/kernels/chol_tiles.cuh"
-
-// Calls put(row, col, value) for a range of the trapezoid's rows, shared among the threads.
-template <typename Put>
-__device__ void walk_rows(const gn_trapezoid &l, int first, int count, Put put) {
-    for (int index = l.thread; index < count * l.tile_cols; index += l.threads) {
-        const int row = first + index % count;
-        l.walk_tile_row(row, index / count, [&](int col, double value) { put(row, col, value); });
-    }
-}
 
 // Every block factors the top square for itself and carries some of the rows below along, so the
 // whole panel takes one launch and no block waits for another.
@@ -24,21 +15,15 @@ template <typename T> __device__ void factor_panel(const gn_panel_arguments &arg
     l.load(panel);
     l.factor(verdict);
 
-    walk_rows(l, width, below, [&](int row, int col, double value) {
-        panel(row + gap, col) = static_cast<T>(value);
-    });
+    const auto narrow = [](double value) { return static_cast<T>(value); };
+    l.store(width, below, panel, narrow);
     if (args.halves.data) {
-        const gn_matrix<uint16_t> halves(args.halves, item);
-        walk_rows(l, width, below, [&](int row, int col, double value) {
-            halves(row + gap, col) = gn_half_bits(static_cast<float>(value));
-        });
+        l.store(width, below, gn_matrix<uint16_t>(args.halves, item),
+                [](double value) { return gn_half_bits(static_cast<float>(value)); });
     }
     // The last block has the fewest rows to store.
     if (blockIdx.x == gridDim.x - 1) {
-        const gn_matrix<T> diagonal(args.diagonal, item);
-        walk_rows(l, 0, width, [&](int row, int col, double value) {
-            diagonal(row, col) = static_cast<T>(value);
-        });
+        l.store(0, width, gn_matrix<T>(args.diagonal, item), narrow);
         if (l.thread == 0 && verdict.pivot != 0) {
             gn_report_failure(args.sink, item, GAMNUM_NOT_POSITIVE_DEFINITE,
                               args.first_column + verdict.pivot);
@@ -57,9 +42,21 @@ template <typename T> __device__ void finish_factor(const gn_finish_arguments &a
     const gn_matrix<T> a(args.a, blockIdx.y);
     const gn_matrix<T> diagonals(args.diagonals, blockIdx.y);
     const int square = col / width * width;
-    const int end = min(square + width, n);
-    for (int row = col / args.slab * args.slab + threadIdx.x % 32; row < end; row += 32) {
-        a(row, col) = row < col ? 0 : diagonals(row - square, col);
+    const int lane = static_cast<int>(threadIdx.x % 32);
+    const int height = min(width, n - square);
+    T values[GN_CHOL_WIDE_PANEL / 32];
+#pragma unroll
+    for (int step = 0; step < GN_CHOL_WIDE_PANEL / 32; step++) {
+        values[step] = step * 32 + lane < height ? diagonals(step * 32 + lane, col) : 0;
+    }
+#pragma unroll
+    for (int step = 0; step < GN_CHOL_WIDE_PANEL / 32; step++) {
+        if (step * 32 + lane < height) {
+            a(square + step * 32 + lane, col) = values[step];
+        }
+    }
+    for (int row = col / args.slab * args.slab + lane; row < square; row += 32) {
+        a(row, col) = 0;
     }
 }
 

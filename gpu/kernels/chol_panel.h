@@ -15,6 +15,21 @@ typedef struct gn_panel_arguments {
     int block_rows; /* below the square */
 } gn_panel_arguments;
 
+enum {
+    GN_UPDATE_THREADS = 128,
+    GN_UPDATE_TILE = 64,
+    GN_UPDATE_STAGES = 3,
+    GN_UPDATE_STAGE_BYTES = 128,  /* of each row of A */
+    GN_UPDATE_PADDING_BYTES = 32, /* of each column, against bank conflicts */
+};
+
+/* Both views are column-major, and A has a multiple of 32 columns. */
+typedef struct gn_update_arguments {
+    gamnum_view a, c;
+    int tiles_abreast; /* the grid's x covers this many columns of tiles */
+    int aligned;       /* every column of A starts at a multiple of GN_CHOL_PACK_BYTES */
+} gn_update_arguments;
+
 typedef struct gn_finish_arguments {
     gamnum_view a;
     gamnum_view diagonals; /* the panels' squares, side by side */

@@ -12,35 +12,51 @@ template <typename T, int N> struct Exchange {
 
     __device__ T &mine(int row, int col) const { return slots[lane * pitch + col * N + row]; }
 
-    // Calls visit(step, slot, row, col) for this lane's share of the elements.
+    // Calls visit(element, its copy, slot, whether it is in the lower triangle) for this lane's
+    // share of the elements.
     template <typename Visit> __device__ void walk(const gamnum_view &view, Visit visit) const {
-        const bool interleaved = view.item_stride < view.row_stride;
+        const auto visit_at = [&](unsigned index, T &element) {
+            const unsigned slot = index / size;
+            const unsigned place = index % size;
+            visit(element, slots[slot * pitch + place], slot, place % N >= place / N);
+        };
+        if (view.row_stride == 1 && view.col_stride == N && view.item_stride == size &&
+            first + 32 <= view.count) {
+            T *elements = static_cast<T *>(view.data) + first * size + lane;
 #pragma unroll
+            for (int step = 0; step < size; step++) {
+                visit_at(step * 32 + lane, elements[step * 32]);
+            }
+            return;
+        }
+        const bool interleaved = view.item_stride < view.row_stride;
+#pragma unroll 1
         for (int step = 0; step < size; step++) {
-            const int index = interleaved ? lane * size + step : step * 32 + lane;
-            if (first + index / size < view.count) {
-                visit(step, index / size, index % size % N, index % size / N);
+            const unsigned index = interleaved ? lane * size + step : step * 32 + lane;
+            const int64_t item = first + index / size;
+            if (item < view.count) {
+                visit_at(index, gn_element<T>(view, index % size % N, index % size / N, item));
             }
         }
     }
 
     __device__ void load_lower(const gamnum_view &view) const {
-        T values[size];
-        walk(view, [&](int step, int slot, int row, int col) {
-            values[step] = row >= col ? gn_element<T>(view, row, col, first + slot) : 0;
+        walk(view, [](const T &element, T &copy, unsigned, bool lower) {
+            if (lower) {
+                gn_copy_async<sizeof(T)>(&copy, &element);
+            }
         });
-        walk(view, [&](int step, int slot, int row, int col) {
-            slots[slot * pitch + col * N + row] = values[step];
-        });
+        gn_commit_copies();
+        gn_wait_copies<0>();
         __syncwarp();
     }
 
     __device__ void store(const gamnum_view &view, bool wanted) const {
         const unsigned wanted_slots = __ballot_sync(gn_full_warp, wanted);
         __syncwarp();
-        walk(view, [&](int, int slot, int row, int col) {
+        walk(view, [&](T &element, T copy, unsigned slot, bool) {
             if (wanted_slots >> slot & 1) {
-                gn_element<T>(view, row, col, first + slot) = slots[slot * pitch + col * N + row];
+                element = copy;
             }
         });
     }
@@ -162,4 +178,4 @@ template <typename T> __device__ void run_block(const gn_chol_arguments &args) {
 }
 
 GN_KERNEL(chol_thread_f32, gn_chol_arguments, GN_CHOL_SMALL_THREADS, 8) { run_block<float>(args); }
-GN_KERNEL(chol_thread_f64, gn_chol_arguments, GN_CHOL_SMALL_THREADS, 6) { run_block<double>(args); }
+GN_KERNEL(chol_thread_f64, gn_chol_arguments, GN_CHOL_SMALL_THREADS, 8) { run_block<double>(args); }

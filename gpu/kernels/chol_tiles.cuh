@@ -78,6 +78,7 @@ struct gn_trapezoid {
         const int index = j * tile_rows - j * (j + 1) / 2 + i;
         return {reciprocals + tile_cols * GN_CHOL_TILE + index * gn_tile_size};
     }
+    __device__ gn_tile reciprocals_of(int j) const { return {reciprocals + j * GN_CHOL_TILE}; }
     __device__ double *end() const { return tile(tile_rows, tile_cols - 1).data; }
     __device__ double &at(int row, int col) const {
         return tile(0, col / GN_CHOL_TILE).at(row, col % GN_CHOL_TILE);
@@ -104,7 +105,7 @@ struct gn_trapezoid {
                 const T *element = &source(source_row(row), col);
 #pragma unroll
                 for (int k = 0; k < GN_CHOL_TILE; k++, element += source.col_stride) {
-                    values[step][k] = k < length ? *element : T(row - col == k ? 1 : 0);
+                    values[step][k] = k < length ? *element : 0;
                 }
             }
 #pragma unroll
@@ -120,80 +121,118 @@ struct gn_trapezoid {
                 }
             }
         }
-        return __syncthreads_or(zero_if_finite != 0) != 0;
+        const bool bad_input = __syncthreads_or(zero_if_finite != 0) != 0;
+        if (cols % GN_CHOL_TILE != 0) {
+            if (thread >= cols % GN_CHOL_TILE && thread < GN_CHOL_TILE) {
+                tile(tile_cols - 1, tile_cols - 1).at(thread, thread) = 1;
+            }
+            __syncthreads();
+        }
+        return bad_input;
     }
 
-    // Calls put(col, value) along a row of tile column j, zeros above the diagonal included.
-    template <typename Put> __device__ void walk_tile_row(int row, int j, Put put) const {
-        gn_tile_row values = {};
-        if (row >= j * GN_CHOL_TILE) {
-            tile(0, j).read_row(row, values);
+    // Stores convert(element) for `count` rows from `first`, zeros above the diagonal included.
+    template <typename T, typename Convert>
+    __device__ void store(int first, int count, const gn_matrix<T> &target, Convert convert) const {
+        for (int index = thread; index < count * tile_cols; index += threads) {
+            const int row = first + index % count;
+            const int col = index / count * GN_CHOL_TILE;
+            gn_tile_row values = {};
+            if (row >= col) {
+                tile(0, index / count).read_row(row, values);
+            }
+            T *element = &target(source_row(row), col);
+#pragma unroll
+            for (int k = 0; k < GN_CHOL_TILE; k++, element += target.col_stride) {
+                if (col + k < cols) {
+                    *element = convert(values[k]);
+                }
+            }
         }
+    }
+
+    // One warp takes tile columns `first` to `last` - 1 out of tiles (top, j) and (low, j), which
+    // may be the same.
+    __device__ void update(int top, int low, int j, int first, int last) const {
+        double even[4] = {};
+        double odd[4] = {};
+        const double2 *column = &tile(0, first).fragment();
+#pragma unroll 4
+        for (int k = first; k < last; k++) {
+            const double2 upper = column[top * 32];
+            const double2 lower = column[low * 32];
+            const double2 pivot = column[j * 32];
+            gn_mma_16x8x4(even, upper.x, lower.x, pivot.x);
+            gn_mma_16x8x4(odd, upper.y, lower.y, pivot.y);
+            column += (tile_rows - k - 1) * 32;
+        }
+        tile(top, j).subtract(even[0] + odd[0], even[1] + odd[1]);
+        if (low != top) {
+            tile(low, j).subtract(even[2] + odd[2], even[3] + odd[3]);
+        }
+    }
+
+    // Each lane of one warp factors the whole tile, which is quicker than passing pivots around.
+    __device__ void factor_diagonal(int j, gn_verdict &verdict) const {
+        const gn_tile square = tile(j, j);
+        if (j > 0) {
+            double2 sum = {};
+            gn_add_product(sum, tile(j, j - 1).fragment(), tile(j, j - 1).fragment());
+            square.subtract(sum.x, sum.y);
+            __syncwarp();
+        }
+        gn_diagonal_tile diagonal;
+        gn_tile_row row;
+        square.read_lower(diagonal);
+        square.read_row(thread % GN_CHOL_TILE, row);
+        __syncwarp();
+        diagonal.factor(verdict, j * GN_CHOL_TILE);
+        diagonal.forward(row);
 #pragma unroll
         for (int k = 0; k < GN_CHOL_TILE; k++) {
-            if (j * GN_CHOL_TILE + k < cols) {
-                put(j * GN_CHOL_TILE + k, values[k]);
-            }
+            row[k] = k <= thread ? row[k] : 0;
         }
-    }
-
-    // Subtracts the finished columns' part from tile column j, two tiles to a warp.
-    __device__ void update_column(int j) const {
-        for (int i = j + thread / 32 * 2; i < tile_rows; i += threads / 32 * 2) {
-            const int below = min(i + 1, tile_rows - 1);
-            double even[4] = {};
-            double odd[4] = {};
-            const double2 *column = &tile(0, 0).fragment();
-#pragma unroll 4
-            for (int k = 0; k < j; k++) {
-                const double2 top = column[i * 32];
-                const double2 low = column[below * 32];
-                const double2 pivot = column[j * 32];
-                gn_mma_16x8x4(even, top.x, low.x, pivot.x);
-                gn_mma_16x8x4(odd, top.y, low.y, pivot.y);
-                column += (tile_rows - k - 1) * 32;
-            }
-            tile(i, j).subtract(even[0] + odd[0], even[1] + odd[1]);
-            if (below != i) {
-                tile(below, j).subtract(even[2] + odd[2], even[3] + odd[3]);
-            }
-        }
-    }
-
-    // Each thread factors the diagonal tile for itself, which is quicker than sharing the work,
-    // and then solves for one row. Thread 0 sees every pivot.
-    __device__ void factor_column(int j, gn_verdict &verdict) const {
-        const gn_tile column = tile(j, j);
-        const bool has_row = thread < (tile_rows - j) * GN_CHOL_TILE;
-        gn_tile_row row;
-        if (has_row) {
-            gn_diagonal_tile diagonal;
-            column.read_lower(diagonal);
-            column.read_row(thread, row);
-            diagonal.factor(verdict, j * GN_CHOL_TILE);
-            diagonal.forward(row);
-            if (thread >= GN_CHOL_TILE) {
-                column.write_row(thread, row);
-            } else if (thread == 0) {
-                gn_tile{reciprocals + j * GN_CHOL_TILE}.write_row(0, diagonal.reciprocal);
-            }
-        }
-        __syncthreads();
-        // Only now is the diagonal tile free to be overwritten; no later column reads it.
         if (thread < GN_CHOL_TILE) {
-#pragma unroll
-            for (int k = 0; k < GN_CHOL_TILE; k++) {
-                row[k] = k <= thread ? row[k] : 0;
-            }
-            column.write_row(thread, row);
+            square.write_row(thread, row);
+        }
+        if (thread == 0) {
+            reciprocals_of(j).write_row(0, diagonal.reciprocal);
         }
     }
 
+    // Meanwhile the other warps bring the tiles below up to date, and the next diagonal tile too.
+    __device__ void update_below(int j) const {
+        const int helpers = threads / 32 - 1;
+        int top = j + 1 + 2 * (thread / 32 - 1);
+        for (; top < tile_rows; top += 2 * helpers) {
+            update(top, min(top + 1, tile_rows - 1), j, 0, j);
+        }
+        if (top < tile_rows + 2 && j + 1 < tile_cols) {
+            update(j + 1, j + 1, j + 1, 0, j);
+        }
+    }
+
+    __device__ gn_diagonal_tile factored_tile(int j) const {
+        gn_diagonal_tile diagonal;
+        tile(j, j).read_lower(diagonal);
+        reciprocals_of(j).read_row(0, diagonal.reciprocal);
+        return diagonal;
+    }
+
+    // Needs two warps or more. The first sees every pivot.
     __device__ void factor(gn_verdict &verdict) const {
         for (int j = 0; j < tile_cols; j++) {
-            factor_column(j, verdict);
-            if (j + 1 < tile_cols) {
-                update_column(j + 1);
+            if (thread < 32) {
+                factor_diagonal(j, verdict);
+            } else if (j > 0) {
+                update_below(j);
+            }
+            __syncthreads();
+            if (thread < (tile_rows - j - 1) * GN_CHOL_TILE) {
+                gn_tile_row row;
+                tile(j + 1, j).read_row(thread, row);
+                factored_tile(j).forward(row);
+                tile(j + 1, j).write_row(thread, row);
             }
             __syncthreads();
         }

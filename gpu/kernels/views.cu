@@ -25,21 +25,27 @@ template <typename T> __device__ void walk_view(const gn_view_arguments &args) {
     for (int64_t first = blockIdx.y * tile + threadIdx.x % args.row_threads; first < from.rows;
          first += gridDim.y * tile) {
         T values[GN_VIEW_UNROLL];
+        const T *source = &gn_element<T>(from, first, col, item);
+        T *target = &gn_element<T>(args.to, first, col, item);
+        const int skipped = static_cast<int>(max(min(top - first, tile), int64_t{0}));
+        const int left = static_cast<int>(min(from.rows - first, tile));
 #pragma unroll
         for (int step = 0; step < GN_VIEW_UNROLL; step++) {
-            const int64_t row = first + step * args.row_threads;
-            values[step] = row >= top && row < from.rows ? gn_element<T>(from, row, col, item) : 0;
+            const int offset = step * args.row_threads;
+            values[step] = offset >= skipped && offset < left ? *source : 0;
+            source += args.row_threads * from.row_stride;
         }
 #pragma unroll
         for (int step = 0; step < GN_VIEW_UNROLL; step++) {
-            const int64_t row = first + step * args.row_threads;
             if (checks && !isfinite(values[step])) {
                 finite = false;
                 values[step] = 0;
             }
-            if (args.action != GN_VIEW_CHECK && row >= first_written && row < from.rows) {
-                gn_element<T>(args.to, row, col, item) = failed ? T(NAN) : values[step];
+            const int offset = step * args.row_threads;
+            if (args.action != GN_VIEW_CHECK && first + offset >= first_written && offset < left) {
+                *target = failed ? T(NAN) : values[step];
             }
+            target += args.row_threads * args.to.row_stride;
         }
     }
     if (!finite) {

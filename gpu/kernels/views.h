@@ -3,7 +3,7 @@
 
 #include "gpu/kernels/arguments.h"
 
-enum { GN_VIEW_THREADS = 256, GN_VIEW_UNROLL = 4 };
+enum { GN_VIEW_THREADS = 256, GN_VIEW_UNROLL = 8 };
 
 /* Marks a bad result, as opposed to a bad input: a breakdown found later explains it. */
 enum { GN_OVERFLOW_PIVOT = -1 };

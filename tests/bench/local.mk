@@ -7,6 +7,11 @@ tests_bench_bench_cpu_LDADD = tests/libmatrices.la libcore.la
 tests_bench_bench_cpu_SOURCES = tests/bench/bench.c tests/bench/bench.h tests/bench/cpu_main.c
 tests_bench_bench_cpu_SOURCES += tests/bench/cpu_factorizations.c
 
+EXTRA_PROGRAMS += tests/bench/bench-precision
+CLEANFILES += tests/bench/bench-precision$(EXEEXT)
+tests_bench_bench_precision_LDADD = tests/libmatrices.la libcore.la
+tests_bench_bench_precision_SOURCES = tests/bench/precision.c
+
 if HAVE_NVCC
 EXTRA_PROGRAMS += tests/bench/bench-gpu
 tests_bench_bench_gpu_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(CUDA_ROOT)/include
