@@ -5,11 +5,7 @@
 #include "gpu/kernels/chol_panel.h"
 #include "gpu/launch.h"
 
-enum {
-    FEWEST_BLOCK_ROWS = 16,
-    HALF_ALIGNMENT = 64,
-    TILES_ABREAST = 8
-};
+enum { FEWEST_BLOCK_ROWS = 16, HALF_ALIGNMENT = 64, TILES_ABREAST = 8 };
 
 typedef struct factorization {
     gamnum_view a;
@@ -139,4 +135,4 @@ void gn_chol_run_by_panels(gn_lane *lane, gn_task *task) {
 const gn_gpu_kernel gn_gpu_chol_panels = {.name = "chol_panels",
                                           .ops = GN_CHOLESKY_OPS & ~GN_OP_BIT(CHOL_BACKSOLVE),
                                           .style = GN_PLAIN,
-                                                                                    .run = gn_chol_run_by_panels};
+                                          .run = gn_chol_run_by_panels};

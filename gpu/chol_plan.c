@@ -50,8 +50,9 @@ static bool has_slow_doubles(const gn_lane *lane) {
 
 gn_chol_blocking gn_chol_blocking_for(const gn_lane *lane, gamnum_view a, gn_precision precision) {
     /* Wide panels take fewer launches, and narrow ones let two blocks share a multiprocessor. */
-    bool wide = a.count * a.rows <= FEW_ROWS * (int64_t)lane->multiprocessors &&
-                gn_chol_tile_bytes(GN_CHOL_TILE_THREADS, GN_CHOL_WIDE_PANEL, 0) <= lane->max_shared_bytes;
+    bool wide =
+        a.count * a.rows <= FEW_ROWS * (int64_t)lane->multiprocessors &&
+        gn_chol_tile_bytes(GN_CHOL_TILE_THREADS, GN_CHOL_WIDE_PANEL, 0) <= lane->max_shared_bytes;
     int64_t width = wide ? GN_CHOL_WIDE_PANEL : GN_CHOL_NARROW_PANEL;
     gn_chol_blocking by = {.width = width, .cublas_depth = INT64_MAX, .slab = width};
     if (precision != GN_PRECISION_FULL) {

@@ -23,8 +23,7 @@ typedef struct gn_chol_blocking {
     int64_t slab;         /* in one of its products, whose top square is computed whole */
 } gn_chol_blocking;
 
-gn_chol_blocking gn_chol_blocking_for(const gn_lane *lane, gamnum_view a,
-                                      gn_precision precision);
+gn_chol_blocking gn_chol_blocking_for(const gn_lane *lane, gamnum_view a, gn_precision precision);
 
 /* Shared memory for a gn_trapezoid, and for `strips` tile rows of workspace after it. */
 int64_t gn_chol_tile_bytes(int64_t rows, int64_t cols, int64_t strips);

@@ -30,7 +30,8 @@ static void check_factor(gamnum_view a, gamnum_view l) {
 }
 
 static void expect_format(int format) {
-    ck_assert_str_eq(last_call()->precision, backend_under_test() == ON_GPU ? formats[format] : "full");
+    ck_assert_str_eq(last_call()->precision,
+                     backend_under_test() == ON_GPU ? formats[format] : "full");
 }
 
 /* Multiplies row i by 2^(direction e(i)), and column i too if `symmetric`, for |e| <= range. */

@@ -13,7 +13,8 @@ template <typename T> struct Update {
     int rows = static_cast<int>(args.c.rows), cols = static_cast<int>(args.c.cols);
     // Neighbouring blocks share rows of A, so that those come from the cache.
     int top = static_cast<int>(blockIdx.x) / args.tiles_abreast * tile;
-    int left = static_cast<int>(blockIdx.y * args.tiles_abreast + blockIdx.x % args.tiles_abreast) * tile;
+    int left =
+        static_cast<int>(blockIdx.y * args.tiles_abreast + blockIdx.x % args.tiles_abreast) * tile;
     int thread = static_cast<int>(threadIdx.x);
     int warp_row = thread / 32 % 2 * 32, warp_col = thread / 64 * 32;
     gn_matrix<T> a = {args.a, blockIdx.z};
@@ -29,7 +30,8 @@ template <typename T> struct Update {
         constexpr int stride = GN_UPDATE_THREADS / across;
         const int row = (side == 0 ? top : left) + thread % across * length;
         const int valid = max(min(rows - row, length), 0) * static_cast<int>(sizeof(T));
-        const T *source = a.data + (valid ? row : 0) + (stage * steps + thread / across) * a.col_stride;
+        const T *source =
+            a.data + (valid ? row : 0) + (stage * steps + thread / across) * a.col_stride;
         T *target = buffer(stage, side) + thread / across * pitch + thread % across * length;
 #pragma unroll
         for (int step = 0; step < steps; step += stride) {
@@ -91,8 +93,8 @@ template <typename T> struct Update {
             fetch(stage);
         }
         walk_sums([](const T &element, double &sum) { sum = -element; });
-        const bool has_work = top + warp_row >= left + warp_col && top + warp_row < rows &&
-                              left + warp_col < cols;
+        const bool has_work =
+            top + warp_row >= left + warp_col && top + warp_row < rows && left + warp_col < cols;
         for (int stage = 0; stage * steps < args.a.cols; stage++) {
             gn_wait_copies<GN_UPDATE_STAGES - 2>();
             __syncthreads();
@@ -106,4 +108,6 @@ template <typename T> struct Update {
 };
 
 GN_KERNEL(chol_update_f32, gn_update_arguments, GN_UPDATE_THREADS, 4) { Update<float>{args}.run(); }
-GN_KERNEL(chol_update_f64, gn_update_arguments, GN_UPDATE_THREADS, 4) { Update<double>{args}.run(); }
+GN_KERNEL(chol_update_f64, gn_update_arguments, GN_UPDATE_THREADS, 4) {
+    Update<double>{args}.run();
+}

@@ -46,7 +46,6 @@ template <typename T, int W> struct Square {
             }
         }
     }
-
 };
 
 // Reads and factors a matrix with R rows to a lane. Each broadcast then serves more arithmetic,
