@@ -2,12 +2,14 @@
 
 /* In order of preference. */
 #define KERNELS(X)                                                                                 \
+    X(refined_solve)                                                                               \
     X(lane_cholesky)                                                                               \
     X(tile_cholesky)                                                                               \
     X(lapack_cholesky)                                                                             \
     X(row_blocks)                                                                                  \
     X(hessian)                                                                                     \
     X(lapack_syevd)                                                                                \
+    X(lane_qr)                                                                                     \
     X(lapack_qr)
 
 #define DECLARE(name) extern const gn_cpu_kernel gn_cpu_##name;

@@ -19,7 +19,7 @@ gamnum_status gn_cpu_spread(const gn_job *job, const gn_range_method *method, gn
  * kernel need not check its inputs, if it cannot lose a NaN or an infinity on the way. */
 void gn_cpu_close_failed(const gn_job *job, int64_t item, int32_t pivot, gn_result *result);
 
-enum { GN_MAX_SPARES = 3 };
+enum { GN_MAX_SPARES = 4 };
 
 /* One item with finite inputs. Its outputs are column-major and overlap no input. */
 typedef struct gn_item {

@@ -89,6 +89,22 @@ int gn_gemv(double alpha, gamnum_view a, gn_transpose a_op, gamnum_view x, doubl
     return 0;
 }
 
+int gn_symm(double alpha, gamnum_view a, gamnum_view b, double beta, gamnum_view c) {
+    CBLAS_UPLO stored = is_square(a) ? CblasLower : CblasUpper;
+    a = stored == CblasLower ? a : gamnum_transposed(a);
+    if (!is_square(a) || !is_matrix(b, a.type, a.rows, b.cols) ||
+        !is_matrix(c, a.type, a.rows, b.cols)) {
+        return GAMNUM_INVALID_ARGUMENT;
+    }
+    if (b.cols == 1) {
+        BLAS(a, symv, stored, rows(a), (real)alpha, MATRIX(a), b.data, 1, (real)beta, c.data, 1);
+    } else {
+        BLAS(a, symm, CblasLeft, stored, rows(c), cols(c), (real)alpha, MATRIX(a), MATRIX(b),
+             (real)beta, MATRIX(c));
+    }
+    return 0;
+}
+
 int gn_syrk(double alpha, gamnum_view a, gn_transpose a_op, double beta, gamnum_view c) {
     if (!is_valid(a) || !is_matrix(c, a.type, op_rows(a, a_op), op_rows(a, a_op))) {
         return GAMNUM_INVALID_ARGUMENT;

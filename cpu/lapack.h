@@ -21,6 +21,9 @@ int gn_gemm(double alpha, gamnum_view a, gn_transpose a_op, gamnum_view b, gn_tr
 int gn_gemv(double alpha, gamnum_view a, gn_transpose a_op, gamnum_view x, double beta,
             gamnum_view y);
 
+/* c = alpha a b + beta c, for symmetric a, which may also be row-major */
+int gn_symm(double alpha, gamnum_view a, gamnum_view b, double beta, gamnum_view c);
+
 /* c = alpha op(a) op(a)' + beta c */
 int gn_syrk(double alpha, gamnum_view a, gn_transpose a_op, double beta, gamnum_view c);
 

@@ -1,7 +1,7 @@
 libcore_la_SOURCES += cpu/backend.c cpu/backend.h
 libcore_la_SOURCES += cpu/items.c cpu/items.h
 libcore_la_SOURCES += cpu/lapack.c cpu/lapack.h
-libcore_la_SOURCES += cpu/cholesky.c cpu/eigen.c cpu/qr.c
+libcore_la_SOURCES += cpu/cholesky.c cpu/eigen.c cpu/qr.c cpu/refined.c
 libcore_la_SOURCES += cpu/design.c cpu/design_block.c cpu/design_block.h cpu/hessian.c
 libcore_la_SOURCES += cpu/cholesky.c cpu/cholesky.h cpu/eigen.c cpu/qr.c
 libcore_la_SOURCES += cpu/simd_choice.c cpu/simd/levels.c

@@ -118,7 +118,4 @@ static gamnum_status run(const gn_job *job, gn_result *result) {
     return gn_cpu_each_item(job, &method, result);
 }
 
-const gn_cpu_kernel gn_cpu_lapack_qr = {"lapack",
-                                        GN_OP_BIT(QR) | GN_OP_BIT(QR_R) | GN_OP_BIT(QR_APPLY) |
-                                            GN_OP_BIT(QR_Q) | GN_OP_BIT(LEAST_SQUARES),
-                                        NULL, run};
+const gn_cpu_kernel gn_cpu_lapack_qr = {"lapack", GN_QR_OPS, NULL, run};

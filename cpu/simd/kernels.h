@@ -4,6 +4,7 @@
 #include "cpu/simd/levels.h"
 #include "cpu/simd/lookahead.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -12,6 +13,7 @@
 #include "cpu/simd/vector.h"
 
 #include "cpu/simd/lane_cholesky.h"
+#include "cpu/simd/lane_qr.h"
 #include "cpu/simd/tile_cholesky.h"
 
 const gn_simd_kernels GN_SIMD_BUILD = {
@@ -19,6 +21,7 @@ const gn_simd_kernels GN_SIMD_BUILD = {
     .lanes = LANES,
     .lane_cholesky = lane_cholesky_method,
     .tile_cholesky = tile_cholesky_method,
+    .lane_qr = lane_qr_method,
 };
 
 #if VECTOR_BYTES > 16 && defined(__clang__)

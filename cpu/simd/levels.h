@@ -15,6 +15,7 @@ typedef struct gn_simd_kernels {
     int lanes; /* elements in a vector */
     gn_range_method (*lane_cholesky)(const gn_job *job);
     gn_range_method (*tile_cholesky)(const gn_job *job);
+    gn_range_method (*lane_qr)(const gn_job *job);
 } gn_simd_kernels;
 
 /* The best that this processor runs. */

@@ -16,17 +16,24 @@ typedef struct tile_work {
     lookahead ahead;
 } tile_work;
 
-/* Factors the diagonal block, which also finishes the rest of its panel. */
+/* Factors the diagonal block, which also finishes the rest of its panel. Each pivot waits for the
+ * one before, so the square roots are kept out of that chain and taken together at the end. */
 INLINE void factor_corner(vec *columns, int top, real *reciprocal) {
     vec tile[TILE_COLUMNS];
+    vec pivots = splat(1);
     UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) { tile[c] = columns[c]; }
     UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) {
-        vec scale = 1 / square_root(splat(tile[c][top + c]));
-        reciprocal[c] = scale[0];
-        columns[c] = tile[c] *= scale;
+        vec ratio = tile[c] / tile[c][top + c];
+        pivots = choose(lane_numbers() == top + c, tile[c], pivots);
         UNROLLED for (int later = c + 1; later < TILE_COLUMNS; later++) {
-            tile[later] = less_product(tile[later], tile[c], splat(tile[c][top + later]));
+            tile[later] = less_product(tile[later], ratio, splat(tile[c][top + later]));
         }
+    }
+    vec roots = square_root(pivots);
+    vec scales = 1 / roots;
+    UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) {
+        reciprocal[c] = scales[top + c];
+        columns[c] = choose(lane_numbers() == top + c, roots, tile[c] * reciprocal[c]);
     }
 }
 
@@ -34,11 +41,16 @@ static void factor_tiles(tile_work *work) {
     panels l = work->l;
     for (int64_t j = 0; j < work->order; j += TILE_COLUMNS) {
         int64_t first = j / LANES;
+        int64_t height = work->count - first;
+        /* The corner's long chain runs beside the update of the panels after the first tile. */
+        int64_t early = (height - 1) % TILE_PANELS + 1;
         vec *top = panel(l, first);
-        update_tiles((tile_update){top + j, top, entry(l, j, 0), l.stride, j}, work->count - first,
-                     &work->ahead);
+        vec *rest = panel(l, first + early);
+        update_tiles((tile_update){top + j, top, entry(l, j, 0), l.stride, j}, early, &work->ahead);
         look_ahead(&work->ahead);
         factor_corner(top + j, LANES == TILE_COLUMNS ? 0 : (int)(j % LANES), work->reciprocal + j);
+        update_tiles((tile_update){rest + j, rest, entry(l, j, 0), l.stride, j}, height - early,
+                     &work->ahead);
         for (int64_t index = first + 1; index < work->count; index++) {
             look_ahead(&work->ahead);
             divide_columns(panel(l, index) + j, entry(l, j, j), work->reciprocal + j, true);
@@ -46,10 +58,9 @@ static void factor_tiles(tile_work *work) {
     }
 }
 
-/* A pivot that is zero, negative, infinite or NaN leaves NaN on the diagonal. */
 static int32_t first_bad_pivot(const tile_work *work) {
     for (int64_t j = 0; j < work->n; j++) {
-        if (!(*entry(work->l, j, j) > 0)) {
+        if (isnan(*entry(work->l, j, j) * work->reciprocal[j])) {
             return (int32_t)j + 1;
         }
     }

@@ -19,55 +19,62 @@ INLINE real *entry(panels matrix, int64_t row, int64_t col) {
     return (real *)(panel(matrix, (int64_t)((uint64_t)row / LANES)) + col) + (uint64_t)row % LANES;
 }
 
-/* Rows and columns past the view's, to whole vectors, are zero; and so with GN_LOWER is the rest
- * of each vector that holds some of the diagonal. */
-INLINE void load_panels(gamnum_view view, gn_part part, panels to, lookahead *ahead) {
-    for (int64_t j = 0; j < view.cols; j++) {
-        const real *column = (const real *)view.data + j * view.col_stride;
-        int64_t row = part == GN_LOWER ? j & -LANES : 0;
-        vec *top = panel(to, row / LANES) + j;
-        vec *target = top;
-        for (; view.row_stride == 1 && row + LANES <= view.rows; row += LANES) {
-            *target = load(column + row);
-            target += to.stride;
-        }
-        for (; row < view.rows; row += LANES, target += to.stride) {
-            *target = load_some(column + row * view.row_stride, view.row_stride, view.rows - row);
-        }
-        if (part == GN_LOWER) {
-            *top = zero_before(*top, j & (LANES - 1));
-        }
-        look_ahead(ahead);
-    }
-    for (int64_t index = 0; index < panel_count(view.rows); index++) {
-        for (int64_t j = view.cols; j < to.stride - 1; j++) {
-            panel(to, index)[j] = splat(0);
+/* True where a square block of LANES lies inside the view, as whole vectors. */
+INLINE bool is_whole_block(gamnum_view view, int64_t row, int64_t col) {
+    return view.row_stride == 1 && row + LANES <= view.rows && col + LANES <= view.cols;
+}
+
+/* Rows and columns past the view's, to whole blocks, are zero. With GN_LOWER, so is the top of each
+ * diagonal block, and the blocks above are not touched. */
+static void load_panels(gamnum_view view, gn_part part, panels to, lookahead *ahead) {
+    for (int64_t col = 0; col < view.cols; col += LANES) {
+        for (int64_t row = part == GN_LOWER ? col : 0; row < view.rows; row += LANES) {
+            const real *from =
+                (const real *)view.data + row * view.row_stride + col * view.col_stride;
+            vec *block = panel(to, row / LANES) + col;
+            if (is_whole_block(view, row, col)) {
+                UNROLLED for (int c = 0; c < LANES; c++) {
+                    block[c] = load(from + c * view.col_stride);
+                }
+            } else {
+                ROLLED for (int c = 0; c < LANES; c++) {
+                    block[c] = col + c < view.cols ? load_some(from + c * view.col_stride,
+                                                               view.row_stride, view.rows - row)
+                                                   : splat(0);
+                }
+            }
+            if (part == GN_LOWER && row == col) {
+                UNROLLED for (int c = 1; c < LANES; c++) { block[c] = zero_before(block[c], c); }
+            }
+            look_ahead(ahead);
         }
     }
 }
 
-INLINE void store_panels(panels from, gn_part part, gamnum_view view, lookahead *ahead) {
-    for (int64_t j = 0; j < view.cols; j++) {
-        real *column = (real *)view.data + j * view.col_stride;
-        int64_t row = 0;
-        for (; part == GN_LOWER && row + LANES <= j; row += LANES) {
-            store_some(column + row * view.row_stride, view.row_stride, LANES, splat(0));
-        }
-        const vec *source = panel(from, row / LANES) + j;
+/* With GN_LOWER it writes zeros above the diagonal, also in the diagonal blocks of `from`. */
+static void store_panels(panels from, gn_part part, gamnum_view view, lookahead *ahead) {
+    static const vec zeros[LANES];
+    for (int64_t col = 0; col < view.cols; col += LANES) {
         if (part == GN_LOWER) {
-            store_some(column + row * view.row_stride, view.row_stride, view.rows - row,
-                       zero_before(*source, j - row));
-            row += LANES;
-            source += from.stride;
+            vec *corner = panel(from, col / LANES) + col;
+            UNROLLED for (int c = 1; c < LANES; c++) { corner[c] = zero_before(corner[c], c); }
         }
-        for (; view.row_stride == 1 && row + LANES <= view.rows; row += LANES) {
-            store(column + row, *source);
-            source += from.stride;
+        for (int64_t row = 0; row < view.rows; row += LANES) {
+            real *to = (real *)view.data + row * view.row_stride + col * view.col_stride;
+            const vec *block =
+                part == GN_LOWER && row < col ? zeros : panel(from, row / LANES) + col;
+            if (is_whole_block(view, row, col)) {
+                UNROLLED for (int c = 0; c < LANES; c++) {
+                    store(to + c * view.col_stride, block[c]);
+                }
+            } else {
+                ROLLED for (int c = 0; c < gn_min(LANES, view.cols - col); c++) {
+                    store_some(to + c * view.col_stride, view.row_stride, view.rows - row,
+                               block[c]);
+                }
+            }
+            look_ahead(ahead);
         }
-        for (; row < view.rows; row += LANES, source += from.stride) {
-            store_some(column + row * view.row_stride, view.row_stride, view.rows - row, *source);
-        }
-        look_ahead(ahead);
     }
 }
 
@@ -125,7 +132,7 @@ INLINE void update_tile(tile_update update, int height, lookahead *ahead) {
 /* The same for any number of panels. The depth is a multiple of TILE_COLUMNS. */
 static void update_tiles(tile_update update, int64_t height, lookahead *ahead) {
     while (height > 0 && update.depth > 0) {
-        int64_t taken = height == 4 ? 2 : gn_min(height, TILE_PANELS);
+        int64_t taken = gn_min(height, TILE_PANELS);
         if (taken == 3) {
             update_tile(update, 3, ahead);
         } else if (taken == 2) {
