@@ -3,10 +3,11 @@ AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE $(LAPACK_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread
 SOURCE_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -Wall -Wextra -Wconversion $(WERROR)
 
-# Tests link the core directly, to reach what the shared library hides.
+# Tests link the core directly, to reach what the shared library hides. It is position-independent
+# even in a static build, so that it can go into a caller's shared object.
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
-libcore_la_CFLAGS = $(SOURCE_CFLAGS)
+libcore_la_CFLAGS = $(SOURCE_CFLAGS) -prefer-pic
 libcore_la_LIBADD = $(LAPACK_LIBS)
 
 lib_LTLIBRARIES = libgamnum.la

@@ -7,6 +7,7 @@ tests_libmatrices_la_SOURCES = tests/support/dense.c tests/support/dense.h \
     tests/support/residuals.c tests/support/residuals.h
 
 include tests/bench/local.mk
+include tests/lapack/local.mk
 
 # The suites find the real problems beside the clone.
 AM_TESTS_ENVIRONMENT = export GAMNUM_TEST_SHARED="$${GAMNUM_TEST_SHARED-$(abs_top_srcdir)/../shared}";
@@ -19,9 +20,10 @@ BACKEND_SUITES =
 BACKEND_SUITES += tests/test_cholesky_panels
 BACKEND_SUITES += tests/test_cholesky tests/test_syevd
 BACKEND_SUITES += tests/test_qr
+BACKEND_SUITES += tests/test_refined
 
 # These run again on the CPU's lower SIMD levels.
-SIMD_SUITES = tests/test_cholesky
+SIMD_SUITES = tests/test_cholesky tests/test_qr
 
 WRITE_RUNNER = printf '\043!/bin/sh\nexec %s $(lastword $(subst -, ,$@))\n' $< >$@ && chmod +x $@
 %-on-avx2: %$(EXEEXT)
@@ -41,6 +43,9 @@ tests_libharness_la_SOURCES = tests/support/harness.c tests/support/harness.h \
     tests/support/cholesky_trial.c tests/support/cholesky_trial.h
 tests_libharness_la_SOURCES += tests/support/qr_trial.c tests/support/qr_trial.h
 LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
+
+tests_test_refined_SOURCES = tests/test_refined.c src/cli/matrix_market.c src/cli/matrix.c \
+    src/cli/messages.c src/cli/numbers.c
 
 check_PROGRAMS += $(SUITES) $(BACKEND_SUITES)
 check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu) $(BACKEND_SUITES:=-on-standin)
