@@ -39,9 +39,11 @@ static gamnum_status check_link(gamnum_context *context, const gamnum_model *mod
         return GAMNUM_OK;
     }
     char allowed[64] = "";
-    for (; links; links &= links - 1) {
-        gn_append(allowed, sizeof allowed, "%s%s", *allowed ? ", " : "",
-                  gamnum_link_name((gamnum_link)__builtin_ctz(links)));
+    for (gamnum_link link = GAMNUM_LINK_IDENTITY; gamnum_link_name(link); link++) {
+        if (links >> link & 1) {
+            gn_append(allowed, sizeof allowed, "%s%s", *allowed ? ", " : "",
+                      gamnum_link_name(link));
+        }
     }
     return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
                    "pirls: the %s family does not take the %s link, only %s",
