@@ -12,6 +12,9 @@ static const double last_margin = 1e-12;
 /* Ordinary fits are over by this iteration, and never pay for trying a longer step. */
 enum { FIRST_STRETCH = 8 };
 
+/* A warm start that is still far off after this many iterations is given up. */
+enum { WARM_PATIENCE = 20 };
+
 typedef struct descent {
     gn_fitter *fitter;
     gn_outlook outlook;
@@ -80,24 +83,31 @@ static gamnum_status narrow_margin(descent *walk) {
     return gn_evaluate(fitter, fitter->here, 0);
 }
 
-/* Where one exponential dominates the deviance, Newton's method moves eta by only 1 a step. */
-static gamnum_status stretch(descent *walk) {
+/* Where one exponential dominates the deviance, or caution has raised the curvature, a step moves
+ * eta by only about 1. Separation looks like the first, but has too little left to gain. */
+static gamnum_status stretch(descent *walk, bool cautious) {
     gn_fitter *fitter = walk->fitter;
     const gn_outlook *outlook = &walk->outlook;
-    double worthwhile = 0.05 * fitter->response.rows * outlook->scale;
-    if (fitter->fit->iterations < FIRST_STRETCH || outlook->gain < worthwhile ||
-        outlook->objective - fitter->here->objective < 1.15 * outlook->gain) {
+    const gn_response *response = &fitter->response;
+    if (fitter->fit->iterations < FIRST_STRETCH) {
         return GAMNUM_OK;
     }
-    for (int doublings = 0;; doublings++) {
-        GN_CHECK(try_length(fitter, ldexp(1, doublings), false, 0));
-        double drop = fitter->here->objective - fitter->next->objective;
-        if (!(drop > fmin(worthwhile, 0.05 * fitter->here->objective)) ||
-            drop < fitter->response.mean_weight) {
-            return GAMNUM_OK;
+    double drop = outlook->objective - fitter->here->objective;
+    bool undershot = drop > 1.15 * outlook->gain;
+    for (int doublings = 0; undershot; doublings++) {
+        double size = response->known_scale > 0 ? response->rows * response->known_scale
+                                                : fitter->here->objective;
+        double worthwhile = cautious ? outlook->noise : 0.05 * size;
+        if (!(drop > worthwhile)) {
+            break;
         }
-        gn_move(fitter, 0);
+        GN_CHECK(try_length(fitter, ldexp(1, doublings), false, 0));
+        drop = fitter->here->objective - fitter->next->objective;
+        if (drop > worthwhile) {
+            gn_move(fitter, 0);
+        }
     }
+    return GAMNUM_OK;
 }
 
 /* Until a whole step has stayed in range, eta keeps a share of the start from the data, and the
@@ -123,7 +133,7 @@ static gamnum_status search(descent *walk, bool last, search_end *end) {
             (rows.blend > 0 || gn_gains_enough(outlook, length, fitter->next->objective))) {
             gn_move(fitter, extras);
             *end = cuts < 8 ? MOVED : MOVED_LITTLE;
-            return cuts == 0 && rows.blend == 0 ? stretch(walk) : GAMNUM_OK;
+            return cuts == 0 && rows.blend == 0 ? stretch(walk, rows.caution > 0) : GAMNUM_OK;
         }
         if (!in_range && fitter->response.edge_scale > 0 && rows.margin == 0) {
             *end = CHANGED_METHOD;
@@ -212,7 +222,9 @@ static gamnum_status advance(descent *walk, bool last, bool *done) {
 static gamnum_status iterate(descent *walk, bool *done) {
     gn_fitter *fitter = walk->fitter;
     GN_CHECK(look_ahead(walk));
-    if (walk->warm && is_stranded(fitter)) {
+    bool astray =
+        fitter->fit->iterations >= WARM_PATIENCE && walk->outlook.gain > walk->outlook.scale;
+    if (walk->warm && (astray || is_stranded(fitter))) {
         return start_at(walk, gamnum_none(), 0);
     }
     const gn_row_model *rows = &fitter->here->rows;

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Against a unit diagonal, and for each row of the block: a smaller pivot is rounding. */
+/* Against a unit diagonal, and for each row of the block: a smaller pivot may be rounding. */
 static const double null_pivot = 16 * DBL_EPSILON;
 
 /* What a root may leave unexplained: half of a double's digits. */
@@ -35,21 +35,34 @@ static double scaled_entry(const root_work *work, int64_t i, int64_t j) {
     return gn_element(work->s, gn_max(i, j), gn_min(i, j)) / work->norms[i] / work->norms[j];
 }
 
+/* A null space begins with a steep fall in the pivots. Small ones that come without it are real,
+ * as in the sum of a huge penalty and a modest one. */
+static int pivots_before_gap(const root_work *work) {
+    double previous = 1;
+    for (int k = 0; k < work->rank; k++) {
+        double pivot = gn_element(work->factor, k, k) * gn_element(work->factor, k, k);
+        if (pivot < null_pivot * (double)work->s.rows && pivot < previous / 100) {
+            return k;
+        }
+        previous = pivot;
+    }
+    return work->rank;
+}
+
 /* Returns as the calls of cpu/lapack.h do, with the row at fault if s is not semidefinite. */
 static int factor_scaled(root_work *work) {
     int64_t size = work->s.rows;
     double *factor = work->factor.data;
-    double tolerance = null_pivot * (double)size;
     for (int64_t j = 0; j < size; j++) {
         for (int64_t i = j; i < size; i++) {
             factor[i + j * size] = scaled_entry(work, i, j);
         }
     }
-    int info = gn_pstrf(work->factor, tolerance, work->order, &work->rank);
+    int info = gn_pstrf(work->factor, 4 * DBL_EPSILON, work->order, &work->rank);
     if (info < 0) {
         return info;
     }
-    int64_t rank = work->rank;
+    int64_t rank = work->rank = pivots_before_gap(work);
     int64_t rest = size - rank;
     gamnum_view explained = gn_block(work->factor, rank, rank, rest, rest);
     if (rest > 0 && rank > 0) {
