@@ -15,35 +15,25 @@ static const double least_share_flops = 4e6;
 /* One thread's range of rows, with its scratch and its part of the sums over rows. */
 typedef struct share {
     const gn_job *job;
-    const gn_block_kernels *kernels;
     gamnum_view b; /* packed */
     int64_t first, end, block_rows;
-    double *x, *spare, *columns, *weight; /* a block's; `columns` has k, or at least one */
+    gn_block_rows rows;
+    double *x, *spare, *columns; /* a block's; `columns` has k, or at least one */
     gamnum_view square, xtv;
     double sums[GN_SUM_COUNT];
     int status;
 } share;
 
-static double element_or(gamnum_view view, int64_t row, double otherwise) {
-    return gn_present(view) ? gn_element(view, row, 0) : otherwise;
-}
-
-/* Rows of an operand, column-major: in place where they already are. */
-static gamnum_view rows_of(gamnum_view view, int64_t first, int64_t rows, double *spare) {
-    gamnum_view block = gn_block(view, first, 0, rows, view.cols);
-    if (gn_is_column_major(block)) {
-        return block;
-    }
-    gamnum_view packed = gn_packed_like(block, spare);
-    gn_copy(block, packed, GN_ALL);
-    return packed;
+static void put_rows(const share *part, gamnum_view values, int64_t first) {
+    gn_copy(values,
+            gn_block(part->job->operand[GN_DESIGN_RESULT], first, 0, values.rows, values.cols),
+            GN_ALL);
 }
 
 static int multiply_block(share *part, gamnum_view x, int64_t first) {
     gamnum_view product = gamnum_matrix(part->columns, x.rows, part->b.cols);
     int status = gn_gemm(1, x, GN_AS_IS, part->b, GN_AS_IS, 0, product);
-    gamnum_view result = part->job->operand[GN_DESIGN_RESULT];
-    gn_copy(product, gn_block(result, first, 0, x.rows, result.cols), GN_ALL);
+    put_rows(part, product, first);
     return status;
 }
 
@@ -59,8 +49,7 @@ static int variances_block(share *part, gamnum_view x, int64_t first) {
             part->columns[i] += 2 * column[i] * part->spare[i + j * x.rows];
         }
     }
-    gn_copy(gamnum_vector(part->columns, x.rows),
-            gn_block(part->job->operand[GN_DESIGN_RESULT], first, 0, x.rows, 1), GN_ALL);
+    put_rows(part, gamnum_vector(part->columns, x.rows), first);
     return status;
 }
 
@@ -68,60 +57,45 @@ static int crossprod_block(share *part, gamnum_view x, int64_t first) {
     const gamnum_view *operand = part->job->operand;
     int status = 0;
     if (gn_present(part->xtv)) {
-        gamnum_view v = rows_of(operand[GN_DESIGN_V], first, x.rows, part->columns);
+        gamnum_view v = gn_block_of(operand[GN_DESIGN_V], first, x.rows, part->columns);
         status = gn_gemm(1, x, GN_TRANSPOSE, v, GN_AS_IS, 1, part->xtv);
     }
     if (gn_present(part->square)) {
-        for (int64_t i = 0; i < x.rows; i++) {
-            part->weight[i] = element_or(operand[GN_DESIGN_W], first + i, 1);
-        }
-        part->kernels->add_gram(x, part->weight, part->spare, part->square.data);
+        gn_load_rows(&part->rows, gamnum_none(), operand[GN_DESIGN_W], gamnum_none(), first,
+                     x.rows);
+        gn_add_gram(x, part->rows.prior, part->spare, part->square.data);
     }
     return status;
 }
 
-/* Leaves the weights in part->weight and the scores in part->columns. */
-static void weigh_rows(share *part, gamnum_view x, int64_t first) {
+static void weigh_block(share *part, gamnum_view x, int64_t first) {
     const gamnum_view *operand = part->job->operand;
-    const gn_row_model model = *(const gn_row_model *)part->job->parameters;
-    double *xb = part->columns;
-    memset(xb, 0, (size_t)x.rows * sizeof(double));
-    if (gn_present(part->b)) {
-        part->kernels->add_product(x, part->b.data, xb);
-    }
-    double sums[GN_SUM_COUNT] = {0};
-    for (int64_t i = 0; i < x.rows; i++) {
-        gn_row row = gn_row_at(&model, gn_element(operand[GN_DESIGN_Y], first + i, 0),
-                               element_or(operand[GN_DESIGN_W], first + i, 1),
-                               element_or(operand[GN_DESIGN_OFFSET], first + i, 0), xb[i], sums);
-        part->weight[i] = row.weight;
-        part->columns[i] = row.score;
-        if (gn_present(operand[GN_DESIGN_RESULT])) {
-            *(double *)gn_at(operand[GN_DESIGN_RESULT], first + i, 0, 0) = row.eta;
-        }
-    }
-    for (int sum = 0; sum < GN_SUM_COUNT; sum++) {
-        part->sums[sum] += sums[sum];
-    }
+    gn_load_rows(&part->rows, operand[GN_DESIGN_Y], operand[GN_DESIGN_W], operand[GN_DESIGN_OFFSET],
+                 first, x.rows);
+    gn_weigh_rows(part->job->parameters, x, part->b.data, &part->rows, part->sums);
 }
 
 static int pass_block(share *part, gamnum_view x, int64_t first) {
-    weigh_rows(part, x, first);
+    weigh_block(part, x, first);
+    if (gn_present(part->job->operand[GN_DESIGN_RESULT])) {
+        put_rows(part, gamnum_vector(part->rows.eta, x.rows), first);
+    }
     if (gn_present(part->xtv)) {
-        part->kernels->add_transposed_product(x, part->columns, part->xtv.data);
+        gn_add_score(x, part->rows.score, part->xtv.data);
     }
     if (gn_present(part->square)) {
-        part->kernels->add_gram(x, part->weight, part->spare, part->square.data);
+        gn_add_gram(x, part->rows.weight, part->spare, part->square.data);
     }
     return 0;
 }
 
 static int qr_block(share *part, gamnum_view x, int64_t first) {
-    weigh_rows(part, x, first);
+    weigh_block(part, x, first);
+    double *weight = part->rows.weight;
     for (int64_t i = 0; i < x.rows; i++) {
-        part->weight[i] = sqrt(fmax(part->weight[i], 0));
+        weight[i] = sqrt(fmax(weight[i], 0));
     }
-    gn_scale_rows(x, part->weight, part->spare);
+    gn_scale_rows(x, weight, part->spare);
     return gn_tpqrt(part->square, gn_packed_like(x, part->spare));
 }
 
@@ -142,7 +116,7 @@ static void run_share(void *shares, int64_t index, int worker) {
     for (int64_t first = part->first; first < part->end && !part->status;
          first += part->block_rows) {
         int64_t rows = gn_min(part->block_rows, part->end - first);
-        part->status = run_block(part, rows_of(x, first, rows, part->x), first);
+        part->status = run_block(part, gn_block_of(x, first, rows, part->x), first);
     }
 }
 
@@ -162,17 +136,19 @@ static gamnum_view zeros_like(gamnum_view output, double *memory) {
 static bool equip(share *part) {
     const gn_job *job = part->job;
     int64_t rows = part->block_rows;
-    int64_t block = rows * gn_max(job->n, GN_BLOCK_SPARE_COLUMNS);
+    int64_t block = gn_block_spare(rows, job->n);
     int64_t columns = rows * gn_max(job->k, 1);
+    int64_t vectors = rows * GN_BLOCK_VECTORS;
     int64_t xtv = gn_elements(job->operand[GN_DESIGN_XTV]);
-    int64_t length = 2 * block + columns + rows + xtv + gn_elements(square_output(job));
+    int64_t length = 2 * block + columns + vectors + xtv + gn_elements(square_output(job));
     part->x = gn_allocate(length, sizeof(double));
     if (part->x) {
         part->spare = part->x + block;
         part->columns = part->spare + block;
-        part->weight = part->columns + columns;
-        part->xtv = zeros_like(job->operand[GN_DESIGN_XTV], part->weight + rows);
-        part->square = zeros_like(square_output(job), part->weight + rows + xtv);
+        part->rows = gn_block_rows_in(part->columns + columns, rows);
+        double *totals = part->columns + columns + vectors;
+        part->xtv = zeros_like(job->operand[GN_DESIGN_XTV], totals);
+        part->square = zeros_like(square_output(job), totals + xtv);
     }
     return part->x != NULL;
 }
@@ -210,8 +186,10 @@ static void deliver(const share *total) {
     }
 }
 
-static int count_shares(const gn_job *job, const gn_block_kernels *kernels) {
-    bool calls_blas = kernels->calls_blas || job->op->id != GN_OP_PIRLS_PASS;
+static int count_shares(const gn_job *job) {
+    bool gram_alone = job->op->id == GN_OP_DESIGN_CROSSPROD && job->k == 0;
+    bool calls_blas =
+        gn_gram_calls_blas(job->n) || !(gram_alone || job->op->id == GN_OP_PIRLS_PASS);
     if (calls_blas && !gn_blas_allows_threads()) {
         return 1;
     }
@@ -239,16 +217,15 @@ static gamnum_view packed_b(const gn_job *job) {
 
 /* Shares are fixed ranges merged in order, so a result depends only on the number of threads. */
 static gamnum_status run_design(const gn_job *job, gn_result *result) {
-    const gn_block_kernels *kernels = gn_block_kernels_for(job->n);
-    int count = count_shares(job, kernels);
-    int64_t block_rows = gn_min(gn_block_rows(kernels, job->n), gn_round_up(job->m, 8));
+    int count = count_shares(job);
+    int64_t block_rows = gn_block_height(job->m);
     int64_t share_rows = gn_round_up(gn_ceil_div(job->m, count), 8);
     share *shares = calloc((size_t)count, sizeof *shares);
     gamnum_view b = packed_b(job);
     bool equipped = shares && gn_present(b) == gn_present(job->operand[GN_DESIGN_B]);
     for (int i = 0; equipped && i < count; i++) {
         shares[i] = (share){.job = job,
-                            .kernels = kernels,
+
                             .b = b,
                             .first = i * share_rows,
                             .end = gn_min((i + 1) * share_rows, job->m),

@@ -1,27 +1,57 @@
-/* Products with one column-major block of a design's rows. */
+/* The work on one column-major block of a design's rows. Nothing here skips a zero, so NaN in the
+ * block always reaches the result. */
 #ifndef GN_CPU_DESIGN_BLOCK_H
 #define GN_CPU_DESIGN_BLOCK_H
 
 #include "src/base/view.h"
 
-enum { GN_BLOCK_SPARE_COLUMNS = 8 };
+struct gn_row_model;
 
-/* None of these skips a zero, so NaN in x always reaches the result. */
+enum { GN_ROW_GROUP = 16, GN_BLOCK_VECTORS = 6 };
+
+/* A block's vectors. `count` is a multiple of GN_ROW_GROUP, padded with rows of zero prior weight.
+ */
+typedef struct gn_block_rows {
+    int64_t count;
+    double *y, *prior, *offset;
+    double *eta; /* comes to gn_weigh_rows as x beta */
+    double *weight, *score;
+} gn_block_rows;
+
+/* What each instruction set builds. The first two add x b to xb, and x' v to xtv. */
 typedef struct gn_block_kernels {
-    /* xb += x b, and xtv += x' v */
     void (*add_product)(gamnum_view x, const double *b, double *xb);
     void (*add_transposed_product)(gamnum_view x, const double *v, double *xtv);
+    void (*add_gram)(gamnum_view x, const double *w, double *spare, double *gram);
 
-    /* Adds x' diag(w) x to the lower triangle of packed `gram`, and may spoil the rest, and w.
-     * `spare` is aligned, with x's rows rounded up to 8 and at least GN_BLOCK_SPARE_COLUMNS. */
-    void (*add_gram)(gamnum_view x, double *w, double *spare, double *gram);
-    bool calls_blas;
+    /* NULL, or false, where it has no loop for the model. */
+    bool (*weigh)(const struct gn_row_model *model, const gn_block_rows *rows, double *sums);
 } gn_block_kernels;
 
-const gn_block_kernels *gn_block_kernels_for(int64_t cols);
+/* The rows in a block, a multiple of GN_ROW_GROUP; and the doubles of `spare` that it needs, a
+ * multiple of 8, aligned to 64 bytes. */
+int64_t gn_block_height(int64_t rows);
+int64_t gn_block_spare(int64_t height, int64_t cols);
 
-/* A multiple of 8. */
-int64_t gn_block_rows(const gn_block_kernels *kernels, int64_t cols);
+/* Rows of an operand, column-major: in place where they already are. */
+gamnum_view gn_block_of(gamnum_view view, int64_t first, int64_t rows, double *spare);
+
+/* Lays the vectors out in GN_BLOCK_VECTORS times `height` doubles. */
+gn_block_rows gn_block_rows_in(double *memory, int64_t height);
+
+/* Loads `count` rows from `first` on; prior and offset are optional. */
+void gn_load_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior, gamnum_view offset,
+                  int64_t first, int64_t count);
+
+/* Sets eta, weight and score at `beta` (NULL for zero), and adds to the sums of family.h. */
+void gn_weigh_rows(const struct gn_row_model *model, gamnum_view x, const double *beta,
+                   const gn_block_rows *rows, double *sums);
+
+void gn_add_score(gamnum_view x, const double *score, double *total);
+
+/* Adds x' diag(w) x to the lower triangle of packed `gram`. It may spoil the rest, and w. */
+void gn_add_gram(gamnum_view x, double *w, double *spare, double *gram);
+bool gn_gram_calls_blas(int64_t cols);
 
 /* packed = diag(factors) x */
 void gn_scale_rows(gamnum_view x, const double *factors, double *packed);

@@ -6,6 +6,7 @@
 #ifndef GN_CPU_SIMD_LEVELS_H
 #define GN_CPU_SIMD_LEVELS_H
 
+#include "cpu/design_block.h"
 #include "cpu/items.h"
 
 typedef enum gn_simd_level { GN_SIMD_BASELINE, GN_SIMD_AVX2, GN_SIMD_AVX512 } gn_simd_level;
@@ -16,6 +17,7 @@ typedef struct gn_simd_kernels {
     gn_range_method (*lane_cholesky)(const gn_job *job);
     gn_range_method (*tile_cholesky)(const gn_job *job);
     gn_range_method (*lane_qr)(const gn_job *job);
+    gn_block_kernels design; /* double only */
 } gn_simd_kernels;
 
 /* The best that this processor runs. */

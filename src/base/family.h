@@ -9,7 +9,7 @@
 
 #ifdef __CUDACC__
 #define GN_FORMULA static __host__ __device__ __forceinline__
-#else
+#elif !defined(GN_FORMULA)
 #define GN_FORMULA static inline
 #endif
 
@@ -61,6 +61,10 @@ typedef struct gn_unit {
     double half_deviance, score, fisher, newton, pearson;
     bool saturated;
 } gn_unit;
+
+/* Unlike fmin and fmax, these become vector instructions. */
+GN_FORMULA double gn_lesser(double a, double b) { return a < b ? a : b; }
+GN_FORMULA double gn_greater(double a, double b) { return a > b ? a : b; }
 
 /* ---- Binomial: each outcome from its own tail, so that 1 - mu is never formed ---- */
 
@@ -125,7 +129,7 @@ GN_FORMULA double gn_log_complement(double x) {
 }
 
 GN_FORMULA gn_tails gn_cloglog_tails(double eta) {
-    double rate = exp(fmin(eta, 700.0));
+    double rate = exp(gn_lesser(eta, 700.0));
     gn_tails tails = {{eta - rate / 2, 1 - rate / 2, rate / 2}, {-rate, rate, rate}};
     if (rate > 1e-8) {
         double slope = rate / expm1(rate);
@@ -218,18 +222,18 @@ GN_FORMULA gn_unit gn_gaussian_unit(gamnum_link link, double y, double eta) {
     return unit;
 }
 
-/* ratio - 1 - log(ratio), given both ratio - 1 and ratio to full precision. */
+/* ratio - 1 - log(ratio), given both ratio - 1 and ratio to full precision. Near 1, the excess
+ * knows what rounding took from the ratio. */
 GN_FORMULA double gn_log_gap(double excess, double ratio) {
-    return excess - (excess > -0.5 ? log1p(excess) : log(ratio));
+    double rounding = fabs(excess) < 0.25 ? (excess - (ratio - 1)) * (1 - excess) : 0;
+    return excess - log(ratio) - rounding;
 }
 
 GN_FORMULA double gn_negbin_half_deviance(double y, double mu, double theta) {
-    if (y == 0) {
-        return theta * log1p(mu / theta);
-    }
     double excess = (y - mu) / (mu + theta);
     double ratio = (y + theta) / (mu + theta);
-    return theta * gn_log_gap(excess, ratio) + y * gn_log_gap(-excess * theta / y, ratio * mu / y);
+    double of_count = y > 0 ? y * gn_log_gap(-excess * theta / y, ratio * mu / y) : -excess * theta;
+    return theta * gn_log_gap(excess, ratio) + of_count;
 }
 
 /* Poisson, negbin and gamma. `square` is the share of the variance that grows as mu^2. */
@@ -269,7 +273,7 @@ GN_FORMULA gn_unit gn_positive_unit(const gn_row_model *model, double y, double 
 /* ---- The start from the data ---- */
 
 GN_FORMULA double gn_binomial_start(gamnum_link link, double y, double prior) {
-    double trials = fmin(prior, 1e8);
+    double trials = gn_lesser(prior, 1e8);
     double successes = trials * y + 0.5;
     double failures = trials * (1 - y) + 0.5;
     double logit = log(successes / failures);
@@ -288,7 +292,7 @@ GN_FORMULA double gn_start_eta(const gn_row_model *model, double y, double prior
         return gn_binomial_start(model->link, y, prior);
     }
     bool any_sign = model->family == GAMNUM_GAUSSIAN && model->link != GAMNUM_LINK_LOG;
-    double mu = any_sign && y <= -model->least_start ? y : fmax(y, model->least_start);
+    double mu = any_sign && y <= -model->least_start ? y : gn_greater(y, model->least_start);
     switch (model->link) {
     case GAMNUM_LINK_IDENTITY: return mu;
     case GAMNUM_LINK_INVERSE: return 1 / mu;

@@ -62,9 +62,13 @@ static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double median(double *values, int count) {
+double bench_median(double *values, int count) {
     qsort(values, (size_t)count, sizeof *values, ascending);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+bool bench_goes_on(int rounds, double start) {
+    return rounds < least_rounds || gn_seconds() < start + seconds_per_row;
 }
 
 void bench_compare(bench_row *row, const bench_side *sides, void *data) {
@@ -74,10 +78,9 @@ void bench_compare(bench_row *row, const bench_side *sides, void *data) {
     while (count < MOST_SIDES && sides[count].name) {
         time_once(&sides[count++], data);
     }
-    double deadline = gn_seconds() + seconds_per_row;
+    double start = gn_seconds();
     double best_peer = INFINITY;
-    for (int round = 0; round < MOST_ROUNDS && (round < least_rounds || gn_seconds() < deadline);
-         round++) {
+    for (int round = 0; round < MOST_ROUNDS && bench_goes_on(round, start); round++) {
         for (int side = count - 1; side >= 0; side--) {
             /* A peer that is always far behind another cannot be the one reported. */
             if (side == 0 || round < 2 || fmin(ms[side][0], ms[side][1]) < 2 * best_peer) {
@@ -88,10 +91,10 @@ void bench_compare(bench_row *row, const bench_side *sides, void *data) {
             }
         }
     }
-    row->ms = median(ms[0], timed[0]);
+    row->ms = bench_median(ms[0], timed[0]);
     row->peer_ms = INFINITY;
     for (int side = 1; side < count; side++) {
-        double peer_ms = median(ms[side], timed[side]);
+        double peer_ms = bench_median(ms[side], timed[side]);
         if (peer_ms < row->peer_ms) {
             row->peer_ms = peer_ms;
             row->peer = sides[side].name;

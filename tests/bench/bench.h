@@ -35,6 +35,10 @@ typedef struct bench_side {
  * that has no name. gamnum runs last, so its result is the one left to check. */
 void bench_compare(bench_row *row, const bench_side *sides, void *data);
 
+/* For a suite that keeps its own time: whether the options ask for another round, and a median. */
+bool bench_goes_on(int rounds, double start);
+double bench_median(double *values, int count);
+
 /* Ends the program with the context's message unless the status is GAMNUM_OK. */
 void bench_require(const bench_row *row, gamnum_status status);
 

@@ -7,6 +7,7 @@
 #define SUITES(X) \
     X(cpu_cholesky) \
     X(cpu_solve) \
+    X(cpu_step) \
     X(cpu_qr)
 // clang-format on
 

@@ -89,3 +89,19 @@ double one_norm(gamnum_view item) {
     }
     return largest;
 }
+
+double relative_gap(gamnum_view actual, gamnum_view expected) {
+    double gap = 0;
+    double size = 0;
+    for (int64_t j = 0; j < expected.cols; j++) {
+        for (int64_t i = 0; i < expected.rows; i++) {
+            double difference = fabs(gn_element(actual, i, j) - gn_element(expected, i, j));
+            if (isnan(difference)) {
+                return INFINITY;
+            }
+            gap = fmax(gap, difference);
+            size = fmax(size, fabs(gn_element(expected, i, j)));
+        }
+    }
+    return gap > 0 ? gap / size : 0;
+}

@@ -22,6 +22,9 @@ void subtract_product(gamnum_view c, gamnum_view a, gn_transpose a_op, gamnum_vi
 /* Of the first item; infinite if it holds a NaN. */
 double one_norm(gamnum_view item);
 
+/* The largest difference over the largest element expected; infinite if either holds a NaN. */
+double relative_gap(gamnum_view actual, gamnum_view expected);
+
 /* Products of matrices no larger than this do not call the BLAS, so threads may share them. */
 enum { PLAIN_LOOP_ORDER = 40 };
 

@@ -1,0 +1,130 @@
+/* Products with one block of a design's rows, in double. Vectors run down the columns. */
+#ifndef GN_CPU_SIMD_DESIGN_PRODUCTS_H
+#define GN_CPU_SIMD_DESIGN_PRODUCTS_H
+
+/* A tile of X'WX: its weighted columns stay in the first cache while the plain ones stream by. */
+#define GRAM_PLAIN (REGISTERS == 32 ? 4 : 3)
+#define GRAM_WEIGHTED (REGISTERS == 32 ? 6 : 4)
+#define GRAM_TILE (GRAM_PLAIN * GRAM_WEIGHTED)
+
+/* Columns that one sweep down the rows reads together. */
+enum { SWEEP = 4 };
+
+/* Past the last column, the last stands in. */
+INLINE const real *column_or_last(gamnum_view x, int64_t j) {
+    return (const real *)x.data + gn_min(j, x.cols - 1) * x.col_stride;
+}
+
+/* Lane k of the result is the sum of v[k]. */
+INLINE vec lane_sums(const vec *v, int count) {
+    vec square[LANES];
+    UNROLLED for (int k = 0; k < LANES; k++) { square[k] = k < count ? v[k] : splat(0); }
+    transpose(square);
+    UNROLLED for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLLED for (int k = 0; k < half; k++) { square[k] += square[k + half]; }
+    }
+    return square[0];
+}
+
+static void block_product(gamnum_view x, const real *b, real *xb) {
+    for (int64_t j = 0; j < x.cols; j += SWEEP) {
+        const real *column[SWEEP];
+        vec factor[SWEEP];
+        UNROLLED for (int c = 0; c < SWEEP; c++) {
+            column[c] = column_or_last(x, j + c);
+            factor[c] = splat(j + c < x.cols ? b[j + c] : 0);
+        }
+        for (int64_t i = 0; i < x.rows; i += LANES) {
+            vec sum = load_some(xb + i, 1, x.rows - i);
+            UNROLLED for (int c = 0; c < SWEEP; c++) {
+                sum = add_product(sum, load_some(column[c] + i, 1, x.rows - i), factor[c]);
+            }
+            store_some(xb + i, 1, x.rows - i, sum);
+        }
+    }
+}
+
+static void block_transposed_product(gamnum_view x, const real *v, real *xtv) {
+    for (int64_t j = 0; j < x.cols; j += LANES) {
+        const real *column[LANES];
+        vec sum[LANES];
+        UNROLLED for (int c = 0; c < LANES; c++) {
+            column[c] = column_or_last(x, j + c);
+            sum[c] = splat(0);
+        }
+        for (int64_t i = 0; i < x.rows; i += LANES) {
+            vec factor = load_some(v + i, 1, x.rows - i);
+            UNROLLED for (int c = 0; c < LANES; c++) {
+                sum[c] = add_product(sum[c], load_some(column[c] + i, 1, x.rows - i), factor);
+            }
+        }
+        store_some(xtv + j, 1, x.cols - j,
+                   load_some(xtv + j, 1, x.cols - j) + lane_sums(sum, LANES));
+    }
+}
+
+/* Adds the tile whose corner is (row, col), as far as it lies inside the matrix. */
+INLINE void gram_tile(gamnum_view x, const vec *weighted, int64_t row, int64_t col, real *gram) {
+    const real *plain[GRAM_PLAIN];
+    vec sum[GRAM_TILE];
+    UNROLLED for (int r = 0; r < GRAM_PLAIN; r++) {
+        plain[r] = column_or_last(x, row + r);
+        UNROLLED for (int c = 0; c < GRAM_WEIGHTED; c++) { sum[r + c * GRAM_PLAIN] = splat(0); }
+    }
+    ROLLED for (int64_t i = 0; i < x.rows; i += LANES, weighted += GRAM_WEIGHTED) {
+        vec left[GRAM_PLAIN];
+        UNROLLED for (int r = 0; r < GRAM_PLAIN; r++) { left[r] = load(plain[r] + i); }
+        UNROLLED for (int c = 0; c < GRAM_WEIGHTED; c++) {
+            UNROLLED for (int r = 0; r < GRAM_PLAIN; r++) {
+                sum[r + c * GRAM_PLAIN] =
+                    add_product(sum[r + c * GRAM_PLAIN], left[r], weighted[c]);
+            }
+        }
+    }
+    real totals[GRAM_TILE];
+    UNROLLED for (int k = 0; k < GRAM_TILE; k += LANES) {
+        store(totals + k, lane_sums(sum + k, LANES));
+    }
+    UNROLLED for (int c = 0; c < GRAM_WEIGHTED; c++) {
+        UNROLLED for (int r = 0; r < GRAM_PLAIN; r++) {
+            if (row + r < x.cols && col + c < x.cols) {
+                gram[row + r + (col + c) * x.cols] += totals[r + c * GRAM_PLAIN];
+            }
+        }
+    }
+}
+
+/* A copy in whole, aligned vectors. Its odd stride keeps the columns off each other's cache sets,
+ * whatever the design's height. */
+static gamnum_view aligned_block(gamnum_view x, real *memory) {
+    gamnum_view copy = gamnum_matrix(memory, gn_round_up(x.rows, LANES), x.cols);
+    copy.col_stride = gn_round_up(x.rows, 8) | 8;
+    for (int64_t j = 0; j < x.cols; j++) {
+        for (int64_t i = 0; i < x.rows; i += LANES) {
+            store(memory + i + j * copy.col_stride,
+                  load_some(column_or_last(x, j) + i, 1, x.rows - i));
+        }
+    }
+    return copy;
+}
+
+static void block_gram(gamnum_view x, const real *w, real *spare, real *gram) {
+    gamnum_view copy = aligned_block(x, spare);
+    vec *weighted = (vec *)(spare + copy.col_stride * x.cols);
+    for (int64_t col = 0; col < x.cols; col += GRAM_WEIGHTED) {
+        for (int64_t i = 0; i < x.rows; i += LANES) {
+            vec weight = load_some(w + i, 1, x.rows - i);
+            UNROLLED for (int c = 0; c < GRAM_WEIGHTED; c++) {
+                weighted[i / LANES * GRAM_WEIGHTED + c] =
+                    weight * load(column_or_last(copy, col + c) + i);
+                /* The next block arrives while this one is multiplied. */
+                __builtin_prefetch(column_or_last(x, col + c) + x.rows + i, 0, 2);
+            }
+        }
+        for (int64_t row = col; row < x.cols; row += GRAM_PLAIN) {
+            gram_tile(copy, weighted, row, col, gram);
+        }
+    }
+}
+
+#endif
