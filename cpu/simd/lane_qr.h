@@ -56,7 +56,7 @@ static vec taint_of(const vec *matrix, int64_t rows, int64_t cols) {
  * square leaves the range. */
 typedef struct lane_length {
     vec scaled, unit, per_unit;
-    vec_bits has_tail; /* an element after the first is not zero */
+    vec tail; /* the largest magnitude after the first element */
 } lane_length;
 
 INLINE lane_length length_of(const vec *x, int64_t count) {
@@ -64,7 +64,7 @@ INLINE lane_length length_of(const vec *x, int64_t count) {
     for (int64_t i = 1; i < count; i++) {
         largest = larger(magnitude(x[i]), largest);
     }
-    lane_length length = {.has_tail = largest > 0};
+    lane_length length = {.tail = largest};
     largest = larger(larger(magnitude(x[0]), largest), splat(SMALLEST_NORMAL));
     length.unit = (vec)((vec_bits)largest & (vec_bits)splat(INFINITY));
     length.per_unit = 1 / length.unit;
@@ -81,12 +81,14 @@ static vec make_reflector(vec *x, int64_t count) {
     lane_length length = length_of(x, count);
     vec alpha = x[0] * length.per_unit;
     vec beta = (vec)((vec_bits)length.scaled | (~(vec_bits)alpha & (vec_bits)splat(-0.0F)));
-    vec factor = choose(length.has_tail, 1 / (alpha - beta), splat(0));
-    x[0] = choose(length.has_tail, beta * length.unit, x[0]);
+    vec_bits has_tail = length.tail > 0;
+    vec tau = choose(has_tail, (beta - alpha) / beta, splat(0));
+    vec factor = choose(has_tail, 1 / (alpha - beta), splat(0));
+    x[0] = choose(has_tail, beta * length.unit, x[0]);
     for (int64_t i = 1; i < count; i++) {
         x[i] = x[i] * length.per_unit * factor;
     }
-    return choose(length.has_tail, (beta - alpha) / beta, splat(0));
+    return tau;
 }
 
 INLINE void reflect(const lane_qr *work, int64_t j, vec *columns, int cols) {
