@@ -4,6 +4,14 @@
 #include "gpu/kernel.h"
 #include "gpu/qr_householder.h"
 
+/* Where the vendor has the first panels, only split products give us an edge. */
+static bool can_run(const gn_lane *lane, const gn_job *job) {
+    bool vendor_wins = job->op->id == GN_OP_QR &&
+                       (job->type == GAMNUM_F64 || job->settings.precision == GN_PRECISION_FULL) &&
+                       gn_qr_vendor_wins(job->type, job->m, job->count);
+    return !vendor_wins && gn_qr_fits_vendor(lane, job);
+}
+
 static void solve(gn_lane *lane, gn_task *task, gamnum_view tau) {
     const gn_job *job = &task->job;
     gamnum_view qr = job->operand[GN_QR_A];
@@ -43,8 +51,5 @@ static void run(gn_lane *lane, gn_task *task) {
     }
 }
 
-const gn_gpu_kernel gn_gpu_blocked_qr = {.name = "blocked",
-                                         .ops = GN_QR_OPS,
-                                         .style = GN_PLAIN,
-                                         .can_run = gn_qr_fits_vendor,
-                                         .run = run};
+const gn_gpu_kernel gn_gpu_blocked_qr = {
+    .name = "blocked", .ops = GN_QR_OPS, .style = GN_PLAIN, .can_run = can_run, .run = run};

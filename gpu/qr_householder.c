@@ -6,7 +6,7 @@
 #include "gpu/launch.h"
 #include "gpu/qr_tiling.h"
 
-enum { WARP = 32, LEAST_SPLIT_ORDER = 256 };
+enum { FEW_ITEMS = 2, LONG_COLUMN = 4096, WARP = 32, LEAST_SPLIT_ORDER = 256 };
 
 /* Up to these sizes, applying reflectors one by one in registers beats matrix products. */
 enum { FEW_COLUMNS = 8, FEW_ROWS = 128 };
@@ -57,21 +57,22 @@ static void balance(gn_lane *lane, const gn_qr_plan *plan, gamnum_view a, bool u
     }
 }
 
-/* c = a b, or c -= a b. */
+/* c -= a b, or else c = a'b. */
 static void product(gn_lane *lane, gn_precision precision, gamnum_view a, gamnum_view b,
                     bool subtract, gamnum_view c) {
     if (precision == GN_PRECISION_FULL) {
-        gn_gpu_gemm(lane, subtract ? -1 : 1, a, b, subtract, c);
+        gn_gpu_gemm(lane, subtract ? -1 : 1, subtract ? a : gamnum_transposed(a), b, subtract, c);
         return;
     }
+    static const char *const names[2][2] = {{"split_project_fp16", "split_project_tf32"},
+                                            {"split_subtract_fp16", "split_subtract_tf32"}};
     bool tf32 = precision == GN_PRECISION_TF32;
     gn_grid grid = {.x = gn_ceil_div(c.rows, GN_QR_SPLIT_ROWS) *
                          gn_ceil_div(c.cols, GN_QR_SPLIT_COLS),
                     .y = c.count,
                     .threads = GN_QR_SPLIT_THREADS,
-                    .shared_bytes = 2 * gn_type_size(c.type) * GN_QR_SPLIT_STAGE};
-    gn_launch(lane, "qr_split", tf32 ? "split_product_tf32" : "split_product_fp16", grid,
-              &(gn_qr_split_arguments){a, b, c, subtract});
+                    .shared_bytes = gn_type_size(c.type) * GN_QR_SPLIT_STAGES * GN_QR_SPLIT_STAGE};
+    gn_launch(lane, "qr_split", names[subtract][tf32], grid, &(gn_qr_split_arguments){a, b, c});
     lane->result->precision = tf32 ? "tf32x3" : "fp16x3";
 }
 
@@ -82,7 +83,7 @@ static void reflect(gn_lane *lane, gn_precision precision, gamnum_view v, gamnum
     bool narrow = v.cols <= GN_QR_PANEL_WIDTH;
     gn_grid grid = {.x = gn_ceil_div(c.cols, GN_QR_WEIGH_COLUMNS) * c.count,
                     .threads = GN_QR_THREADS,
-                    .shared_bytes = gn_type_size(c.type) * GN_QR_PANEL_WIDTH *
+                    .shared_bytes = gn_type_size(c.type) * (GN_QR_PANEL_WIDTH + 1) *
                                     (narrow ? GN_QR_PANEL_WIDTH : GN_QR_MAX_BLOCK_WIDTH)};
     gn_launch(lane, "qr_blocked",
               narrow ? GN_TYPED_NAME(c.type, "weigh_panel") : GN_TYPED_NAME(c.type, "weigh_block"),
@@ -103,29 +104,43 @@ static void update(gn_lane *lane, const gn_qr_plan *plan, gn_precision precision
     }
     gamnum_view v = columns(part, 0, tau.rows);
     gamnum_view products = scratch_part(plan->w, v.cols, part.cols, part.count);
-    product(lane, precision, gamnum_transposed(v), part, false, products);
+    product(lane, precision, v, part, false, products);
     reflect(lane, precision, v, tau, true, products, columns(part, v.cols, part.cols - v.cols));
+}
+
+/* Our tallest panels are slow, and a few of them leave the device idle. */
+bool gn_qr_vendor_wins(gamnum_type type, int64_t row_count, int64_t count) {
+    return row_count > (count <= FEW_ITEMS ? LONG_COLUMN : gn_qr_most_tile_rows(type));
 }
 
 static void factor_panel(gn_lane *lane, gamnum_view panel, gamnum_view tau,
                          gn_qr_exposure afterwards) {
-    gn_qr_tiling tiling = gn_qr_tiling_for_columns(lane, panel, false);
+    gn_qr_tiling tiling = gn_qr_tiling_for_columns(lane, panel, GN_QR_FOR_PANEL);
     gn_qr_launch_tiles(lane, "qr_panel", "factor_panel", tiling, panel.count,
                        &(gn_qr_panel_arguments){panel, tau, panel, afterwards, tiling.team});
+}
+
+/* A panel costs more the more tiles it takes, so the tallest ones are narrower. */
+static int64_t panel_width_for(const gn_lane *lane, gamnum_view a, int64_t first) {
+    gamnum_view panel = from_corner(a, first, GN_QR_PANEL_WIDTH);
+    bool narrow =
+        gn_qr_tile_cols(gn_qr_tiling_for_columns(lane, panel, GN_QR_FOR_PANEL)) < FEW_COLUMNS;
+    return narrow ? GN_QR_PANEL_WIDTH / 2 : GN_QR_PANEL_WIDTH;
 }
 
 /* Factors `width` columns from `first` on, and leaves their reflectors exposed. */
 static void factor_block(gn_lane *lane, gn_qr_plan *plan, gamnum_view a, gamnum_view tau,
                          int64_t first, int64_t width) {
     gn_qr_exposure exposure = {a, plan->stash, first, width, plan->block_width, false};
-    if (a.rows - first > gn_qr_most_tile_rows(a.type)) {
+    if (gn_qr_vendor_wins(a.type, a.rows - first, a.count)) {
         gn_vendor_geqrf(lane, &plan->vendor, from_corner(a, first, width), rows(tau, first, width));
         expose(lane, exposure);
         return;
     }
-    for (int64_t start = first; start < first + width; start += GN_QR_PANEL_WIDTH) {
+    int64_t panel_width = panel_width_for(lane, a, first);
+    for (int64_t start = first; start < first + width; start += panel_width) {
         exposure.first = start;
-        exposure.count = gn_min(GN_QR_PANEL_WIDTH, first + width - start);
+        exposure.count = gn_min(panel_width, first + width - start);
         gamnum_view panel_tau = rows(tau, start, exposure.count);
         factor_panel(lane, from_corner(a, start, exposure.count), panel_tau, exposure);
         update(lane, plan, GN_PRECISION_FULL, from_corner(a, start, first + width - start),
@@ -133,15 +148,13 @@ static void factor_block(gn_lane *lane, gn_qr_plan *plan, gamnum_view a, gamnum_
     }
 }
 
-/* Whether one launch of the panel kernel is the quickest way to finish. */
-static bool is_last_panel(const gn_lane *lane, gamnum_view rest) {
-    return gn_qr_fits_tile(lane, rest) ||
-           (rest.cols <= GN_QR_PANEL_WIDTH && rest.rows <= gn_qr_most_tile_rows(rest.type));
+static bool is_one_panel(gamnum_view a) {
+    return a.cols <= GN_QR_PANEL_WIDTH && a.rows <= gn_qr_most_tile_rows(a.type);
 }
 
 /* Wider blocks pass over the matrix less often, but cost more to build. */
 static int block_width_for(int64_t reflectors) {
-    return reflectors <= 192 ? 32 : reflectors <= 384 ? 64 : GN_QR_MAX_BLOCK_WIDTH;
+    return reflectors <= 400 ? GN_QR_PANEL_WIDTH : GN_QR_MAX_BLOCK_WIDTH;
 }
 
 gn_qr_plan gn_qr_make_plan(gn_lane *lane, gamnum_view a, gn_precision precision) {
@@ -150,7 +163,7 @@ gn_qr_plan gn_qr_make_plan(gn_lane *lane, gamnum_view a, gn_precision precision)
         precision != GN_PRECISION_FULL && a.type == GAMNUM_F32 && reflectors >= LEAST_SPLIT_ORDER;
     gn_qr_plan plan = {.block_width = split ? GN_QR_MAX_BLOCK_WIDTH : block_width_for(reflectors),
                        .precision = split ? precision : GN_PRECISION_FULL};
-    if (is_last_panel(lane, a)) {
+    if (is_one_panel(a)) {
         return plan;
     }
     int64_t width = gn_min(plan.block_width, reflectors);
@@ -167,7 +180,7 @@ void gn_qr_factor(gn_lane *lane, gn_qr_plan *plan, gamnum_view a, gamnum_view ta
     int64_t done = 0;
     while (done < tau.rows && gn_lane_ok(lane)) {
         gamnum_view rest = from_corner(a, done, a.cols - done);
-        if (is_last_panel(lane, rest)) {
+        if (is_one_panel(rest)) {
             factor_panel(lane, rest, rows(tau, done, tau.rows - done),
                          (gn_qr_exposure){.count = 0});
             break;
@@ -186,7 +199,7 @@ static void multiply(gn_lane *lane, gamnum_view qr, gamnum_view tau, bool transp
                      bool from_identity) {
     if (c.rows <= gn_qr_most_tile_rows(c.type) &&
         (c.cols <= FEW_COLUMNS || c.rows <= FEW_ROWS || tau.rows <= FEW_COLUMNS)) {
-        gn_qr_tiling tiling = gn_qr_tiling_for_columns(lane, c, true);
+        gn_qr_tiling tiling = gn_qr_tiling_for_columns(lane, c, GN_QR_FOR_APPLY);
         gn_qr_launch_tiles(lane, "qr_panel", "apply_reflectors", tiling,
                            gn_ceil_div(c.cols, gn_qr_tile_cols(tiling)) * c.count,
                            &(gn_qr_apply_arguments){qr, tau, c, tiling.team, transpose});

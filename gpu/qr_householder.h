@@ -16,8 +16,11 @@ typedef struct gn_qr_plan {
     gn_vendor_qr_workspace vendor;
 } gn_qr_plan;
 
-/* Reduced precision is used only where it is asked for and saves time. */
+/* A reduced precision applies to large float matrices only. */
 gn_qr_plan gn_qr_make_plan(gn_lane *lane, gamnum_view a, gn_precision precision);
+
+/* Whether the vendor factors columns this long, in a batch of `count`. */
+bool gn_qr_vendor_wins(gamnum_type type, int64_t row_count, int64_t count);
 
 /* LAPACK's geqrf. */
 void gn_qr_factor(gn_lane *lane, gn_qr_plan *plan, gamnum_view a, gamnum_view tau);

@@ -3,12 +3,12 @@
 #include "gpu/qr_tiling.h"
 
 static bool can_run(const gn_lane *lane, const gn_job *job) {
-    return gn_qr_fits_tile(lane, job->operand[GN_QR_A]);
+    return gn_qr_tiling_for_columns(lane, job->operand[GN_QR_A], GN_QR_FOR_WHOLE).depth > 0;
 }
 
 static void run(gn_lane *lane, gn_task *task) {
     const gn_job *job = &task->job;
-    gn_qr_tiling tiling = gn_qr_tiling_for_columns(lane, job->operand[GN_QR_A], true);
+    gn_qr_tiling tiling = gn_qr_tiling_for_columns(lane, job->operand[GN_QR_A], GN_QR_FOR_WHOLE);
     gn_qr_small_arguments arguments = {.a = job->operand[GN_QR_A],
                                        .result = job->operand[GN_QR_RESULT],
                                        .tau = job->operand[GN_QR_TAU],

@@ -10,12 +10,13 @@
 #include "gpu/qr_tiling.h"
 
 enum {
-    MOST_TILE_COLS = 192, /* wider rows are folded by the blocked factorization */
-    LEAST_ROWS = 64,
-    STACK_ROWS = 4096,
-    STACK_ASPECT = 8,
-    STACK_BYTES = 256 << 20, /* or, if that is more, this share of the source: */
-    STACK_SHARE = 8,
+    MOST_TILE_COLS = 128, /* wider rows are folded by the blocked factorization */
+    FEW_COLS = 64,
+    TALL_ASPECT = 32, /* from which stacks beat one factorization */
+    STACK_ROWS = 2048,
+    STACK_ASPECT = 3, /* where a stack is not this many times as tall as wide, there is one */
+    STACK_BYTES = 512 << 20, /* for all stacks; or, if that is more, this share of the source: */
+    STACK_SHARE = 4,
     ALIGNED_ROWS = 4
 };
 
@@ -35,11 +36,12 @@ static void deal_rows(gn_qr_fold_arguments *fold, int64_t most_blocks, int64_t l
 
 static stacks deal_to_stacks(gn_lane *lane, gn_qr_fold_arguments *fold, int64_t n) {
     gamnum_view source = fold->left;
-    int64_t room = (STACK_ASPECT * n / 2 <= STACK_ROWS ? STACK_ROWS : STACK_ASPECT * n) - n;
-    int64_t stack_bytes = (n + room) * n * gn_type_size(source.type);
-    int64_t most = gn_max(STACK_BYTES, gn_bytes(source) / STACK_SHARE) / stack_bytes;
-    deal_rows(fold, gn_min(most, lane->multiprocessors) / source.count, gn_min(room, source.rows),
-              1);
+    int64_t most_rows = gn_max(STACK_BYTES, gn_bytes(source) / STACK_SHARE) /
+                        (n * gn_type_size(source.type) * source.count);
+    bool several = STACK_ASPECT * n <= STACK_ROWS;
+    int64_t room = several ? STACK_ROWS - n : gn_max(most_rows - n, n);
+    int64_t most_stacks = gn_min(most_rows / STACK_ROWS, lane->multiprocessors / source.count);
+    deal_rows(fold, several ? most_stacks : 1, gn_min(room, source.rows), 1);
     int64_t rounds = gn_max(gn_ceil_div(fold->rows_per_block, room), 1);
     int64_t rows = gn_round_up(n + gn_ceil_div(fold->rows_per_block, rounds), ALIGNED_ROWS);
     int64_t count = fold->blocks * source.count;
@@ -112,14 +114,14 @@ static gamnum_view reduce(gn_lane *lane, gn_qr_fold_arguments fold, gamnum_view 
     /* The leading triangles take the others as rows. */
     for (int64_t left = fold.blocks; left > 1 && gn_lane_ok(lane);) {
         gamnum_view others = gn_block(triangles, n, 0, (left - 1) * n, n);
-        int64_t taken = gn_max(prepare_level(lane, &level, others, n) / n, 1);
-        int64_t kept = gn_ceil_div(left, taken + 1);
+        int64_t taken = gn_round_up(n, prepare_level(lane, &level, others, n));
+        int64_t kept = gn_ceil_div(left * n, taken + n);
         fold_level(
             lane, &level,
             (gn_qr_fold_arguments){.left = gn_block(triangles, kept * n, 0, (left - kept) * n, n),
                                    .triangles = triangles,
                                    .blocks = kept,
-                                   .rows_per_block = taken * n});
+                                   .rows_per_block = taken});
         left = kept;
     }
     return root;
@@ -136,9 +138,10 @@ static bool can_run(const gn_lane *lane, const gn_job *job) {
     if (job->k > gn_max(job->n, GN_QR_PANEL_WIDTH)) {
         return false; /* factoring B too would cost more than it saves */
     }
-    return n <= MOST_TILE_COLS
-               ? job->m >= gn_max(2 * n, LEAST_ROWS)
-               : job->m >= STACK_ASPECT * n && job->m > gn_qr_most_tile_rows(job->type);
+    if (n <= MOST_TILE_COLS) {
+        return job->m >= (n <= FEW_COLS ? job->n : STACK_ASPECT * n);
+    }
+    return STACK_ASPECT * n <= STACK_ROWS && job->m >= TALL_ASPECT * n;
 }
 
 /* Whatever is not finite in the rows is not finite in R either. */

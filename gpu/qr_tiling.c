@@ -7,11 +7,11 @@
 enum { WARP = 32, SCHEDULERS = 4 };
 
 typedef struct instance {
-    int element_size, depth, most_threads;
+    int element_size, depth, slots, most_threads;
 } instance;
 
-#define INSTANCE(suffix, real, depth, threads) {sizeof(real), depth, threads},
-static const instance instances[] = {GN_QR_TILES(INSTANCE){0}};
+#define INSTANCE(suffix, real, depth, slots, threads) {sizeof(real), depth, slots, threads},
+static const instance instances[] = {GN_QR_TILES(INSTANCE) GN_QR_WIDE_TILES(INSTANCE){0}};
 
 /* A candidate, and about how many cycles it takes for each reflector. */
 typedef struct choice {
@@ -43,7 +43,8 @@ static int teams_in_block(gn_qr_team team) { return threads_of(team) / (team.lan
 static gn_qr_tiling tiling_of(const gn_lane *lane, gamnum_type type, const instance *kernel,
                               gn_qr_team team) {
     int blocks = lane->multiprocessors * (kernel->most_threads / threads_of(team));
-    return (gn_qr_tiling){type, kernel->depth, team, blocks * teams_in_block(team)};
+    return (gn_qr_tiling){type, kernel->depth, kernel->slots, team, blocks * teams_in_block(team),
+                          0};
 }
 
 /* A step is a chain of shuffles, a root and a division, then the work of the warps that share a
@@ -52,7 +53,7 @@ static double step_cycles(const gn_lane *lane, gn_qr_tiling tiling, int64_t team
     double words = tiling.type == GAMNUM_F64 ? 2 : 1;
     double stages = log2(tiling.team.lanes);
     double chain = 150 * words + 60 * stages + (tiling.team.lanes > WARP ? 150 : 0);
-    double work = words * (10 * tiling.depth + 20 * stages) + 50;
+    double work = words * tiling.slots * (2.5 * tiling.depth + 5 * stages) + 50;
     double blocks = ceil((double)gn_min(teams, tiling.resident) / teams_in_block(tiling.team) /
                          lane->multiprocessors);
     double warps = ceil(blocks * threads_of(tiling.team) / (WARP * SCHEDULERS));
@@ -69,22 +70,31 @@ static int64_t most_rows(const instance *kernel) {
     return (int64_t)kernel->depth * (power_of_two_from(kernel->most_threads + 1) / 2);
 }
 
-gn_qr_tiling gn_qr_tiling_for_columns(const gn_lane *lane, gamnum_view view, bool shared_warp) {
+static bool serves(const instance *kernel, gamnum_type type, bool whole) {
+    return kernel->element_size == gn_type_size(type) && (whole || kernel->slots == GN_QR_SLOTS);
+}
+
+gn_qr_tiling gn_qr_tiling_for_columns(const gn_lane *lane, gamnum_view view, gn_qr_use use) {
     choice best = {0};
-    choice best_whole = {0};
     for (const instance *kernel = instances; kernel->depth; kernel++) {
-        if (kernel->element_size != gn_type_size(view.type) || view.rows > most_rows(kernel)) {
+        if (!serves(kernel, view.type, use == GN_QR_FOR_WHOLE) || view.rows > most_rows(kernel)) {
             continue;
         }
-        int lanes = power_of_two_from(gn_ceil_div(view.rows, kernel->depth));
-        int64_t needed = gn_ceil_div(view.cols, GN_QR_SLOTS);
+        bool panel = use == GN_QR_FOR_PANEL;
+        int lanes = power_of_two_from(
+            gn_max(gn_ceil_div(view.rows, kernel->depth), panel ? GN_QR_FEWEST_PANEL_LANES : 1));
+        int64_t needed = gn_ceil_div(view.cols, kernel->slots);
         int64_t passes = gn_ceil_div(needed, kernel->most_threads / lanes);
-        gn_qr_team team = {lanes, whole_groups(lanes, gn_ceil_div(needed, passes), shared_warp)};
-        gn_qr_tiling tiling = tiling_of(lane, view.type, kernel, team);
-        consider(passes == 1 ? &best_whole : &best, tiling,
-                 step_cycles(lane, tiling, view.count) * (double)(passes + 1));
+        if (passes == 1 || use != GN_QR_FOR_WHOLE) {
+            gn_qr_team team = {lanes, whole_groups(lanes, gn_ceil_div(needed, passes), !panel)};
+            gn_qr_tiling tiling = tiling_of(lane, view.type, kernel, team);
+            /* Very few lanes also read and write memory in small pieces. */
+            consider(&best, tiling,
+                     step_cycles(lane, tiling, view.count) * (double)(passes + 1) *
+                         (1 + 8.0 / (double)(lanes * gn_type_size(view.type))));
+        }
     }
-    return best_whole.tiling.depth ? best_whole.tiling : best.tiling;
+    return best.tiling;
 }
 
 gn_qr_tiling gn_qr_tiling_for_rows(const gn_lane *lane, gamnum_type type, int64_t rows,
@@ -92,11 +102,12 @@ gn_qr_tiling gn_qr_tiling_for_rows(const gn_lane *lane, gamnum_type type, int64_
     choice best = {0};
     int64_t needed = gn_ceil_div(cols, GN_QR_SLOTS);
     for (const instance *kernel = instances; kernel->depth; kernel++) {
-        for (int lanes = 1;
-             kernel->element_size == gn_type_size(type) && lanes * needed <= kernel->most_threads;
+        for (int lanes = GN_QR_SLOTS;
+             serves(kernel, type, false) && lanes <= WARP && lanes * needed <= kernel->most_threads;
              lanes *= 2) {
             gn_qr_team team = {lanes, whole_groups(lanes, needed, false)};
             gn_qr_tiling tiling = tiling_of(lane, type, kernel, team);
+            tiling.spare_elements = cols * (cols + 1) / 2;
             int64_t tiles = count * gn_ceil_div(rows, gn_qr_tile_rows(tiling));
             /* The more teams share an item, the more triangles there are to merge. */
             double sharers = ceil((double)gn_min(tiles, tiling.resident) / (double)count);
@@ -111,28 +122,25 @@ gn_qr_tiling gn_qr_tiling_for_rows(const gn_lane *lane, gamnum_type type, int64_
 int64_t gn_qr_most_tile_rows(gamnum_type type) {
     int64_t most = 0;
     for (const instance *kernel = instances; kernel->depth; kernel++) {
-        if (kernel->element_size == gn_type_size(type)) {
+        if (serves(kernel, type, false)) {
             most = gn_max(most, most_rows(kernel));
         }
     }
     return most;
 }
 
-bool gn_qr_fits_tile(const gn_lane *lane, gamnum_view view) {
-    return gn_qr_tile_cols(gn_qr_tiling_for_columns(lane, view, true)) >= view.cols;
-}
-
 void gn_qr_launch_tiles(gn_lane *lane, const char *module, const char *name, gn_qr_tiling tiling,
                         int64_t teams, const void *arguments) {
     char instance_name[64];
-    gn_format(instance_name, sizeof instance_name, "%s_%d%s", name, tiling.depth,
+    gn_format(instance_name, sizeof instance_name, "%s_%d_%d%s", name, tiling.depth, tiling.slots,
               GN_TYPED_NAME(tiling.type, ""));
     gn_qr_team team = tiling.team;
     int64_t size = gn_type_size(tiling.type);
-    int64_t mailboxes = team.groups > 1 ? threads_of(team) / team.groups : 0;
+    int64_t mailboxes = team.groups > 1 || team.lanes <= WARP ? threads_of(team) / team.groups : 0;
     gn_grid grid = {.x = gn_ceil_div(teams, teams_in_block(team)),
                     .threads = threads_of(team),
-                    .shared_bytes = 2 * (size * GN_QR_MAX_WARPS * GN_QR_SLOTS +
+                    .shared_bytes = size * tiling.spare_elements +
+                                    2 * (size * GN_QR_SUM_SLOTS +
                                          mailboxes * GN_QR_MAILBOX_BYTES(tiling.depth, size))};
     gn_launch(lane, module, instance_name, grid, arguments);
 }

@@ -7,14 +7,17 @@
 
 typedef struct gn_qr_tiling {
     gamnum_type type;
-    int depth; /* 0 where the columns are too long for any tile */
+    int depth, slots; /* 0 where no tile will do */
     gn_qr_team team;
-    int resident; /* teams that the whole device holds at once */
+    int resident;           /* teams that the whole device holds at once */
+    int64_t spare_elements; /* of shared memory, for the kernel's own use */
 } gn_qr_tiling;
 
-/* The quickest tiling for a view's columns, which may take them in several passes. With
- * `shared_warp`, small teams share a warp; otherwise a team is whole warps. */
-gn_qr_tiling gn_qr_tiling_for_columns(const gn_lane *lane, gamnum_view view, bool shared_warp);
+/* Each kernel has tiles of its own. Only the first needs all of an item's columns at once. */
+typedef enum gn_qr_use { GN_QR_FOR_WHOLE, GN_QR_FOR_PANEL, GN_QR_FOR_APPLY } gn_qr_use;
+
+/* The quickest tiling that has all of a view's rows. */
+gn_qr_tiling gn_qr_tiling_for_columns(const gn_lane *lane, gamnum_view view, gn_qr_use use);
 
 /* The quickest tiling that has all of `cols` columns, for `count` items of `rows` rows that go
  * through it in as many passes as they need. */
@@ -26,14 +29,11 @@ static inline int64_t gn_qr_tile_rows(gn_qr_tiling tiling) {
 }
 
 static inline int64_t gn_qr_tile_cols(gn_qr_tiling tiling) {
-    return (int64_t)GN_QR_SLOTS * tiling.team.groups;
+    return (int64_t)tiling.slots * tiling.team.groups;
 }
 
 /* The longest column that a tile holds. */
 int64_t gn_qr_most_tile_rows(gamnum_type type);
-
-/* Whether one tile holds a whole item. */
-bool gn_qr_fits_tile(const gn_lane *lane, gamnum_view view);
 
 /* Launches the tiling's instance of the kernel `name`. */
 void gn_qr_launch_tiles(gn_lane *lane, const char *module, const char *name, gn_qr_tiling tiling,

@@ -86,3 +86,24 @@ __device__ inline unsigned gn_half_pair(float first, float second) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(second), "f"(first));
     return word;
 }
+
+// The special function unit's estimates for normal numbers, good to 20 bits or so.
+__device__ inline float gn_estimate_rsqrt(float value) {
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+__device__ inline double gn_estimate_rsqrt(double value) {
+    asm("rsqrt.approx.ftz.f64 %0, %0;" : "+d"(value));
+    return value;
+}
+
+__device__ inline float gn_estimate_reciprocal(float value) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+__device__ inline double gn_estimate_reciprocal(double value) {
+    asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(value));
+    return value;
+}

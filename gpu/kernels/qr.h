@@ -6,20 +6,32 @@
 
 /* ---- Tiles in registers ---------------------------------------------------------------------- */
 
-enum { GN_QR_SLOTS = 4, GN_QR_MAX_WARPS = 16 };
+enum {
+    GN_QR_SLOTS = 4,
+    GN_QR_PANEL_WIDTH = 32,
+    GN_QR_FEWEST_PANEL_LANES = 16,
+    GN_QR_SUM_SLOTS = 128 /* shared memory for each warp's sums */
+};
 
-/* The tile kernels exist for each X(type's suffix, type, depth, most threads in a block). */
+/* The tile kernels exist for each X(type's suffix, type, depth, slots, most threads in a block). */
 #define GN_QR_TILES(X)                                                                             \
-    X(f32, float, 4, 512)                                                                          \
-    X(f32, float, 8, 512)                                                                          \
-    X(f32, float, 12, 512)                                                                         \
-    X(f32, float, 16, 512)                                                                         \
-    X(f64, double, 4, 512)                                                                         \
-    X(f64, double, 8, 384)                                                                         \
-    X(f64, double, 12, 256)                                                                        \
-    X(f64, double, 16, 256)
+    X(f32, float, 4, 4, 512)                                                                       \
+    X(f32, float, 8, 4, 512)                                                                       \
+    X(f32, float, 12, 4, 512)                                                                      \
+    X(f32, float, 16, 4, 512)                                                                      \
+    X(f64, double, 4, 4, 512)                                                                      \
+    X(f64, double, 8, 4, 384)                                                                      \
+    X(f64, double, 12, 4, 256)                                                                     \
+    X(f64, double, 16, 4, 256)
 
-/* A team of lanes x groups threads holds a tile. Each group has GN_QR_SLOTS columns, and each of
+/* These are for whole matrices only, at the sizes just above a power of two. */
+#define GN_QR_WIDE_TILES(X)                                                                        \
+    X(f32, float, 10, 5, 512)                                                                      \
+    X(f32, float, 12, 6, 384)                                                                      \
+    X(f64, double, 10, 5, 384)                                                                     \
+    X(f64, double, 12, 6, 256)
+
+/* A team of lanes x groups threads holds a tile. Each group has `slots` columns, and each of
  * its lanes has `depth` rows of them. A block is one team, or one warp of several. */
 typedef struct gn_qr_team {
     int lanes; /* a power of two */
@@ -63,7 +75,6 @@ typedef struct gn_qr_apply_arguments {
 /* ---- Block reflectors ------------------------------------------------------------------------ */
 
 enum {
-    GN_QR_PANEL_WIDTH = 32,
     GN_QR_MAX_BLOCK_WIDTH = 128,
     GN_QR_THREADS = 256,
     GN_QR_WEIGH_COLUMNS = 64 /* of w, for each block */
@@ -82,10 +93,11 @@ typedef struct gn_qr_balance_arguments {
     int undo;
 } gn_qr_balance_arguments;
 
-/* A block makes ROWS x COLS of c. Two stages of both factors lie in shared memory, in lines of
- * DEPTH floats that are PITCH apart. */
+/* A block makes ROWS x COLS of c. Each of the STAGES in shared memory holds DEPTH terms of both
+ * factors. */
 enum {
-    GN_QR_SPLIT_THREADS = 128,
+    GN_QR_SPLIT_THREADS = 256,
+    GN_QR_SPLIT_STAGES = 3,
     GN_QR_SPLIT_ROWS = 128,
     GN_QR_SPLIT_COLS = 64,
     GN_QR_SPLIT_DEPTH = 32,
@@ -93,10 +105,9 @@ enum {
     GN_QR_SPLIT_STAGE = (GN_QR_SPLIT_ROWS + GN_QR_SPLIT_COLS) * GN_QR_SPLIT_PITCH
 };
 
-/* c = a b, or c -= a b, in floats of magnitude 2 at most. */
+/* For c = a'b and c -= a b, in column-major floats of magnitude 2 at most. */
 typedef struct gn_qr_split_arguments {
     gamnum_view a, b, c;
-    int subtract;
 } gn_qr_split_arguments;
 
 /* ---- Triangles ------------------------------------------------------------------------------- */

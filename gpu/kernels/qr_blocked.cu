@@ -21,10 +21,16 @@ template <typename T, int width> __device__ void weigh(const gn_qr_weigh_argumen
     const auto inside = [&](int r, int c) {
         return r * lanes + lane < count && first_col + c < args.w.cols;
     };
+    T *top = &gn_element<T>(args.w, 0, first_col, item);
     const auto element = [&](int r, int c) -> T & {
-        return gn_element<T>(args.w, place(r * lanes + lane), first_col + c, item);
+        return top[c * args.w.col_stride + place(r * lanes + lane)];
     };
-    const auto tau = [&](int turn) { return gn_element<T>(args.tau, place(turn), 0, item); };
+    T *taus = factors + width * strip;
+    if (thread < width) {
+        taus[thread] = thread < count ? gn_element<T>(args.tau, place(thread), 0, item) : 0;
+    }
+
+    const T *gram = &gn_element<T>(args.gram, 0, 0, item);
 
     T w[depth][columns];
 #pragma unroll
@@ -39,24 +45,27 @@ template <typename T, int width> __device__ void weigh(const gn_qr_weigh_argumen
             break;
         }
         __syncthreads();
-#pragma unroll 4
-        for (int index = thread; index < width * strip; index += GN_QR_THREADS) {
-            const int row = index % width;
-            const int turn = first + index / width;
-            factors[index] =
-                row > turn && row < count
-                    ? tau(turn) * gn_element<T>(args.gram, place(row), place(turn), item)
-                    : 0;
+        const int row = thread % width;
+        for (int turn = first + thread / width; turn < first + strip;
+             turn += GN_QR_THREADS / width) {
+            const bool used = row > turn && row < count;
+            gn_copy_async<sizeof(T)>(factors + (turn - first) * width + row,
+                                     used ? gram + place(row) + place(turn) * args.gram.col_stride
+                                          : gram,
+                                     used ? sizeof(T) : 0);
         }
+        gn_commit_copies();
+        gn_wait_copies<0>();
         __syncthreads();
 #pragma unroll
         for (int r = first / lanes; r < (first + strip) / lanes; r++) {
+            const T own_tau = taus[r * lanes + lane];
 #pragma unroll 2
             for (int owner = 0; owner < lanes; owner++) {
                 const T *column = factors + (r * lanes + owner - first) * width + lane;
 #pragma unroll
                 for (int c = 0; c < columns; c++) {
-                    const T solved = __shfl_sync(gn_full_warp, w[r][c], owner, lanes);
+                    const T solved = __shfl_sync(gn_full_warp, own_tau * w[r][c], owner, lanes);
 #pragma unroll
                     for (int below = r; below < depth; below++) {
                         w[below][c] -= column[below * lanes] * solved;
@@ -70,7 +79,7 @@ template <typename T, int width> __device__ void weigh(const gn_qr_weigh_argumen
         const int r = index / columns;
         const int c = index % columns;
         if (inside(r, c)) {
-            element(r, c) = tau(r * lanes + lane) * w[r][c];
+            element(r, c) = taus[r * lanes + lane] * w[r][c];
         }
     }
 }

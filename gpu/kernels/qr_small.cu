@@ -2,10 +2,11 @@
 #include "gpu/kernels/qr_tile.cuh"
 
 // Whatever was not finite in the input is still so in the result.
-template <typename T, int depth> __device__ bool team_failed(const Tile<T, depth> &tile) {
+template <typename T, int depth, int slots>
+__device__ bool team_failed(const Tile<T, depth, slots> &tile) {
     T poison = 0;
 #pragma unroll
-    for (int slot = 0; slot < GN_QR_SLOTS; slot++) {
+    for (int slot = 0; slot < slots; slot++) {
         poison += 0 * tile.taus[slot];
 #pragma unroll
         for (int r = 0; r < depth; r++) {
@@ -20,8 +21,9 @@ template <typename T, int depth> __device__ bool team_failed(const Tile<T, depth
            0;
 }
 
-template <typename T, int depth> __device__ void factor_whole(const gn_qr_small_arguments &args) {
-    Tile<T, depth> tile(args.team);
+template <typename T, int depth, int slots>
+__device__ void factor_whole(const gn_qr_small_arguments &args) {
+    Tile<T, depth, slots> tile(args.team);
     const int64_t item = int64_t{blockIdx.x} * tile.teams + tile.team;
     tile.load(args.a, 0, min(item, args.a.count - 1));
     tile.factor(0, static_cast<int>(min(args.a.rows, args.a.cols)));
@@ -32,7 +34,7 @@ template <typename T, int depth> __device__ void factor_whole(const gn_qr_small_
     const bool triangle_only = args.tau.data == nullptr;
     if (failed || triangle_only) {
 #pragma unroll
-        for (int slot = 0; slot < GN_QR_SLOTS; slot++) {
+        for (int slot = 0; slot < slots; slot++) {
             const int above = tile.last_through(tile.column(slot));
             tile.taus[slot] = T(NAN);
 #pragma unroll
@@ -52,8 +54,9 @@ template <typename T, int depth> __device__ void factor_whole(const gn_qr_small_
     }
 }
 
-#define INSTANCE(suffix, T, depth, threads)                                                        \
-    GN_KERNEL(factor_whole_##depth##_##suffix, gn_qr_small_arguments, threads, 1) {                \
-        factor_whole<T, depth>(args);                                                              \
+#define INSTANCE(suffix, T, depth, slots, threads)                                                 \
+    GN_KERNEL(factor_whole_##depth##_##slots##_##suffix, gn_qr_small_arguments, threads, 1) {      \
+        factor_whole<T, depth, slots>(args);                                                       \
     }
 GN_QR_TILES(INSTANCE)
+GN_QR_WIDE_TILES(INSTANCE)

@@ -28,8 +28,10 @@ template <typename T> struct Fold {
     }
 };
 
+template <typename T, int depth> using FoldTile = Tile<T, depth, GN_QR_SLOTS, GN_QR_SLOTS, 32>;
+
 template <typename T, int depth>
-__device__ void load_rows(Tile<T, depth> &tile, const Fold<T> &fold, int64_t first) {
+__device__ void load_rows(FoldTile<T, depth> &tile, const Fold<T> &fold, int64_t first) {
     const int rows = static_cast<int>(min(fold.end - first, int64_t{tile.lanes} * depth));
 #pragma unroll
     for (int slot = 0; slot < GN_QR_SLOTS; slot++) {
@@ -50,65 +52,95 @@ __device__ void load_rows(Tile<T, depth> &tile, const Fold<T> &fold, int64_t fir
     }
 }
 
-// Step j touches only row j of the triangle, so that stays in memory. The first lane of each group
-// keeps its columns, and fetches each row a step ahead.
+// Reflector j touches only row j of the triangle, which stays in shared memory. The first lanes of
+// a group each keep one of its columns: `entry` is its top, and `ahead` its number, or -1 for none.
+//
+// Each turn applies one reflector and makes the next. The warp that makes it puts off its other
+// columns until it has sent it, so that the block waits for as little as it can.
 template <typename T, int depth>
-__device__ void fold_tile(Tile<T, depth> &tile, const Fold<T> &fold) {
-    const int n = static_cast<int>(fold.args.triangles.cols);
-    const int64_t down = fold.args.triangles.row_stride;
-    const int64_t across = tile.groups * fold.args.triangles.col_stride;
-    const int kept = tile.lane == 0 ? n : 0;
-    T *entry = &fold.triangle(0, tile.group);
-    T next[GN_QR_SLOTS];
-#pragma unroll
-    for (int slot = 0; slot < GN_QR_SLOTS; slot++) {
-        next[slot] = tile.column(slot) < kept ? entry[slot * across] : 0;
-    }
+__device__ void fold_tile(FoldTile<T, depth> &tile, int n, T *entry, int ahead) {
+    Reflector<T, depth> step = {};
+    bool started = false;
 #pragma unroll
     for (int first = 0; first < GN_QR_SLOTS; first++) {
 #pragma unroll 1
         for (int owner = 0; owner < min(tile.groups, n - first * tile.groups); owner++) {
-            T row[GN_QR_SLOTS];
+            const bool changes = started && ahead >= 0;
+            const T above = changes ? entry[-1] : 0;
+            const T diagonal = ahead == 0 ? *entry : 0;
             T weights[GN_QR_SLOTS];
 #pragma unroll
             for (int slot = first; slot < GN_QR_SLOTS; slot++) {
-                const bool ahead = slot > first || tile.group > owner;
-                weights[slot] = row[slot] = next[slot];
-                next[slot] = ahead && tile.column(slot) < kept ? entry[down + slot * across] : 0;
+                weights[slot] = tile.lane == slot ? above : 0;
             }
-            Reflector<T, depth> step;
-            if (tile.helps(owner)) {
+            const auto finish_step = [&] {
+                tile.reflect(step, first + 1, GN_QR_SLOTS, false, weights);
+                T weight = weights[first];
+#pragma unroll
+                for (int slot = first + 1; slot < GN_QR_SLOTS; slot++) {
+                    // With ==, the compiler would index the weights, and so keep them in memory.
+                    weight = tile.lane >= slot ? weights[slot] : weight;
+                }
+                if (changes) {
+                    entry[-1] = above - weight;
+                }
+            };
+            const bool makes = tile.helps(owner);
+            auto &box = tile.next_mailbox();
+            tile.reflect(step, first, first + 1, false, weights);
+            if (makes) {
+                Reflector<T, depth> next;
 #pragma unroll
                 for (int r = 0; r < depth; r++) {
-                    step.v[r] = tile.a[first][r];
+                    next.v[r] = tile.a[first][r];
                 }
-                const T beta = tile.make_reflector(step, row[first], owner);
-                row[first] = tile.group == owner ? beta : row[first];
-            }
-            tile.share(step, owner);
-            tile.reflect(step, first, owner, weights);
-#pragma unroll
-            for (int slot = first; slot < GN_QR_SLOTS; slot++) {
-                if ((slot > first || tile.group >= owner) && tile.column(slot) < kept) {
-                    entry[slot * across] = row[slot] - weights[slot];
+                const T beta = tile.make_reflector(next, diagonal, owner);
+                if (tile.group == owner) {
+                    box = next;
                 }
+                if (ahead == 0) {
+                    *entry = beta;
+                }
+            } else {
+                finish_step();
             }
-            entry += down;
+            __syncthreads();
+            if (makes) {
+                finish_step();
+            }
+            step = box;
+            started = true;
+            entry++;
+            ahead--;
         }
     }
 }
 
 template <typename T, int depth> __device__ void fold_rows(const gn_qr_fold_arguments &args) {
-    Tile<T, depth> tile(args.team);
+    FoldTile<T, depth> tile(args.team);
     const Fold<T> fold(args, blockIdx.x);
+    const int n = static_cast<int>(args.triangles.cols);
+    const int col =
+        tile.lane < GN_QR_SLOTS && tile.column(tile.lane) < n ? tile.column(tile.lane) : -1;
+    T *kept = tile.spare_shared() + col * (col + 1) / 2;
+    T *in_memory = &fold.triangle(0, max(col, 0));
+    for (int row = 0; row <= col; row++) {
+        gn_copy_async<sizeof(T)>(kept + row, in_memory + row);
+    }
+    gn_commit_copies();
     for (int64_t first = fold.begin; first < fold.end; first += tile.lanes * depth) {
         load_rows(tile, fold, first);
-        fold_tile(tile, fold);
+        gn_wait_copies<0>();
+        fold_tile(tile, n, kept, col);
+    }
+    gn_wait_copies<0>();
+    for (int row = 0; row <= col; row++) {
+        in_memory[row] = kept[row];
     }
 }
 
-#define INSTANCE(suffix, T, depth, threads)                                                        \
-    GN_KERNEL(fold_rows_##depth##_##suffix, gn_qr_fold_arguments, threads, 1) {                    \
+#define INSTANCE(suffix, T, depth, slots, threads)                                                 \
+    GN_KERNEL(fold_rows_##depth##_##slots##_##suffix, gn_qr_fold_arguments, threads, 1) {          \
         fold_rows<T, depth>(args);                                                                 \
     }
 GN_QR_TILES(INSTANCE)

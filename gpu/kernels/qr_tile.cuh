@@ -19,12 +19,46 @@ template <> struct SafeSquares<double> {
 template <typename T, int depth> struct alignas(16) Reflector {
     T v[depth];
     T tau;
+
+    // Member by member, or the padding would be copied too, in bytes.
+    __device__ Reflector &operator=(const Reflector &from) {
+#pragma unroll
+        for (int r = 0; r < depth; r++) {
+            v[r] = from.v[r];
+        }
+        tau = from.tau;
+        return *this;
+    }
+};
+
+// The numbers of larfg for a column with that diagonal entry and sum of squares. They lie on every
+// step's critical path, so the root and the reciprocal are refined side by side, each by one
+// third-order step.
+template <typename T> struct Householder {
+    T beta, tau, inverse; // v is the column times `inverse`
+
+    __device__ Householder(T alpha, T squares) {
+        const T rough = gn_estimate_rsqrt(squares);
+        const T rough_inverse = gn_estimate_reciprocal(fabs(alpha) + squares * rough);
+        const T miss = 1 - squares * rough * rough;
+        const T over_norm = rough + rough * miss * (T(0.5) + T(0.375) * miss);
+        T norm = squares * over_norm;
+        norm += fma(-norm, norm, squares) * (T(0.5) * rough);
+        const T gap = fabs(alpha) + norm;
+        const T inverse_miss = 1 - gap * rough_inverse;
+        beta = -copysign(norm, alpha);
+        tau = 1 + fabs(alpha) * over_norm;
+        inverse = copysign(
+            rough_inverse + rough_inverse * (inverse_miss + inverse_miss * inverse_miss), alpha);
+    }
 };
 
 // Rows and columns are dealt out in turn: a[slot][r] is row r * lanes + lane of column
-// slot * groups + group. So all threads stay busy as the finished columns drop out.
-template <typename T, int depth> struct Tile {
-    static constexpr int slots = GN_QR_SLOTS;
+// slot * groups + group. So all threads stay busy as the finished columns drop out. Bounds on the
+// lanes, and on the r that can hold a diagonal entry, spare a kernel the tests that it cannot need.
+template <typename T, int depth, int slots, int fewest_lanes = 1, int most_lanes = 512,
+          int reach = depth>
+struct Tile {
     using Step = Reflector<T, depth>;
 
     T a[slots][depth];
@@ -36,12 +70,17 @@ template <typename T, int depth> struct Tile {
     __device__ explicit Tile(gn_qr_team shape) : lanes(shape.lanes), groups(shape.groups) {
         const int size = lanes * groups;
         const int thread = static_cast<int>(threadIdx.x);
-        teams = size < 32 ? 32 / size : 1;
-        team = thread / size;
+        teams = fewest_lanes == 1 && size < 32 ? 32 / size : 1;
+        team = fewest_lanes == 1 ? thread / size : 0;
         lane = thread & (lanes - 1);
         group = (thread - team * size) / lanes;
+        if (lanes < 32 && size > 32) {
+            group =
+                thread % 32 / lanes * (size / 32) + thread / 32; // neighbours in different warps
+        }
     }
 
+    __device__ bool spans_warps() const { return most_lanes > 32 && lanes > 32; }
     __device__ int row(int r) const { return r * lanes + lane; }
     __device__ int column(int slot) const { return slot * groups + group; }
     __device__ int width() const { return slots * groups; }
@@ -97,25 +136,25 @@ template <typename T, int depth> struct Tile {
         }
     }
 
-    // Sums values[first...] over the lanes of each group. Where a group spans several warps, the
+    // Sums a range of values over the lanes of each group. Where a group spans several warps, the
     // whole block takes part and each thread gets the sums of group `wanted`.
-    template <int count> __device__ void sum(T (&values)[count], int first, int wanted) {
+    template <int count> __device__ void sum(T (&values)[count], int first, int end, int wanted) {
 #pragma unroll
         for (int distance = 1; distance < 32; distance *= 2) {
-            if (distance >= lanes) {
+            if (distance >= fewest_lanes && distance >= lanes) {
                 return;
             }
 #pragma unroll
-            for (int index = first; index < count; index++) {
+            for (int index = first; index < end; index++) {
                 values[index] += __shfl_xor_sync(gn_full_warp, values[index], distance);
             }
         }
-        if (lanes == 32) {
+        if (!spans_warps()) {
             return;
         }
-        T *partial = gn_shared<T>() + (sum_turn ^= 1) * GN_QR_MAX_WARPS * slots;
+        T *partial = gn_shared<T>() + (sum_turn ^= 1) * GN_QR_SUM_SLOTS;
 #pragma unroll
-        for (int index = first; index < count; index++) {
+        for (int index = first; index < end; index++) {
             if (threadIdx.x % 32 == 0) {
                 partial[threadIdx.x / 32 * slots + index] = values[index];
             }
@@ -126,7 +165,7 @@ template <typename T, int depth> struct Tile {
 #pragma unroll 1
         for (int warp = wanted * warps; warp < (wanted + 1) * warps; warp += 2) {
 #pragma unroll
-            for (int index = first; index < count; index++) {
+            for (int index = first; index < end; index++) {
                 values[index] +=
                     partial[warp * slots + index] + partial[(warp + 1) * slots + index];
             }
@@ -135,7 +174,7 @@ template <typename T, int depth> struct Tile {
 
     // Whether this warp takes part when group `owner` makes a reflector.
     __device__ bool helps(int owner) const {
-        return lanes > 32 || __any_sync(gn_full_warp, group == owner);
+        return spans_warps() || __any_sync(gn_full_warp, group == owner);
     }
 
     __device__ static T dot(const T (&x)[depth], const T (&y)[depth], T start) {
@@ -154,11 +193,11 @@ template <typename T, int depth> struct Tile {
     __device__ T make_reflector(Step &step, T diagonal, int owner) {
         using Safe = SafeSquares<T>;
         T sums[2] = {dot(step.v, step.v, 0), diagonal};
-        sum(sums, 0, owner);
+        sum(sums, 0, 2, owner);
         T squares = sums[0] + sums[1] * sums[1];
         T unscale = 1;
         const bool unsafe = squares < Safe::low || squares > Safe::high;
-        if (__any_sync(gn_full_warp, unsafe && (lanes > 32 || group == owner))) {
+        if (__any_sync(gn_full_warp, unsafe && (spans_warps() || group == owner))) {
             const T scale = !unsafe ? 1 : squares < 1 ? Safe::grow : Safe::shrink;
             unscale = !unsafe ? 1 : squares < 1 ? 1 / Safe::grow : 1 / Safe::shrink;
 #pragma unroll
@@ -167,50 +206,55 @@ template <typename T, int depth> struct Tile {
             }
             sums[0] = dot(step.v, step.v, 0);
             sums[1] = diagonal * scale;
-            sum(sums, 0, owner);
+            sum(sums, 0, 2, owner);
             squares = sums[0] + sums[1] * sums[1];
         }
-        // Lanes with nothing to reflect get harmless numbers: a zero would slow the division down.
-        const bool identity = sums[0] == 0 || group != owner;
-        const T alpha = identity ? 1 : sums[1];
-        const T beta = -copysign(sqrt(identity ? 1 : squares), alpha);
-        const T inverse = 1 / (alpha - beta);
-        const T tau = (beta - alpha) / beta;
-        step.tau = identity ? 0 : tau;
+        const Householder<T> scalars(sums[1], squares);
+        const bool identity = sums[0] == 0;
+        step.tau = identity ? 0 : scalars.tau;
 #pragma unroll
         for (int r = 0; r < depth; r++) {
-            step.v[r] *= identity ? 0 : inverse;
+            step.v[r] *= identity ? 0 : scalars.inverse;
         }
-        return (identity ? sums[1] : beta) * unscale;
+        return (identity ? sums[1] : scalars.beta) * unscale;
     }
+
+    // Shared memory holds two turns of sums, then two of mailboxes, then what a kernel adds.
+    __device__ static Step *mailbox(unsigned index) {
+        return reinterpret_cast<Step *>(gn_shared<char>() + 2 * GN_QR_SUM_SLOTS * sizeof(T) +
+                                        index * GN_QR_MAILBOX_BYTES(depth, sizeof(T)));
+    }
+
+    __device__ Step &next_mailbox() {
+        return *mailbox(((mail_turn ^= 1) * teams + team) * lanes + lane);
+    }
+    __device__ T *spare_shared() const { return reinterpret_cast<T *>(mailbox(2 * teams * lanes)); }
 
     // Hands the reflector of group `owner` to the other groups.
     __device__ void share(Step &step, int owner) {
         if (groups == 1) {
             return;
         }
-        const unsigned box = ((mail_turn ^= 1) * teams + team) * lanes + lane;
-        auto *mailbox =
-            reinterpret_cast<Step *>(gn_shared<char>() + 2 * GN_QR_MAX_WARPS * slots * sizeof(T) +
-                                     box * GN_QR_MAILBOX_BYTES(depth, sizeof(T)));
+        Step &box = next_mailbox();
         if (group == owner) {
-            *mailbox = step;
+            box = step;
         }
         __syncthreads();
-        step = *mailbox;
+        step = box;
     }
 
-    // Reflects the columns that follow that of group `owner` in slot `first`. `weights` comes with
-    // any part of v'a that lies outside the tile, and leaves as tau v'a.
-    __device__ void reflect(const Step &step, int first, int owner, T (&weights)[slots]) {
+    // Reflects the slots from `first` to before `end`, but not the first if it is `finished`.
+    // `weights` comes with any part of v'a that lies outside the tile, and leaves as tau v'a.
+    __device__ void reflect(const Step &step, int first, int end, bool finished,
+                            T (&weights)[slots]) {
 #pragma unroll
-        for (int slot = first; slot < slots; slot++) {
+        for (int slot = first; slot < end; slot++) {
             weights[slot] = dot(step.v, a[slot], weights[slot]);
         }
-        sum(weights, first, group);
+        sum(weights, first, end, group);
 #pragma unroll
-        for (int slot = first; slot < slots; slot++) {
-            weights[slot] = slot == first && group <= owner ? 0 : step.tau * weights[slot];
+        for (int slot = first; slot < end; slot++) {
+            weights[slot] = slot == first && finished ? 0 : step.tau * weights[slot];
 #pragma unroll
             for (int r = 0; r < depth; r++) {
                 a[slot][r] -= weights[slot] * step.v[r];
@@ -231,7 +275,7 @@ template <typename T, int depth> struct Tile {
                 }
                 share(step, owner);
                 T weights[slots] = {};
-                reflect(step, slot, owner, weights);
+                reflect(step, slot, slots, group <= owner, weights);
             }
         }
     }
@@ -249,7 +293,7 @@ template <typename T, int depth> struct Tile {
                 const int diagonal = index_of(pivot);
 #pragma unroll
                 for (int r = 0; r < depth; r++) {
-                    step.v[r] = r > above ? next.v[r] : r == diagonal ? 1 : 0;
+                    step.v[r] = r >= reach || r > above ? next.v[r] : r == diagonal ? 1 : 0;
                 }
                 step.tau = next.tau;
             }
@@ -261,7 +305,7 @@ template <typename T, int depth> struct Tile {
             }
             if (turn >= 0) {
                 T weights[slots] = {};
-                reflect(step, 0, -1, weights);
+                reflect(step, 0, slots, false, weights);
             }
         }
     }
@@ -274,16 +318,18 @@ template <typename T, int depth> struct Tile {
         T alpha = 0;
 #pragma unroll
         for (int r = 0; r < depth; r++) {
-            step.v[r] = r > above ? a[slot][r] : 0;
-            alpha = r == diagonal ? a[slot][r] : alpha;
+            step.v[r] = r >= reach || r > above ? a[slot][r] : 0;
+            alpha = r < reach && r == diagonal ? a[slot][r] : alpha;
         }
         const T beta = make_reflector(step, alpha, owner);
         if (group == owner) {
             taus[slot] = step.tau;
 #pragma unroll
             for (int r = 0; r < depth; r++) {
-                a[slot][r] = r > above ? step.v[r] : r == diagonal ? beta : a[slot][r];
-                step.v[r] = r == diagonal ? 1 : step.v[r];
+                a[slot][r] = r >= reach || r > above ? step.v[r]
+                             : r == diagonal         ? beta
+                                                     : a[slot][r];
+                step.v[r] = r < reach && r == diagonal ? 1 : step.v[r];
             }
         }
     }
