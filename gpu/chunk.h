@@ -7,6 +7,7 @@
 typedef struct gn_chunk {
     const gn_gpu_kernel *kernel;
     int slot;                 /* its arena, event and failure flag */
+    bool followed;            /* another chunk will be queued before this one is finished */
     int64_t first;            /* where it begins in the whole job */
     gn_job source;            /* the caller's operands */
     gn_task task;             /* where the kernel works */

@@ -163,7 +163,8 @@ void gn_chunk_finish(gn_lane *lane, gn_chunk *chunk) {
     plan_deliveries(lane, chunk, &plan);
     /* The host has nothing else to do while the kernel runs. */
     gn_clear_above(lane, plan.clears.move, plan.clears.count);
-    if (GN_CUDA(lane, cuEventSynchronize, lane->device->chunk_done[chunk->slot])) {
+    if (chunk->followed ? GN_CUDA(lane, cuEventSynchronize, lane->device->chunk_done[chunk->slot])
+                        : gn_synchronize(lane)) {
         collect_outcomes(lane, chunk);
     }
     if (gn_lane_ok(lane) && count_failures(chunk) < chunk->source.count) {

@@ -140,5 +140,7 @@ void gn_chunk_start(gn_lane *lane, gn_chunk *chunk) {
     } else if (lane->has_kernels) {
         check_outputs(lane, &chunk->task);
     }
-    GN_CUDA(lane, cuEventRecord, device->chunk_done[chunk->slot], lane->queue->stream);
+    if (chunk->followed) {
+        GN_CUDA(lane, cuEventRecord, device->chunk_done[chunk->slot], lane->queue->stream);
+    }
 }

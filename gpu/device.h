@@ -4,6 +4,7 @@
 
 #include "gpu/lane.h"
 #include "gpu/pool.h"
+#include "src/base/parallel.h"
 
 enum {
     GN_CHUNKS_IN_FLIGHT = 2,
@@ -35,6 +36,8 @@ struct gn_device {
     CUcontext context;
     bool opened, has_kernels;
     gn_queue queue[GN_QUEUES];
+    /* Kept, since a new thread's first CUDA call is slow. A forked child never touches a device. */
+    gn_team *carrier_threads;
     gn_carrier carrier[GN_MAX_CARRIERS];
     CUevent chunk_done[GN_CHUNKS_IN_FLIGHT];
     int *any_failed; /* mapped host memory, a word for each chunk in flight */

@@ -18,7 +18,7 @@ static const symbol math_symbols[] = {GN_SOLVER_SYMBOLS(SYMBOL) GN_BLAS_SYMBOLS(
 static const symbol optional_symbols[] = {GN_OPTIONAL_SOLVER_SYMBOLS(SYMBOL){NULL, 0}};
 
 /* Returns the name of the first symbol that is missing, or NULL. */
-static const char *bind(void *library, const symbol *symbols) {
+static const char *bind_symbols(void *library, const symbol *symbols) {
     for (; symbols->name; symbols++) {
         void *address = dlsym(library, symbols->name);
         if (!address) {
@@ -45,7 +45,7 @@ bool gn_load_driver(char *why, size_t size) {
         gn_format(why, size, "%s", dlerror());
         return false;
     }
-    const char *missing = bind(driver, driver_symbols);
+    const char *missing = bind_symbols(driver, driver_symbols);
     if (missing) {
         gn_format(why, size, "the driver is too old: it lacks %s", missing);
         return false;
@@ -72,9 +72,9 @@ bool gn_load_math_libraries(int driver_version, char *why, size_t size) {
         }
         /* cuBLAS is looked up through cuSOLVER, so that the two always match. */
         void *solver = dlopen(candidates[index].name, RTLD_NOW | RTLD_LOCAL);
-        const char *missing = solver ? bind(solver, math_symbols) : NULL;
+        const char *missing = solver ? bind_symbols(solver, math_symbols) : NULL;
         if (solver && !missing) {
-            bind(solver, optional_symbols);
+            bind_symbols(solver, optional_symbols);
             why[0] = '\0';
             return true;
         }

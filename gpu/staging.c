@@ -135,6 +135,7 @@ static void run_chunks(gn_lane *lane, const gn_job *job, const gn_gpu_kernel *ke
         chunk = &chunks[slot];
         *chunk = (gn_chunk){.kernel = kernel,
                             .slot = slot,
+                            .followed = overlap && first + length < gn_job_length(job),
                             .first = first,
                             .source = gn_job_slice(job, first, length)};
         gn_chunk_start(lane, chunk);

@@ -3,7 +3,6 @@
 #include "gpu/device.h"
 #include "gpu/kernels/views.h"
 #include "src/base/elements.h"
-#include "src/base/parallel.h"
 
 typedef struct transfer {
     gn_lane *lane;
@@ -151,7 +150,7 @@ static void run_transfer(gn_lane *lane, const gn_move *moves, int count, bool up
     self.carry = up ? carry_up : carry_down;
     int workers = self.pieces.workers;
     gn_need_carriers(lane, workers);
-    gn_parallel_for(workers, workers, run_carrier, &self);
+    gn_team_run(&lane->device->carrier_threads, workers, workers, run_carrier, &self);
     for (int index = 0; index < workers; index++) {
         lane->result->bytes_to_device += self.result[index].bytes_to_device;
         lane->result->bytes_from_device += self.result[index].bytes_from_device;
@@ -200,12 +199,14 @@ static void commit_pieces(void *pieces, int64_t task, int worker) {
 
 void gn_clear_above(const gn_lane *lane, const gn_move *moves, int count) {
     gn_pieces pieces = cut(lane, moves, count);
-    gn_parallel_for(pieces.workers, pieces.workers, clear_pieces, &pieces);
+    gn_team_run(&lane->device->carrier_threads, pieces.workers, pieces.workers, clear_pieces,
+                &pieces);
 }
 
 void gn_commit_on_host(const gn_lane *lane, const gn_move *moves, int count) {
     gn_pieces pieces = cut(lane, moves, count);
-    gn_parallel_for(pieces.workers, pieces.workers, commit_pieces, &pieces);
+    gn_team_run(&lane->device->carrier_threads, pieces.workers, pieces.workers, commit_pieces,
+                &pieces);
 }
 
 /* A view as three interchangeable axes, and a fourth of length one. */

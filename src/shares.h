@@ -5,8 +5,8 @@
 #include "gpu/backend.h"
 
 typedef struct gn_share {
-    int device;
     int64_t first, length; /* along the job's axis */
+    int device;
     gamnum_status status;
     gn_result result;
 } gn_share;

@@ -1,4 +1,4 @@
-/* Threads that live for one call, so that a forked child has no pool to wait on. */
+/* Running tasks on several threads. There is no global pool for a forked child to wait on. */
 #ifndef GN_BASE_PARALLEL_H
 #define GN_BASE_PARALLEL_H
 
@@ -11,6 +11,10 @@ typedef void (*gn_task_fn)(void *shared, int64_t task, int worker);
 /* Runs tasks 0 to tasks - 1, each once, on up to `threads` workers numbered from 0. The caller is
  * worker 0, and does the work alone if no thread can be started. */
 void gn_parallel_for(int threads, int64_t tasks, gn_task_fn run, void *shared);
+
+/* The same on threads that wait for the next round. *team starts as NULL. */
+typedef struct gn_team gn_team;
+void gn_team_run(gn_team **team, int threads, int64_t tasks, gn_task_fn run, void *shared);
 
 /* The processors that this process may use. */
 int gn_processor_count(void);
