@@ -7,6 +7,8 @@
     X(chol_warp)                                                                                   \
     X(chol_block)                                                                                  \
     X(chol_panels)                                                                                 \
+    X(design)                                                                                      \
+    X(scale_hessian)                                                                               \
     X(vendor_cholesky)                                                                             \
     X(small_qr)                                                                                    \
     X(tall_qr)                                                                                     \

@@ -4,6 +4,7 @@ libcore_la_SOURCES += gpu/chol_factor.h gpu/chol_on_chip.c gpu/chol_panels.c
 libcore_la_SOURCES += gpu/chol_plan.c gpu/chol_plan.h gpu/chol_reduced.c gpu/chol_use_factor.c
 libcore_la_SOURCES += gpu/chunk.h gpu/chunk_finish.c gpu/chunk_start.c
 libcore_la_SOURCES += gpu/cuda_symbols.h gpu/cuda_types.h
+libcore_la_SOURCES += gpu/design.c gpu/gram.c gpu/gram.h
 libcore_la_SOURCES += gpu/device.h
 libcore_la_SOURCES += gpu/device_views.c gpu/device_views.h
 libcore_la_SOURCES += gpu/kernel.c gpu/kernel.h
@@ -28,6 +29,7 @@ GPU_MODULES += views
 GPU_MODULES += chol_thread chol_warp chol_block chol_panel chol_reduced
 GPU_MODULES += chol_update
 GPU_MODULES += qr_small qr_panel qr_blocked qr_split qr_tall
+GPU_MODULES += design gram
 
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/gpu/kernels/*))
 

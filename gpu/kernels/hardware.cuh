@@ -12,6 +12,11 @@ template <typename T> __device__ inline T *gn_shared() {
     return reinterpret_cast<T *>(shared_bytes);
 }
 
+// A barrier for the whole block that its warps may reach at different places in the code.
+__device__ inline void gn_sync_block_from_any_branch() {
+    asm volatile("barrier.sync 0;" ::: "memory");
+}
+
 // C (8 x 8) += A (8 x 4) B (4 x 8) on the FP64 tensor cores. With g = lane / 4 and t = lane % 4, a
 // lane holds A(g, t), B(t, g), and C(g, 2t) and C(g, 2t + 1). On sm_90 it runs at half rate.
 __device__ inline void gn_mma_8x8x4(double &c0, double &c1, double a, double b) {
@@ -45,6 +50,23 @@ __device__ inline void gn_copy_async(void *shared, const void *global, int valid
     } else {
         asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(target), "l"(global),
                      "n"(bytes), "r"(valid_bytes)
+                     : "memory");
+    }
+}
+
+// The same under a condition, with no branch to break up the code around it.
+template <int bytes>
+__device__ inline void gn_copy_async_if(bool wanted, void *shared, const void *global) {
+    auto target = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+    if constexpr (bytes == 16) {
+        asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0;"
+                     "@p cp.async.cg.shared.global [%0], [%1], 16;}" ::"r"(target),
+                     "l"(global), "r"(int{wanted})
+                     : "memory");
+    } else {
+        asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0;"
+                     "@p cp.async.ca.shared.global [%0], [%1], %3;}" ::"r"(target),
+                     "l"(global), "r"(int{wanted}), "n"(bytes)
                      : "memory");
     }
 }
