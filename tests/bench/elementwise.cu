@@ -72,7 +72,19 @@ __global__ void measure(gamnum_view view, bench_region region, double *norms) {
     });
 }
 
+__global__ void logistic(int64_t n, const double *y, double *eta, double *weights, int roots) {
+    for (int64_t i = blockIdx.x * threads + threadIdx.x; i < n; i += blocks * threads) {
+        const double mu = 1 / (1 + exp(-eta[i]));
+        weights[i] = roots ? sqrt(mu * (1 - mu)) : mu * (1 - mu);
+        eta[i] = y[i] - mu;
+    }
+}
+
 } // namespace
+
+void launch_logistic(int64_t n, const double *y, double *eta, double *weights, int roots) {
+    logistic<<<blocks, threads>>>(n, y, eta, weights, roots);
+}
 
 void launch_fill(gamnum_view view, bench_pattern pattern, uint64_t seed) {
     fill<<<blocks, threads>>>(view, pattern, seed);

@@ -17,6 +17,9 @@ void launch_widen(gamnum_view from, double *to);
 /* `norms` starts as zeros. */
 void launch_norms(gamnum_view view, bench_region region, double *norms);
 
+/* Replaces eta by y - mu, and sets the logistic weights or their roots. */
+void launch_logistic(int64_t n, const double *y, double *eta, double *weights, int roots);
+
 #ifdef __cplusplus
 }
 #endif

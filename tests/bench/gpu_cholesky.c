@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Past this count a loop of single factorizations takes seconds, and is nowhere near the faster. */
-enum { LONGEST_LOOP = 64, RESIDUAL_SLAB = 2048 };
+enum { LONGEST_LOOP = 64 };
 
 /* FP16 and TF32 both have ten bits after the point. */
 static const double update_epsilon = 0x1p-10;
@@ -136,28 +136,8 @@ static void our_inverse(void *data) {
 
 static double residual_limit(const problem *p) { return 20 * p->n * epsilon_of(p->a.type); }
 
-static double factor_error(const problem *p, double limit) {
-    const double *above = device_norms(p->result, BENCH_ABOVE_DIAGONAL);
-    for (int item = 0; item < p->count; item++) {
-        if (above[item] != 0) {
-            return INFINITY;
-        }
-    }
-    gamnum_view residual = device_doubles(p->a);
-    gamnum_view l = device_doubles(p->result);
-    for (int first = 0; first < p->n; first += RESIDUAL_SLAB) {
-        int rest = p->n - first;
-        gamnum_view slab = gn_block(l, first, first, rest, gn_min(rest, RESIDUAL_SLAB));
-        device_subtract_product(slab, gamnum_transposed(slab),
-                                gn_block(residual, first, first, rest, rest));
-    }
-    return device_worst_error(residual, limit, p->a, gamnum_none());
-}
-
 static double solution_error(const problem *p) {
-    gamnum_view residual = device_doubles(p->b);
-    device_subtract_product(device_doubles(p->a), device_doubles(p->result), residual);
-    return device_worst_error(residual, residual_limit(p), p->a, p->result);
+    return device_solution_error(p->a, p->b, p->result, residual_limit(p));
 }
 
 /* ---- The suites ---- */
@@ -180,7 +160,7 @@ static void run_cholesky(bench_row *row) {
         sides[used++] = (bench_side){"Xpotrf", peer_loop, restore_peers};
     }
     bench_compare(row, sides, &p);
-    row->error = factor_error(&p, residual_limit(&p));
+    row->error = device_factor_error(p.a, p.result, residual_limit(&p));
 }
 
 static void run_solve(bench_row *row) {
@@ -207,7 +187,7 @@ static void run_tensor(bench_row *row) {
     problem p = make_problem(row, gamnum_none());
     reduce_precision(row);
     compare(&p, our_cholesky, "Xpotrf", peer_loop);
-    row->error = factor_error(&p, 2 * update_epsilon);
+    row->error = device_factor_error(p.a, p.result, 2 * update_epsilon);
 }
 
 static void run_refined(bench_row *row) {

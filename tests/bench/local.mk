@@ -28,4 +28,6 @@ tests/bench/elementwise.o: tests/bench/elementwise.cu tests/bench/elementwise.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -c -std=c++17 -I$(top_srcdir) $(GENCODE) \
 	    -Xcompiler=-fno-exceptions,-fno-threadsafe-statics $(NVCCFLAGS) -o $@ $<
 tests_bench_bench_gpu_SOURCES += tests/bench/gpu_qr.c
+tests_bench_bench_gpu_SOURCES += tests/bench/gpu_offload.c
+tests_bench_bench_gpu_SOURCES += tests/bench/gpu_step.c tests/bench/step.c
 endif

@@ -66,3 +66,28 @@ double device_worst_error(gamnum_view residual, double limit, gamnum_view a, gam
     }
     return worst;
 }
+
+double device_factor_error(gamnum_view a, gamnum_view factor, double limit) {
+    enum { RESIDUAL_SLAB = 2048 };
+    const double *above = device_norms(factor, BENCH_ABOVE_DIAGONAL);
+    for (int item = 0; item < a.count; item++) {
+        if (above[item] != 0) {
+            return INFINITY;
+        }
+    }
+    gamnum_view residual = device_doubles(a);
+    gamnum_view l = device_doubles(factor);
+    for (int first = 0; first < (int)a.rows; first += RESIDUAL_SLAB) {
+        int rest = (int)a.rows - first;
+        gamnum_view slab = gn_block(l, first, first, rest, gn_min(rest, RESIDUAL_SLAB));
+        device_subtract_product(slab, gamnum_transposed(slab),
+                                gn_block(residual, first, first, rest, rest));
+    }
+    return device_worst_error(residual, limit, a, gamnum_none());
+}
+
+double device_solution_error(gamnum_view a, gamnum_view b, gamnum_view x, double limit) {
+    gamnum_view residual = device_doubles(b);
+    device_subtract_product(device_doubles(a), device_doubles(x), residual);
+    return device_worst_error(residual, limit, a, x);
+}

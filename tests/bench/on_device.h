@@ -26,4 +26,10 @@ const double *device_norms(gamnum_view view, bench_region region);
 /* The largest |residual| / (limit |a| |b|) of any item. `b` may be absent. */
 double device_worst_error(gamnum_view residual, double limit, gamnum_view a, gamnum_view b);
 
+/* The largest |A - LL'| / (limit |A|) of any item; infinite unless L is zero above its diagonal. */
+double device_factor_error(gamnum_view a, gamnum_view factor, double limit);
+
+/* The largest |B - AX| / (limit |A| |X|) of any item. */
+double device_solution_error(gamnum_view a, gamnum_view b, gamnum_view x, double limit);
+
 #endif
