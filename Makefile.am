@@ -35,6 +35,7 @@ include gpu/local.mk
 include tests/local.mk
 include tests/standin/local.mk
 include tests/routing/local.mk
+include tests/fit/local.mk
 include tests/cli/local.mk
 include doc/local.mk
 

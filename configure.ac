@@ -17,6 +17,8 @@ PKG_CHECK_MODULES([LAPACK], [lapacke openblas], [],
   [AC_MSG_ERROR([LAPACKE and OpenBLAS are needed: install liblapacke-dev and libopenblas-dev])])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes], [have_mpi=no])
+AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([sqrt], [m])
 

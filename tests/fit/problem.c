@@ -1,0 +1,107 @@
+#include "tests/fit/problem.h"
+
+#include "src/base/elements.h"
+
+#include <math.h>
+
+#define PAIR(family, link)                                                                         \
+    { GAMNUM_##family, GAMNUM_LINK_##link }
+
+const family_and_link every_pair[PAIR_COUNT] = {
+    PAIR(GAUSSIAN, IDENTITY), PAIR(GAUSSIAN, LOG),    PAIR(GAUSSIAN, INVERSE),
+    PAIR(BINOMIAL, LOGIT),    PAIR(BINOMIAL, PROBIT), PAIR(BINOMIAL, CLOGLOG),
+    PAIR(BINOMIAL, CAUCHIT),  PAIR(BINOMIAL, LOG),    PAIR(POISSON, LOG),
+    PAIR(POISSON, IDENTITY),  PAIR(POISSON, SQRT),    PAIR(GAMMA, INVERSE),
+    PAIR(GAMMA, IDENTITY),    PAIR(GAMMA, LOG),       PAIR(NEGBIN, LOG),
+    PAIR(NEGBIN, IDENTITY),   PAIR(NEGBIN, SQRT)};
+
+gamnum_view scratch_matrix(int64_t rows, int64_t cols) {
+    return scratch_batch(GAMNUM_F64, rows, cols, 1);
+}
+
+gamnum_view scratch_copy(gamnum_view view) {
+    gamnum_view copy = scratch_matrix(view.rows, view.cols);
+    gn_copy(view, copy, GN_ALL);
+    return copy;
+}
+
+/* Not the family's own distribution, which a fit does not need. */
+static double draw(gamnum_family family, double mean, double noise) {
+    switch (family) {
+    case GAMNUM_BINOMIAL: return (noise + 1) / 2 < mean / (12 + mean);
+    case GAMNUM_POISSON: return floor(fmax(mean + 2 * noise * sqrt(mean), 0) + 0.5);
+    case GAMNUM_NEGBIN: return floor(-mean * log((noise + 1) / 2));
+    default: return mean * exp(0.6 * noise);
+    }
+}
+
+void draw_response(fit_problem *problem, double level, uint64_t seed) {
+    gamnum_view x = problem->x;
+    problem->model.y = scratch_matrix(x.rows, 1);
+    for (int64_t i = 0; i < x.rows; i++) {
+        double mean = level * exp(0.4 * sin(2 * *cell(x, i, gn_min(x.cols - 1, 1))));
+        *cell(problem->model.y, i, 0) =
+            draw(problem->model.family, mean, random_at(seed, (uint64_t)i));
+    }
+}
+
+fit_problem random_problem(family_and_link pair, int64_t n, int64_t p, uint64_t seed) {
+    fit_problem problem = {.x = scratch_matrix(n, p),
+                           .model = {.size = sizeof(gamnum_model),
+                                     .family = pair.family,
+                                     .link = pair.link,
+                                     .theta = pair.family == GAMNUM_NEGBIN ? 1.5 : 0}};
+    random_fill(problem.x, seed);
+    gn_fill(gn_block(problem.x, 0, 0, n, 1), 1);
+    draw_response(&problem, 6, seed + 1000);
+    return problem;
+}
+
+void add_weights_and_offset(fit_problem *problem, uint64_t seed) {
+    gamnum_model *model = &problem->model;
+    model->weights = scratch_matrix(problem->x.rows, 1);
+    model->offset = scratch_matrix(problem->x.rows, 1);
+    for (int64_t i = 0; i < problem->x.rows; i++) {
+        *cell(model->weights, i, 0) = floor(2 + 2 * random_at(seed, (uint64_t)i));
+        *cell(model->offset, i, 0) = 0.02 * random_at(seed + 1, (uint64_t)i);
+    }
+}
+
+void add_differences(fit_problem *problem, int64_t first, int64_t size, int order, double sp) {
+    gamnum_view root = scratch_matrix(size - order, size);
+    for (int64_t row = 0; row < root.rows; row++) {
+        double coefficient = 1;
+        for (int k = 0; k <= order; k++) {
+            *cell(root, row, row + k) = coefficient;
+            coefficient = -coefficient * (order - k) / (k + 1);
+        }
+    }
+    gamnum_view s = scratch_matrix(size, size);
+    gn_gemm(1, root, GN_TRANSPOSE, root, GN_AS_IS, 0, s);
+    problem->roots[problem->model.penalty_count] = root;
+    problem->penalties[problem->model.penalty_count++] = (gamnum_penalty){s, first, sp};
+}
+
+gamnum_model model_of(const fit_problem *problem) {
+    gamnum_model model = problem->model;
+    model.penalties = problem->penalties;
+    return model;
+}
+
+const gamnum_fit *fit_with_status(const fit_problem *problem, gamnum_status status) {
+    static gamnum_fit *fit;
+    gamnum_fit *previous = fit; /* its beta may be the start */
+    gamnum_design *design = NULL;
+    gamnum_model model = model_of(problem);
+    assert_ok(gamnum_design_create(test_context(), problem->x, &design));
+    gamnum_status actual = gamnum_pirls(design, &model, &fit);
+    gamnum_design_free(design);
+    gamnum_fit_free(previous);
+    require(actual == status, "%s with the %s link gave %s, not %s: %s",
+            gamnum_family_name(model.family), gamnum_link_name(model.link),
+            gamnum_status_name(actual), gamnum_status_name(status), gamnum_message(test_context()));
+    require(fit ? fit->status == status : status != GAMNUM_OK, "the fit and its status disagree");
+    return fit;
+}
+
+const gamnum_fit *fit_ok(const fit_problem *problem) { return fit_with_status(problem, GAMNUM_OK); }

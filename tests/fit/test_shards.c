@@ -1,0 +1,208 @@
+/* Sharded designs, with threads standing in for processes. */
+#include "src/base/elements.h"
+#include "tests/fit/reference.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { SHARDS = 3, ROWS = 400, COLUMNS = 9 };
+
+/* The middle shard has no rows. */
+static const int64_t first_rows[SHARDS + 1] = {0, 150, 150, ROWS};
+
+typedef struct shard {
+    struct team *team;
+    int index;
+    gamnum_view x;
+    gamnum_model model;
+    double *values;
+    int sums;
+
+    gamnum_status status;
+    char message[256];
+    gamnum_fit *fit;
+    double gram[COLUMNS * COLUMNS], step[COLUMNS];
+} shard;
+
+typedef struct team {
+    pthread_barrier_t barrier;
+    shard shards[SHARDS];
+    gamnum_status (*call)(gamnum_design *design, shard *own);
+    int failing_sum;
+} team;
+
+static int sum_over_threads(double *values, int64_t length, void *data) {
+    shard *own = data;
+    shard *all = own->team->shards;
+    own->values = values;
+    pthread_barrier_wait(&own->team->barrier);
+    for (int64_t i = 0; own == all && i < length; i++) {
+        all[0].values[i] = all[1].values[i] = all[2].values[i] =
+            all[0].values[i] + all[1].values[i] + all[2].values[i];
+    }
+    pthread_barrier_wait(&own->team->barrier);
+    return ++own->sums == own->team->failing_sum;
+}
+
+static void *run_shard(void *data) {
+    shard *own = data;
+    gamnum_context *context = NULL;
+    gamnum_design *design = NULL;
+    gamnum_context_create(&context);
+    gamnum_set_option(context, "device", backend_under_test() == ON_CPU ? "cpu" : "gpu");
+    gamnum_design_create(context, own->x, &design);
+    gamnum_design_shard(design, own->index, SHARDS, sum_over_threads, own);
+    own->status = own->team->call(design, own);
+    (void)snprintf(own->message, sizeof own->message, "%s", gamnum_message(context));
+    gamnum_design_free(design);
+    gamnum_context_free(context);
+    return NULL;
+}
+
+static gamnum_status fit_shard(gamnum_design *design, shard *own) {
+    return gamnum_pirls(design, &own->model, &own->fit);
+}
+
+static void share_out(team *all, const fit_problem *problem) {
+    *all = (team){.call = fit_shard};
+    for (int index = 0; index < SHARDS; index++) {
+        int64_t first = first_rows[index];
+        int64_t rows = first_rows[index + 1] - first;
+        shard *own = &all->shards[index];
+        *own =
+            (shard){all, index, gn_block(problem->x, first, 0, rows, COLUMNS), model_of(problem)};
+        own->model.y = gn_block(own->model.y, first, 0, rows, 1);
+        own->model.weights = gn_block(own->model.weights, first, 0, rows, 1);
+        own->model.offset = gn_block(own->model.offset, first, 0, rows, 1);
+    }
+}
+
+static void run_team(team *all, gamnum_status expected) {
+    pthread_t threads[SHARDS];
+    pthread_barrier_init(&all->barrier, NULL, SHARDS);
+    for (int index = 0; index < SHARDS; index++) {
+        require(pthread_create(&threads[index], NULL, run_shard, &all->shards[index]) == 0,
+                "no thread");
+    }
+    for (int index = 0; index < SHARDS; index++) {
+        pthread_join(threads[index], NULL);
+    }
+    pthread_barrier_destroy(&all->barrier);
+    for (const shard *own = all->shards; own < all->shards + SHARDS; own++) {
+        require(own->status == expected, "shard %d gave %s: %s", own->index,
+                gamnum_status_name(own->status), own->message);
+        require(expected == GAMNUM_OK || !own->fit, "a failure came with a fit");
+    }
+}
+
+static fit_problem sharded_problem(family_and_link pair) {
+    fit_problem problem = random_problem(pair, ROWS, COLUMNS, 1);
+    add_weights_and_offset(&problem, 2);
+    add_differences(&problem, 4, 5, 2, 3);
+    return problem;
+}
+
+START_TEST(shards_give_the_answer_of_one_process) {
+    fit_problem problem = sharded_problem(every_pair[_i % PAIR_COUNT]);
+    bool hard = _i >= PAIR_COUNT;
+    for (int64_t i = 0; hard && i < ROWS; i++) {
+        *cell(problem.x, i, 2) = *cell(problem.x, i, 1) + 1e-6 * *cell(problem.x, i, 2);
+        *cell(problem.x, i, 3) = 2;
+    }
+    const gamnum_fit *whole = fit_ok(&problem);
+    team all;
+    share_out(&all, &problem);
+    run_team(&all, GAMNUM_OK);
+    for (const shard *own = all.shards; own < all.shards + SHARDS; own++) {
+        const gamnum_fit *fit = own->fit;
+        require(fit->used_qr == hard, "the wrong path was taken");
+        require_same_fit(fit, whole, hard ? 1e-7 : 1e-9);
+        require_same_fit(fit, all.shards[0].fit, 0);
+        require(relative_gap(gamnum_vector(fit->eta, fit->n),
+                             gamnum_vector(whole->eta + first_rows[own->index], fit->n)) < 1e-7,
+                "eta differs");
+    }
+    for (int index = 0; index < SHARDS; index++) {
+        gamnum_fit_free(all.shards[index].fit);
+    }
+}
+END_TEST
+
+static gamnum_status own_loop(gamnum_design *design, shard *own) {
+    gamnum_view w = own->model.weights;
+    gamnum_view step = gamnum_vector(own->step, COLUMNS);
+    gamnum_status status = gamnum_design_crossprod(
+        design, w, own->model.y, gamnum_matrix(own->gram, COLUMNS, COLUMNS), step);
+    return status ? status : gamnum_newton_step(design, w, step, gamnum_none(), 0, step, NULL);
+}
+
+START_TEST(products_and_steps_cover_all_rows) {
+    fit_problem problem = sharded_problem(every_pair[0]);
+    shard whole = {.model = problem.model};
+    gamnum_design *design = NULL;
+    assert_ok(gamnum_design_create(test_context(), problem.x, &design));
+    assert_ok(own_loop(design, &whole));
+    assert_status(gamnum_design_shard(design, 2, 2, sum_over_threads, NULL),
+                  GAMNUM_INVALID_ARGUMENT);
+    gamnum_design_free(design);
+    team all;
+    share_out(&all, &problem);
+    all.call = own_loop;
+    run_team(&all, GAMNUM_OK);
+    for (const shard *own = all.shards; own < all.shards + SHARDS; own++) {
+        require(relative_gap(gamnum_matrix(own->gram, COLUMNS, COLUMNS),
+                             gamnum_matrix(whole.gram, COLUMNS, COLUMNS)) < 1e-13,
+                "X'WX differs");
+        require(relative_gap(gamnum_vector(own->step, COLUMNS),
+                             gamnum_vector(whole.step, COLUMNS)) < 1e-12,
+                "the step differs");
+    }
+}
+END_TEST
+
+static int cancel(const gamnum_progress *progress, void *data) {
+    (void)data;
+    return progress->iteration == 2;
+}
+
+START_TEST(shards_fail_together) {
+    fit_problem problem = sharded_problem(every_pair[8]);
+    team all;
+    share_out(&all, &problem);
+    all.shards[2].model.progress = cancel;
+    run_team(&all, GAMNUM_CANCELLED);
+
+    share_out(&all, &problem);
+    all.shards[1].model.theta = 1;
+    run_team(&all, GAMNUM_INVALID_ARGUMENT);
+
+    share_out(&all, &problem);
+    all.shards[2].x.cols--;
+    all.shards[2].model.penalty_count = 0;
+    run_team(&all, GAMNUM_INVALID_ARGUMENT);
+    require(strstr(all.shards[0].message, "the shards disagree"), "%s", all.shards[0].message);
+
+    for (int sum = 1; sum < 12; sum++) {
+        share_out(&all, &problem);
+        all.failing_sum = sum;
+        run_team(&all, GAMNUM_CALLBACK_FAILED);
+    }
+
+    *cell(problem.x, 160, 3) = NAN;
+    share_out(&all, &problem);
+    run_team(&all, GAMNUM_NOT_FINITE);
+    require(strstr(all.shards[2].message, "row 11, column 4"), "%s", all.shards[2].message);
+    require(strstr(all.shards[0].message, "another shard"), "%s", all.shards[0].message);
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("shards");
+    TCase *shards = add_case(suite, "shards");
+    tcase_add_loop_test(shards, shards_give_the_answer_of_one_process, 0, 2 * PAIR_COUNT);
+    tcase_add_test(shards, products_and_steps_cover_all_rows);
+    tcase_add_test(shards, shards_fail_together);
+    return suite;
+}
