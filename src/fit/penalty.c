@@ -127,7 +127,9 @@ static int take_root(gamnum_view s, gamnum_view *root) {
 static bool is_negligible(gamnum_view block, gamnum_view whole) {
     double largest = 0;
     for (int64_t j = 0; j < whole.rows; j++) {
-        largest = fmax(largest, gn_element(whole, j, j));
+        /* With fmax here, GCC 12 for Arm crashes. */
+        double diagonal = gn_element(whole, j, j);
+        largest = diagonal > largest ? diagonal : largest;
     }
     for (int64_t j = 0; j < block.cols; j++) {
         for (int64_t i = j; i < block.rows; i++) {
