@@ -1,5 +1,6 @@
 /* A report for people on what the library finds on this machine. */
 #include "cpu/lapack.h"
+#include "cpu/simd/levels.h"
 #include "gpu/backend.h"
 #include "src/context.h"
 
@@ -12,7 +13,8 @@ enum { REPORT_SIZE = (GN_MAX_DEVICES + 8) * 2 * GN_MESSAGE_SIZE };
 
 static void describe_cpu(gamnum_context *context) {
     gn_blas_report blas = gn_blas_describe();
-    SAY("\nCPU\n  BLAS: %s\n  BLAS kernels: %s\n  BLAS threads: %d\n", blas.config, blas.core,
+    SAY("\nCPU\n  gamnum's kernels: %s\n", gn_simd(GAMNUM_F64)->name);
+    SAY("  BLAS: %s\n  BLAS kernels: %s\n  BLAS threads: %d\n", blas.config, blas.core,
         blas.threads);
     if (blas.better_core) {
         SAY("  Advice: OpenBLAS has misread this processor and chosen its slowest kernels.\n"
