@@ -1,5 +1,6 @@
 # tests/bench/run makes these programs when it needs them.
 EXTRA_DIST += tests/bench/run tests/bench/elementwise.cu tests/bench/elementwise.h
+EXTRA_DIST += tests/bench/plot
 CLEANFILES += tests/bench/bench-cpu$(EXEEXT) tests/bench/bench-gpu$(EXEEXT)
 
 EXTRA_PROGRAMS += tests/bench/bench-cpu
