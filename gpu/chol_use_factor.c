@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+enum { INVERSE_BANDS = 8, BAND_ALIGNMENT = 32 };
+
 static gamnum_view diagonal_of(gamnum_view square) {
     gamnum_view diagonal = gn_block(square, 0, 0, square.rows, 1);
     diagonal.row_stride += square.col_stride;
@@ -35,7 +37,6 @@ static void log_determinant(gn_lane *lane, gamnum_view diagonals, gamnum_view lo
     gn_transfer_view(lane, sums, logdet);
 }
 
-/* A general product need not round both triangles alike. */
 static void make_symmetric(gn_lane *lane, gamnum_view square) {
     if (lane->has_kernels) {
         gn_device_mirror_lower(lane, square);
@@ -48,19 +49,50 @@ static void make_symmetric(gn_lane *lane, gamnum_view square) {
     }
 }
 
-/* A^-1 = Y Y' with L'Y = I, which leaves a smaller residual than starting from L Y = I. */
-static void invert(gn_lane *lane, gamnum_view l) {
-    gamnum_view y = gn_scratch_batch(lane, l.type, l.rows, l.rows, l.count);
-    gamnum_view ones = gamnum_batch(l.type, NULL, l.rows, 1, l.count);
-    ones.data = gn_host_scratch(lane, gn_bytes(ones));
-    gn_zero(lane, y.data, gn_bytes(y));
-    if (!gn_synchronize(lane)) {
-        return;
+static gamnum_view identity_like(gn_lane *lane, gamnum_view square) {
+    gamnum_view made = gn_scratch_batch(lane, square.type, square.rows, square.rows, square.count);
+    gamnum_view diagonal = diagonal_of(made);
+    /* One number stands for every element. */
+    gamnum_view one = gamnum_batch(square.type, gn_host_scratch(lane, sizeof(double)), 1, 1, 1);
+    gamnum_view ones = {one.data, one.type, GAMNUM_HOST, made.rows, 1, made.count, 0, 0, 0};
+    gn_zero(lane, made.data, gn_bytes(made));
+    if (!gn_lane_ok(lane)) {
+        return made;
     }
-    gn_fill(ones, 1);
-    gn_transfer_view(lane, ones, diagonal_of(y));
-    gn_gpu_trsm(lane, l, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_T, y);
-    gn_gpu_gemm(lane, 1, y, gamnum_transposed(y), 0, l);
+    gn_fill(one, 1);
+    if (lane->has_kernels) {
+        ones.data = gn_scratch(lane, gn_bytes(one));
+        gn_write(lane, ones.data, one.data, gn_bytes(one));
+        gn_device_copy(lane, gamnum_on_device(ones), diagonal, GN_ALL);
+    } else if (gn_synchronize(lane)) {
+        gn_transfer_view(lane, ones, diagonal);
+    }
+    return made;
+}
+
+/* A^-1 = Y Y' with L'Y = I, which leaves a smaller residual than starting from L Y = I. Both steps
+ * go by bands of rows, to skip most of the zeros below Y's diagonal. */
+static void invert(gn_lane *lane, gamnum_view l) {
+    const int64_t n = l.rows;
+    const int64_t band = gn_round_up(gn_ceil_div(n, INVERSE_BANDS), BAND_ALIGNMENT);
+    gamnum_view y = identity_like(lane, l);
+    for (int64_t top = (n - 1) / band * band; top >= 0; top -= band) {
+        int64_t rows = gn_min(band, n - top);
+        int64_t end = top + rows;
+        if (end < n) {
+            gn_gpu_gemm(lane, -1, gamnum_transposed(gn_block(l, end, top, n - end, rows)),
+                        gn_block(y, end, end, n - end, n - end), 0,
+                        gn_block(y, top, end, rows, n - end));
+        }
+        gn_gpu_trsm(lane, gn_block(l, top, top, rows, rows), CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_T,
+                    gn_block(y, top, top, rows, n - top));
+    }
+    for (int64_t top = 0; top < n; top += band) {
+        int64_t rows = gn_min(band, n - top);
+        gn_gpu_gemm(lane, 1, gn_block(y, top, top, rows, n - top),
+                    gamnum_transposed(gn_block(y, 0, top, top + rows, n - top)), 0,
+                    gn_block(l, top, 0, rows, top + rows));
+    }
     make_symmetric(lane, l);
 }
 
