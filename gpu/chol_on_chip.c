@@ -30,7 +30,7 @@ static void run_by_warp(gn_lane *lane, gn_task *task) {
     const gn_job *job = &task->job;
     gn_chol_arguments arguments = arguments_for(task);
     int64_t width = job->n <= 8 ? 8 : job->n <= 16 ? 16 : 32;
-    int64_t items = GN_CHOL_WARP_ITEMS(width);
+    int64_t items = GN_CHOL_SMALL_THREADS / width;
     int64_t column_bytes = width * gn_type_size(job->type) + GN_CHOL_PACK_BYTES;
     gn_grid grid = {.x = gn_ceil_div(job->count, items),
                     .threads = GN_CHOL_SMALL_THREADS,

@@ -14,10 +14,6 @@ enum {
     GN_CHOL_TILE_THREADS = 256 /* at most; a block has a thread for each row that it holds */
 };
 
-/* Of the warp kernel for orders up to `width`: a lane's rows, and a block's items. */
-#define GN_CHOL_LANE_ROWS(width) ((width) > 8 ? 2 : 1)
-#define GN_CHOL_WARP_ITEMS(width) (GN_CHOL_SMALL_THREADS / (width)*GN_CHOL_LANE_ROWS(width))
-
 /* Operands that the op does not have are absent. */
 typedef struct gn_chol_arguments {
     gamnum_view a, b, l, x, inverse, logdet;

@@ -129,3 +129,8 @@ __device__ inline double gn_estimate_reciprocal(double value) {
     asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(value));
     return value;
 }
+
+// Starts bringing an address's line into the L2 cache.
+__device__ inline void gn_prefetch(const void *global) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}
