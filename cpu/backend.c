@@ -8,6 +8,7 @@
     X(lapack_cholesky)                                                                             \
     X(row_blocks)                                                                                  \
     X(hessian)                                                                                     \
+    X(many_fits)                                                                                   \
     X(lapack_syevd)                                                                                \
     X(lane_qr)                                                                                     \
     X(lapack_qr)

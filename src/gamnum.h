@@ -373,10 +373,12 @@ typedef struct gamnum_penalty {
     double sp; /* not negative */
 } gamnum_penalty;
 
-/* The state after an iteration. Later releases may add fields at the end. */
+/* The state after an iteration of gamnum_pirls, or after some responses of gamnum_pirls_many, which
+ * leaves the first three fields zero. Later releases may add fields at the end. */
 typedef struct gamnum_progress {
     int64_t iteration; /* from 1 */
     double deviance, penalized_deviance;
+    int64_t finished, count; /* responses */
 } gamnum_progress;
 
 /* Runs on the calling thread with no lock held. Nonzero cancels the fit. */
@@ -399,6 +401,11 @@ typedef struct gamnum_model {
     int64_t max_iterations; /* default 200 */
     gamnum_progress_fn progress;
     void *progress_data;
+
+    /* Optional, for gamnum_pirls_many alone: a column for each response, in place of every sp and
+     * of theta. */
+    gamnum_view each_sp;    /* penalty_count rows */
+    gamnum_view each_theta; /* one row */
 } gamnum_model;
 
 /* A fitted model. Only the library makes these, so later releases may add fields at the end. With
@@ -433,6 +440,27 @@ GAMNUM_API gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model 
 
 /* NULL is allowed. A fit may outlive its design and context. */
 GAMNUM_API void gamnum_fit_free(gamnum_fit *fit);
+
+/* Fits of `count` responses. Each array has an entry, or a column of p, for each response, which
+ * means what it does in gamnum_fit. Where gamnum_pirls would give no fit, the doubles are NaN and
+ * the counts zero. Later releases may add fields at the end. */
+typedef struct gamnum_fits {
+    int64_t p, count;
+    gamnum_status *status;
+    int64_t *iterations, *rank, *saturated;
+    double *deviance, *penalized_deviance, *edf, *logdet, *scale;
+    double *beta, *se;
+} gamnum_fits;
+
+/* Fits each column of y (n x count) as gamnum_pirls would. weights and offset have one column for
+ * all or one for each. There is no start, and the design must not be sharded. A response that
+ * fails, also for bad values in its own columns, disturbs no other. *fits is set unless the call as
+ * a whole fails or is cancelled. If it is set, the status and message are the first failure's. */
+GAMNUM_API gamnum_status gamnum_pirls_many(gamnum_design *design, const gamnum_model *model,
+                                           gamnum_fits **fits);
+
+/* NULL is allowed. */
+GAMNUM_API void gamnum_fits_free(gamnum_fits *fits);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,5 @@
 libcore_la_SOURCES += src/base/elements.c src/base/elements.h src/base/elements_template.h
-libcore_la_SOURCES += src/base/family.h src/base/response.h
+libcore_la_SOURCES += src/base/family.h src/base/response.h src/base/course.h
 libcore_la_SOURCES += src/base/job.c src/base/job.h src/base/roles.h
 libcore_la_SOURCES += src/base/parallel.c src/base/parallel.h
 libcore_la_SOURCES += src/base/status.c

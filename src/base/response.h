@@ -135,4 +135,7 @@ GN_FORMULA bool gn_gains_enough(const gn_outlook *outlook, double length, double
 #define GN_STEP_INFLATION 1e11
 #define GN_RESULT_INFLATION 1e8
 
+/* Beyond this gn_hessian_scale, squares in X'WX may have underflowed. */
+#define GN_LARGEST_SCALE 1e140
+
 #endif

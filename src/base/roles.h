@@ -20,6 +20,7 @@
     X(DESIGN_VARIANCES, design_variances)                                                          \
     X(PIRLS_PASS, pirls_pass)                                                                      \
     X(PIRLS_QR, pirls_qr)                                                                          \
+    X(PIRLS_MANY, pirls_many)                                                                      \
     X(SCALE_HESSIAN, scale_hessian)
 
 #define GN_OP_ID(ID, name) GN_OP_##ID,
@@ -70,6 +71,26 @@ enum {
     GN_DESIGN_XTV,
     GN_DESIGN_SUMS,
     GN_DESIGN_ROOT
+};
+
+/* pirls_many fits each item of Y (m x 1) to the one X (m x n, finite) by the fast path of course.h,
+ * in double. Its parameters point to a gn_many_model. An item's W, OFFSET, PENALTY (the total S,
+ * lower triangle) and THETA (1 x 1) are its own if present, or else the shared ones, or else 1, 0
+ * and the model's theta; one of the penalties is always there. Anything but X may hold NaN. No item
+ * fails: REPORT (1 x k, with k = GN_REPORT_COUNT) says whether BETA and SE (n x 1) were reached. */
+enum {
+    GN_MANY_X,
+    GN_MANY_Y,
+    GN_MANY_W,
+    GN_MANY_OFFSET,
+    GN_MANY_PENALTY,
+    GN_MANY_THETA,
+    GN_MANY_SHARED_W,
+    GN_MANY_SHARED_OFFSET,
+    GN_MANY_SHARED_PENALTY,
+    GN_MANY_BETA,
+    GN_MANY_SE,
+    GN_MANY_REPORT
 };
 
 /* scale_hessian takes one item, in double, and never fails it. Its parameters point to a double,

@@ -174,8 +174,10 @@ static bool is_stranded(const gn_fitter *fitter) {
 
 static gamnum_status report_progress(gn_fitter *fitter) {
     const gamnum_model *model = fitter->model;
-    gamnum_progress progress = {++fitter->fit->iterations, fitter->here->totals[GN_SUM_DEVIANCE],
-                                fitter->here->objective};
+    gamnum_progress progress = {.iteration = ++fitter->fit->iterations,
+                                .deviance = fitter->here->totals[GN_SUM_DEVIANCE],
+                                .penalized_deviance = fitter->here->objective,
+                                .count = 1};
     if (model->progress && model->progress(&progress, model->progress_data)) {
         return gn_fail(fitter->design->context, GAMNUM_CANCELLED,
                        "pirls: cancelled after iteration %" PRId64, progress.iteration);

@@ -127,8 +127,8 @@ gamnum_status gn_check_x(gamnum_design *design, const char *call) {
     return status;
 }
 
-gamnum_status gn_check_input(gamnum_context *context, const char *call, const char *name,
-                             gamnum_view view, int64_t rows, int64_t cols, gn_part part) {
+gamnum_status gn_check_shape(gamnum_context *context, const char *call, const char *name,
+                             gamnum_view view, int64_t rows, int64_t cols) {
     const char *defect = matrix_defect(view);
     if (defect || gn_on_device(view)) {
         return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "%s: %s %s", call, name,
@@ -139,6 +139,12 @@ gamnum_status gn_check_input(gamnum_context *context, const char *call, const ch
                        "%s: %s is %" PRId64 " x %" PRId64 " but must be %" PRId64 " x %" PRId64,
                        call, name, view.rows, view.cols, rows, cols);
     }
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_check_input(gamnum_context *context, const char *call, const char *name,
+                             gamnum_view view, int64_t rows, int64_t cols, gn_part part) {
+    GN_CHECK(gn_check_shape(context, call, name, view, rows, cols));
     return gn_elements(view) ? check_finite(context, call, name, view, part, 0) : GAMNUM_OK;
 }
 

@@ -7,9 +7,9 @@
 /* Leaves the function with any status but GAMNUM_OK. */
 #define GN_CHECK(call)                                                                             \
     do {                                                                                           \
-        gamnum_status checked = (call);                                                            \
-        if (checked != GAMNUM_OK) {                                                                \
-            return checked;                                                                        \
+        gamnum_status gn_checked = (call);                                                         \
+        if (gn_checked != GAMNUM_OK) {                                                             \
+            return gn_checked;                                                                     \
         }                                                                                          \
     } while (0)
 
@@ -38,7 +38,11 @@ gn_job gn_design_job(gamnum_design *design, const gn_op *op);
 /* Scans X, once, and names the first element that is not finite. */
 gamnum_status gn_check_x(gamnum_design *design, const char *call);
 
-/* Refuses a view that is not one rows x cols matrix of finite doubles in host memory. */
+/* Refuses a view that is not one rows x cols matrix of doubles in host memory. */
+gamnum_status gn_check_shape(gamnum_context *context, const char *call, const char *name,
+                             gamnum_view view, int64_t rows, int64_t cols);
+
+/* The same, and one whose part is not finite. */
 gamnum_status gn_check_input(gamnum_context *context, const char *call, const char *name,
                              gamnum_view view, int64_t rows, int64_t cols, gn_part part);
 

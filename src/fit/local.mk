@@ -1,5 +1,6 @@
 libcore_la_SOURCES += src/fit/descent.c
 libcore_la_SOURCES += src/fit/design.c src/fit/design.h
+libcore_la_SOURCES += src/fit/many.c src/fit/fits.c src/fit/fits.h
 libcore_la_SOURCES += src/fit/model.c src/fit/model.h
 libcore_la_SOURCES += src/fit/newton.c
 libcore_la_SOURCES += src/fit/normal.c src/fit/normal.h

@@ -52,7 +52,7 @@ static gamnum_status check_link(gamnum_context *context, const gamnum_model *mod
 
 static gamnum_status copy_model(gamnum_context *context, const gamnum_model *given,
                                 gamnum_model *model) {
-    const size_t first_size = offsetof(gamnum_model, progress_data) + sizeof given->progress_data;
+    const size_t first_size = offsetof(gamnum_model, each_theta) + sizeof given->each_theta;
     if (!given || given->size < first_size || given->size > 16 * sizeof *model) {
         return refuse(context,
                       given ? "model->size must be sizeof(gamnum_model)" : "model is NULL");
@@ -67,7 +67,7 @@ static gamnum_status copy_model(gamnum_context *context, const gamnum_model *giv
     return GAMNUM_OK;
 }
 
-gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given,
+gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, bool many,
                             gamnum_model *model) {
     GN_CHECK(copy_model(context, given, model));
     if (!gamnum_family_name(model->family)) {
@@ -75,10 +75,15 @@ gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given,
     }
     model->link = model->link ? model->link : gn_default_link(model->family);
     GN_CHECK(check_link(context, model));
-    if (model->family == GAMNUM_NEGBIN && !(model->theta > 0 && isfinite(model->theta))) {
+    bool each_theta = gn_present(model->each_theta);
+    if (!many && (each_theta || gn_present(model->each_sp))) {
+        return refuse(context, "each_sp and each_theta are for gamnum_pirls_many");
+    }
+    if (model->family == GAMNUM_NEGBIN && !each_theta &&
+        !(model->theta > 0 && isfinite(model->theta))) {
         return refuse(context, "the negbin family needs a positive, finite theta");
     }
-    if (model->family != GAMNUM_NEGBIN && model->theta != 0) {
+    if (model->family != GAMNUM_NEGBIN && (model->theta != 0 || each_theta)) {
         return refuse(context, "only the negbin family takes a theta");
     }
     if (!(model->tolerance >= 0 && model->tolerance < 1)) {

@@ -7,7 +7,7 @@
 
 /* Copies a caller's struct of any release into *model, checks all but its views and penalties, and
  * fills in the defaults. */
-gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given,
+gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, bool many,
                             gamnum_model *model);
 
 /* Checks the views, and sums up the response over all shards. */

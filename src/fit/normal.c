@@ -1,6 +1,7 @@
 #include "src/fit/normal.h"
 
 #include "gpu/backend.h"
+#include "src/base/response.h"
 #include "src/router.h"
 
 #include <math.h>
@@ -8,9 +9,6 @@
 
 /* For z with independent entries of unit variance, z' A z has the mean trace(A). */
 enum { PROBES = 3, SIDES = 1 + PROBES };
-
-/* Beyond this, squares in X'WX may have underflowed. */
-static const double largest_scale = 1e140;
 
 static double probe(int64_t row, int column) {
     uint64_t bits = (uint64_t)(row * PROBES + column + 1) * 0x9E3779B97F4A7C15U;
@@ -139,7 +137,7 @@ static gamnum_status scale(gn_normal *normal, double ridge) {
     }
     GN_CHECK(gn_route(context, &job));
     for (int64_t j = 0; j < p; j++) {
-        if (!(normal->scale[j] < largest_scale)) {
+        if (!(normal->scale[j] < GN_LARGEST_SCALE)) {
             return gn_fail(context, GAMNUM_NOT_FINITE, "X'WX + S is out of a double's range");
         }
     }

@@ -166,6 +166,16 @@ static gamnum_status add_blocks(gn_penalties *penalties, gamnum_context *context
     return GAMNUM_OK;
 }
 
+gamnum_status gn_check_sp(gamnum_context *context, double sp, int64_t index) {
+    if (!isfinite(sp) || sp < 0) {
+        return gn_fail(context, isfinite(sp) ? GAMNUM_INVALID_ARGUMENT : GAMNUM_NOT_FINITE,
+                       "pirls: sp of penalty %" PRId64
+                       " is %g, but must be finite and not negative",
+                       index + 1, sp);
+    }
+    return GAMNUM_OK;
+}
+
 static gamnum_status check_penalty(gamnum_context *context, int64_t p,
                                    const gamnum_penalty *penalty, int64_t index) {
     char name[48];
@@ -178,12 +188,7 @@ static gamnum_status check_penalty(gamnum_context *context, int64_t p,
                        name, size, penalty->first, p);
     }
     GN_CHECK(gn_check_input(context, "pirls", name, penalty->s, size, size, GN_LOWER));
-    if (!isfinite(penalty->sp) || penalty->sp < 0) {
-        return gn_fail(context, isfinite(penalty->sp) ? GAMNUM_INVALID_ARGUMENT : GAMNUM_NOT_FINITE,
-                       "pirls: sp of %s is %g, but must be finite and not negative", name,
-                       penalty->sp);
-    }
-    return GAMNUM_OK;
+    return gn_check_sp(context, penalty->sp, index);
 }
 
 gamnum_status gn_penalties_open(gn_penalties *penalties, gamnum_context *context, int64_t p,

@@ -18,6 +18,8 @@ typedef struct gn_penalties {
     double *sp; /* for each penalty; the roots are not multiplied by it */
 } gn_penalties;
 
+gamnum_status gn_check_sp(gamnum_context *context, double sp, int64_t index);
+
 /* Checks and factors the penalties. gn_penalties_close is due even if this fails. */
 gamnum_status gn_penalties_open(gn_penalties *penalties, gamnum_context *context, int64_t p,
                                 const gamnum_penalty *given, int64_t count);

@@ -84,7 +84,7 @@ static gamnum_status check_and_fit(gamnum_design *design, const gamnum_model *gi
         return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "pirls: fit is NULL");
     }
     gamnum_model model;
-    GN_CHECK(gn_read_model(context, given, &model));
+    GN_CHECK(gn_read_model(context, given, false, &model));
     gn_penalties penalties;
     gamnum_status status = gn_penalties_open(&penalties, context, design->x.cols, model.penalties,
                                              model.penalty_count);

@@ -62,6 +62,32 @@ DESIGN_OP(PIRLS_PASS, pirls_pass, PIRLS_INPUTS,
 DESIGN_OP(PIRLS_QR, pirls_qr,
           PIRLS_INPUTS, [GN_DESIGN_ROOT] = {"r", GN_N, GN_N, GN_OUT | GN_WHOLE, NULL});
 
+/* A typical fit takes seven rounds. */
+static double many_flops(const gn_job *job) {
+    double n = (double)job->n;
+    return 7 * (double)job->count *
+           ((double)job->m * (n * n + 4 * n + FORMULA_FLOPS) + n * n * n / 2);
+}
+
+#define OWN_OR_SHARED(ROLE, name, rows, cols, flags)                                               \
+    [GN_MANY_##ROLE] = {name, rows, cols, GN_IN | GN_OPTIONAL | (flags), NULL},                    \
+    [GN_MANY_SHARED_##ROLE] = {name, rows, cols, GN_IN | GN_OPTIONAL | GN_WHOLE | (flags), NULL}
+
+const gn_op gn_op_pirls_many = {
+    .id = GN_OP_PIRLS_MANY,
+    .name = "pirls_many",
+    .gate = GN_GATE_FLOPS,
+    .flops = many_flops,
+    .operand = {[GN_MANY_X] = {"x", GN_M, GN_N, GN_IN | GN_WHOLE, NULL},
+                [GN_MANY_Y] = {"y", GN_M, GN_ONE, GN_IN, NULL},
+                OWN_OR_SHARED(W, "weights", GN_M, GN_ONE, 0),
+                OWN_OR_SHARED(OFFSET, "offset", GN_M, GN_ONE, 0),
+                OWN_OR_SHARED(PENALTY, "penalty", GN_N, GN_N, GN_TRIANGLE),
+                [GN_MANY_THETA] = {"theta", GN_ONE, GN_ONE, GN_IN | GN_OPTIONAL, NULL},
+                [GN_MANY_BETA] = {"beta", GN_N, GN_ONE, GN_OUT, NULL},
+                [GN_MANY_SE] = {"se", GN_N, GN_ONE, GN_OUT, NULL},
+                [GN_MANY_REPORT] = {"report", GN_ONE, GN_K, GN_OUT, NULL}}};
+
 static double scaling_flops(const gn_job *job) { return 1.5 * (double)job->n * (double)job->n; }
 
 const gn_op gn_op_scale_hessian = {

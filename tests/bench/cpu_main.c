@@ -8,6 +8,7 @@
     X(cpu_cholesky) \
     X(cpu_solve) \
     X(cpu_step) \
+    X(cpu_many) \
     X(cpu_qr)
 // clang-format on
 

@@ -7,6 +7,9 @@ EXTRA_PROGRAMS += tests/bench/bench-cpu
 tests_bench_bench_cpu_LDADD = tests/libmatrices.la libcore.la
 tests_bench_bench_cpu_SOURCES = tests/bench/bench.c tests/bench/bench.h tests/bench/cpu_main.c
 tests_bench_bench_cpu_SOURCES += tests/bench/cpu_factorizations.c
+tests_bench_bench_cpu_SOURCES += tests/bench/cpu_many.c
+tests_bench_bench_cpu_CPPFLAGS = $(AM_CPPFLAGS) '-DBENCH_SOURCES="$(abs_top_srcdir)/tests/bench"'
+EXTRA_DIST += tests/bench/many_peer.R
 tests_bench_bench_cpu_SOURCES += tests/bench/cpu_step.c tests/bench/step.c tests/bench/step.h
 
 EXTRA_PROGRAMS += tests/bench/bench-precision
