@@ -36,8 +36,11 @@ static void deal_rows(gn_qr_fold_arguments *fold, int64_t most_blocks, int64_t l
 
 static stacks deal_to_stacks(gn_lane *lane, gn_qr_fold_arguments *fold, int64_t n) {
     gamnum_view source = fold->left;
-    int64_t most_rows = gn_max(STACK_BYTES, gn_bytes(source) / STACK_SHARE) /
-                        (n * gn_type_size(source.type) * source.count);
+    int64_t bytes = gn_max(STACK_BYTES, gn_bytes(source) / STACK_SHARE);
+    if (lane->settings.gpu_memory_limit > 0) {
+        bytes = gn_min(bytes, lane->settings.gpu_memory_limit / STACK_SHARE);
+    }
+    int64_t most_rows = bytes / (n * gn_type_size(source.type) * source.count);
     bool several = STACK_ASPECT * n <= STACK_ROWS;
     int64_t room = several ? STACK_ROWS - n : gn_max(most_rows - n, n);
     int64_t most_stacks = gn_min(most_rows / STACK_ROWS, lane->multiprocessors / source.count);

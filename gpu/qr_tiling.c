@@ -91,7 +91,7 @@ gn_qr_tiling gn_qr_tiling_for_columns(const gn_lane *lane, gamnum_view view, gn_
             /* Very few lanes also read and write memory in small pieces. */
             consider(&best, tiling,
                      step_cycles(lane, tiling, view.count) * (double)(passes + 1) *
-                         (1 + 8.0 / (double)(lanes * gn_type_size(view.type))));
+                         (1 + 4.0 / (lanes * lanes)));
         }
     }
     return best.tiling;

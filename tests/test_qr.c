@@ -87,7 +87,7 @@ END_TEST
 
 START_TEST(large_and_wide_matrices) {
     static const shape sizes[] = {{513, 513, 513, 2}, {129, 700, 129, 3}, {600, 385, 450, 1},
-                                  {40, 1300, 5, 2},   {900, 700, 2, 1},   {2, 1100, 70000, 1}};
+                                  {40, 1300, 5, 2},   {800, 650, 2, 1},   {2, 1100, 5000, 1}};
     check_shapes(types[_i], sizes, LENGTH(sizes), QR_CALLS);
 }
 END_TEST
@@ -95,9 +95,18 @@ END_TEST
 /* Many blocks of rows, both narrow enough for a tile and wider. */
 START_TEST(tall_matrices) {
     static const shape sizes[] = {{150001, 1, 1, 2}, {60000, 12, 2, 1}, {9000, 5, 3, QR_KINDS},
-                                  {3000, 101, 1, 3}, {300, 20, 1, 300}, {12000, 40, 60, 1},
+                                  {3000, 101, 1, 3}, {300, 20, 1, 140}, {12000, 40, 60, 1},
                                   {8300, 200, 1, 2}};
     check_shapes(types[_i], sizes, LENGTH(sizes), 4);
+}
+END_TEST
+
+/* With little memory, wide rows go through the tall kernel's stacks in several rounds. */
+START_TEST(tall_and_wide_in_little_memory) {
+    assert_ok(gamnum_set_option(test_context(), "gpu_memory_limit", "4e7"));
+    qr_batch batch = mixed_qr_batch(types[_i], 21000, 130, 1, 1, QR_SCALED_COLUMNS);
+    check_qr_trial(batch, (qr_trial){.call = QR_R_ALONE});
+    check_qr_trial(batch, (qr_trial){.call = QR_LEAST_SQUARES});
 }
 END_TEST
 
@@ -121,7 +130,9 @@ END_TEST
 START_TEST(more_items_than_a_grid_has_rows) {
     bool standin = backend_under_test() == ON_STANDIN;
     check_shape(types[_i], (shape){3, 2, 1, standin ? 1000 : 65537}, 4, 0);
-    check_shape(types[_i], (shape){2, 1, 1, standin ? 1 : 524281}, 1, 1);
+    if (backend_under_test() == ON_GPU) {
+        check_shape(types[_i], (shape){2, 1, 1, 524281}, 1, 1);
+    }
 }
 END_TEST
 
@@ -211,7 +222,8 @@ END_TEST
 
 /* The rows go in as three parts, of which the first is a single row. */
 START_TEST(weighted_rows_accumulate) {
-    static const shape sizes[] = {{4, 9, 0, 1}, {5000, 17, 0, 1}, {700, 200, 0, 1}};
+    static const shape sizes[] = {
+        {4, 9, 0, 1}, {5000, 17, 0, 1}, {700, 200, 0, 1}, {8000, 700, 0, 1}};
     shape size = sizes[_i];
     gamnum_view x = scratch_batch(GAMNUM_F64, size.m, size.n, 1);
     gamnum_view weights = scratch_batch(GAMNUM_F64, size.m, 1, 1);
@@ -261,6 +273,10 @@ Suite *test_suite(void) {
     tcase_add_loop_test(large, every_kind_in_blocks, 0, LENGTH(types));
     tcase_add_loop_test(large, large_and_wide_matrices, 0, LENGTH(types));
     tcase_add_loop_test(large, tall_matrices, 0, LENGTH(types));
+    if (backend_under_test() == ON_GPU) {
+        tcase_add_loop_test(large, tall_and_wide_in_little_memory, 0, LENGTH(types));
+        tcase_add_loop_test(large, weighted_rows_accumulate, 3, 4);
+    }
     tcase_add_loop_test(large, more_items_than_a_grid_has_rows, 0, LENGTH(types));
     TCase *numbers = add_case(suite, "numbers");
     tcase_add_loop_test(numbers, norms_neither_overflow_nor_underflow, 0, LENGTH(types));

@@ -30,14 +30,21 @@ template <typename T> struct Fold {
 
 template <typename T, int depth> using FoldTile = Tile<T, depth, GN_QR_SLOTS, GN_QR_SLOTS, 32>;
 
+// A tile's spare columns come first, since the early slots are the first to drop out of the work.
+// They have negative numbers.
+template <typename T, int depth>
+__device__ int column_in(const FoldTile<T, depth> &tile, int slot, int n) {
+    return tile.column(slot) - (tile.width() - n);
+}
+
 template <typename T, int depth>
 __device__ void load_rows(FoldTile<T, depth> &tile, const Fold<T> &fold, int64_t first) {
     const int rows = static_cast<int>(min(fold.end - first, int64_t{tile.lanes} * depth));
 #pragma unroll
     for (int slot = 0; slot < GN_QR_SLOTS; slot++) {
-        const int col = tile.column(slot);
+        const int col = column_in(tile, slot, static_cast<int>(fold.args.triangles.cols));
         tile.load_column(tile.a[slot], &fold.source(first, col), fold.row_stride(col),
-                         col < fold.args.triangles.cols ? rows : 0);
+                         col >= 0 ? rows : 0);
     }
     if (fold.args.row_scale == nullptr) {
         return;
@@ -64,7 +71,8 @@ __device__ void fold_tile(FoldTile<T, depth> &tile, int n, T *entry, int ahead) 
 #pragma unroll
     for (int first = 0; first < GN_QR_SLOTS; first++) {
 #pragma unroll 1
-        for (int owner = 0; owner < min(tile.groups, n - first * tile.groups); owner++) {
+        for (int owner = max(tile.width() - n - first * tile.groups, 0); owner < tile.groups;
+             owner++) {
             const bool changes = started && ahead >= 0;
             const T above = changes ? entry[-1] : 0;
             const T diagonal = ahead == 0 ? *entry : 0;
@@ -120,8 +128,7 @@ template <typename T, int depth> __device__ void fold_rows(const gn_qr_fold_argu
     FoldTile<T, depth> tile(args.team);
     const Fold<T> fold(args, blockIdx.x);
     const int n = static_cast<int>(args.triangles.cols);
-    const int col =
-        tile.lane < GN_QR_SLOTS && tile.column(tile.lane) < n ? tile.column(tile.lane) : -1;
+    const int col = tile.lane < GN_QR_SLOTS ? max(column_in(tile, tile.lane, n), -1) : -1;
     T *kept = tile.spare_shared() + col * (col + 1) / 2;
     T *in_memory = &fold.triangle(0, max(col, 0));
     for (int row = 0; row <= col; row++) {

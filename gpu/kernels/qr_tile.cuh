@@ -1,5 +1,4 @@
-// Householder steps on a tile of columns in registers: what the small, panel and tall kernels
-// share.
+// Householder steps on a tile of columns in registers, for the small, panel and tall kernels.
 #pragma once
 
 #include "gpu/kernels/device.cuh"
@@ -75,8 +74,8 @@ struct Tile {
         lane = thread & (lanes - 1);
         group = (thread - team * size) / lanes;
         if (lanes < 32 && size > 32) {
-            group =
-                thread % 32 / lanes * (size / 32) + thread / 32; // neighbours in different warps
+            // Neighbouring columns go to different warps, which then take turns at the reflectors.
+            group = thread % 32 / lanes * (size / 32) + thread / 32;
         }
     }
 
@@ -194,7 +193,8 @@ struct Tile {
         using Safe = SafeSquares<T>;
         T sums[2] = {dot(step.v, step.v, 0), diagonal};
         sum(sums, 0, 2, owner);
-        T squares = sums[0] + sums[1] * sums[1];
+        const T squares = sums[0] + sums[1] * sums[1];
+        Householder<T> scalars(sums[1], squares); // starts while the range is checked
         T unscale = 1;
         const bool unsafe = squares < Safe::low || squares > Safe::high;
         if (__any_sync(gn_full_warp, unsafe && (spans_warps() || group == owner))) {
@@ -207,9 +207,8 @@ struct Tile {
             sums[0] = dot(step.v, step.v, 0);
             sums[1] = diagonal * scale;
             sum(sums, 0, 2, owner);
-            squares = sums[0] + sums[1] * sums[1];
+            scalars = Householder<T>(sums[1], sums[0] + sums[1] * sums[1]);
         }
-        const Householder<T> scalars(sums[1], squares);
         const bool identity = sums[0] == 0;
         step.tau = identity ? 0 : scalars.tau;
 #pragma unroll

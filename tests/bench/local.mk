@@ -17,6 +17,11 @@ CLEANFILES += tests/bench/bench-precision$(EXEEXT)
 tests_bench_bench_precision_LDADD = tests/libmatrices.la libcore.la
 tests_bench_bench_precision_SOURCES = tests/bench/precision.c
 
+EXTRA_PROGRAMS += tests/bench/bench-precision-qr
+CLEANFILES += tests/bench/bench-precision-qr$(EXEEXT)
+tests_bench_bench_precision_qr_LDADD = tests/libmatrices.la libcore.la
+tests_bench_bench_precision_qr_SOURCES = tests/bench/precision_qr.c
+
 if HAVE_NVCC
 EXTRA_PROGRAMS += tests/bench/bench-gpu
 tests_bench_bench_gpu_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(CUDA_ROOT)/include
