@@ -7,7 +7,7 @@
 
 #include <float.h>
 #include <math.h>
-#include <string.h>
+#include <stdio.h>
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
@@ -103,7 +103,7 @@ END_TEST
 
 /* With little memory, wide rows go through the tall kernel's stacks in several rounds. */
 START_TEST(tall_and_wide_in_little_memory) {
-    assert_ok(gamnum_set_option(test_context(), "gpu_memory_limit", "4e7"));
+    assert_ok(gamnum_set_option(test_context(), "gpu_memory_limit", "48M"));
     qr_batch batch = mixed_qr_batch(types[_i], 21000, 130, 1, 1, QR_SCALED_COLUMNS);
     check_qr_trial(batch, (qr_trial){.call = QR_R_ALONE});
     check_qr_trial(batch, (qr_trial){.call = QR_LEAST_SQUARES});
@@ -199,6 +199,38 @@ START_TEST(results_repeat_bit_for_bit) {
 }
 END_TEST
 
+/* The last of three items lies more than 2^31 elements on. */
+START_TEST(offsets_beyond_32_bits) {
+    const int64_t apart = (1 << 30) + 8;
+    const int64_t room = 1 << 20;
+    void *data = NULL;
+    if (gamnum_device_alloc(test_context(), (size_t)(2 * (apart + room)) * sizeof(float), &data)) {
+        printf("SKIP: %s\n", gamnum_message(test_context()));
+        return;
+    }
+    for (int index = 0; index < LENGTH(one_of_each_kernel); index++) {
+        shape size = one_of_each_kernel[index];
+        gamnum_view a = scratch_batch(GAMNUM_F32, size.m, size.n, 3);
+        gamnum_view result = scratch_batch(a.type, size.m, size.n, a.count);
+        gamnum_view tau = scratch_batch(a.type, size.n, 1, a.count);
+        gamnum_view far_a = gamnum_on_device(gn_packed_like(a, data));
+        far_a.item_stride = apart;
+        gamnum_view far_result = far_a;
+        far_result.data = (float *)data + room;
+        random_fill(a, 1);
+        assert_ok(gamnum_copy(test_context(), a, far_a));
+        assert_ok(gamnum_qr(test_context(), far_a, far_result, tau, gamnum_none()));
+        assert_ok(gamnum_copy(test_context(), far_result, result));
+        ck_assert_double_le(qr_error(a, result, tau), 1);
+        far_result.rows = result.rows = size.n;
+        assert_ok(gamnum_qr_r(test_context(), far_a, far_result, gamnum_none()));
+        assert_ok(gamnum_copy(test_context(), far_result, result));
+        ck_assert_double_le(r_error(a, result), 1);
+    }
+    assert_ok(gamnum_device_free(test_context(), data));
+}
+END_TEST
+
 /* Split products are held to the limits of full precision. Only floats on a GPU use them. */
 static void check_split(int format, shape size) {
     static const char *const names[2][2] = {{"tf32", "tf32x3"}, {"fp16", "fp16x3"}};
@@ -276,6 +308,7 @@ Suite *test_suite(void) {
     if (backend_under_test() == ON_GPU) {
         tcase_add_loop_test(large, tall_and_wide_in_little_memory, 0, LENGTH(types));
         tcase_add_loop_test(large, weighted_rows_accumulate, 3, 4);
+        tcase_add_test(large, offsets_beyond_32_bits);
     }
     tcase_add_loop_test(large, more_items_than_a_grid_has_rows, 0, LENGTH(types));
     TCase *numbers = add_case(suite, "numbers");
