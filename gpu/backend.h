@@ -46,6 +46,9 @@ int gn_gpu_locate(const void *data);
 /* Gives back memory from gn_gpu_allocate. False if it is not that. */
 bool gn_gpu_free(void *data);
 
+/* Gives the driver what idle devices hold beyond their usual share. */
+void gn_gpu_trim(void);
+
 /* The rest need the device acquired. */
 
 /* Returns GAMNUM_OK, or why it stopped after result->finished items. Host operands of the other

@@ -31,16 +31,29 @@ gamnum_status gn_gpu_allocate(int device, const gn_settings *settings, int64_t b
     return gn_lane_close(&lane);
 }
 
-static bool free_on(int device, const void *data) {
-    gn_gpu_acquire(1U << device, true);
-    bool ours = gn_pool_release_kept(&gn_device_at(device)->pool, data);
-    if (ours) {
+static void trim(int device) {
+    if (gn_pool_is_swollen(gn_device_at(device))) {
         gn_result result = {0};
         gn_lane lane;
         gn_lane_open(&lane, device, &(gn_settings){0}, &result);
-        gn_pool_trim(&lane);
+        gn_pool_free_idle(&lane);
         gn_lane_close(&lane);
     }
+}
+
+void gn_gpu_trim(void) {
+    for (int device = 0; gn_gpu_is_loaded() && device < gn_gpu_load()->device_count; device++) {
+        if (gn_gpu_acquire(1U << device, false) >= 0) {
+            trim(device);
+            gn_gpu_release(device);
+        }
+    }
+}
+
+static bool free_on(int device, const void *data) {
+    gn_gpu_acquire(1U << device, true);
+    bool ours = gn_pool_release_kept(&gn_device_at(device)->pool, data);
+    trim(device);
     gn_gpu_release(device);
     return ours;
 }

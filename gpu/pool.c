@@ -14,7 +14,7 @@ static int64_t bytes_held(const gn_pool *pool, bool idle) {
     return bytes;
 }
 
-static void free_idle_blocks(gn_lane *lane) {
+void gn_pool_free_idle(gn_lane *lane) {
     gn_pool_block **link = &lane->device->pool.device_blocks;
     while (*link) {
         gn_pool_block *block = *link;
@@ -27,11 +27,9 @@ static void free_idle_blocks(gn_lane *lane) {
     }
 }
 
-void gn_pool_trim(gn_lane *lane) {
-    int64_t card = gn_gpu_load()->device[lane->device->index].total_bytes;
-    if (bytes_held(&lane->device->pool, true) > card / IDLE_SHARE_OF_CARD) {
-        free_idle_blocks(lane);
-    }
+bool gn_pool_is_swollen(const gn_device *device) {
+    int64_t card = gn_gpu_load()->device[device->index].total_bytes;
+    return bytes_held(&device->pool, true) > card / IDLE_SHARE_OF_CARD;
 }
 
 static int64_t room_under_limit(const gn_lane *lane) {
@@ -71,10 +69,9 @@ static gn_pool_block *new_record(gn_lane *lane) {
 
 static gn_pool_block *new_block(gn_lane *lane, int64_t bytes, int64_t room) {
     gn_pool *pool = &lane->device->pool;
-    if (bytes + bytes_held(pool, true) > room) {
-        free_idle_blocks(lane);
+    if (bytes + bytes_held(pool, true) > room || gn_pool_is_swollen(lane->device)) {
+        gn_pool_free_idle(lane);
     }
-    gn_pool_trim(lane);
     gn_pool_block *block = new_record(lane);
     if (!block) {
         return NULL;
@@ -82,7 +79,7 @@ static gn_pool_block *new_block(gn_lane *lane, int64_t bytes, int64_t room) {
     CUdeviceptr address = 0;
     int code = gn_cuda.cuMemAlloc(&address, (size_t)bytes);
     if (code == CUDA_ERROR_OUT_OF_MEMORY && bytes_held(pool, true) > 0) {
-        free_idle_blocks(lane);
+        gn_pool_free_idle(lane);
         code = gn_lane_ok(lane) ? gn_cuda.cuMemAlloc(&address, (size_t)bytes) : code;
     }
     if (!gn_lane_check(lane, "cuMemAlloc", code)) {

@@ -28,7 +28,10 @@ void gn_pool_release(gn_pool *pool, int arena);
 /* Releases one block of GN_ARENA_KEPT. False if there is none at that address. */
 bool gn_pool_release_kept(gn_pool *pool, const void *data);
 
-/* Gives idle blocks back to the driver when they add up to a large part of the card. */
-void gn_pool_trim(gn_lane *lane);
+/* Whether the idle blocks add up to so much of the card that others may miss it. */
+bool gn_pool_is_swollen(const gn_device *device);
+
+/* Gives the idle blocks back to the driver. */
+void gn_pool_free_idle(gn_lane *lane);
 
 #endif

@@ -40,6 +40,40 @@ static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
            work->flops / (nominal * share_of_nominal * efficiency(work));
 }
 
-gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine) {
-    return (gn_estimate){cpu_seconds(work, machine), gpu_seconds(work, machine)};
+static bool same_family(const gn_op *a, const gn_op *b) {
+    return a->axis == b->axis && a->gate == b->gate && a->breakdown == b->breakdown;
+}
+
+/* Falls steeply with the distance in octaves. The length of a batch or a design counts half, since
+ * the model scales with it better than with the order. */
+static double nearness(const gn_work *a, const gn_work *b) {
+    double order = log2((double)a->n / (double)b->n);
+    double length =
+        log2((double)a->m * (double)a->count / ((double)b->m * (double)b->count)) - order;
+    return pow(order * order + length * length / 4 + 1e-4, -1.5);
+}
+
+/* Measurements correct the model: by how far it was off for the nearest jobs of the same family. */
+gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine,
+                             const gn_calibration *calibration) {
+    const gn_machine as_sampled = {.threads = machine->threads};
+    double weights = 0;
+    gn_estimate log_error = {0, 0};
+    for (int index = 0; calibration && work->flops > 0 && index < calibration->sample_count;
+         index++) {
+        const gn_sample *sample = &calibration->samples[index];
+        if (same_family(work->op, sample->work.op)) {
+            double weight = nearness(work, &sample->work);
+            weights += weight;
+            log_error.cpu_seconds +=
+                weight * log(sample->seconds.cpu_seconds / cpu_seconds(&sample->work, &as_sampled));
+            log_error.gpu_seconds +=
+                weight * log(sample->seconds.gpu_seconds / gpu_seconds(&sample->work, &as_sampled));
+        }
+    }
+    if (weights == 0) {
+        return (gn_estimate){cpu_seconds(work, machine), gpu_seconds(work, machine)};
+    }
+    return (gn_estimate){cpu_seconds(work, &as_sampled) * exp(log_error.cpu_seconds / weights),
+                         gpu_seconds(work, &as_sampled) * exp(log_error.gpu_seconds / weights)};
 }

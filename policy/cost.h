@@ -6,8 +6,8 @@
 
 typedef struct gn_machine {
     int threads;
-    double gpu_flops;       /* nominal, for the job's type; 0 until CUDA is loaded */
-    double startup_seconds; /* still to pay before a GPU can run; 0 once paid */
+    bool cuda_started;
+    double gpu_flops;       /* nominal, for the job's type; 0 until the card is known */
     double forgone_seconds; /* what the GPU would have saved this process so far */
 } gn_machine;
 
@@ -15,6 +15,26 @@ typedef struct gn_estimate {
     double cpu_seconds, gpu_seconds;
 } gn_estimate;
 
-gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine);
+/* A job that was timed on both sides. */
+typedef struct gn_sample {
+    gn_work work;
+    gn_estimate seconds;
+} gn_sample;
+
+enum { GN_MOST_SAMPLES = 96 };
+
+typedef struct gn_calibration {
+    double gate[GN_GATE_COUNT];
+    double startup_seconds;
+    int sample_count;
+    gn_sample samples[GN_MOST_SAMPLES];
+} gn_calibration;
+
+/* Loading cuSOLVER and making a CUDA context. */
+#define GN_USUAL_STARTUP_SECONDS 0.5
+
+/* `calibration` may be NULL. */
+gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine,
+                             const gn_calibration *calibration);
 
 #endif

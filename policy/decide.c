@@ -5,6 +5,15 @@ const char *gn_gate_name(gn_gate gate) {
     return names[gate];
 }
 
+double gn_gate_value(const gn_policy *policy, gn_gate gate) {
+    return policy->calibration && !policy->gate[gate].set_by_user ? policy->calibration->gate[gate]
+                                                                  : policy->gate[gate].value;
+}
+
+double gn_startup_seconds(const gn_policy *policy) {
+    return policy->calibration ? policy->calibration->startup_seconds : GN_USUAL_STARTUP_SECONDS;
+}
+
 static gn_decision by_rule(gn_decision decision, gn_rule rule, bool gpu) {
     decision.rule = rule;
     decision.gpu = gpu;
@@ -20,14 +29,14 @@ gn_decision gn_decide(const gn_policy *policy, const gn_work *work, const gn_mac
     if (work->on_device) {
         return by_rule(decision, GN_RULE_RESIDENT, true);
     }
-    gn_threshold threshold = policy->gate[decision.gate];
-    if (decision.gated < threshold.value || threshold.set_by_user) {
-        return by_rule(decision, GN_RULE_GATE, decision.gated >= threshold.value);
+    double threshold = gn_gate_value(policy, decision.gate);
+    if (decision.gated < threshold || policy->gate[decision.gate].set_by_user) {
+        return by_rule(decision, GN_RULE_GATE, decision.gated >= threshold);
     }
-    decision.estimate = gn_estimate_cost(work, machine);
+    decision.estimate = gn_estimate_cost(work, machine, policy->calibration);
     double gain = decision.estimate.cpu_seconds - decision.estimate.gpu_seconds;
-    if (gain > 0 &&
-        machine->forgone_seconds + gain * work->expected_uses <= machine->startup_seconds) {
+    if (gain > 0 && !machine->cuda_started &&
+        machine->forgone_seconds + gain * work->expected_uses <= gn_startup_seconds(policy)) {
         return by_rule(decision, GN_RULE_STARTUP, false);
     }
     return by_rule(decision, GN_RULE_COST, gain > 0);

@@ -14,7 +14,13 @@ typedef struct gn_threshold {
 typedef struct gn_policy {
     gn_device_choice device;
     gn_threshold gate[GN_GATE_COUNT];
+    const gn_calibration *calibration; /* NULL unless one is in force */
 } gn_policy;
+
+/* The user's value, or else the calibrated one, or else the default. */
+double gn_gate_value(const gn_policy *policy, gn_gate gate);
+
+double gn_startup_seconds(const gn_policy *policy);
 
 typedef enum gn_rule {
     GN_RULE_FORCED,

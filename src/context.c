@@ -1,5 +1,6 @@
 #include "src/context.h"
 
+#include "gpu/backend.h"
 #include "src/options.h"
 
 #include <stdlib.h>
@@ -9,11 +10,16 @@ gamnum_status gamnum_context_create(gamnum_context **context) {
         return GAMNUM_INVALID_ARGUMENT;
     }
     *context = calloc(1, sizeof **context);
-    return *context ? gn_options_start(*context) : GAMNUM_OUT_OF_MEMORY;
+    if (!*context) {
+        return GAMNUM_OUT_OF_MEMORY;
+    }
+    gn_calibration_start(*context);
+    return gn_options_start(*context);
 }
 
 void gamnum_context_free(gamnum_context *context) {
     if (context) {
+        gn_gpu_trim();
         free(context->report);
         free(context);
     }

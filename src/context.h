@@ -2,8 +2,7 @@
 #ifndef GN_CONTEXT_H
 #define GN_CONTEXT_H
 
-#include "policy/decide.h"
-#include "src/base/job.h"
+#include "src/calibration.h"
 
 typedef enum gn_log_format { GN_LOG_OFF, GN_LOG_TEXT, GN_LOG_JSON } gn_log_format;
 
@@ -13,12 +12,14 @@ enum { GN_OPTION_SIZE = 64 };
 typedef struct gn_event {
     gamnum_event fields;
     char devices[64];
-    char reason[2 * GN_MESSAGE_SIZE];
+    char reason[3 * GN_MESSAGE_SIZE];
 } gn_event;
 
 struct gamnum_context {
     gn_policy policy;
     gn_settings settings;
+    gn_saved_calibration calibration;
+    bool gpu_identified;   /* and held against the calibration */
     unsigned allowed_gpus; /* a bit for each */
     unsigned options_set;  /* by the user: a bit for each, in the order of gamnum_option_at */
     gn_log_format log_format;

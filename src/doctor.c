@@ -5,9 +5,10 @@
 #include "src/context.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Enough for the longest message about each of the most devices. */
-enum { REPORT_SIZE = (GN_MAX_DEVICES + 8) * 2 * GN_MESSAGE_SIZE };
+enum { REPORT_SIZE = (GN_MAX_DEVICES + 8) * 2 * GN_MESSAGE_SIZE + GN_PATH_SIZE };
 
 #define SAY(...) gn_append(context->report, REPORT_SIZE, __VA_ARGS__)
 
@@ -80,6 +81,20 @@ static void describe_gpus(gamnum_context *context) {
     }
 }
 
+static void describe_calibration(gamnum_context *context) {
+    char path[GN_PATH_SIZE];
+    gn_calibration_review(context);
+    SAY("\nCalibration\n");
+    if (!context->calibration.found || !gn_calibration_path(path)) {
+        SAY("  none; with a GPU, gamnum calibrate measures where it starts to pay\n");
+    } else if (context->policy.calibration) {
+        SAY("  %s: in use\n", path);
+    } else {
+        SAY("  %s: ignored, because %s\n  Advice: run gamnum calibrate again.\n", path,
+            context->calibration.why_ignored);
+    }
+}
+
 static void describe_options(gamnum_context *context) {
     SAY("\nOptions\n");
     const gamnum_option *option = NULL;
@@ -88,7 +103,8 @@ static void describe_options(gamnum_context *context) {
         if (context->options_set >> index & 1) {
             SAY("set by you (the default is %s)\n", option->default_value);
         } else {
-            SAY("default\n");
+            bool calibrated = context->policy.calibration && strstr(option->name, "_min_");
+            SAY("%s\n", calibrated ? "calibrated" : "default");
         }
     }
 }
@@ -110,6 +126,7 @@ gamnum_status gamnum_doctor(gamnum_context *context, const char **report) {
     gn_format(context->report, REPORT_SIZE, "gamnum %s\n", gamnum_version());
     describe_cpu(context);
     describe_gpus(context);
+    describe_calibration(context);
     describe_options(context);
     return GAMNUM_OK;
 }

@@ -1,11 +1,30 @@
-/* The route of a shape, from a job with made-up operands. */
+/* The route of a shape. */
+#include "src/explain.h"
+
 #include "src/plan.h"
 #include "src/router.h"
 #include "src/validate.h"
 
-/* Addresses that are never read, far enough apart that no two operands overlap. */
+/* Far enough apart that no two operands overlap. */
 static void *imaginary_address(int role) {
     return (void *)((uintptr_t)(role + 1) << 59); // NOLINT(performance-no-int-to-ptr)
+}
+
+gamnum_status gn_imagine_job(gamnum_context *context, const char *op, gamnum_view matrix,
+                             int64_t nrhs, gn_job *job) {
+    *job = (gn_job){.op = gn_op_named(op), .m = matrix.rows, .n = matrix.cols, .k = nrhs};
+    if (!job->op) {
+        return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "there is no op \"%.80s\"", op ? op : "");
+    }
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        const gn_operand_rule *rule = &job->op->operand[role];
+        job->operand[role] = gamnum_batch(
+            matrix.type, imaginary_address(role),
+            role == 0 ? matrix.rows : gn_extent_length(job, rule->rows),
+            gn_extent_length(job, rule->cols), rule->flags & GN_WHOLE ? 1 : matrix.count);
+        job->operand[role].memory = matrix.memory;
+    }
+    return gn_validate(context, job);
 }
 
 gamnum_status gamnum_explain_route(gamnum_context *context, const char *op, gamnum_view matrix,
@@ -16,19 +35,8 @@ gamnum_status gamnum_explain_route(gamnum_context *context, const char *op, gamn
     if (!route) {
         return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "explain_route: route is NULL");
     }
-    gn_job job = {.op = gn_op_named(op), .m = matrix.rows, .n = matrix.cols, .k = nrhs};
-    if (!job.op) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "there is no op \"%.80s\"", op ? op : "");
-    }
-    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
-        const gn_operand_rule *rule = &job.op->operand[role];
-        job.operand[role] = gamnum_batch(
-            matrix.type, imaginary_address(role),
-            role == 0 ? matrix.rows : gn_extent_length(&job, rule->rows),
-            gn_extent_length(&job, rule->cols), rule->flags & GN_WHOLE ? 1 : matrix.count);
-        job.operand[role].memory = matrix.memory;
-    }
-    gamnum_status status = gn_validate(context, &job);
+    gn_job job;
+    gamnum_status status = gn_imagine_job(context, op, matrix, nrhs, &job);
     if (status != GAMNUM_OK) {
         return status;
     }

@@ -35,7 +35,8 @@ typedef enum gamnum_status {
     GAMNUM_DEVICE_FAULT = -5,
     GAMNUM_DATA_LOST = -6,   /* operands lived only on a device that died */
     GAMNUM_UNSUPPORTED = -7, /* the forced device has no kernel for this call */
-    GAMNUM_CALLBACK_FAILED = -8
+    GAMNUM_CALLBACK_FAILED = -8,
+    GAMNUM_IO_ERROR = -9
 } gamnum_status;
 
 /* A short fixed name such as "not_positive_definite". */
@@ -126,9 +127,9 @@ static inline gamnum_view gamnum_on_device(gamnum_view view) {
  * contexts share the devices. */
 typedef struct gamnum_context gamnum_context;
 
-/* Makes a context whose options come from the GAMNUM_* variables. If one of them is invalid, the
- * context is still made, so that gamnum_message can name it. *context is NULL only when memory
- * ran out. */
+/* Makes a context whose options come from the GAMNUM_* variables, and reads the calibration file.
+ * If one of them is invalid, the context is still made, so that gamnum_message can name it.
+ * *context is NULL only when memory ran out. */
 GAMNUM_API gamnum_status gamnum_context_create(gamnum_context **context);
 
 /* Free the context's designs first. NULL is allowed. */
@@ -198,6 +199,12 @@ GAMNUM_API int64_t gamnum_call_count(const gamnum_context *context, const char *
 GAMNUM_API gamnum_status gamnum_explain_route(gamnum_context *context, const char *op,
                                               gamnum_view matrix, int64_t nrhs,
                                               const gamnum_event **route);
+
+/* Times each family of ops on the CPU and the GPU with the context's threads, in under a minute,
+ * and saves the crossovers in $XDG_CONFIG_HOME/gamnum/calibration (by default under ~/.config).
+ * This context and every later one on the same machine take them as defaults. After
+ * GAMNUM_IO_ERROR, only this one does. */
+GAMNUM_API gamnum_status gamnum_calibrate(gamnum_context *context);
 
 /* A report for people: BLAS, devices, library versions, options, and advice where something is
  * amiss. It loads CUDA unless `device` is cpu. *report is valid until the next call. */

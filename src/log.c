@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Room for a reason in which every byte needs an escape. */
-enum { LINE_SIZE = 8192 };
+enum { LINE_SIZE = 24 * GN_MESSAGE_SIZE };
 
 void gamnum_set_log(gamnum_context *context, gamnum_log_fn callback, void *user_data) {
     if (context) {

@@ -179,7 +179,7 @@ static double load(const gamnum_context *context, int index) {
     case GPUS: return context->allowed_gpus;
     case MEMORY_LIMIT: return (double)context->settings.gpu_memory_limit;
     case LOG: return context->log_format;
-    default: return context->policy.gate[index - CHOL].value;
+    default: return gn_gate_value(&context->policy, (gn_gate)(index - CHOL));
     }
 }
 
@@ -244,6 +244,7 @@ const char *gamnum_get_option(gamnum_context *context, const char *name) {
     if (index < 0) {
         return NULL;
     }
+    gn_calibration_review(context);
     options[index].show(&options[index], load(context, index), context->option_text,
                         sizeof context->option_text);
     return context->option_text;

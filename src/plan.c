@@ -6,9 +6,6 @@
 #include <math.h>
 #include <stdatomic.h>
 
-/* Loading cuSOLVER and making a CUDA context. */
-static const double startup_seconds = 0.5;
-
 static atomic_int_fast64_t forgone_nanoseconds;
 
 unsigned gn_usable_devices(const gamnum_context *context, char *why_not, size_t size) {
@@ -59,10 +56,11 @@ static int prune_caches(const gn_job *job, unsigned devices) {
     return holder;
 }
 
-void gn_make_plan(const gamnum_context *context, const gn_job *job, int home, gn_plan *plan) {
+void gn_make_plan(gamnum_context *context, const gn_job *job, int home, gn_plan *plan) {
+    gn_calibration_review(context);
     plan->work = gn_work_of(job);
     plan->machine = (gn_machine){.threads = job->settings.threads,
-                                 .startup_seconds = gn_gpu_is_loaded() ? 0 : startup_seconds,
+                                 .cuda_started = gn_gpu_is_loaded(),
                                  .forgone_seconds = 1e-9 * (double)forgone_nanoseconds};
     plan->decision = gn_decide(&context->policy, &plan->work, &plan->machine);
     plan->devices = 0;
@@ -71,6 +69,7 @@ void gn_make_plan(const gamnum_context *context, const gn_job *job, int home, gn
         return;
     }
     unsigned devices = gn_usable_devices(context, plan->why_not, sizeof plan->why_not);
+    gn_calibration_review(context);
     if (home >= 0 && devices && !(devices >> home & 1)) {
         const char *retired = gn_gpu_retired(home);
         gn_format(plan->why_not, sizeof plan->why_not, "%s",
@@ -82,7 +81,7 @@ void gn_make_plan(const gamnum_context *context, const gn_job *job, int home, gn
         /* Now that the card is known, it may turn out to be the slower side. */
         plan->work = gn_work_of(job);
         plan->machine.gpu_flops = fastest(devices, job->type);
-        plan->machine.startup_seconds = 0;
+        plan->machine.cuda_started = true;
         plan->decision = gn_decide(&context->policy, &plan->work, &plan->machine);
         plan->devices = !plan->decision.gpu ? 0 : holder >= 0 ? 1U << holder : devices;
     }
@@ -95,7 +94,7 @@ void gn_plan_taken(const gn_plan *plan) {
     }
 }
 
-static void give_reason(const gn_plan *plan, gn_event *event) {
+static void give_reason(const gamnum_context *context, const gn_plan *plan, gn_event *event) {
     const gn_decision *decision = &plan->decision;
     char *text = event->reason;
     const size_t size = sizeof event->reason;
@@ -117,7 +116,11 @@ static void give_reason(const gn_plan *plan, gn_event *event) {
     if (decision->rule == GN_RULE_STARTUP) {
         gn_append(text, size,
                   "; that and the %.3g ms forgone so far do not repay CUDA's %.3g ms start-up",
-                  1e3 * plan->machine.forgone_seconds, 1e3 * plan->machine.startup_seconds);
+                  1e3 * plan->machine.forgone_seconds, 1e3 * gn_startup_seconds(&context->policy));
+    }
+    if (decision->rule >= GN_RULE_GATE && context->calibration.why_ignored[0]) {
+        gn_append(text, size, "; the calibration file is ignored: %s",
+                  context->calibration.why_ignored);
     }
     if (decision->gpu && !plan->devices) {
         event->fields.rule = "no_gpu";
@@ -142,7 +145,7 @@ void gn_describe_plan(const gamnum_context *context, const gn_job *job, const gn
         .rule = rules[plan->decision.rule],
         .reason = event->reason,
         .gate = gn_gate_name(plan->decision.gate),
-        .gate_value = context->policy.gate[plan->decision.gate].value,
+        .gate_value = gn_gate_value(&context->policy, plan->decision.gate),
         .precision = "full",
         .note = job->note ? job->note : "",
         .flops = plan->work.flops,
@@ -150,5 +153,5 @@ void gn_describe_plan(const gamnum_context *context, const gn_job *job, const gn
         .bytes_from_device = plan->devices ? llround(plan->work.bytes_from_device) : 0,
         .status = gpu && !plan->devices ? GAMNUM_NO_GPU : GAMNUM_OK};
     gn_list_devices(plan->devices, event->devices, sizeof event->devices);
-    give_reason(plan, event);
+    give_reason(context, plan, event);
 }

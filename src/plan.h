@@ -14,7 +14,7 @@ typedef struct gn_plan {
 } gn_plan;
 
 /* `home` is the device that holds the job's device operands, or -1. */
-void gn_make_plan(const gamnum_context *context, const gn_job *job, int home, gn_plan *plan);
+void gn_make_plan(gamnum_context *context, const gn_job *job, int home, gn_plan *plan);
 
 /* Counts what the GPU would have saved towards the cost of starting it. */
 void gn_plan_taken(const gn_plan *plan);

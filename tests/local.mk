@@ -12,6 +12,9 @@ include tests/lapack/local.mk
 # The suites find the real problems beside the clone.
 AM_TESTS_ENVIRONMENT = export GAMNUM_TEST_SHARED="$${GAMNUM_TEST_SHARED-$(abs_top_srcdir)/../shared}";
 
+# The user's own calibration would change the routes.
+AM_TESTS_ENVIRONMENT += export XDG_CONFIG_HOME="$(abs_builddir)/tests/no-configuration";
+
 # Each tests/test_NAME.c named in SUITES runs on the CPU. Those in BACKEND_SUITES run again as
 # test_NAME-on-gpu, which counts as a skip where there is none, and on the stand-in driver.
 SUITES =

@@ -16,6 +16,7 @@ const char *gamnum_status_name(gamnum_status status) {
     case GAMNUM_DATA_LOST: return "data_lost";
     case GAMNUM_UNSUPPORTED: return "unsupported";
     case GAMNUM_CALLBACK_FAILED: return "callback_failed";
+    case GAMNUM_IO_ERROR: return "io_error";
     }
     return "unknown";
 }

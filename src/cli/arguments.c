@@ -42,6 +42,7 @@ static const cli_command commands[] = {
     {"route", "OP --p N", 1, FLAG(P) | FLAG(ROWS) | FLAG(BATCH) | FLAG(NRHS),
      "Say where chol_solve, cholesky_lower, syevd or another op would run", cli_route},
     {"doctor", "", 0, 0, "Report on the BLAS, the GPUs and the options, with advice", cli_doctor},
+    {"calibrate", "", 0, 0, "Measure where the GPU starts to pay, and save that", cli_calibrate},
 };
 
 enum {

@@ -11,5 +11,6 @@ bool cli_qr(gamnum_context *context, const cli_arguments *arguments);
 bool cli_fit(gamnum_context *context, const cli_arguments *arguments);
 bool cli_route(gamnum_context *context, const cli_arguments *arguments);
 bool cli_doctor(gamnum_context *context, const cli_arguments *arguments);
+bool cli_calibrate(gamnum_context *context, const cli_arguments *arguments);
 
 #endif

@@ -1,4 +1,4 @@
-/* route and doctor. */
+/* route, doctor and calibrate. */
 #include "src/cli/commands.h"
 #include "src/cli/messages.h"
 
@@ -39,4 +39,9 @@ bool cli_doctor(gamnum_context *context, const cli_arguments *arguments) {
     }
     (void)fputs(report, stdout);
     return true;
+}
+
+bool cli_calibrate(gamnum_context *context, const cli_arguments *arguments) {
+    return cli_succeeded(context, gamnum_calibrate(context), NULL) &&
+           cli_doctor(context, arguments);
 }

@@ -26,6 +26,13 @@ static struct {
 } deferred[MOST_DEFERRED];
 static int deferred_count;
 
+void bench_release(void) {
+    while (deferred_count > 0) {
+        deferred_count--;
+        deferred[deferred_count].release(deferred[deferred_count].data);
+    }
+}
+
 void bench_defer(void (*release)(void *data), void *data) {
     if (deferred_count == MOST_DEFERRED) {
         abort();
@@ -132,10 +139,7 @@ static bool run_row(const bench_program *program, const bench_suite *suite, cons
     printf("%s\t%.3s\t%s\t%.5g\t%s\t%.5g\t%.3g\n", suite->name, text, text + 4, row.ms, row.peer,
            row.peer_ms, row.error);
     (void)fflush(stdout);
-    while (deferred_count > 0) {
-        deferred_count--;
-        deferred[deferred_count].release(deferred[deferred_count].data);
-    }
+    bench_release();
     gamnum_context_free(row.context);
     return true;
 }

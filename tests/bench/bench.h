@@ -48,6 +48,9 @@ gamnum_view bench_batch(gamnum_type type, int64_t rows, int64_t cols, int64_t co
 /* Calls release(data) when the row ends. */
 void bench_defer(void (*release)(void *data), void *data);
 
+/* Does so now, for a row that has several parts. */
+void bench_release(void);
+
 typedef struct bench_program {
     const bench_suite *const *suites; /* ends with NULL */
     const char *device, *threads;     /* gamnum's options */

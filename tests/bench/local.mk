@@ -38,5 +38,5 @@ tests/bench/elementwise.o: tests/bench/elementwise.cu tests/bench/elementwise.h
 	    -Xcompiler=-fno-exceptions,-fno-threadsafe-statics $(NVCCFLAGS) -o $@ $<
 tests_bench_bench_gpu_SOURCES += tests/bench/gpu_qr.c
 tests_bench_bench_gpu_SOURCES += tests/bench/gpu_offload.c
-tests_bench_bench_gpu_SOURCES += tests/bench/gpu_step.c tests/bench/step.c
+tests_bench_bench_gpu_SOURCES += tests/bench/gpu_step.c tests/bench/route.c tests/bench/step.c
 endif

@@ -100,6 +100,7 @@ Suite *test_suite(void) {
     add_host_memory_cases(suite);
     add_concurrency_cases(suite);
     add_several_gpu_cases(suite);
+    add_calibration_cases(suite);
     add_fit_cases(suite);
     return suite;
 }

@@ -23,6 +23,7 @@ void add_device_memory_cases(Suite *suite);
 void add_host_memory_cases(Suite *suite);
 void add_concurrency_cases(Suite *suite);
 void add_several_gpu_cases(Suite *suite);
+void add_calibration_cases(Suite *suite);
 void add_fit_cases(Suite *suite);
 
 /* The last event of a context, with copies of its strings. */
