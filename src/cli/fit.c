@@ -17,17 +17,26 @@ static int show_progress(const gamnum_progress *progress, void *user_data) {
     return 0;
 }
 
-static gamnum_status run_pirls(gamnum_context *context, gamnum_design *design, gamnum_model model,
-                               gamnum_fit **fit) {
+static int show_bar(const gamnum_progress *progress, void *user_data) {
+    static const char bar[] = "##############################";
+    const int width = sizeof bar - 1;
+    (void)user_data;
+    (void)fprintf(stderr, "\r[%-*.*s] %" PRId64 " of %" PRId64, width,
+                  (int)(width * progress->finished / progress->count), bar, progress->finished,
+                  progress->count);
+    return 0;
+}
+
+static gamnum_progress_fn choose_progress(gamnum_context *context, const gamnum_model *model) {
     /* The log's lines would land in the middle of ours. */
-    if (isatty(STDERR_FILENO) && strcmp(gamnum_get_option(context, "log"), "off") == 0) {
-        model.progress = show_progress;
+    if (!isatty(STDERR_FILENO) || strcmp(gamnum_get_option(context, "log"), "off") != 0) {
+        return NULL;
     }
-    gamnum_status status = gamnum_pirls(design, &model, fit);
-    if (model.progress) {
-        (void)fprintf(stderr, "\r%*s\r", PROGRESS_WIDTH, "");
-    }
-    return status;
+    return model->y.cols > 1 ? show_bar : show_progress;
+}
+
+static const char *status_word(gamnum_status status) {
+    return status == GAMNUM_OK ? "converged" : gamnum_status_name(status);
 }
 
 /* The file behind the operand that starts the library's message, or NULL. */
@@ -45,6 +54,17 @@ static const char *file_at_fault(const char *message, const cli_arguments *argum
     return strstr(message, ": y ") ? arguments->operand[1] : NULL;
 }
 
+/* Clears the progress line, and says why if the fit failed. */
+static bool conclude(const gamnum_context *context, const gamnum_model *model, gamnum_status status,
+                     const cli_arguments *arguments) {
+    if (model->progress) {
+        (void)fprintf(stderr, "\r%*s\r", PROGRESS_WIDTH, "");
+    }
+    return cli_succeeded(context, status, file_at_fault(gamnum_message(context), arguments));
+}
+
+/* ---- One response ---- */
+
 static bool write_files(const char *folder, const gamnum_fit *fit) {
     const cli_matrix files[] = {{fit->beta, fit->p, 1, "beta.mtx"},
                                 {fit->eta, fit->n, 1, "eta.mtx"},
@@ -58,30 +78,82 @@ static void print_summary(const gamnum_fit *fit) {
         cli_say("warning: %.*s", (int)length, line);
         line += length + (line[length] == '\n');
     }
-    (void)printf("status %s\niterations %" PRId64 "\nrank %" PRId64 "\n",
-                 fit->status == GAMNUM_OK ? "converged" : gamnum_status_name(fit->status),
+    (void)printf("status %s\niterations %" PRId64 "\nrank %" PRId64 "\n", status_word(fit->status),
                  fit->iterations, fit->rank);
     (void)printf("deviance %.17g\npenalized_deviance %.17g\nedf %.17g\nlogdet %.17g\n",
                  fit->deviance, fit->penalized_deviance, fit->edf, fit->logdet);
 }
 
-bool cli_fit(gamnum_context *context, const cli_arguments *arguments) {
+static bool fit_one(const gamnum_context *context, gamnum_design *design, const gamnum_model *model,
+                    const cli_arguments *arguments) {
     const char *folder = arguments->flag[CLI_OUT];
-    cli_problem problem = {0};
-    gamnum_design *design = NULL;
     gamnum_fit *fit = NULL;
-    bool ok = cli_problem_read(arguments, &problem) &&
-              cli_succeeded(context, gamnum_design_create(context, cli_view(&problem.x), &design),
-                            problem.x.name);
-    if (ok) {
-        gamnum_status status = run_pirls(context, design, problem.model, &fit);
-        ok = cli_succeeded(context, status, file_at_fault(gamnum_message(context), arguments)) &&
-             (!folder || write_files(folder, fit));
-    }
+    bool ok = conclude(context, model, gamnum_pirls(design, model, &fit), arguments) &&
+              (!folder || write_files(folder, fit));
     if (fit && (ok || fit->status != GAMNUM_OK)) {
         print_summary(fit);
     }
     gamnum_fit_free(fit);
+    return ok;
+}
+
+/* ---- Several responses ---- */
+
+static void print_table(const gamnum_fits *fits) {
+    int64_t failed = 0;
+    int64_t dropped = 0;
+    int64_t saturated = 0;
+    (void)puts("response status iterations rank deviance penalized_deviance edf logdet");
+    for (int64_t k = 0; k < fits->count; k++) {
+        (void)printf("%" PRId64 " %s %" PRId64 " %" PRId64 " %.17g %.17g %.17g %.17g\n", k + 1,
+                     status_word(fits->status[k]), fits->iterations[k], fits->rank[k],
+                     fits->deviance[k], fits->penalized_deviance[k], fits->edf[k], fits->logdet[k]);
+        failed += fits->status[k] != GAMNUM_OK;
+        dropped += fits->status[k] == GAMNUM_OK && fits->rank[k] < fits->p;
+        saturated += fits->saturated[k] > 0;
+    }
+    if (dropped) {
+        cli_say("warning: columns were dropped for %" PRId64 " of the responses", dropped);
+    }
+    if (saturated) {
+        cli_say("warning: means are at the edge of their range, as under separation, for %" PRId64
+                " of the responses",
+                saturated);
+    }
+    if (failed) {
+        cli_say("%" PRId64 " of %" PRId64 " responses failed", failed, fits->count);
+    }
+}
+
+/* A response that fails makes the command fail, but the others' results are still given. */
+static bool fit_many(const gamnum_context *context, gamnum_design *design,
+                     const gamnum_model *model, const cli_arguments *arguments) {
+    const char *folder = arguments->flag[CLI_OUT];
+    gamnum_fits *fits = NULL;
+    bool ok = conclude(context, model, gamnum_pirls_many(design, model, &fits), arguments);
+    if (fits) {
+        const cli_matrix files[] = {{fits->beta, fits->p, fits->count, "beta.mtx"},
+                                    {fits->se, fits->p, fits->count, "se.mtx"}};
+        if (!folder || cli_folder_write(folder, files, sizeof files / sizeof *files)) {
+            print_table(fits);
+        } else {
+            ok = false;
+        }
+    }
+    gamnum_fits_free(fits);
+    return ok;
+}
+
+bool cli_fit(gamnum_context *context, const cli_arguments *arguments) {
+    cli_problem problem = {0};
+    gamnum_design *design = NULL;
+    bool ok = cli_problem_read(arguments, &problem) &&
+              cli_succeeded(context, gamnum_design_create(context, cli_view(&problem.x), &design),
+                            problem.x.name);
+    if (ok) {
+        problem.model.progress = choose_progress(context, &problem.model);
+        ok = (problem.y.cols > 1 ? fit_many : fit_one)(context, design, &problem.model, arguments);
+    }
     gamnum_design_free(design);
     cli_problem_free(&problem);
     return ok;

@@ -90,28 +90,31 @@ static bool read_penalty(const char *path, const cli_matrix *x, gamnum_penalty *
                                                 path, s.cols, x->name, x->cols));
 }
 
-/* One value for each row of X. With no path, the view stays absent. */
-static bool read_column(const char *path, const cli_matrix *x, cli_matrix *column,
-                        gamnum_view *view) {
+/* A row for each of X's, and one column or as many as y has. With no path, the view stays absent.
+ */
+static bool read_columns(const char *path, const cli_problem *problem, cli_matrix *columns,
+                         gamnum_view *view) {
     if (!path) {
         return true;
     }
-    bool ok = cli_read_matrix(path, 1, column) && cli_require_rows_of(column, x);
-    *view = cli_view(column);
-    return ok && (column->cols == 1 ||
-                  CLI_FAIL("%s must have one column, and has %" PRId64, path, column->cols));
+    bool ok = cli_read_matrix(path, 1, columns) && cli_require_rows_of(columns, &problem->x);
+    *view = cli_view(columns);
+    return ok && (columns->cols == 1 || columns->cols == problem->y.cols ||
+                  CLI_FAIL("%s has %" PRId64 " columns: expected one, or one for each of %s", path,
+                           columns->cols, problem->y.name));
 }
 
 bool cli_problem_read(const cli_arguments *arguments, cli_problem *problem) {
     gamnum_model *model = &problem->model;
     cli_matrix *x = &problem->x;
     model->size = sizeof *model;
-    bool ok = read_family(arguments, model) && prepare_penalties(arguments, problem) &&
-              cli_read_matrix(arguments->operand[0], 1, x) &&
-              cli_matrices_fit(x->name, x->cols, x->cols, SQUARE_COPIES) &&
-              read_column(arguments->operand[1], x, &problem->y, &model->y) &&
-              read_column(arguments->flag[CLI_WEIGHTS], x, &problem->weights, &model->weights) &&
-              read_column(arguments->flag[CLI_OFFSET], x, &problem->offset, &model->offset);
+    bool ok =
+        read_family(arguments, model) && prepare_penalties(arguments, problem) &&
+        cli_read_matrix(arguments->operand[0], 1, x) &&
+        cli_matrices_fit(x->name, x->cols, x->cols, SQUARE_COPIES) &&
+        read_columns(arguments->operand[1], problem, &problem->y, &model->y) &&
+        read_columns(arguments->flag[CLI_WEIGHTS], problem, &problem->weights, &model->weights) &&
+        read_columns(arguments->flag[CLI_OFFSET], problem, &problem->offset, &model->offset);
     for (int i = 0; ok && i < arguments->penalty_count; i++) {
         ok = read_penalty(arguments->penalties[i], x, &problem->penalties[i]);
     }

@@ -16,6 +16,7 @@
 static void write_inputs(void) {
     write_file("ones.mtx", ARRAY "4 1\n1 1 1 1\n");
     write_file("y.mtx", ARRAY "4 1\n1 2 3 6\n");
+    write_file("Y.mtx", ARRAY "4 2\n1\n2\n3\n6\n1\n2\n3\n-1\n");
     write_file("S.mtx", ARRAY "1 1\n2\n");
 }
 
@@ -77,6 +78,25 @@ START_TEST(dropped_columns_and_separation_are_warnings) {
     assert_contains(result->err, "separat");
 }
 
+START_TEST(each_column_of_y_is_a_response) {
+    write_file("w.mtx", ARRAY "4 2\n1\n1\n1\n1\n1\n1\n1\n0\n");
+    const char *table = output_of("gamnum fit ones.mtx Y.mtx --weights w.mtx --out .");
+    assert_contains(table, "response status iterations rank deviance");
+    assert_contains(table, "\n2 converged ");
+    assert_prints_matrix("cat beta.mtx", 1, 2, (double[]){3, 2});
+    assert_prints_matrix("cat se.mtx", 1, 2, (double[]){sqrt(14.0 / 3 / 4), sqrt(1.0 / 3)});
+}
+
+START_TEST(a_failed_response_disturbs_no_other) {
+    const shell_result *result = shell("gamnum fit ones.mtx Y.mtx --family poisson --out .");
+    ck_assert_int_eq(result->status, 1);
+    assert_contains(result->out, "\n1 converged ");
+    assert_contains(result->out, "\n2 invalid_argument ");
+    assert_contains(result->err, "1 of 2 responses failed");
+    ck_assert_double_eq_tol(strtod(output_of("sed -n 3p beta.mtx"), NULL), log(3), 1e-9);
+    ck_assert_str_eq(output_of("sed -n 4p beta.mtx"), "nan\n");
+}
+
 static const refusal bad_fits[] = {
     {MEAN "--family tweedie", "expected one of gaussian, binomial, poisson, gamma, negbin"},
     {MEAN "--link cube", "unknown link \"cube\""},
@@ -90,7 +110,7 @@ static const refusal bad_fits[] = {
     {MEAN "--penalty S.mtx --sp -1", "--sp: \"-1\" is negative"},
     {MEAN "--penalty A.mtx", "A.mtx has 2 columns, but ones.mtx has 1"},
     {"gamnum fit A.mtx b.mtx --penalty S.mtx", "S.mtx has 1 columns, but A.mtx has 2"},
-    {"gamnum fit A.mtx A.mtx", "A.mtx must have one column"},
+    {"gamnum fit A.mtx b.mtx --offset A.mtx", "A.mtx has 2 columns: expected one"},
     {MEAN "--weights b.mtx", "b.mtx has 2 rows, but ones.mtx has 4"},
     {"sed s/^2/-2/ S.mtx >T.mtx && " MEAN "--penalty S.mtx --penalty T.mtx",
      "T.mtx: pirls: penalty 2 is not positive semidefinite"},
@@ -115,16 +135,21 @@ START_TEST(a_failed_write_keeps_the_old_results) {
     assert_refused((refusal){MEAN "--out y.mtx", "cannot write y.mtx: Not a directory"}, 1);
 }
 
+static const struct {
+    const char *command, *shown;
+} progress[] = {{DEMO, "\riteration 1, penalized deviance "},
+                {"gamnum fit ones.mtx Y.mtx", "#] 2 of 2"}};
+
 START_TEST(a_terminal_shows_progress) {
     int terminal = posix_openpt(O_RDWR | O_NOCTTY);
     ck_assert(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
     char text[512];
-    (void)snprintf(text, sizeof text, "%s 2>%s", DEMO, ptsname(terminal));
+    (void)snprintf(text, sizeof text, "%s 2>%s", progress[_i].command, ptsname(terminal));
     ck_assert_ptr_null(strchr(output_of(text), '\r'));
     ssize_t length = read(terminal, text, sizeof text - 1);
     ck_assert_int_gt(length, 0);
     text[length] = '\0';
-    assert_contains(text, "\riteration 1, penalized deviance ");
+    assert_contains(text, progress[_i].shown);
     close(terminal);
 }
 
@@ -138,5 +163,7 @@ void add_fit_tests(TCase *tests) {
     tcase_add_test(tests, dropped_columns_and_separation_are_warnings);
     tcase_add_loop_test(tests, a_bad_fit_leaves_nothing, 0, COUNT(bad_fits));
     tcase_add_test(tests, a_failed_write_keeps_the_old_results);
-    tcase_add_test(tests, a_terminal_shows_progress);
+    tcase_add_loop_test(tests, a_terminal_shows_progress, 0, COUNT(progress));
+    tcase_add_test(tests, each_column_of_y_is_a_response);
+    tcase_add_test(tests, a_failed_response_disturbs_no_other);
 }
