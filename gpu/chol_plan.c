@@ -4,8 +4,8 @@
 #include "gpu/device.h"
 #include "gpu/kernels/chol.h"
 
-/* The first row that admits n, if the item fits on the chip; otherwise panels. On an H200 the order
- * of merit is the same at any count. A kernel's cost falls with n below its limit. */
+/* The first row that admits n, if the item fits on the chip; otherwise panels. On an H200 the same
+ * limits suit one item and thousands. A kernel's cost falls with n below its limit. */
 static const struct {
     int64_t max_n;
     gn_chol_method method;

@@ -1,4 +1,4 @@
-/* Matrices large enough for the GPU to overlap its updates, or to reduce their precision. Other
+/* Matrices large enough for deep updates between the GPU's panels, or reduced ones. Other
  * back ends must give floats their full precision whatever the option says. */
 #include "src/base/elements.h"
 #include "tests/support/operands.h"
@@ -45,7 +45,7 @@ static void rescale(gamnum_view view, int range, int direction, bool symmetric) 
     }
 }
 
-START_TEST(overlapped_updates_are_right_and_repeat) {
+START_TEST(deep_updates_are_right_and_repeat) {
     gamnum_view a = definite(_i % 2 ? GAMNUM_F32 : GAMNUM_F64, _i < 2 ? 2307 : 2112, 1 + _i / 2);
     gamnum_view l = factor_of(a);
     ck_assert(!was_reduced());
@@ -138,7 +138,7 @@ END_TEST
 
 Suite *test_suite(void) {
     Suite *suite = suite_create("cholesky_panels");
-    tcase_add_loop_test(add_case(suite, "overlap"), overlapped_updates_are_right_and_repeat, 0, 4);
+    tcase_add_loop_test(add_case(suite, "deep"), deep_updates_are_right_and_repeat, 0, 4);
     TCase *reduced = add_case(suite, "reduced");
     tcase_add_loop_test(reduced, a_reduced_factor_is_named_and_within_its_format, 0, 2);
     tcase_add_loop_test(reduced, small_matrices_and_double_factors_keep_full_precision, 0, 2);
