@@ -76,7 +76,8 @@ static double backward_error(const refinement *work) {
             return INFINITY;
         }
         if (r[0] > 0) {
-            worst = fmax(worst, fmax(r[0] / x[0] / work->norm, r[1] / x[1] / work->scaled_norm));
+            worst =
+                gn_larger(fmax(r[0] / x[0] / work->norm, r[1] / x[1] / work->scaled_norm), worst);
         }
     }
     return worst;
@@ -85,7 +86,7 @@ static double backward_error(const refinement *work) {
 static double largest_scaled_residual(const refinement *work, int64_t j) {
     double largest = DBL_MIN;
     for (int64_t i = 0; i < work->x.rows; i++) {
-        largest = fmax(largest, fabs(gn_element(work->residual, i, j)) * work->scale[i]);
+        largest = gn_larger(fabs(gn_element(work->residual, i, j)) * work->scale[i], largest);
     }
     return largest;
 }

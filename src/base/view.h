@@ -35,6 +35,9 @@ static inline double gn_element(gamnum_view view, int64_t row, int64_t col) {
     return view.type == GAMNUM_F32 ? *(const float *)at : *(const double *)at;
 }
 
+/* For a running maximum b: GCC 12 for Arm crashes on a loop of fmax over gn_element. */
+static inline double gn_larger(double a, double b) { return a > b ? a : b; }
+
 /* Slices of an absent view are absent. */
 static inline gamnum_view gn_block(gamnum_view view, int64_t row, int64_t col, int64_t rows,
                                    int64_t cols) {

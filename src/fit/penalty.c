@@ -13,9 +13,6 @@ static const double null_pivot = 16 * DBL_EPSILON;
 /* What a root may leave unexplained: half of a double's digits. */
 static const double largest_remainder = 1e-8;
 
-/* GCC 12 for Arm crashes on a loop of fmax over gn_element. */
-static double larger(double a, double b) { return a > b ? a : b; }
-
 /* The end of the diagonal block of `s` that starts at `first`. */
 static int64_t block_end(gamnum_view s, int64_t first) {
     int64_t end = first + 1;
@@ -88,7 +85,7 @@ static int factor_block(root_work *work) {
     int64_t size = work->s.rows;
     double largest = DBL_MIN;
     for (int64_t j = 0; j < size; j++) {
-        largest = larger(fabs(gn_element(work->s, j, j)), largest);
+        largest = gn_larger(fabs(gn_element(work->s, j, j)), largest);
     }
     for (int64_t j = 0; j < size; j++) {
         double diagonal = gn_element(work->s, j, j);
@@ -130,7 +127,7 @@ static int take_root(gamnum_view s, gamnum_view *root) {
 static bool is_negligible(gamnum_view block, gamnum_view whole) {
     double largest = 0;
     for (int64_t j = 0; j < whole.rows; j++) {
-        largest = larger(gn_element(whole, j, j), largest);
+        largest = gn_larger(gn_element(whole, j, j), largest);
     }
     for (int64_t j = 0; j < block.cols; j++) {
         for (int64_t i = j; i < block.rows; i++) {
