@@ -10,6 +10,7 @@ typedef struct gn_chunk {
     bool followed;            /* another chunk will be queued before this one is finished */
     int64_t first;            /* where it begins in the whole job */
     gn_job source;            /* the caller's operands */
+    const gn_job *totals;     /* in the last chunk, the job whose GN_WHOLE outputs get the sums */
     gn_task task;             /* where the kernel works */
     gamnum_outcome *outcomes; /* on the host; NULL while nothing is known to have failed */
     bool overwrote_input;     /* on the device, so that the chunk cannot be run again */

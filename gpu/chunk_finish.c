@@ -126,8 +126,9 @@ static void plan_deliveries(gn_lane *lane, const gn_chunk *chunk, deliveries *pl
     const gn_job *job = &chunk->source;
     plan->downloads.count = plan->clears.count = plan->commits.count = 0;
     for (int role = 0; role < GN_MAX_OPERANDS; role++) {
-        gamnum_view target = job->operand[role];
         unsigned flags = job->op->operand[role].flags;
+        gamnum_view target =
+            (chunk->totals && (flags & GN_WHOLE) ? chunk->totals : job)->operand[role];
         if (!(flags & GN_OUT) || !gn_present(target) || gn_on_device(target)) {
             continue;
         }
@@ -159,15 +160,23 @@ static void close_items(gn_lane *lane, const gn_chunk *chunk) {
 
 void gn_chunk_finish(gn_lane *lane, gn_chunk *chunk) {
     lane->arena = chunk->slot;
+    lane->pipelined = chunk->followed;
     deliveries plan;
     plan_deliveries(lane, chunk, &plan);
     /* The host has nothing else to do while the kernel runs. */
     gn_clear_above(lane, plan.clears.move, plan.clears.count);
-    if (chunk->followed ? GN_CUDA(lane, cuEventSynchronize, lane->device->chunk_done[chunk->slot])
-                        : gn_synchronize(lane)) {
+    if (chunk->followed) {
+        GN_CUDA(lane, cuEventSynchronize, lane->device->chunk_done[chunk->slot]);
+    }
+    /* A direct kernel's outputs need no verdict, so their download can queue up behind it. */
+    bool direct = chunk->kernel->style == GN_DIRECT;
+    if (direct) {
+        gn_download(lane, plan.downloads.move, plan.downloads.count);
+    }
+    if (chunk->followed ? gn_lane_ok(lane) : gn_synchronize(lane)) {
         collect_outcomes(lane, chunk);
     }
-    if (gn_lane_ok(lane) && count_failures(chunk) < chunk->source.count) {
+    if (!direct && gn_lane_ok(lane) && count_failures(chunk) < chunk->source.count) {
         gn_download(lane, plan.downloads.move, plan.downloads.count);
     }
     if (gn_lane_ok(lane)) {

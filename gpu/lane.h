@@ -32,6 +32,7 @@ typedef struct gn_lane {
     bool has_kernels;     /* ours; without them only the vendor's routines run */
 
     gn_queue *queue; /* where launches and library calls go */
+    bool pipelined;  /* another chunk is on the queue, so transfers must go around it */
     int arena;       /* the chunk that owns new scratch memory */
 } gn_lane;
 

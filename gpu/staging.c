@@ -65,24 +65,15 @@ static gn_job share_operands(gn_lane *lane, const gn_job *job) {
     return shared;
 }
 
-static void deliver_sums(gn_lane *lane, const gn_job *job, const gn_job *shared) {
-    gn_move moves[GN_MAX_OPERANDS];
-    int count = 0;
+/* The last chunk has delivered those that go to the host. */
+static void unpack_sums(gn_lane *lane, const gn_job *job, const gn_job *shared) {
     for (int role = 0; role < GN_MAX_OPERANDS; role++) {
-        const gn_operand_rule *rule = &job->op->operand[role];
         gamnum_view target = job->operand[role];
-        if (!(rule->flags & GN_OUT) || target.data == shared->operand[role].data) {
-            continue;
-        }
-        if (gn_on_device(target)) {
+        if (gn_on_device(target) && target.data != shared->operand[role].data) {
             gn_device_copy(lane, shared->operand[role], target, GN_ALL);
             gn_synchronize(lane);
-        } else {
-            moves[count++] = (gn_move){target, shared->operand[role], gn_rule_part(rule), NULL};
         }
     }
-    gn_clear_above(lane, moves, count);
-    gn_download(lane, moves, count);
 }
 
 static int64_t chunk_length(const gn_job *job, const gn_gpu_kernel *kernel) {
@@ -122,7 +113,8 @@ static bool recover(gn_lane *lane, const gn_chunk *chunk) {
     return gn_lane_ok(lane);
 }
 
-static void run_chunks(gn_lane *lane, const gn_job *job, const gn_gpu_kernel *kernel) {
+static void run_chunks(gn_lane *lane, const gn_job *job, const gn_job *totals,
+                       const gn_gpu_kernel *kernel) {
     int64_t length = chunk_length(job, kernel);
     /* A chunk that overwrites its input must be seen to the end before the next one can fail. */
     bool overlap = !gn_job_overwrites_device_input(job);
@@ -131,13 +123,16 @@ static void run_chunks(gn_lane *lane, const gn_job *job, const gn_gpu_kernel *ke
     gn_chunk *chunk = NULL;
     for (int64_t first = 0; first < gn_job_length(job) && gn_lane_ok(lane);) {
         length = gn_min(length, gn_job_length(job) - first);
+        bool last = first + length == gn_job_length(job);
         int slot = running == &chunks[0];
         chunk = &chunks[slot];
         *chunk = (gn_chunk){.kernel = kernel,
                             .slot = slot,
-                            .followed = overlap && first + length < gn_job_length(job),
+                            .followed = overlap && !last,
+                            .totals = last ? totals : NULL,
                             .first = first,
                             .source = gn_job_slice(job, first, length)};
+        lane->pipelined = running != NULL;
         gn_chunk_start(lane, chunk);
         bool retry = (running || length > 1) && recover(lane, chunk);
         if (running && gn_lane_ok(lane)) {
@@ -183,10 +178,10 @@ static void run_job(gn_lane *lane, const gn_job *job) {
     }
     gn_job shared = share_operands(lane, job);
     if (gn_lane_ok(lane)) {
-        run_chunks(lane, &shared, kernel);
+        run_chunks(lane, &shared, job, kernel);
     }
     if (gn_lane_ok(lane)) {
-        deliver_sums(lane, job, &shared);
+        unpack_sums(lane, job, &shared);
     }
 }
 

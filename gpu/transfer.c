@@ -7,6 +7,7 @@
 typedef struct transfer {
     gn_lane *lane;
     gn_pieces pieces;
+    bool in_line; /* on the lane's own queue, which spares a small transfer two waits */
     void (*carry)(struct transfer *self, gn_lane *lane, gn_carrier *carrier);
     gamnum_status status[GN_MAX_CARRIERS];
     gn_result result[GN_MAX_CARRIERS];
@@ -45,19 +46,21 @@ static gn_copy_side copy_side(gamnum_view view) {
 }
 
 /* Queues one piece's copy, and marks the carrier's current slab as busy until it is done. */
-static void send(gn_lane *lane, gn_carrier *carrier, gamnum_view from, gamnum_view to) {
+static void send(const transfer *self, gn_lane *lane, gn_carrier *carrier, gamnum_view from,
+                 gamnum_view to) {
+    CUstream stream = self->in_line ? lane->queue->stream : carrier->stream;
     size_t bytes = (size_t)gn_bytes(from);
     if (!gn_is_packed(from) || !gn_is_packed(to)) {
         gn_copy_3d copy = {copy_side(from), copy_side(to),
                            (size_t)(from.rows * gn_type_size(from.type)), (size_t)from.cols,
                            (size_t)from.count};
-        GN_CUDA(lane, cuMemcpy3DAsync, &copy, carrier->stream);
+        GN_CUDA(lane, cuMemcpy3DAsync, &copy, stream);
     } else if (from.memory == GAMNUM_HOST) {
-        GN_CUDA(lane, cuMemcpyHtoDAsync, gn_address(to.data), from.data, bytes, carrier->stream);
+        GN_CUDA(lane, cuMemcpyHtoDAsync, gn_address(to.data), from.data, bytes, stream);
     } else {
-        GN_CUDA(lane, cuMemcpyDtoHAsync, to.data, gn_address(from.data), bytes, carrier->stream);
+        GN_CUDA(lane, cuMemcpyDtoHAsync, to.data, gn_address(from.data), bytes, stream);
     }
-    GN_CUDA(lane, cuEventRecord, carrier->slab_free[carrier->turn], carrier->stream);
+    GN_CUDA(lane, cuEventRecord, carrier->slab_free[carrier->turn], stream);
     carrier->turn ^= 1;
     *(from.memory == GAMNUM_HOST ? &lane->result->bytes_to_device
                                  : &lane->result->bytes_from_device) += (int64_t)bytes;
@@ -87,9 +90,9 @@ static void carry_up(transfer *self, gn_lane *lane, gn_carrier *carrier) {
         gamnum_view slab = slab_view(carrier, carrier->turn, &piece);
         gn_copy(gn_piece_of(piece.move->host, &piece), slab, part_of(&piece));
         check_slab(self, &piece, slab, 0);
-        send(lane, carrier, slab, gn_piece_of(piece.move->device, &piece));
+        send(self, lane, carrier, slab, gn_piece_of(piece.move->device, &piece));
     }
-    if (lane->result->bytes_to_device > 0) {
+    if (!self->in_line && lane->result->bytes_to_device > 0) {
         GN_CUDA(lane, cuStreamWaitEvent, lane->queue->stream, carrier->slab_free[carrier->turn ^ 1],
                 0);
     }
@@ -99,7 +102,7 @@ static bool request(transfer *self, gn_lane *lane, gn_carrier *carrier, gn_piece
     if (!gn_next_piece(&self->pieces, piece)) {
         return false;
     }
-    send(lane, carrier, gn_piece_of(piece->move->device, piece),
+    send(self, lane, carrier, gn_piece_of(piece->move->device, piece),
          slab_view(carrier, carrier->turn, piece));
     return true;
 }
@@ -149,7 +152,11 @@ static void run_transfer(gn_lane *lane, const gn_move *moves, int count, bool up
     self.pieces = cut(lane, moves, count);
     self.carry = up ? carry_up : carry_down;
     int workers = self.pieces.workers;
+    self.in_line = workers == 1 && !lane->pipelined;
     gn_need_carriers(lane, workers);
+    if (!up && !self.in_line && !lane->pipelined) {
+        gn_synchronize(lane);
+    }
     gn_team_run(&lane->device->carrier_threads, workers, workers, run_carrier, &self);
     for (int index = 0; index < workers; index++) {
         lane->result->bytes_to_device += self.result[index].bytes_to_device;

@@ -9,8 +9,8 @@
  * item that fails its check arrives with zeros in place of the bad piece. */
 void gn_upload(gn_lane *lane, const gn_move *moves, int count);
 
-/* The work that wrote the device views must have finished. With GN_LOWER, the host's upper
- * triangle is left to gn_clear_above. */
+/* Follows the work on the current queue, unless the lane is pipelined. With GN_LOWER, the host's
+ * upper triangle is left to gn_clear_above. */
 void gn_download(gn_lane *lane, const gn_move *moves, int count);
 
 /* Zeros what gn_download leaves unwritten above the diagonal. */
