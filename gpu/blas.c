@@ -17,6 +17,13 @@ static int leading(gamnum_view view) {
     return (int)(gn_is_column_major(view) ? view.col_stride : gn_max(view.row_stride, view.cols));
 }
 
+static cublasComputeType_t full_precision(gamnum_type type) {
+    if (gn_cublas_is_overridden) {
+        return type == GAMNUM_F32 ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_64F_PEDANTIC;
+    }
+    return type == GAMNUM_F32 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F;
+}
+
 void gn_gpu_gemm(gn_lane *lane, double alpha, gamnum_view a, gamnum_view b, double beta,
                  gamnum_view c) {
     scalar typed_alpha = scalar_of(c.type, alpha);
@@ -26,8 +33,7 @@ void gn_gpu_gemm(gn_lane *lane, double alpha, gamnum_view a, gamnum_view b, doub
     GN_CUDA(lane, cublasGemmStridedBatchedEx, blas, operation_for(a), operation_for(b), (int)c.rows,
             (int)c.cols, (int)a.cols, &typed_alpha, a.data, type, leading(a), a.item_stride, b.data,
             type, leading(b), b.item_stride, &typed_beta, c.data, type, (int)c.col_stride,
-            c.item_stride, (int)c.count,
-            c.type == GAMNUM_F32 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
+            c.item_stride, (int)c.count, full_precision(c.type), CUBLAS_GEMM_DEFAULT);
 }
 
 bool gn_vendor_prefers_batched(gamnum_view view) { return view.count > 1 + view.rows / 256; }
@@ -41,6 +47,25 @@ void *gn_item_pointers(gn_lane *lane, gamnum_view view) {
     }
     gn_write(lane, device, host, bytes);
     return device;
+}
+
+/* trsm with a few columns takes as long as a trsv for each in turn, so they go side by side. */
+enum { MOST_COLUMNS_APART = 4 };
+
+static void solve_columns(gn_lane *lane, gamnum_view t, cublasFillMode_t triangle,
+                          cublasOperation_t operation, gamnum_view b) {
+    for (int col = 1; col < b.cols; col++) {
+        gn_queue_wait(lane, col, 0);
+    }
+    for (int col = (int)b.cols - 1; col >= 0; col--) {
+        gn_use_queue(lane, col);
+        cublasHandle_t blas = gn_blas(lane);
+        GN_TYPED_CUDA(lane, b.type, cublas, trsv, blas, triangle, operation, CUBLAS_DIAG_NON_UNIT,
+                      (int)b.rows, (const void *)t.data, (int)t.col_stride, gn_at(b, 0, col, 0), 1);
+    }
+    for (int col = 1; col < b.cols; col++) {
+        gn_queue_wait(lane, 0, col);
+    }
 }
 
 void gn_gpu_trsm(gn_lane *lane, gamnum_view t, cublasFillMode_t triangle,
@@ -58,15 +83,13 @@ void gn_gpu_trsm(gn_lane *lane, gamnum_view t, cublasFillMode_t triangle,
         return;
     }
     for (int64_t item = 0; item < b.count && gn_lane_ok(lane); item++) {
-        const void *t_item = gn_at(t, 0, 0, item);
-        void *b_item = gn_at(b, 0, 0, item);
-        if (b.cols == 1) {
-            GN_TYPED_CUDA(lane, b.type, cublas, trsv, blas, triangle, operation,
-                          CUBLAS_DIAG_NON_UNIT, n, t_item, t_leading, b_item, 1);
+        if (b.cols <= MOST_COLUMNS_APART) {
+            solve_columns(lane, gn_items(t, item, 1), triangle, operation, gn_items(b, item, 1));
         } else {
             GN_TYPED_CUDA(lane, b.type, cublas, trsm, blas, CUBLAS_SIDE_LEFT, triangle, operation,
-                          CUBLAS_DIAG_NON_UNIT, n, (int)b.cols, (const void *)&one, t_item,
-                          t_leading, b_item, (int)b.col_stride);
+                          CUBLAS_DIAG_NON_UNIT, n, (int)b.cols, (const void *)&one,
+                          (const void *)gn_at(t, 0, 0, item), t_leading, gn_at(b, 0, 0, item),
+                          (int)b.col_stride);
         }
     }
 }

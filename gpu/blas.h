@@ -8,7 +8,7 @@
 void gn_gpu_gemm(gn_lane *lane, double alpha, gamnum_view a, gamnum_view b, double beta,
                  gamnum_view c);
 
-/* B = T^-1 B, or T'^-1 B, for the lower or upper triangle T of a square view. */
+/* B = T^-1 B, or T'^-1 B, for the lower or upper triangle T of a square view. Queue 0 only. */
 void gn_gpu_trsm(gn_lane *lane, gamnum_view t, cublasFillMode_t triangle,
                  cublasOperation_t operation, gamnum_view b);
 

@@ -40,6 +40,8 @@
     X(CUBLAS_PEDANTIC_MATH, 2)                                                                     \
     X(CUBLAS_GEMM_DEFAULT, -1)                                                                     \
     X(CUBLAS_COMPUTE_32F, 68)                                                                      \
+    X(CUBLAS_COMPUTE_32F_PEDANTIC, 69)                                                             \
+    X(CUBLAS_COMPUTE_64F_PEDANTIC, 71)                                                             \
     X(CUBLAS_COMPUTE_64F, 70)                                                                      \
     X(CUBLAS_COMPUTE_32F_FAST_TF32, 77)                                                            \
     X(CUSOLVER_STATUS_ALLOC_FAILED, 2)                                                             \

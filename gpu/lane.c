@@ -101,9 +101,9 @@ cublasHandle_t gn_blas(gn_lane *lane) {
         queue->blas = made;
     }
     if (!queue->blas_ready) {
-        /* Setting the mode stops variables such as NVIDIA_TF32_OVERRIDE from changing results. */
+        cublasMath_t mode = gn_cublas_is_overridden ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH;
         queue->blas_ready = GN_CUDA(lane, cublasSetStream, queue->blas, queue->stream) &&
-                            GN_CUDA(lane, cublasSetMathMode, queue->blas, CUBLAS_DEFAULT_MATH);
+                            GN_CUDA(lane, cublasSetMathMode, queue->blas, mode);
     }
     return queue->blas;
 }

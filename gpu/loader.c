@@ -3,9 +3,11 @@
 #include "src/base/text.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 gn_cuda_api gn_cuda;
+bool gn_cublas_is_overridden;
 
 typedef struct symbol {
     const char *name;
@@ -57,7 +59,15 @@ bool gn_load_driver(char *why, size_t size) {
     return code == 0;
 }
 
+static bool is_on(const char *variable) {
+    const char *value = getenv(variable);
+    return value && strcmp(value, "0") != 0;
+}
+
 bool gn_load_math_libraries(int driver_version, char *why, size_t size) {
+    gn_cublas_is_overridden = is_on("NVIDIA_TF32_OVERRIDE") ||
+                              is_on("CUBLAS_EMULATE_SINGLE_PRECISION") ||
+                              is_on("CUBLAS_EMULATE_DOUBLE_PRECISION");
     /* CUDA 13 has cuSOLVER .12, and CUDA 12 has .11. A driver runs its own and older ones. */
     static const struct {
         const char *name;

@@ -22,6 +22,10 @@ extern gn_cuda_api gn_cuda;
 bool gn_load_driver(char *why, size_t size);
 bool gn_load_math_libraries(int driver_version, char *why, size_t size);
 
+/* Whether the environment asks cuBLAS to trade precision for speed behind our back. Only its
+ * pedantic mode refuses, and that is slower, so it is used only then. */
+extern bool gn_cublas_is_overridden;
+
 /* The driver's words for an error code. */
 const char *gn_driver_message(int code);
 

@@ -177,8 +177,12 @@ static product_factor as_stored(device_matrix used, cublasOperation_t operation,
     return (product_factor){operation == CUBLAS_OP_N ? used : transposed, operation, stride};
 }
 
+static bool is_double(cublasComputeType_t compute) {
+    return compute == CUBLAS_COMPUTE_64F || compute == CUBLAS_COMPUTE_64F_PEDANTIC;
+}
+
 static double scalar(const void *value, cublasComputeType_t compute) {
-    return compute == CUBLAS_COMPUTE_64F ? *(const double *)value : *(const float *)value;
+    return is_double(compute) ? *(const double *)value : *(const float *)value;
 }
 
 int cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t a_operation,
@@ -190,8 +194,8 @@ int cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t a_operat
                                cublasGemmAlgo_t algorithm) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(algorithm == CUBLAS_GEMM_DEFAULT && a_type == b_type);
-    REQUIRE((compute == CUBLAS_COMPUTE_64F) == (a_type == CUDA_R_64F));
-    REQUIRE((compute == CUBLAS_COMPUTE_64F) == (c_type == CUDA_R_64F));
+    REQUIRE(is_double(compute) == (a_type == CUDA_R_64F));
+    REQUIRE(is_double(compute) == (c_type == CUDA_R_64F));
     product_call call = {as_stored((device_matrix){a, a_type, m, k, lda}, a_operation, a_stride),
                          as_stored((device_matrix){b, b_type, k, n, ldb}, b_operation, b_stride),
                          as_stored((device_matrix){c, c_type, m, n, ldc}, CUBLAS_OP_N, c_stride),
