@@ -44,31 +44,43 @@ static bool same_family(const gn_op *a, const gn_op *b) {
     return a->axis == b->axis && a->gate == b->gate && a->breakdown == b->breakdown;
 }
 
+static double log_length(const gn_work *work) {
+    return log2((double)work->m * (double)work->count / (double)work->n);
+}
+
+void gn_place_sample(gn_sample *sample, int threads) {
+    const gn_machine machine = {.threads = threads};
+    const gn_work *work = &sample->work;
+    sample->log_order = log2((double)work->n);
+    sample->log_length = log_length(work);
+    sample->log_error =
+        (gn_estimate){log(sample->seconds.cpu_seconds / cpu_seconds(work, &machine)),
+                      log(sample->seconds.gpu_seconds / gpu_seconds(work, &machine))};
+}
+
 /* Falls steeply with the distance in octaves. The length of a batch or a design counts half, since
  * the model scales with it better than with the order. */
-static double nearness(const gn_work *a, const gn_work *b) {
-    double order = log2((double)a->n / (double)b->n);
-    double length =
-        log2((double)a->m * (double)a->count / ((double)b->m * (double)b->count)) - order;
-    return pow(order * order + length * length / 4 + 1e-4, -1.5);
+static double nearness(double order_gap, double length_gap) {
+    double square = order_gap * order_gap + length_gap * length_gap / 4 + 1e-4;
+    return 1 / (square * square);
 }
 
 /* Measurements correct the model: by how far it was off for the nearest jobs of the same family. */
 gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine,
                              const gn_calibration *calibration) {
     const gn_machine as_sampled = {.threads = machine->threads};
+    const int samples = calibration && work->flops > 0 ? calibration->sample_count : 0;
+    const double order = log2((double)work->n);
+    const double length = log_length(work);
     double weights = 0;
     gn_estimate log_error = {0, 0};
-    for (int index = 0; calibration && work->flops > 0 && index < calibration->sample_count;
-         index++) {
+    for (int index = 0; index < samples; index++) {
         const gn_sample *sample = &calibration->samples[index];
         if (same_family(work->op, sample->work.op)) {
-            double weight = nearness(work, &sample->work);
+            double weight = nearness(order - sample->log_order, length - sample->log_length);
             weights += weight;
-            log_error.cpu_seconds +=
-                weight * log(sample->seconds.cpu_seconds / cpu_seconds(&sample->work, &as_sampled));
-            log_error.gpu_seconds +=
-                weight * log(sample->seconds.gpu_seconds / gpu_seconds(&sample->work, &as_sampled));
+            log_error.cpu_seconds += weight * sample->log_error.cpu_seconds;
+            log_error.gpu_seconds += weight * sample->log_error.gpu_seconds;
         }
     }
     if (weights == 0) {

@@ -19,9 +19,14 @@ typedef struct gn_estimate {
 typedef struct gn_sample {
     gn_work work;
     gn_estimate seconds;
+    /* gn_place_sample derives these, so that a decision takes no logarithm for each sample. */
+    double log_order, log_length;
+    gn_estimate log_error; /* of the model */
 } gn_sample;
 
-enum { GN_MOST_SAMPLES = 96 };
+void gn_place_sample(gn_sample *sample, int threads);
+
+enum { GN_MOST_SAMPLES = 192 };
 
 typedef struct gn_calibration {
     double gate[GN_GATE_COUNT];

@@ -16,18 +16,26 @@ enum { MOST_RUNS = 9, MOST_ELEMENTS = 1 << 25 };
 typedef struct series {
     const char *op;
     int64_t rows, cols, count;
-    int64_t side_factor, length_factor; /* to the next shape: the sides, or the items or rows */
+    double side_factor, length_factor; /* to the next shape: the sides, or the items or rows */
     int shapes;
 } series;
 
-static const series all_series[] = {
-    {"chol_solve", 48, 48, 1, 2, 1, 7},   {"syevd", 48, 48, 1, 2, 1, 6},
-    {"qr", 96, 96, 1, 2, 1, 5},           {"chol_solve", 6, 6, 4096, 1, 8, 3},
-    {"chol_solve", 24, 24, 256, 1, 8, 3}, {"chol_solve", 96, 96, 24, 1, 8, 3},
-    {"chol_solve", 384, 384, 3, 1, 6, 3}, {"qr", 24, 24, 256, 1, 8, 2},
-    {"qr", 96, 96, 24, 1, 8, 2},          {"syevd", 24, 24, 64, 1, 8, 2},
-    {"pirls_pass", 600, 16, 1, 1, 5, 5},  {"pirls_pass", 600, 64, 1, 1, 5, 5},
-    {"pirls_pass", 1200, 256, 1, 1, 4, 4}};
+static const series all_series[] = {{"chol_solve", 40, 40, 1, 1.4, 1, 14},
+                                    {"syevd", 40, 40, 1, 1.5, 1, 10},
+                                    {"qr", 40, 40, 1, 2, 1, 6},
+                                    {"chol_solve", 5, 5, 2000, 1, 4, 5},
+                                    {"chol_solve", 11, 11, 400, 1, 4.3, 5},
+                                    {"chol_solve", 24, 24, 80, 1, 4.5, 5},
+                                    {"chol_solve", 52, 52, 16, 1, 4.5, 5},
+                                    {"chol_solve", 112, 112, 4, 1, 4.4, 5},
+                                    {"chol_solve", 240, 240, 2, 1, 5, 4},
+                                    {"chol_solve", 520, 520, 2, 1, 5, 3},
+                                    {"qr", 24, 24, 256, 1, 8, 3},
+                                    {"qr", 96, 96, 24, 1, 8, 3},
+                                    {"syevd", 24, 24, 8, 1, 8, 3},
+                                    {"pirls_pass", 600, 16, 1, 1, 3, 7},
+                                    {"pirls_pass", 600, 64, 1, 1, 3.5, 6},
+                                    {"pirls_pass", 1200, 256, 1, 1, 4, 4}};
 
 enum { SERIES_COUNT = sizeof all_series / sizeof *all_series };
 
@@ -130,17 +138,17 @@ static gamnum_status time_shape(gamnum_context *context, series shape, double *m
     if (status == GAMNUM_OK) {
         status = time_side(&test, GN_DEVICE_CPU, &sample->seconds.cpu_seconds);
     }
-    if (status == GAMNUM_OK) {
-        measured->sample_count += gn_sample_work(context, shape.op, shape.rows, shape.cols,
-                                                 shape.count * test.passes, &sample->work);
+    if (status == GAMNUM_OK && gn_sample_work(context, shape.op, shape.rows, shape.cols,
+                                              shape.count * test.passes, &sample->work)) {
+        gn_place_sample(sample, context->settings.threads);
+        measured->sample_count++;
     }
     return status;
 }
 
 static gamnum_status time_series(gamnum_context *context, series shape, double deadline,
                                  double *memory, gn_calibration *measured) {
-    const int64_t growth =
-        shape.side_factor * shape.side_factor * shape.side_factor * shape.length_factor;
+    const double growth = pow(shape.side_factor, 3) * shape.length_factor;
     const bool fit = shape.rows != shape.cols;
     for (int index = 0; index < shape.shapes; index++) {
         gamnum_status status = time_shape(context, shape, memory, measured);
@@ -152,12 +160,12 @@ static gamnum_status time_series(gamnum_context *context, series shape, double d
         const gn_sample *last = &measured->samples[measured->sample_count - 1];
         double both =
             (last->seconds.cpu_seconds + last->seconds.gpu_seconds) * last->work.expected_uses;
-        if (gn_seconds() + 2 * both * (double)growth > deadline) {
+        if (gn_seconds() + 2 * both * growth > deadline) {
             break;
         }
-        shape.rows *= shape.side_factor * (fit ? shape.length_factor : 1);
-        shape.cols *= shape.side_factor;
-        shape.count *= fit ? 1 : shape.length_factor;
+        shape.rows = llround((double)shape.rows * (fit ? shape.length_factor : shape.side_factor));
+        shape.cols = llround((double)shape.cols * shape.side_factor);
+        shape.count = llround((double)shape.count * (fit ? 1 : shape.length_factor));
     }
     return GAMNUM_OK;
 }
@@ -194,9 +202,9 @@ static double least_flops(const gn_calibration *measured) {
 static gamnum_status measure(gamnum_context *context, double budget_seconds,
                              gn_calibration *measured) {
     double start = gn_seconds();
-    bool cold = !gn_gpu_is_loaded();
     gamnum_status status = gamnum_warm_up(context);
-    measured->startup_seconds = cold ? gn_seconds() - start : GN_USUAL_STARTUP_SECONDS;
+    /* This process may have paid some or all of it already. */
+    measured->startup_seconds = fmax(gn_seconds() - start, GN_USUAL_STARTUP_SECONDS);
     double *memory =
         status == GAMNUM_OK ? gn_allocate(2 * (int64_t)MOST_ELEMENTS, sizeof(double)) : NULL;
     if (status == GAMNUM_OK && !memory) {

@@ -131,6 +131,9 @@ static void parse(gamnum_context *context, gn_saved_calibration *saved, char *te
     if (seen != (2U << SEEN_END) - 1) {
         gn_format(saved->defect, sizeof saved->defect, "it is incomplete");
     }
+    for (int index = 0; index < saved->measured.sample_count; index++) {
+        gn_place_sample(&saved->measured.samples[index], saved->threads);
+    }
 }
 
 void gn_calibration_read(gamnum_context *context, gn_saved_calibration *saved) {
