@@ -4,7 +4,7 @@
 #include "cpu/simd/levels.h"
 
 enum {
-    LANE_ORDER = 32,        /* above it, tiles are faster */
+    LANE_ORDER = 23,        /* above it, tiles are faster */
     LANE_BYTES = 768 << 10, /* a group's matrices should stay in the second-level cache */
     TILE_ORDER = 256,
     TILE_SIDES = 1 << 16,

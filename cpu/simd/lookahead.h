@@ -42,8 +42,8 @@ static inline __attribute__((always_inline)) void look_ahead(lookahead *ahead) {
     ahead->due += ahead->pace;
     for (; ahead->done < ahead->due; ahead->done += FETCH_BYTES) {
         for (int line = 0; line < FETCH_BYTES; line += CACHE_LINE) {
-            __builtin_prefetch(ahead->input + ahead->done + line, 0, 2);
-            __builtin_prefetch(ahead->output + ahead->done + line, 0, 2);
+            __builtin_prefetch(ahead->input + ahead->done + line);
+            __builtin_prefetch(ahead->output + ahead->done + line);
         }
     }
 }

@@ -13,49 +13,73 @@ typedef struct tile_work {
     panels l;
     panels x; /* the solution, or its transpose for many sides; or L^-T */
     real *reciprocal;
+    bool in_place; /* the factor goes over A, so only once the item has succeeded */
     lookahead ahead;
 } tile_work;
 
 /* Factors the diagonal block, which also finishes the rest of its panel. Each pivot waits for the
- * one before, so the square roots are kept out of that chain and taken together at the end. */
-INLINE void factor_corner(vec *columns, int top, real *reciprocal) {
-    vec tile[TILE_COLUMNS];
+ * one before, so the square roots are kept out of that chain and taken together at the end. Returns
+ * the taint of the pivots. */
+INLINE vec factor_corner(const tile_update *update, int top, real *reciprocal, lookahead *ahead) {
+    tile sums;
+    vec *column = sums[0];
     vec pivots = splat(1);
-    UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) { tile[c] = columns[c]; }
+    accumulate_tile(sums, update, 0, 1, ahead);
     UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) {
-        vec ratio = tile[c] / tile[c][top + c];
-        pivots = choose(lane_numbers() == top + c, tile[c], pivots);
+        vec ratio = column[c] / column[c][top + c];
+        pivots = choose(lane_numbers() == top + c, column[c], pivots);
         UNROLLED for (int later = c + 1; later < TILE_COLUMNS; later++) {
-            tile[later] = less_product(tile[later], ratio, splat(tile[c][top + later]));
+            column[later] = less_product(column[later], ratio, splat(column[c][top + later]));
         }
     }
     vec roots = square_root(pivots);
     vec scales = 1 / roots;
+    memcpy(reciprocal, (const real *)&scales + top, TILE_COLUMNS * sizeof(real));
     UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) {
-        reciprocal[c] = scales[top + c];
-        columns[c] = choose(lane_numbers() == top + c, roots, tile[c] * reciprocal[c]);
+        update->target[c] = choose(lane_numbers() == top + c, roots, column[c] * scales[top + c]);
+    }
+    return roots * scales * 0;
+}
+
+/* The update of the columns from j, in the panels from `rows`, by the factor's columns from `from`
+ * up to `to`. */
+INLINE tile_update step_at(const tile_work *work, vec *rows, int64_t j, int64_t from, int64_t to,
+                           division direction) {
+    panels l = work->l;
+    return (tile_update){rows + j,  rows + from, entry(l, j, from), l.stride,
+                         to - from, direction,   entry(l, j, j),    work->reciprocal + j};
+}
+
+static void load_padded_strip(tile_work *work, const gamnum_view *a, int64_t col) {
+    load_strip(a, GN_LOWER, col, work->l);
+    for (int64_t j = work->n; j < col + LANES; j++) {
+        *entry(work->l, j, j) = work->reciprocal[j] = 1;
     }
 }
 
-static void factor_tiles(tile_work *work) {
-    panels l = work->l;
+/* True if every pivot was good. The strips of A come in, and those of `early` (if present) go out,
+ * while the corners' long chains run. */
+static bool factor_tiles(tile_work *work, gamnum_view a, gamnum_view early) {
+    vec taint = splat(0);
+    load_padded_strip(work, &a, 0);
     for (int64_t j = 0; j < work->order; j += TILE_COLUMNS) {
-        int64_t first = j / LANES;
-        int64_t height = work->count - first;
-        /* The corner's long chain runs beside the update of the panels after the first tile. */
-        int64_t early = (height - 1) % TILE_PANELS + 1;
-        vec *top = panel(l, first);
-        vec *rest = panel(l, first + early);
-        update_tiles((tile_update){top + j, top, entry(l, j, 0), l.stride, j}, early, &work->ahead);
+        int top = LANES == TILE_COLUMNS ? 0 : (int)(j % LANES);
+        tile_update update = step_at(work, panel(work->l, j / LANES), j, 0, j, FORWARD);
+        taint += factor_corner(&update, top, work->reciprocal + j, &work->ahead);
         look_ahead(&work->ahead);
-        factor_corner(top + j, LANES == TILE_COLUMNS ? 0 : (int)(j % LANES), work->reciprocal + j);
-        update_tiles((tile_update){rest + j, rest, entry(l, j, 0), l.stride, j}, height - early,
-                     &work->ahead);
-        for (int64_t index = first + 1; index < work->count; index++) {
-            look_ahead(&work->ahead);
-            divide_columns(panel(l, index) + j, entry(l, j, j), work->reciprocal + j, true);
+        if (top == 0 && j + LANES < work->n) {
+            load_padded_strip(work, &a, j + LANES);
         }
+        look_ahead(&work->ahead);
+        if (top == 0 && j > 0 && gn_present(early)) {
+            store_strip(work->l, GN_LOWER, j - LANES, &early);
+        }
+        update_tiles(&update, 1, work->count - j / LANES, &work->ahead);
     }
+    if (gn_present(early)) {
+        store_strip(work->l, GN_LOWER, (work->count - 1) * LANES, &early);
+    }
+    return clean_lanes(taint) == ALL_LANES;
 }
 
 static int32_t first_bad_pivot(const tile_work *work) {
@@ -67,9 +91,14 @@ static int32_t first_bad_pivot(const tile_work *work) {
     return 0;
 }
 
-static bool invert_diagonal(const tile_work *work) {
+/* True if the diagonal has finite reciprocals. */
+static bool load_factor(tile_work *work, gamnum_view l) {
     bool finite = true;
-    for (int64_t j = 0; j < work->order; j++) {
+    for (int64_t j = 0; j < work->n; j++) {
+        if (j % LANES == 0) {
+            look_ahead(&work->ahead);
+            load_padded_strip(work, &l, j);
+        }
         work->reciprocal[j] = 1 / *entry(work->l, j, j);
         finite &= isfinite(work->reciprocal[j] * *entry(work->l, j, j)) != 0;
     }
@@ -112,26 +141,17 @@ static void solve_one_side(tile_work *work, vec *x) {
 
 /* For `height` panels of rows that are zero before column `from`: rows = rows L^-T. */
 static void divide_forward(tile_work *work, vec *rows, int64_t height, int64_t from) {
-    panels l = work->l;
     for (int64_t j = from; j < work->order; j += TILE_COLUMNS) {
-        update_tiles((tile_update){rows + j, rows + from, entry(l, j, from), l.stride, j - from},
-                     height, &work->ahead);
-        for (int64_t r = 0; r < height; r++) {
-            divide_columns(rows + r * l.stride + j, entry(l, j, j), work->reciprocal + j, true);
-        }
+        tile_update update = step_at(work, rows, j, from, j, FORWARD);
+        update_tiles(&update, 0, height, &work->ahead);
     }
 }
 
 /* rows = rows L^-1, from the mirrored factor. */
 static void divide_backward(tile_work *work, vec *rows, int64_t height) {
-    panels l = work->l;
     for (int64_t end = work->order; end > 0; end -= TILE_COLUMNS) {
-        int64_t j = end - TILE_COLUMNS;
-        tile_update update = {rows + j, rows + end, entry(l, j, end), l.stride, work->order - end};
-        update_tiles(update, height, &work->ahead);
-        for (int64_t r = 0; r < height; r++) {
-            divide_columns(rows + r * l.stride + j, entry(l, j, j), work->reciprocal + j, false);
-        }
+        tile_update update = step_at(work, rows, end - TILE_COLUMNS, end, work->order, BACKWARD);
+        update_tiles(&update, 0, height, &work->ahead);
     }
 }
 
@@ -206,9 +226,9 @@ static bool invert_tiles(tile_work *work) {
         for (int64_t j = 0; j < gn_min((index + height) * LANES, work->order); j += TILE_COLUMNS) {
             int64_t first = gn_max(index, j / LANES);
             int64_t from = first * LANES;
-            tile_update update = {panel(l, first) + j, panel(y, first) + from, entry(y, j, from),
-                                  l.stride, work->order - from};
-            update_tiles(update, index + height - first, &work->ahead);
+            tile_update update = {l.data + j, y.data + from,      entry(y, j, from),
+                                  l.stride,   work->order - from, .division = UNDIVIDED};
+            update_tiles(&update, first, index + height, &work->ahead);
         }
     }
     for (int64_t index = 0; index < work->count; index++) {
@@ -246,7 +266,7 @@ static bool finish_tile_item(const gn_job *job, int64_t item, tile_work *work) {
         }
         store_panels(work->l, GN_ALL, gn_items(operand[GN_CHOL_INVERSE], item, 1), &work->ahead);
     }
-    if (gn_present(operand[GN_CHOL_L])) {
+    if (work->in_place) {
         store_panels(work->l, GN_LOWER, gn_items(operand[GN_CHOL_L], item, 1), &work->ahead);
     }
     if (gn_present(operand[GN_CHOL_LOGDET])) {
@@ -256,19 +276,15 @@ static bool finish_tile_item(const gn_job *job, int64_t item, tile_work *work) {
 }
 
 static void run_tile_item(const gn_job *job, int64_t item, tile_work *work, gn_result *result) {
-    load_panels(gn_items(job->operand[GN_CHOL_A], item, 1), GN_LOWER, work->l, &work->ahead);
-    for (int64_t j = work->n; j < work->count * LANES; j++) {
-        *entry(work->l, j, j) = work->reciprocal[j] = 1;
-    }
+    gamnum_view a = gn_items(job->operand[GN_CHOL_A], item, 1);
+    gamnum_view early = work->in_place ? gamnum_none() : gn_items(job->operand[GN_CHOL_L], item, 1);
     bool factored = job->op->id == GN_OP_CHOL_BACKSOLVE;
-    if (!factored) {
-        factor_tiles(work);
-    }
-    int32_t pivot = factored ? 0 : first_bad_pivot(work);
-    if ((factored ? invert_diagonal(work) : pivot == 0) && finish_tile_item(job, item, work)) {
-        gn_job_close_item(job, item, (gamnum_outcome){GAMNUM_OK, 0}, result);
+    if (factored ? !load_factor(work, a) : !factor_tiles(work, a, early)) {
+        gn_cpu_close_failed(job, item, factored ? 0 : first_bad_pivot(work), result);
+    } else if (!finish_tile_item(job, item, work)) {
+        gn_cpu_close_failed(job, item, 0, result);
     } else {
-        gn_cpu_close_failed(job, item, pivot, result);
+        gn_job_close_item(job, item, (gamnum_outcome){GAMNUM_OK, 0}, result);
     }
 }
 
@@ -284,6 +300,7 @@ static gamnum_status run_tile_cholesky(const gn_job *job, const void *unused, vo
                       .l = l,
                       .x = {panel(l, count), l.stride},
                       .reciprocal = scratch,
+                      .in_place = gn_job_in_place(job, GN_CHOL_L),
                       .ahead = lookahead_for(*a, 1)};
     for (int64_t item = 0; item < job->count; item++) {
         aim_at(&work.ahead, a, &job->operand[gn_cholesky_square_output(job)], item + 1);
