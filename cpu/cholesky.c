@@ -44,8 +44,13 @@ static int factor_item(const gn_item *item) {
     if (info != 0) {
         return info;
     }
+    /* Whatever is not finite in a row of A or of L reaches that row's pivot. */
+    double logdet = log_determinant(l);
+    if (!isfinite(logdet)) {
+        return GN_OVERFLOWED;
+    }
     if (gn_present(operand[GN_CHOL_LOGDET])) {
-        gn_fill(operand[GN_CHOL_LOGDET], log_determinant(l));
+        gn_fill(operand[GN_CHOL_LOGDET], logdet);
     }
     if (invert) {
         info = gn_potri(l);
@@ -59,7 +64,8 @@ static gamnum_status run(const gn_job *job, gn_result *result) {
     bool has_room = factored ? gn_is_column_major(job->operand[GN_CHOL_A])
                              : gn_present(job->operand[gn_cholesky_square_output(job)]);
     gn_item_method method = {factored ? backsolve_item : factor_item,
-                             {{has_room ? 0 : job->n, job->n}}};
+                             {{has_room ? 0 : job->n, job->n}},
+                             .checks_itself = !factored};
     return gn_cpu_each_item(job, &method, result);
 }
 

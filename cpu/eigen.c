@@ -20,7 +20,7 @@ static gamnum_status run(const gn_job *job, gn_result *result) {
                               "order %" PRId64 " needs more workspace than LAPACK can index",
                               job->n);
     }
-    gn_item_method method = {decompose_item, {{vectors ? 0 : job->n, job->n}}};
+    gn_item_method method = {decompose_item, .spare = {{vectors ? 0 : job->n, job->n}}};
     return gn_cpu_each_item(job, &method, result);
 }
 

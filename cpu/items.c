@@ -6,9 +6,9 @@
 
 #include <stdlib.h>
 
-/* A thread takes about as long to start as this much work; an element moved counts as 16 flops. */
-static const double flops_per_thread = 4e6;
-static const double flops_per_element = 16;
+/* Each thread must have about 0.15 ms of work, several times what it takes to start. */
+static const double flops_per_thread = 1e7;
+static const double flops_per_element = 40;
 
 /* Slices are whole groups of vector lanes, and several to a thread to even out the load. */
 enum { SLICE_MULTIPLE = 16, SLICES_PER_THREAD = 4 };
@@ -86,10 +86,11 @@ static bool has_flag(const gn_job *job, int role, unsigned flag) {
     return (job->op->operand[role].flags & flag) && gn_present(job->operand[role]);
 }
 
-static bool all_finite(const gn_job *job, const gamnum_view *operand, int64_t item,
-                       unsigned direction) {
+/* Of the operands that have the flag `wanted` and not the flag `skipped`. */
+static bool all_finite(const gn_job *job, const gamnum_view *operand, int64_t item, unsigned wanted,
+                       unsigned skipped) {
     for (int role = 0; role < GN_MAX_OPERANDS; role++) {
-        if (has_flag(job, role, direction) &&
+        if (has_flag(job, role, wanted) && !has_flag(job, role, skipped) &&
             !gn_all_finite(gn_items(operand[role], item, 1),
                            gn_rule_part(&job->op->operand[role]))) {
             return false;
@@ -104,7 +105,7 @@ static gamnum_outcome breakdown_at(const gn_job *job, int32_t pivot) {
 }
 
 void gn_cpu_close_failed(const gn_job *job, int64_t item, int32_t pivot, gn_result *result) {
-    bool broke_down = pivot > 0 && all_finite(job, job->operand, item, GN_IN);
+    bool broke_down = pivot > 0 && all_finite(job, job->operand, item, GN_IN, 0);
     gamnum_outcome not_finite = {GAMNUM_NOT_FINITE, 0};
     gn_job_close_item(job, item, broke_down ? breakdown_at(job, pivot) : not_finite, result);
 }
@@ -139,11 +140,13 @@ static int64_t lay_out(gn_item *item, const gn_item_method *method, char *scratc
 }
 
 static int run_item(const gn_item *item, const gn_item_method *method) {
-    if (!all_finite(item->job, item->operand, 0, GN_IN)) {
+    if (!method->checks_itself && !all_finite(item->job, item->operand, 0, GN_IN, 0)) {
         return GN_OVERFLOWED;
     }
     int info = method->run(item);
-    return info == 0 && !all_finite(item->job, item->operand, 0, GN_OUT) ? GN_OVERFLOWED : info;
+    unsigned skipped = method->checks_itself ? GN_TRIANGLE : 0;
+    return info == 0 && !all_finite(item->job, item->operand, 0, GN_OUT, skipped) ? GN_OVERFLOWED
+                                                                                  : info;
 }
 
 static gamnum_status run_items(const gn_job *job, const void *method, void *scratch,

@@ -21,7 +21,8 @@ void gn_cpu_close_failed(const gn_job *job, int64_t item, int32_t pivot, gn_resu
 
 enum { GN_MAX_SPARES = 4 };
 
-/* One item with finite inputs. Its outputs are column-major and overlap no input. */
+/* One item, with finite inputs unless its method checks itself. Its outputs are column-major and
+ * overlap no input. */
 typedef struct gn_item {
     const gn_job *job;
     gamnum_view operand[GN_MAX_OPERANDS];
@@ -38,6 +39,10 @@ typedef struct gn_item_method {
     /* Returns as the calls of cpu/lapack.h do, or GN_OVERFLOWED. */
     int (*run)(const gn_item *item);
     gn_shape spare[GN_MAX_SPARES]; /* column-major scratch matrices */
+
+    /* The loop reads neither the inputs nor a triangular output: any NaN or infinity in them makes
+     * `run` fail, or reaches another output. */
+    bool checks_itself;
 } gn_item_method;
 
 enum { GN_OVERFLOWED = INT32_MIN };

@@ -360,6 +360,8 @@ gn_blas_report gn_blas_describe(void) {
                             better_core(core)};
 }
 
+int gn_blas_threads(void) { return openblas_get_num_threads(); }
+
 /* A build without threads may also lack the locks that make it safe to call from several. */
 bool gn_blas_allows_threads(void) {
     return openblas_get_parallel() == OPENBLAS_THREAD && openblas_get_num_threads() == 1;

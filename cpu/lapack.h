@@ -74,6 +74,7 @@ typedef struct gn_blas_report {
 } gn_blas_report;
 
 gn_blas_report gn_blas_describe(void);
+int gn_blas_threads(void);
 
 /* True if the BLAS starts no threads now, and several of ours may call it at once. */
 bool gn_blas_allows_threads(void);

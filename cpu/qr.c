@@ -106,10 +106,12 @@ static gn_item_method method_for(const gn_job *job) {
     int64_t block_rows = gn_min(m, gn_max(gn_max(n, LEAST_BLOCK_ROWS), BLOCK_ELEMENTS / n));
     switch (job->op->id) {
     case GN_OP_QR: return (gn_item_method){.run = qr_item};
-    case GN_OP_QR_R: return (gn_item_method){r_item, {{block_rows, n}, {reflectors, 1}}};
-    case GN_OP_QR_APPLY: return (gn_item_method){apply_item, {{m, reflectors}, {reflectors, 1}}};
-    case GN_OP_QR_Q: return (gn_item_method){q_item, {[TAU] = {gn_min(reflectors, job->k), 1}}};
-    default: return (gn_item_method){least_squares_item, {{m, n}, {n, 1}, {m, job->k}}};
+    case GN_OP_QR_R: return (gn_item_method){r_item, .spare = {{block_rows, n}, {reflectors, 1}}};
+    case GN_OP_QR_APPLY:
+        return (gn_item_method){apply_item, .spare = {{m, reflectors}, {reflectors, 1}}};
+    case GN_OP_QR_Q:
+        return (gn_item_method){q_item, .spare = {[TAU] = {gn_min(reflectors, job->k), 1}}};
+    default: return (gn_item_method){least_squares_item, .spare = {{m, n}, {n, 1}, {m, job->k}}};
     }
 }
 

@@ -173,7 +173,8 @@ static bool can_run(const gn_job *job) {
 
 static gamnum_status run(const gn_job *job, gn_result *result) {
     int64_t n = job->n;
-    gn_item_method method = {solve_item, {{n, n}, {n, job->k}, {n, job->k}, {n, VECTOR_COUNT}}};
+    gn_item_method method = {solve_item,
+                             .spare = {{n, n}, {n, job->k}, {n, job->k}, {n, VECTOR_COUNT}}};
     gamnum_status status = gn_cpu_each_item(job, &method, result);
     if (!result->note && result->precision) {
         result->note = "factored in float, and refined to double accuracy";

@@ -4,29 +4,51 @@
 #include "cpu/simd/levels.h"
 
 enum {
-    LANE_ORDER = 23,        /* above it, tiles are faster */
-    LANE_BYTES = 768 << 10, /* a group's matrices should stay in the second-level cache */
-    TILE_ORDER = 256,
-    TILE_SIDES = 1 << 16,
+    /* Lanes pay for each element that they transpose, which tells most where a factor leaves. */
+    LANE_FACTOR_ORDER = 23,
+    LANE_ORDER = 48,
+
+    /* A group should stay in the second-level cache, but nothing else reads an interleaved batch
+     * a cache line at a time. */
+    LANE_BYTES = 768 << 10,
+    INTERLEAVED_LANE_BYTES = 16 << 20,
+
+    /* Tiles are not blocked for the caches, and give a matrix one thread. Against a threaded BLAS,
+     * each further matrix that they work on at once extends their lead. */
+    NARROW_TILE_ORDER = 256,
+    TILE_ORDER = 1024,
+    TILE_ORDER_PER_THREAD = 256,
+    LARGEST_TILE_ORDER = 2048,
+    TILE_SIDES = 1 << 20,
 };
 
-/* The elements that the lanes hold for each item. */
-static bool fits_lanes(const gn_job *job, double elements) {
-    return elements * gn_simd(job->type)->lanes * (double)gn_type_size(job->type) <= LANE_BYTES;
+static bool is_interleaved(const gn_job *job) { return job->operand[0].item_stride == 1; }
+
+/* Half the lanes must have an item. */
+static bool fits_lanes(const gn_job *job) {
+    int lanes = gn_simd(job->type)->lanes;
+    double elements = (double)job->m * (double)(job->n + job->k);
+    return job->count > 1 && 2 * job->count >= lanes &&
+           elements * lanes * (double)gn_type_size(job->type) <=
+               (is_interleaved(job) ? INTERLEAVED_LANE_BYTES : LANE_BYTES);
 }
 
 static bool lanes_suit_cholesky(const gn_job *job) {
-    return job->n <= LANE_ORDER && job->count > 2 &&
-           fits_lanes(job, (double)job->n * (double)(job->n + job->k));
+    int order = job->op->id == GN_OP_CHOLESKY_LOWER ? LANE_FACTOR_ORDER : LANE_ORDER;
+    return (job->n <= order || is_interleaved(job)) && fits_lanes(job);
 }
 
 static bool tiles_suit_cholesky(const gn_job *job) {
-    return (job->op->id != GN_OP_CHOL_BACKSOLVE || job->k > 0) && job->n <= TILE_ORDER;
-}
-
-static bool lanes_suit_qr(const gn_job *job) {
-    return 2 * job->count >= gn_simd(job->type)->lanes && job->count > 1 &&
-           fits_lanes(job, (double)job->m * (double)(job->n + job->k));
+    bool factored = job->op->id == GN_OP_CHOL_BACKSOLVE;
+    if (job->k > TILE_SIDES || (factored && job->k == 0)) {
+        return false;
+    }
+    /* For one side, copying a large factor into panels costs more than the solve. */
+    if (gn_simd_level_in_use() == GN_SIMD_BASELINE || (factored && job->k == 1)) {
+        return job->n <= NARROW_TILE_ORDER;
+    }
+    int64_t lead = gn_blas_threads() > 1 ? gn_min(job->count, job->settings.threads) - 2 : 0;
+    return job->n <= gn_min(TILE_ORDER + lead * TILE_ORDER_PER_THREAD, LARGEST_TILE_ORDER);
 }
 
 #define RUN(kernel)                                                                                \
@@ -42,4 +64,4 @@ const gn_cpu_kernel gn_cpu_lane_cholesky = {"simd_lanes", GN_CHOLESKY_OPS, lanes
                                             run_lane_cholesky};
 const gn_cpu_kernel gn_cpu_tile_cholesky = {"simd_tiles", GN_CHOLESKY_OPS, tiles_suit_cholesky,
                                             run_tile_cholesky};
-const gn_cpu_kernel gn_cpu_lane_qr = {"simd_lanes", GN_QR_OPS, lanes_suit_qr, run_lane_qr};
+const gn_cpu_kernel gn_cpu_lane_qr = {"simd_lanes", GN_QR_OPS, fits_lanes, run_lane_qr};

@@ -106,6 +106,14 @@ START_TEST(many_right_hand_sides) {
 }
 END_TEST
 
+/* On the CPU, these reach LAPACK. */
+START_TEST(large_items_of_each_kind) {
+    assert_ok(gamnum_set_option(test_context(), "threads", "2"));
+    cholesky_batch batch = mixed_batch(types[_i], 1030, ITEM_KINDS + 1, 1, 0);
+    check_trial(batch, (trial){_i ? CALL_SOLVE_AND_FACTOR : CALL_FACTOR, .in_place = _i});
+}
+END_TEST
+
 static void check_every_call(cholesky_batch batch) {
     for (int turn = 0; turn < 2 * CALL_COUNT; turn++) {
         check_trial(batch, (trial){(cholesky_call)(turn / 2), placement_count() - LAYOUT_COUNT,
@@ -185,7 +193,7 @@ END_TEST
 
 START_TEST(threads_do_not_change_the_outcomes) {
     assert_ok(gamnum_set_option(test_context(), "threads", "5"));
-    check_size(types[_i], 6, 20011, 2, _i);
+    check_size(types[_i], 6, 40011, 2, _i);
     check_size(types[_i], 40, 1003, 2, 1 + _i);
 }
 END_TEST
@@ -218,6 +226,7 @@ Suite *test_suite(void) {
     TCase *large = add_case(suite, "large");
     tcase_add_loop_test(large, sizes_around_boundaries, 0, 2);
     tcase_add_loop_test(large, many_middling_items, 0, 2);
+    tcase_add_loop_test(large, large_items_of_each_kind, 0, 2);
     TCase *layouts = add_case(suite, "layouts");
     tcase_add_loop_test(layouts, every_layout_and_call, 0, 2);
     tcase_add_loop_test(layouts, many_right_hand_sides, 0, 2);

@@ -287,7 +287,7 @@ static gamnum_status run_lane_cholesky(const gn_job *job, const void *unused, vo
 
 static gn_range_method lane_cholesky_method(const gn_job *job) {
     return (gn_range_method){.run = run_lane_cholesky,
-                             .scratch_bytes = round_bytes(lane_cholesky_stride(job))};
+                             .scratch_bytes = round_bytes(job, lane_cholesky_stride(job))};
 }
 
 #endif

@@ -244,7 +244,8 @@ static gamnum_status run_lane_qr(const gn_job *job, const void *unused, void *sc
 }
 
 static gn_range_method lane_qr_method(const gn_job *job) {
-    return (gn_range_method){.run = run_lane_qr, .scratch_bytes = round_bytes(lane_qr_stride(job))};
+    return (gn_range_method){.run = run_lane_qr,
+                             .scratch_bytes = round_bytes(job, lane_qr_stride(job))};
 }
 
 #endif

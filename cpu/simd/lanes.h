@@ -6,7 +6,11 @@
 
 /* Up to SHORT_COLUMN rows, a packed item is moved as one run. Longer columns are moved one by one,
  * which skips the upper triangle, and get an odd length, which spreads a row over the cache. */
-enum { SHORT_COLUMN = 12, MOST_GROUPS = 8, ROUND_VECTORS = 192 };
+enum { SHORT_COLUMN = 12, MOST_GROUPS = 8, ROUND_VECTORS = 128 };
+
+/* An interleaved batch takes longer rounds, so that each element's run spans several cache lines.
+ */
+enum { INTERLEAVED_ROUND_VECTORS = 8192 };
 
 typedef struct lane_round {
     int64_t stride; /* vectors from one group's matrices to the next's */
@@ -24,16 +28,18 @@ INLINE int64_t lane_matrix_vectors(int64_t rows, int64_t cols) {
     return cols > 0 ? lane_column_length(rows) * cols + LANES - 1 : 0;
 }
 
-static int64_t groups_in_a_round(int64_t stride) {
-    return gn_min(gn_ceil_div(ROUND_VECTORS, stride), MOST_GROUPS);
+static int64_t groups_in_a_round(const gn_job *job, int64_t stride) {
+    int64_t vectors = job->operand[0].item_stride == 1 ? INTERLEAVED_ROUND_VECTORS : ROUND_VECTORS;
+    return gn_min(gn_ceil_div(vectors, stride),
+                  gn_min(gn_ceil_div(job->count, LANES), MOST_GROUPS));
 }
 
-static int64_t round_bytes(int64_t stride) {
-    return groups_in_a_round(stride) * stride * VECTOR_BYTES;
+static int64_t round_bytes(const gn_job *job, int64_t stride) {
+    return groups_in_a_round(job, stride) * stride * VECTOR_BYTES;
 }
 
 static lane_round first_round(const gn_job *job, int64_t stride) {
-    int64_t capacity = groups_in_a_round(stride) * LANES;
+    int64_t capacity = groups_in_a_round(job, stride) * LANES;
     return (lane_round){stride, capacity, .ahead = lookahead_for(job->operand[0], capacity)};
 }
 
@@ -142,8 +148,60 @@ INLINE gamnum_view group_of(const lane_round *round, const gamnum_view *view, in
                     gn_min(round->items - group * LANES, LANES));
 }
 
+/* Moves a whole round to or from an interleaved view, and fetches the next one's elements. */
+INLINE void move_interleaved(const lane_round *round, gamnum_view view, gn_part part, vec *matrix,
+                             bool outward) {
+    int64_t items = round->items;
+    int64_t stride = round->stride;
+    for (int64_t j = 0; j < view.cols; j++) {
+        int64_t top = part == GN_LOWER ? j : 0;
+        for (int64_t i = outward ? 0 : top; i < view.rows; i++) {
+            real *run =
+                (real *)view.data + round->first + i * view.row_stride + j * view.col_stride;
+            vec *element = matrix + i + j * lane_column_length(view.rows);
+            for (int64_t item = 0; item < items; item += LANES, element += stride) {
+                __builtin_prefetch(run + items + item, 0, 2);
+                if (outward) {
+                    store(run + item, i < top ? splat(0) : *element);
+                } else {
+                    *element = load(run + item);
+                }
+            }
+        }
+    }
+}
+
+/* A square row-major item moves as its transpose, which is turned over in each group. */
+INLINE bool is_turned_over(const gamnum_view *view) {
+    return view->col_stride == 1 && view->row_stride > 1 && view->rows == view->cols;
+}
+
+/* With GN_LOWER, zeros take the place of what was above the diagonal. */
+static void turn_over(const lane_round *round, int64_t n, gn_part part, vec *matrix) {
+    int64_t ld = lane_column_length(n);
+    for (int64_t group = 0; group < round->groups; group++, matrix += round->stride) {
+        for (int64_t j = 0; j < n; j++) {
+            for (int64_t i = j + 1; i < n; i++) {
+                vec upper = matrix[j + i * ld];
+                matrix[j + i * ld] = matrix[i + j * ld];
+                matrix[i + j * ld] = part == GN_LOWER ? splat(0) : upper;
+            }
+        }
+    }
+}
+
 /* With GN_LOWER, what is left above the diagonal is unspecified. */
 static void gather(lane_round *round, const gamnum_view *view, gn_part part, vec *to) {
+    if (round->whole && view->item_stride == 1) {
+        move_interleaved(round, *view, part, to, false);
+        return;
+    }
+    if (is_turned_over(view)) {
+        gamnum_view transposed = gamnum_transposed(*view);
+        gather(round, &transposed, GN_ALL, to);
+        turn_over(round, view->rows, GN_ALL, to);
+        return;
+    }
     if (!round->whole || !is_one_run(view)) {
         for (int64_t group = 0; group < round->groups; group++) {
             gather_group(group_of(round, view, group), part, to + group * round->stride,
@@ -210,9 +268,19 @@ static void scatter_group(vec *from, unsigned good, gn_part part, gamnum_view vi
     }
 }
 
-/* Writes the good lanes only. GN_LOWER puts zeros above the diagonal, but a matrix with short
- * columns must have them already. */
+/* Writes the good lanes only, and may spoil `from`. GN_LOWER puts zeros above the diagonal, but a
+ * matrix with short columns must have them already. */
 static void scatter(lane_round *round, vec *from, gn_part part, const gamnum_view *view) {
+    if (round->whole && view->item_stride == 1) {
+        move_interleaved(round, *view, part, from, true);
+        return;
+    }
+    if (is_turned_over(view)) {
+        gamnum_view transposed = gamnum_transposed(*view);
+        turn_over(round, view->rows, part, from);
+        scatter(round, from, GN_ALL, &transposed);
+        return;
+    }
     if (!round->whole || !is_one_run(view)) {
         for (int64_t group = 0; group < round->groups; group++) {
             scatter_group(from + group * round->stride, round->good[group], part,

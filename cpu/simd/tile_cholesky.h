@@ -8,14 +8,29 @@
 /* From this many right-hand sides, they go across the lanes. */
 enum { MANY_SIDES = 3 };
 
+/* Small items go several to a round, each step taken for all in turn, so that their chains of
+ * divisions overlap. */
+enum { MOST_ITEMS = 4, ROUND_BYTES = 26 << 10 };
+
 typedef struct tile_work {
     int64_t n, count, order; /* the count of panels, and n rounded up to whole tiles */
     panels l;
     panels x; /* the solution, or its transpose for many sides; or L^-T */
     real *reciprocal;
-    bool in_place; /* the factor goes over A, so only once the item has succeeded */
-    lookahead ahead;
+    gamnum_view a;
+    gamnum_view early; /* the factor, unless it goes over A and must wait for the item's success */
+    vec taint;         /* of the pivots */
+    lookahead *ahead;
 } tile_work;
+
+/* The update of the columns from j, in the panels from `rows`, by the factor's columns from `from`
+ * up to `to`. */
+INLINE tile_update step_at(const tile_work *work, vec *rows, int64_t j, int64_t from, int64_t to,
+                           division direction) {
+    panels l = work->l;
+    return (tile_update){rows + j,  rows + from, entry(l, j, from), l.stride,
+                         to - from, direction,   entry(l, j, j),    work->reciprocal + j};
+}
 
 /* Factors the diagonal block, which also finishes the rest of its panel. Each pivot waits for the
  * one before, so the square roots are kept out of that chain and taken together at the end. Returns
@@ -41,45 +56,50 @@ INLINE vec factor_corner(const tile_update *update, int top, real *reciprocal, l
     return roots * scales * 0;
 }
 
-/* The update of the columns from j, in the panels from `rows`, by the factor's columns from `from`
- * up to `to`. */
-INLINE tile_update step_at(const tile_work *work, vec *rows, int64_t j, int64_t from, int64_t to,
-                           division direction) {
-    panels l = work->l;
-    return (tile_update){rows + j,  rows + from, entry(l, j, from), l.stride,
-                         to - from, direction,   entry(l, j, j),    work->reciprocal + j};
-}
-
-static void load_padded_strip(tile_work *work, const gamnum_view *a, int64_t col) {
-    load_strip(a, GN_LOWER, col, work->l);
+INLINE void load_padded_strip(tile_work *work, int64_t col) {
+    look_ahead(work->ahead);
+    load_strip(&work->a, GN_LOWER, col, work->l);
     for (int64_t j = work->n; j < col + LANES; j++) {
         *entry(work->l, j, j) = work->reciprocal[j] = 1;
     }
 }
 
-/* True if every pivot was good. The strips of A come in, and those of `early` (if present) go out,
- * while the corners' long chains run. */
-static bool factor_tiles(tile_work *work, gamnum_view a, gamnum_view early) {
-    vec taint = splat(0);
-    load_padded_strip(work, &a, 0);
-    for (int64_t j = 0; j < work->order; j += TILE_COLUMNS) {
+INLINE void store_early_strip(tile_work *work, int64_t col) {
+    if (gn_present(work->early)) {
+        look_ahead(work->ahead);
+        store_strip(work->l, GN_LOWER, col, &work->early);
+    }
+}
+
+/* The strips of A come in, and those of the factor go out, while the corners' chains run. */
+static void factor_tiles(tile_work *begin, const tile_work *end) {
+    for (tile_work *work = begin; work < end; work++) {
+        work->taint = splat(0);
+        load_padded_strip(work, 0);
+    }
+    for (int64_t j = 0; j < begin->order; j += TILE_COLUMNS) {
         int top = LANES == TILE_COLUMNS ? 0 : (int)(j % LANES);
-        tile_update update = step_at(work, panel(work->l, j / LANES), j, 0, j, FORWARD);
-        taint += factor_corner(&update, top, work->reciprocal + j, &work->ahead);
-        look_ahead(&work->ahead);
-        if (top == 0 && j + LANES < work->n) {
-            load_padded_strip(work, &a, j + LANES);
+        tile_update updates[MOST_ITEMS];
+        tile_update *update = updates;
+        for (tile_work *work = begin; work < end; work++, update++) {
+            *update = step_at(work, panel(work->l, j / LANES), j, 0, j, FORWARD);
+            work->taint += factor_corner(update, top, work->reciprocal + j, work->ahead);
+            look_ahead(work->ahead);
         }
-        look_ahead(&work->ahead);
-        if (top == 0 && j > 0 && gn_present(early)) {
-            store_strip(work->l, GN_LOWER, j - LANES, &early);
+        update = updates;
+        for (tile_work *work = begin; work < end; work++, update++) {
+            if (top == 0 && j + LANES < work->n) {
+                load_padded_strip(work, j + LANES);
+            }
+            if (top == 0 && j > 0) {
+                store_early_strip(work, j - LANES);
+            }
+            update_tiles(update, 1, work->count - j / LANES, work->ahead);
         }
-        update_tiles(&update, 1, work->count - j / LANES, &work->ahead);
     }
-    if (gn_present(early)) {
-        store_strip(work->l, GN_LOWER, (work->count - 1) * LANES, &early);
+    for (tile_work *work = begin; work < end; work++) {
+        store_early_strip(work, (work->count - 1) * LANES);
     }
-    return clean_lanes(taint) == ALL_LANES;
 }
 
 static int32_t first_bad_pivot(const tile_work *work) {
@@ -92,12 +112,11 @@ static int32_t first_bad_pivot(const tile_work *work) {
 }
 
 /* True if the diagonal has finite reciprocals. */
-static bool load_factor(tile_work *work, gamnum_view l) {
+static bool load_factor(tile_work *work) {
     bool finite = true;
     for (int64_t j = 0; j < work->n; j++) {
         if (j % LANES == 0) {
-            look_ahead(&work->ahead);
-            load_padded_strip(work, &l, j);
+            load_padded_strip(work, j);
         }
         work->reciprocal[j] = 1 / *entry(work->l, j, j);
         finite &= isfinite(work->reciprocal[j] * *entry(work->l, j, j)) != 0;
@@ -127,7 +146,7 @@ INLINE void solve_panel(tile_work *work, vec *x, int64_t index, int64_t from, in
             less_product(sums[0], (vec)((vec_bits)rows[index * LANES + c] & unsolved), solved);
     }
     x[index] = sums[0] * reciprocal;
-    look_ahead(&work->ahead);
+    look_ahead(work->ahead);
 }
 
 static void solve_one_side(tile_work *work, vec *x) {
@@ -143,7 +162,7 @@ static void solve_one_side(tile_work *work, vec *x) {
 static void divide_forward(tile_work *work, vec *rows, int64_t height, int64_t from) {
     for (int64_t j = from; j < work->order; j += TILE_COLUMNS) {
         tile_update update = step_at(work, rows, j, from, j, FORWARD);
-        update_tiles(&update, 0, height, &work->ahead);
+        update_tiles(&update, 0, height, work->ahead);
     }
 }
 
@@ -151,7 +170,7 @@ static void divide_forward(tile_work *work, vec *rows, int64_t height, int64_t f
 static void divide_backward(tile_work *work, vec *rows, int64_t height) {
     for (int64_t end = work->order; end > 0; end -= TILE_COLUMNS) {
         tile_update update = step_at(work, rows, end - TILE_COLUMNS, end, work->order, BACKWARD);
-        update_tiles(&update, 0, height, &work->ahead);
+        update_tiles(&update, 0, height, work->ahead);
     }
 }
 
@@ -195,7 +214,7 @@ static bool solve_few_sides(tile_work *work, gamnum_view b, gamnum_view x) {
 
 static bool solve_many_sides(tile_work *work, gamnum_view b, gamnum_view x) {
     int64_t count = panel_count(b.cols);
-    load_panels(gamnum_transposed(b), GN_ALL, work->x, &work->ahead);
+    load_panels(gamnum_transposed(b), GN_ALL, work->x, work->ahead);
     for (int64_t index = 0; index < count; index += TILE_PANELS) {
         int64_t height = gn_min(count - index, TILE_PANELS);
         divide_forward(work, panel(work->x, index), height, 0);
@@ -204,7 +223,7 @@ static bool solve_many_sides(tile_work *work, gamnum_view b, gamnum_view x) {
     if (!panels_are_finite(work->x, count, work->n)) {
         return false;
     }
-    store_panels(work->x, GN_ALL, gamnum_transposed(x), &work->ahead);
+    store_panels(work->x, GN_ALL, gamnum_transposed(x), work->ahead);
     return true;
 }
 
@@ -228,7 +247,7 @@ static bool invert_tiles(tile_work *work) {
             int64_t from = first * LANES;
             tile_update update = {l.data + j, y.data + from,      entry(y, j, from),
                                   l.stride,   work->order - from, .division = UNDIVIDED};
-            update_tiles(&update, first, index + height, &work->ahead);
+            update_tiles(&update, first, index + height, work->ahead);
         }
     }
     for (int64_t index = 0; index < work->count; index++) {
@@ -264,10 +283,10 @@ static bool finish_tile_item(const gn_job *job, int64_t item, tile_work *work) {
         if (!invert_tiles(work)) {
             return false;
         }
-        store_panels(work->l, GN_ALL, gn_items(operand[GN_CHOL_INVERSE], item, 1), &work->ahead);
+        store_panels(work->l, GN_ALL, gn_items(operand[GN_CHOL_INVERSE], item, 1), work->ahead);
     }
-    if (work->in_place) {
-        store_panels(work->l, GN_LOWER, gn_items(operand[GN_CHOL_L], item, 1), &work->ahead);
+    if (gn_present(operand[GN_CHOL_L]) && !gn_present(work->early)) {
+        store_panels(work->l, GN_LOWER, gn_items(operand[GN_CHOL_L], item, 1), work->ahead);
     }
     if (gn_present(operand[GN_CHOL_LOGDET])) {
         *(real *)gn_at(operand[GN_CHOL_LOGDET], 0, 0, item) = logdet;
@@ -275,44 +294,69 @@ static bool finish_tile_item(const gn_job *job, int64_t item, tile_work *work) {
     return true;
 }
 
-static void run_tile_item(const gn_job *job, int64_t item, tile_work *work, gn_result *result) {
-    gamnum_view a = gn_items(job->operand[GN_CHOL_A], item, 1);
-    gamnum_view early = work->in_place ? gamnum_none() : gn_items(job->operand[GN_CHOL_L], item, 1);
+static void close_tile_item(const gn_job *job, int64_t item, tile_work *work, gn_result *result) {
     bool factored = job->op->id == GN_OP_CHOL_BACKSOLVE;
-    if (factored ? !load_factor(work, a) : !factor_tiles(work, a, early)) {
-        gn_cpu_close_failed(job, item, factored ? 0 : first_bad_pivot(work), result);
-    } else if (!finish_tile_item(job, item, work)) {
+    if (!factored && clean_lanes(work->taint) != ALL_LANES) {
+        gn_cpu_close_failed(job, item, first_bad_pivot(work), result);
+    } else if ((factored && !load_factor(work)) || !finish_tile_item(job, item, work)) {
         gn_cpu_close_failed(job, item, 0, result);
-    } else {
-        gn_job_close_item(job, item, (gamnum_outcome){GAMNUM_OK, 0}, result);
+    } else if (gn_present(job->outcomes)) {
+        *(gamnum_outcome *)gn_at(job->outcomes, 0, 0, item) = (gamnum_outcome){GAMNUM_OK, 0};
     }
+}
+
+static int64_t items_in_a_round(const gn_job *job) {
+    return gn_min(gn_max(ROUND_BYTES / REAL_BYTES / (job->n * job->n), 1), MOST_ITEMS);
+}
+
+/* Of the factor and the reciprocals. The items of a round share the room for x, after these. */
+static int64_t vectors_per_item(const gn_job *job) {
+    return panel_count(job->n) * (panel_stride(job->n) + 1);
 }
 
 static gamnum_status run_tile_cholesky(const gn_job *job, const void *unused, void *scratch,
                                        gn_result *result) {
     (void)unused;
     const gamnum_view *a = &job->operand[GN_CHOL_A];
+    gamnum_view early = gn_job_in_place(job, GN_CHOL_L) ? gamnum_none() : job->operand[GN_CHOL_L];
+    int64_t items = items_in_a_round(job);
     int64_t count = panel_count(job->n);
-    panels l = {(vec *)scratch + count, panel_stride(job->n)};
-    tile_work work = {.n = job->n,
-                      .count = count,
-                      .order = gn_round_up(job->n, TILE_COLUMNS),
-                      .l = l,
-                      .x = {panel(l, count), l.stride},
-                      .reciprocal = scratch,
-                      .in_place = gn_job_in_place(job, GN_CHOL_L),
-                      .ahead = lookahead_for(*a, 1)};
-    for (int64_t item = 0; item < job->count; item++) {
-        aim_at(&work.ahead, a, &job->operand[gn_cholesky_square_output(job)], item + 1);
-        run_tile_item(job, item, &work, result);
+    lookahead ahead = lookahead_for(*a, items);
+    tile_work round[MOST_ITEMS];
+    for (int64_t index = 0; index < items; index++) {
+        vec *own = (vec *)scratch + index * vectors_per_item(job);
+        round[index] =
+            (tile_work){.n = job->n,
+                        .count = count,
+                        .order = gn_round_up(job->n, TILE_COLUMNS),
+                        .l = {own + count, panel_stride(job->n)},
+                        .x = {(vec *)scratch + items * vectors_per_item(job), panel_stride(job->n)},
+                        .reciprocal = (real *)own,
+                        .a = *a,
+                        .early = early,
+                        .ahead = &ahead};
+    }
+    for (int64_t first = 0; first < job->count; first += items) {
+        items = gn_min(items, job->count - first);
+        aim_at(&ahead, a, &job->operand[gn_cholesky_square_output(job)], first + items);
+        for (int64_t index = 0; index < items; index++) {
+            round[index].a.data = gn_items(*a, first + index, 1).data;
+            round[index].early.data = gn_items(early, first + index, 1).data;
+        }
+        if (job->op->id != GN_OP_CHOL_BACKSOLVE) {
+            factor_tiles(round, round + items);
+        }
+        for (int64_t index = 0; index < items; index++) {
+            close_tile_item(job, first + index, &round[index], result);
+        }
     }
     return GAMNUM_OK;
 }
 
 static gn_range_method tile_cholesky_method(const gn_job *job) {
-    int64_t count = panel_count(job->n);
-    int64_t more = job->op->id == GN_OP_CHOL_INVERSE ? count : panel_count(job->k);
-    int64_t vectors = count + (count + more) * panel_stride(job->n);
+    int64_t x_panels = panel_count(job->op->id == GN_OP_CHOL_INVERSE ? job->n : job->k);
+    int64_t vectors =
+        items_in_a_round(job) * vectors_per_item(job) + x_panels * panel_stride(job->n);
     return (gn_range_method){.run = run_tile_cholesky, .scratch_bytes = vectors * VECTOR_BYTES};
 }
 

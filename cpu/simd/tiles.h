@@ -28,6 +28,13 @@ INLINE void load_block(const real *from, int64_t row_stride, int64_t col_stride,
         UNROLLED for (int c = 0; c < LANES; c++) {
             block[c] = load_some(from + c * col_stride, 1, rows);
         }
+    } else if (col_stride == 1) {
+        vec turned[LANES];
+        UNROLLED for (int r = 0; r < LANES; r++) {
+            turned[r] = r < rows ? load_some(from + r * row_stride, 1, cols) : splat(0);
+        }
+        transpose(turned);
+        memcpy(block, turned, sizeof turned);
     } else {
         ROLLED for (int c = 0; c < LANES; c++) {
             block[c] = c < cols ? load_some(from + c * col_stride, row_stride, rows) : splat(0);
@@ -42,6 +49,13 @@ INLINE void store_block(const vec *block, real *to, int64_t row_stride, int64_t 
     } else if (row_stride == 1 && cols >= LANES) {
         UNROLLED for (int c = 0; c < LANES; c++) {
             store_some(to + c * col_stride, 1, rows, block[c]);
+        }
+    } else if (col_stride == 1) {
+        vec turned[LANES];
+        UNROLLED for (int c = 0; c < LANES; c++) { turned[c] = block[c]; }
+        transpose(turned);
+        ROLLED for (int r = 0; r < gn_min(rows, LANES); r++) {
+            store_some(to + r * row_stride, 1, cols, turned[r]);
         }
     } else {
         ROLLED for (int c = 0; c < gn_min(cols, LANES); c++) {
