@@ -10,8 +10,8 @@
 
 /* Shapes grow along a series until the next would overrun its share of the time. */
 static const double usual_budget_seconds = 40;
-static const double seconds_a_side = 0.05;
-enum { MOST_RUNS = 9, MOST_ELEMENTS = 1 << 25 };
+static const double seconds_a_side = 0.03;
+enum { MOST_RUNS = 201, MOST_ELEMENTS = 1 << 25 };
 
 typedef struct series {
     const char *op;
