@@ -10,6 +10,8 @@
 /* Columns that one sweep down the rows reads together. */
 enum { SWEEP = 4 };
 
+enum { NARROW_BLOCK = 48 };
+
 /* Past the last column, the last stands in. */
 INLINE const real *column_or_last(gamnum_view x, int64_t j) {
     return (const real *)x.data + gn_min(j, x.cols - 1) * x.col_stride;
@@ -108,9 +110,8 @@ static gamnum_view aligned_block(gamnum_view x, real *memory) {
     return copy;
 }
 
-static void block_gram(gamnum_view x, const real *w, real *spare, real *gram) {
-    gamnum_view copy = aligned_block(x, spare);
-    vec *weighted = (vec *)(spare + copy.col_stride * x.cols);
+/* `copy` holds x in whole vectors, and may be x. */
+static void gram_of(gamnum_view x, gamnum_view copy, const real *w, vec *weighted, real *gram) {
     for (int64_t col = 0; col < x.cols; col += GRAM_WEIGHTED) {
         for (int64_t i = 0; i < x.rows; i += LANES) {
             vec weight = load_some(w + i, 1, x.rows - i);
@@ -124,6 +125,20 @@ static void block_gram(gamnum_view x, const real *w, real *spare, real *gram) {
         for (int64_t row = col; row < x.cols; row += GRAM_PLAIN) {
             gram_tile(copy, weighted, row, col, gram);
         }
+    }
+}
+
+/* A narrow block is read too few times to repay a copy, unless its columns share cache sets. */
+static void block_gram(gamnum_view x, const real *w, real *spare, real *gram) {
+    vec *weighted = (vec *)(spare + (gn_round_up(x.rows, 8) | 8) * x.cols);
+    bool in_place = x.cols <= NARROW_BLOCK && x.col_stride % 256 != 0;
+    gamnum_view whole = gn_block(x, 0, 0, in_place ? x.rows / LANES * LANES : 0, x.cols);
+    gamnum_view rest = gn_block(x, whole.rows, 0, x.rows - whole.rows, x.cols);
+    if (whole.rows > 0) {
+        gram_of(whole, whole, w, weighted, gram);
+    }
+    if (rest.rows > 0) {
+        gram_of(rest, aligned_block(rest, spare), w + whole.rows, weighted, gram);
     }
 }
 
