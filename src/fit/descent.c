@@ -40,6 +40,7 @@ static gamnum_status start_at(descent *walk, gamnum_view beta, double margin) {
         fitter->dropped[j] = 0;
     }
     fitter->why_qr = NULL;
+    fitter->gram_has_root = fitter->penalties->rows > 0;
     fitter->has_stack = fitter->rank_known = false;
     GN_CHECK(gn_evaluate(fitter, start, GN_WITH_GRAM));
     gn_move(fitter, GN_WITH_GRAM);

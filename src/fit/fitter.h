@@ -42,6 +42,7 @@ typedef struct gn_fitter {
     gn_normal normal;
     gn_stack stack;
     double last_caution; /* that an indefinite Hessian needed */
+    bool gram_has_root;  /* X'WX alone may be good enough to give the stack its triangle */
     bool rank_known;     /* the first solve settles it */
     const char *why_qr;  /* NULL while the normal equations serve */
 

@@ -78,6 +78,15 @@ static void choose_place(gn_normal *normal) {
     use_beside(normal);
 }
 
+/* Sends a gram on the host to the design's device matrices, if it has them. */
+static void follow_design(gn_normal *normal, gamnum_view gram) {
+    if (use_beside(normal) &&
+        gamnum_copy(normal->design->context, gram, normal->gram) != GAMNUM_OK) {
+        gn_release_beside(normal->design);
+        use_host(normal);
+    }
+}
+
 void gn_normal_move_to_device(gn_normal *normal) {
     gamnum_design *design = normal->design;
     gamnum_view gram = normal->gram;
@@ -88,10 +97,7 @@ void gn_normal_move_to_device(gn_normal *normal) {
         design->beside[i] = gamnum_on_device(gram);
         (void)gamnum_device_alloc(design->context, (size_t)gn_bytes(gram), &design->beside[i].data);
     }
-    if (use_beside(normal) && gamnum_copy(design->context, gram, normal->gram) != GAMNUM_OK) {
-        gn_release_beside(design);
-        use_host(normal);
-    }
+    follow_design(normal, gram);
 }
 
 static gamnum_status run_source(gn_normal *normal) {
@@ -118,21 +124,25 @@ gamnum_status gn_normal_form(gn_normal *normal, gn_job job) {
     gamnum_status status = run_source(normal);
     GN_CHECK(retreat(normal, status) ? run_source(normal) : status);
     normal->source.operand[GN_DESIGN_RESULT] = gamnum_none(); /* never wanted again */
+    gamnum_view gram = normal->gram;
+    if (!gn_on_device(gram)) { /* this may be the pass that made X resident */
+        choose_place(normal);
+        follow_design(normal, gram);
+    }
     return gn_shards_sum(normal->design, normal->gram.data, gn_elements(normal->gram));
 }
 
-static gamnum_status scale(gn_normal *normal, double ridge) {
+static gamnum_status scale(gn_normal *normal, gamnum_view penalty, double ridge) {
     gamnum_context *context = normal->design->context;
     int64_t p = normal->gram.cols;
     gn_job job = {.op = &gn_op_scale_hessian,
                   .operand = {[GN_HESSIAN_GRAM] = normal->gram,
-                              [GN_HESSIAN_PENALTY] = normal->penalty,
+                              [GN_HESSIAN_PENALTY] = penalty,
                               [GN_HESSIAN_DROPPED] = gamnum_vector(normal->dropped, p),
                               [GN_HESSIAN_RESULT] = normal->scaled,
                               [GN_HESSIAN_SCALE] = gamnum_vector(normal->scale, p)},
                   .parameters = &ridge};
-    if (gn_on_device(normal->gram) && gn_present(normal->penalty) &&
-        !gn_on_device(normal->penalty)) {
+    if (gn_on_device(normal->gram) && gn_present(penalty) && !gn_on_device(penalty)) {
         job.cache[GN_HESSIAN_PENALTY] = &normal->penalty_cache;
     }
     GN_CHECK(gn_route(context, &job));
@@ -144,39 +154,69 @@ static gamnum_status scale(gn_normal *normal, double ridge) {
     return GAMNUM_OK;
 }
 
-static gamnum_status solve(gn_normal *normal, double ridge, const double *gradient) {
-    GN_CHECK(scale(normal, ridge));
+typedef struct solve_request {
+    gamnum_view penalty, factor; /* both optional */
+    double ridge;
+    const double *gradient; /* NULL for zero */
+    const char *note;
+} solve_request;
+
+static gamnum_status solve_once(gn_normal *normal, const solve_request *request) {
+    GN_CHECK(scale(normal, request->penalty, request->ridge));
     int64_t p = normal->gram.cols;
     for (int64_t j = 0; j < p; j++) {
-        normal->sides[j] = normal->scale[j] * gradient[j];
+        normal->sides[j] = request->gradient ? normal->scale[j] * request->gradient[j] : 0;
     }
-    return gamnum_chol_solve(
-        normal->design->context, normal->scaled, gamnum_matrix(normal->sides, p, SIDES),
-        gamnum_matrix(normal->sides + p * SIDES, p, SIDES), gamnum_none(), gamnum_none());
+    gn_job job = {.op = &gn_op_chol_solve,
+                  .operand = {[GN_CHOL_A] = normal->scaled,
+                              [GN_CHOL_B] = gamnum_matrix(normal->sides, p, SIDES),
+                              [GN_CHOL_X] = gamnum_matrix(normal->sides + p * SIDES, p, SIDES),
+                              [GN_CHOL_L] = request->factor},
+                  .note = request->note};
+    return gn_route(normal->design->context, &job);
+}
+
+static gamnum_status solve(gn_normal *normal, const solve_request *request, double *inflation) {
+    gamnum_status status = solve_once(normal, request);
+    if (retreat(normal, status)) {
+        GN_CHECK(run_source(normal));
+        status = solve_once(normal, request);
+    }
+    GN_CHECK(status);
+    int64_t p = normal->gram.cols;
+    *inflation = 0;
+    for (int64_t i = p; i < p * SIDES; i++) {
+        *inflation += normal->sides[i] * normal->sides[i + p * SIDES] / PROBES;
+    }
+    return GAMNUM_OK;
 }
 
 gamnum_status gn_normal_solve(gn_normal *normal, double ridge, const double *gradient, double *step,
                               double *inflation) {
-    gamnum_status status = solve(normal, ridge, gradient);
-    if (retreat(normal, status)) {
-        GN_CHECK(run_source(normal));
-        status = solve(normal, ridge, gradient);
-    }
-    GN_CHECK(status);
+    solve_request request = {.penalty = normal->penalty, .ridge = ridge, .gradient = gradient};
+    GN_CHECK(solve(normal, &request, inflation));
     int64_t p = normal->gram.cols;
-    const double *solutions = normal->sides + p * SIDES;
     for (int64_t j = 0; j < p; j++) {
-        step[j] = normal->scale[j] * solutions[j];
+        step[j] = normal->scale[j] * normal->sides[j + p * SIDES];
     }
-    *inflation = 0;
-    for (int64_t i = p; i < p * SIDES; i++) {
-        *inflation += normal->sides[i] * solutions[i] / PROBES;
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_normal_triangle(gn_normal *normal, const char *note, gamnum_view r,
+                                 double *inflation) {
+    solve_request request = {.factor = gamnum_transposed(r), .note = note};
+    GN_CHECK(solve(normal, &request, inflation));
+    for (int64_t j = 0; j < r.cols; j++) {
+        double *column = gn_at(r, 0, j, 0);
+        for (int64_t i = 0; i <= j; i++) {
+            column[i] = normal->scale[j] > 0 ? column[i] / normal->scale[j] : 0;
+        }
     }
     return GAMNUM_OK;
 }
 
 static gamnum_status invert(gn_normal *normal, double *inverse, double *logdet) {
-    GN_CHECK(scale(normal, 0));
+    GN_CHECK(scale(normal, normal->penalty, 0));
     return gamnum_chol_inverse(normal->design->context, normal->scaled,
                                gn_packed_like(normal->scaled, inverse), gamnum_vector(logdet, 1),
                                gamnum_none());

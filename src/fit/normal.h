@@ -33,4 +33,8 @@ gamnum_status gn_normal_solve(gn_normal *normal, double ridge, const double *gra
 gamnum_status gn_normal_invert(gn_normal *normal, double *inverse, double *logdet,
                                double *inflation);
 
+/* Column-major r with r'r = X'WX, and the inflation of X'WX alone. `note` goes into the log. */
+gamnum_status gn_normal_triangle(gn_normal *normal, const char *note, gamnum_view r,
+                                 double *inflation);
+
 #endif

@@ -61,9 +61,10 @@ static int64_t list_dropped(const gn_fitter *fitter) {
 static gamnum_status take_statistics(gn_fitter *fitter) {
     gamnum_design *design = fitter->design;
     gamnum_fit *fit = fitter->fit;
-    unsigned extras = (fitter->has_eta ? 0 : GN_WITH_ETA) |
-                      (fitter->why_qr || fitter->has_gram ? 0 : GN_WITH_GRAM);
+    unsigned extras =
+        (fitter->has_eta ? 0 : GN_WITH_ETA) | (fitter->has_gram ? 0 : gn_gram_if_due(fitter));
     GN_CHECK(extras ? gn_evaluate(fitter, fitter->here, extras) : GAMNUM_OK);
+    fitter->has_gram |= extras & GN_WITH_GRAM;
     if (!fitter->why_qr) {
         double inflation = 0;
         GN_CHECK(gn_leads(design) ? invert_normal_equations(fitter, &inflation) : GAMNUM_OK);

@@ -60,7 +60,7 @@ static bool has_constant_weights(const gn_fitter *fitter) {
 
 unsigned gn_gram_if_due(const gn_fitter *fitter) {
     bool lasts = fitter->has_gram && has_constant_weights(fitter);
-    return fitter->why_qr || lasts ? 0 : GN_WITH_GRAM;
+    return (fitter->why_qr && !fitter->gram_has_root) || lasts ? 0 : GN_WITH_GRAM;
 }
 
 void gn_move(gn_fitter *fitter, unsigned extras) {
@@ -120,11 +120,14 @@ static gamnum_status solve_normal_equations(gn_fitter *fitter) {
     return GAMNUM_OK;
 }
 
+static gamnum_status need_gram(gn_fitter *fitter) {
+    GN_CHECK(fitter->has_gram ? GAMNUM_OK : gn_evaluate(fitter, fitter->here, GN_WITH_GRAM));
+    fitter->has_gram = true;
+    return GAMNUM_OK;
+}
+
 static gamnum_status try_normal_equations(gn_fitter *fitter, bool *solved) {
-    if (!fitter->has_gram) {
-        GN_CHECK(gn_evaluate(fitter, fitter->here, GN_WITH_GRAM));
-        fitter->has_gram = true;
-    }
+    GN_CHECK(need_gram(fitter));
     GN_CHECK(
         spread_news(fitter, gn_leads(fitter->design) ? solve_normal_equations(fitter) : GAMNUM_OK));
     gamnum_status outcome = (gamnum_status)fitter->news[GN_NEWS_STATUS];
@@ -176,6 +179,35 @@ static gamnum_status find_rank(gn_fitter *fitter) {
     return gn_leads(fitter->design) ? gn_stack_reveal(stack, plain, fitter->dropped) : GAMNUM_OK;
 }
 
+/* Where only a huge penalty is to blame, Cholesky of X'WX gives the triangle, and saves a QR pass.
+ * The limit leaves room for the inflation being an estimate. */
+static gamnum_status triangle_from_gram(gn_fitter *fitter) {
+    double *news = fitter->news;
+    GN_CHECK(need_gram(fitter));
+    gamnum_status status = GAMNUM_OK;
+    if (gn_leads(fitter->design)) {
+        status = gn_normal_triangle(&fitter->normal, fitter->why_qr, fitter->stack.r,
+                                    &news[GN_NEWS_INFLATION]);
+    }
+    GN_CHECK(spread_news(fitter, status));
+    fitter->gram_has_root =
+        news[GN_NEWS_STATUS] == GAMNUM_OK && news[GN_NEWS_INFLATION] < GN_RESULT_INFLATION / 10;
+    fitter->rank_known |= fitter->gram_has_root;
+    fitter->stack.has_deduction = false;
+    return GAMNUM_OK;
+}
+
+static gamnum_status triangles_from_rows(gn_fitter *fitter) {
+    gn_stack *stack = &fitter->stack;
+    gn_row_model rows = fitter->here->rows;
+    GN_CHECK(form_triangle(fitter, rows, stack->r));
+    GN_CHECK(fitter->rank_known ? GAMNUM_OK : find_rank(fitter));
+    stack->has_deduction =
+        may_be_indefinite(fitter->here) && fitter->here->totals[GN_SUM_NEGATIVE] > 0;
+    rows.weights = GN_NEWTON_NEGATED;
+    return stack->has_deduction ? form_triangle(fitter, rows, stack->deduction) : GAMNUM_OK;
+}
+
 /* Newton's weights may vanish on rows that do inform the fit, so they must lose no column. */
 gamnum_status gn_factor_stack(gn_fitter *fitter) {
     gn_stack *stack = &fitter->stack;
@@ -183,15 +215,9 @@ gamnum_status gn_factor_stack(gn_fitter *fitter) {
         GN_CHECK(gn_stack_open(stack, fitter->design->context, fitter->penalties));
     }
     fitter->fit->used_qr = true;
-    gn_row_model rows = fitter->here->rows;
+    GN_CHECK(fitter->gram_has_root ? triangle_from_gram(fitter) : GAMNUM_OK);
+    GN_CHECK(fitter->gram_has_root ? GAMNUM_OK : triangles_from_rows(fitter));
     bool newton = may_be_indefinite(fitter->here);
-    GN_CHECK(form_triangle(fitter, rows, stack->r));
-    GN_CHECK(fitter->rank_known ? GAMNUM_OK : find_rank(fitter));
-    stack->has_deduction = newton && fitter->here->totals[GN_SUM_NEGATIVE] > 0;
-    if (stack->has_deduction) {
-        rows.weights = GN_NEWTON_NEGATED;
-        GN_CHECK(form_triangle(fitter, rows, stack->deduction));
-    }
     gamnum_status status =
         gn_leads(fitter->design) ? gn_stack_factor(stack, fitter->dropped) : GAMNUM_OK;
     if (status == GAMNUM_NOT_FINITE) {

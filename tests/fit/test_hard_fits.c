@@ -8,7 +8,7 @@
 #define PAIR(family, link) ((family_and_link){GAMNUM_##family, GAMNUM_LINK_##link})
 
 static void note_switch(const gamnum_event *event, void *seen) {
-    *(bool *)seen |= strcmp(event->op, "pirls_qr") == 0 && strstr(event->note, "switched to QR");
+    *(bool *)seen |= strstr(event->note, "switched to QR") != NULL;
 }
 
 START_TEST(columns_of_any_scale_keep_their_rank) {
@@ -124,15 +124,24 @@ START_TEST(small_theta_converges_quickly) {
 END_TEST
 
 START_TEST(huge_smoothing_parameters_converge) {
-    fit_problem problem = random_problem(every_pair[_i], 300, 14, 10);
+    fit_problem problem = random_problem(every_pair[_i % PAIR_COUNT], 300, 14, 10);
     add_differences(&problem, 1, 9, 2, 1e12);
     add_differences(&problem, 6, 8, 1, 0.1);
+    /* A column that only the penalty determines makes X'WX singular, so that R needs its own pass.
+     */
+    bool singular = _i >= PAIR_COUNT;
+    gn_fill(gn_block(problem.x, 0, 13, singular ? 300 : 0, 1), 0);
+    bool logged = false;
+    gamnum_set_log(test_context(), note_switch, &logged);
     require_optimal(&problem, fit_ok(&problem), 1e-8);
 
     /* From here on nothing changes but logdet, by the penalty's rank. */
     problem.penalties[0].sp = 1e18;
     const gamnum_fit *fit = fit_ok(&problem);
     require_optimal(&problem, fit, 1e-7);
+    gamnum_backend backend = backend_under_test() == ON_CPU ? GAMNUM_CPU : GAMNUM_GPU;
+    require(logged && (gamnum_call_count(test_context(), "pirls_qr", backend) > 0) == singular,
+            "the wrong path was taken");
     gamnum_fit limit = *fit;
     for (int power = 24; power < 200; power *= 2) {
         problem.penalties[0].sp = pow(10, power);
@@ -279,7 +288,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(rank, more_columns_than_rows, 0, PAIR_COUNT);
     tcase_add_test(rank, without_a_penalty_the_rank_is_at_most_the_rows);
     TCase *penalties = add_case(suite, "penalties");
-    tcase_add_loop_test(penalties, huge_smoothing_parameters_converge, 0, PAIR_COUNT);
+    tcase_add_loop_test(penalties, huge_smoothing_parameters_converge, 0, 2 * PAIR_COUNT);
     tcase_add_test(penalties, rounding_in_a_penalty_is_neither_refused_nor_magnified);
     TCase *responses = add_case(suite, "responses");
     tcase_add_loop_test(responses, small_theta_converges_quickly, 0, 5);

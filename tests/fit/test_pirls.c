@@ -76,7 +76,9 @@ END_TEST
 
 START_TEST(threads_and_streaming_change_only_rounding) {
     fit_problem problem = full_problem(logistic, 30000);
-    problem.penalties[0].sp = _i ? 1e16 : 1;
+    for (int64_t i = 0; _i && i < problem.x.rows; i++) {
+        *cell(problem.x, i, 1) += 1e5;
+    }
     assert_ok(gamnum_set_option(test_context(), "threads", "3"));
     assert_ok(gamnum_set_option(test_context(), "gpu_memory_limit", "2000000"));
     const gamnum_fit *fit = fit_ok(&problem);
