@@ -6,7 +6,7 @@
 /* An optimum on the edge of the link's range is approached along a barrier's path. The margin
  * starts at a share of the response's size, and falls by a factor at each stage. */
 static const double first_margin = 0.3;
-static const double margin_factor = 0.03;
+static const double margin_factor = 0.15;
 static const double last_margin = 1e-12;
 
 /* Ordinary fits are over by this iteration, and never pay for trying a longer step. */

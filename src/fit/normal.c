@@ -106,9 +106,10 @@ static gamnum_status run_source(gn_normal *normal) {
     return gn_route(normal->design->context, &job);
 }
 
-/* True if `status` may be due to the matrices being on a device, which they then no longer are. */
+/* True if `status` may be due to the matrices being on a device, which they then no longer are.
+ * A dying device can even make them look like bad arguments. */
 static bool retreat(gn_normal *normal, gamnum_status status) {
-    if (status >= 0 || status == GAMNUM_INVALID_ARGUMENT || !gn_on_device(normal->gram) ||
+    if (status >= 0 || !gn_on_device(normal->gram) ||
         normal->design->context->policy.device == GN_DEVICE_GPU) {
         return false;
     }
