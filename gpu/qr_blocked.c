@@ -8,7 +8,7 @@
 static bool can_run(const gn_lane *lane, const gn_job *job) {
     bool vendor_wins = job->op->id == GN_OP_QR &&
                        (job->type == GAMNUM_F64 || job->settings.precision == GN_PRECISION_FULL) &&
-                       gn_qr_vendor_wins(job->type, job->m, job->count);
+                       gn_qr_vendor_wins(job->operand[GN_QR_A]);
     return !vendor_wins && gn_qr_fits_vendor(lane, job);
 }
 

@@ -6,7 +6,10 @@
 #include "gpu/launch.h"
 #include "gpu/qr_tiling.h"
 
-enum { FEW_ITEMS = 2, LONG_COLUMN = 4096, WARP = 32, LEAST_SPLIT_ORDER = 256 };
+enum { TILES_PER_PANEL = 4, WARP = 32, LEAST_SPLIT_ORDER = 256 };
+
+/* Our panels win up to LONG_COLUMN rows, or ROWS_PER_ITEM for each item after the first few. */
+enum { LONG_COLUMN = 4096, ROWS_PER_ITEM = 3000, FEW_ITEMS = 4 };
 
 /* Up to these sizes, applying reflectors one by one in registers beats matrix products. */
 enum { FEW_COLUMNS = 8, FEW_ROWS = 128 };
@@ -108,31 +111,38 @@ static void update(gn_lane *lane, const gn_qr_plan *plan, gn_precision precision
     reflect(lane, precision, v, tau, true, products, columns(part, v.cols, part.cols - v.cols));
 }
 
-/* Our tallest panels are slow, and a few of them leave the device idle. */
-bool gn_qr_vendor_wins(gamnum_type type, int64_t row_count, int64_t count) {
-    return row_count > (count <= FEW_ITEMS ? LONG_COLUMN : gn_qr_most_tile_rows(type));
+/* We give each item's panel one block, where the vendor spreads it over the device. */
+bool gn_qr_vendor_wins(gamnum_view a) {
+    return a.rows > gn_max(LONG_COLUMN, ROWS_PER_ITEM * (a.count - FEW_ITEMS));
 }
 
 static void factor_panel(gn_lane *lane, gamnum_view panel, gamnum_view tau,
                          gn_qr_exposure afterwards) {
     gn_qr_tiling tiling = gn_qr_tiling_for_columns(lane, panel, GN_QR_FOR_PANEL);
-    gn_qr_launch_tiles(lane, "qr_panel", "factor_panel", tiling, panel.count,
-                       &(gn_qr_panel_arguments){panel, tau, panel, afterwards, tiling.team});
+    gn_qr_panel_arguments arguments = {panel, tau, panel, afterwards, tiling.team};
+    if (tiling.depth > 0) {
+        gn_qr_launch_tiles(lane, "qr_panel", "factor_panel", tiling, panel.count, &arguments);
+        return;
+    }
+    gn_grid grid = {.x = panel.count,
+                    .threads = GN_QR_LONG_PANEL_THREADS,
+                    .shared_bytes = gn_type_size(panel.type) * 2 * GN_QR_SUM_SLOTS};
+    gn_launch(lane, "qr_panel", GN_TYPED_NAME(panel.type, "factor_long_panel"), grid, &arguments);
 }
 
 /* A panel costs more the more tiles it takes, so the tallest ones are narrower. */
 static int64_t panel_width_for(const gn_lane *lane, gamnum_view a, int64_t first) {
-    gamnum_view panel = from_corner(a, first, GN_QR_PANEL_WIDTH);
-    bool narrow =
-        gn_qr_tile_cols(gn_qr_tiling_for_columns(lane, panel, GN_QR_FOR_PANEL)) < FEW_COLUMNS;
-    return narrow ? GN_QR_PANEL_WIDTH / 2 : GN_QR_PANEL_WIDTH;
+    gn_qr_tiling tiling =
+        gn_qr_tiling_for_columns(lane, from_corner(a, first, GN_QR_PANEL_WIDTH), GN_QR_FOR_PANEL);
+    return tiling.depth == 0 ? GN_QR_LONG_PANEL_WIDTH
+                             : gn_min(GN_QR_PANEL_WIDTH, TILES_PER_PANEL * gn_qr_tile_cols(tiling));
 }
 
 /* Factors `width` columns from `first` on, and leaves their reflectors exposed. */
 static void factor_block(gn_lane *lane, gn_qr_plan *plan, gamnum_view a, gamnum_view tau,
                          int64_t first, int64_t width) {
     gn_qr_exposure exposure = {a, plan->stash, first, width, plan->block_width, false};
-    if (gn_qr_vendor_wins(a.type, a.rows - first, a.count)) {
+    if (gn_qr_vendor_wins(from_corner(a, first, width))) {
         gn_vendor_geqrf(lane, &plan->vendor, from_corner(a, first, width), rows(tau, first, width));
         expose(lane, exposure);
         return;

@@ -19,8 +19,8 @@ typedef struct gn_qr_plan {
 /* A reduced precision applies to large float matrices only. */
 gn_qr_plan gn_qr_make_plan(gn_lane *lane, gamnum_view a, gn_precision precision);
 
-/* Whether the vendor factors columns this long, in a batch of `count`. */
-bool gn_qr_vendor_wins(gamnum_type type, int64_t row_count, int64_t count);
+/* Whether the vendor is quicker at panels this tall, in a batch of this size. */
+bool gn_qr_vendor_wins(gamnum_view a);
 
 /* LAPACK's geqrf. */
 void gn_qr_factor(gn_lane *lane, gn_qr_plan *plan, gamnum_view a, gamnum_view tau);

@@ -8,10 +8,12 @@ enum { WARP = 32, SCHEDULERS = 4 };
 
 typedef struct instance {
     int element_size, depth, slots, most_threads;
+    bool whole_only;
 } instance;
 
-#define INSTANCE(suffix, real, depth, slots, threads) {sizeof(real), depth, slots, threads},
-static const instance instances[] = {GN_QR_TILES(INSTANCE) GN_QR_WIDE_TILES(INSTANCE){0}};
+#define INSTANCE(suffix, real, depth, slots, threads) {sizeof(real), depth, slots, threads, false},
+#define WHOLE_ONLY(suffix, real, depth, slots, threads) {sizeof(real), depth, slots, threads, true},
+static const instance instances[] = {GN_QR_TILES(INSTANCE) GN_QR_WHOLE_TILES(WHOLE_ONLY){0}};
 
 /* A candidate, and about how many cycles it takes for each reflector. */
 typedef struct choice {
@@ -71,7 +73,7 @@ static int64_t most_rows(const instance *kernel) {
 }
 
 static bool serves(const instance *kernel, gamnum_type type, bool whole) {
-    return kernel->element_size == gn_type_size(type) && (whole || kernel->slots == GN_QR_SLOTS);
+    return kernel->element_size == gn_type_size(type) && (whole || !kernel->whole_only);
 }
 
 gn_qr_tiling gn_qr_tiling_for_columns(const gn_lane *lane, gamnum_view view, gn_qr_use use) {
@@ -91,7 +93,7 @@ gn_qr_tiling gn_qr_tiling_for_columns(const gn_lane *lane, gamnum_view view, gn_
             /* Very few lanes also read and write memory in small pieces. */
             consider(&best, tiling,
                      step_cycles(lane, tiling, view.count) * (double)(passes + 1) *
-                         (1 + 4.0 / (lanes * lanes)));
+                         (1 + 32.0 / (lanes * lanes * kernel->element_size)));
         }
     }
     return best.tiling;

@@ -45,6 +45,7 @@ START_TEST(a_few_shapes) {
         {1, 1, 1, 15},    {3, 4, 2, 45},  {13, 7, 13, 15},   {32, 32, 1, 15},  {70, 21, 40, 15},
         {100, 100, 3, 4}, {700, 9, 2, 4}, {230, 230, 20, 2}, {1100, 40, 9, 2}, {9, 1500, 9, 2}};
     check_shapes(types[_i], sizes, LENGTH(sizes), QR_CALLS);
+    check_shape(types[_i], (shape){8201, 11, 1, 7}, 1, 0);
 }
 END_TEST
 
@@ -94,9 +95,9 @@ END_TEST
 
 /* Many blocks of rows, both narrow enough for a tile and wider. */
 START_TEST(tall_matrices) {
-    static const shape sizes[] = {{150001, 1, 1, 2}, {60000, 12, 2, 1}, {9000, 5, 3, QR_KINDS},
-                                  {3000, 101, 1, 3}, {300, 20, 1, 140}, {12000, 40, 60, 1},
-                                  {8300, 200, 1, 2}};
+    static const shape sizes[] = {{150001, 1, 1, 2},  {60000, 12, 2, 1}, {9000, 5, 3, QR_KINDS},
+                                  {8210, 35, 1, 7},   {3000, 101, 1, 3}, {300, 20, 1, 140},
+                                  {12000, 40, 60, 1}, {8300, 200, 1, 2}};
     check_shapes(types[_i], sizes, LENGTH(sizes), 4);
 }
 END_TEST

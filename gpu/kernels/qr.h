@@ -10,6 +10,8 @@ enum {
     GN_QR_SLOTS = 4,
     GN_QR_PANEL_WIDTH = 32,
     GN_QR_FEWEST_PANEL_LANES = 16,
+    GN_QR_LONG_PANEL_WIDTH = 8, /* of a panel too tall for any tile */
+    GN_QR_LONG_PANEL_THREADS = 512,
     GN_QR_SUM_SLOTS = 128 /* shared memory for each warp's sums */
 };
 
@@ -24,10 +26,12 @@ enum {
     X(f64, double, 12, 4, 256)                                                                     \
     X(f64, double, 16, 4, 256)
 
-/* These are for whole matrices only, at the sizes just above a power of two. */
-#define GN_QR_WIDE_TILES(X)                                                                        \
+/* These are for whole matrices only: the tiniest, and those just above a power of two. */
+#define GN_QR_WHOLE_TILES(X)                                                                       \
+    X(f32, float, 2, 4, 512)                                                                       \
     X(f32, float, 10, 5, 512)                                                                      \
     X(f32, float, 12, 6, 384)                                                                      \
+    X(f64, double, 2, 4, 512)                                                                      \
     X(f64, double, 10, 5, 384)                                                                     \
     X(f64, double, 12, 6, 256)
 

@@ -59,4 +59,4 @@ __device__ void factor_whole(const gn_qr_small_arguments &args) {
         factor_whole<T, depth, slots>(args);                                                       \
     }
 GN_QR_TILES(INSTANCE)
-GN_QR_WIDE_TILES(INSTANCE)
+GN_QR_WHOLE_TILES(INSTANCE)

@@ -177,14 +177,12 @@ struct Tile {
     }
 
     __device__ static T dot(const T (&x)[depth], const T (&y)[depth], T start) {
-        T even = start;
-        T odd = 0;
+        T halves[2] = {start, 0};
 #pragma unroll
-        for (int r = 0; r < depth; r += 2) {
-            even += x[r] * y[r];
-            odd += x[r + 1] * y[r + 1];
+        for (int r = 0; r < depth; r++) {
+            halves[r % 2] += x[r] * y[r];
         }
-        return even + odd;
+        return halves[0] + halves[1];
     }
 
     // LAPACK's larfg. step.v holds the column below its diagonal entry, which one lane passes as
