@@ -45,6 +45,7 @@ START_TEST(a_few_shapes) {
         {1, 1, 1, 15},    {3, 4, 2, 45},  {13, 7, 13, 15},   {32, 32, 1, 15},  {70, 21, 40, 15},
         {100, 100, 3, 4}, {700, 9, 2, 4}, {230, 230, 20, 2}, {1100, 40, 9, 2}, {9, 1500, 9, 2}};
     check_shapes(types[_i], sizes, LENGTH(sizes), QR_CALLS);
+    /* Too tall for a tile, and enough items to keep them from the vendor. */
     check_shape(types[_i], (shape){8201, 11, 1, 7}, 1, 0);
 }
 END_TEST
