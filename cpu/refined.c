@@ -72,13 +72,11 @@ static double backward_error(const refinement *work) {
             x[0] += fabs(gn_element(work->x, i, j));
             x[1] += fabs(gn_element(work->x, i, j)) / work->scale[i];
         }
-        if (!isfinite(r[0] + r[1] + x[0] + x[1] + work->norm)) {
+        /* A solution of zeros would fit an indefinite matrix as well. */
+        if (!isfinite(r[0] + r[1] + x[0] + x[1] + work->norm) || x[0] == 0) {
             return INFINITY;
         }
-        if (r[0] > 0) {
-            worst =
-                gn_larger(fmax(r[0] / x[0] / work->norm, r[1] / x[1] / work->scaled_norm), worst);
-        }
+        worst = fmax(worst, fmax(r[0] / x[0] / work->norm, r[1] / x[1] / work->scaled_norm));
     }
     return worst;
 }

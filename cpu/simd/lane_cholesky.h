@@ -243,13 +243,23 @@ static void take_lane_determinants(lane_work work, unsigned lanes) {
     }
 }
 
+/* A matrix of one tile is compiled apart, since there the loops would cost as much as the work. */
+INLINE void factor_and_solve_by_size(const gn_job *job, lane_round *round, vec *scratch,
+                                     int remainder) {
+    if (job->n == remainder) {
+        factor_and_solve_lanes(job, round, scratch, remainder, remainder);
+    } else {
+        factor_and_solve_lanes(job, round, scratch, job->n, remainder);
+    }
+}
+
 static void compute_lane_round(const gn_job *job, lane_round *round, vec *scratch) {
     int64_t n = job->n;
     switch (n % LANE_TILE) {
-    case 1: factor_and_solve_lanes(job, round, scratch, n, 1); break;
-    case 2: factor_and_solve_lanes(job, round, scratch, n, 2); break;
-    case 3: factor_and_solve_lanes(job, round, scratch, n, 3); break;
-    default: factor_and_solve_lanes(job, round, scratch, n, LANE_TILE); break;
+    case 1: factor_and_solve_by_size(job, round, scratch, 1); break;
+    case 2: factor_and_solve_by_size(job, round, scratch, 2); break;
+    case 3: factor_and_solve_by_size(job, round, scratch, 3); break;
+    default: factor_and_solve_by_size(job, round, scratch, LANE_TILE); break;
     }
     bool logdet = gn_present(job->operand[GN_CHOL_LOGDET]);
     for (int64_t group = 0; logdet && group < round->groups; group++) {

@@ -6,7 +6,7 @@
 
 /* Up to SHORT_COLUMN rows, a packed item is moved as one run. Longer columns are moved one by one,
  * which skips the upper triangle, and get an odd length, which spreads a row over the cache. */
-enum { SHORT_COLUMN = 12, MOST_GROUPS = 8, ROUND_VECTORS = 128 };
+enum { SHORT_COLUMN = LANES > 8 ? 12 : 8, MOST_GROUPS = 8, ROUND_VECTORS = 128 };
 
 /* An interleaved batch takes longer rounds, so that each element's run spans several cache lines.
  */
@@ -29,9 +29,10 @@ INLINE int64_t lane_matrix_vectors(int64_t rows, int64_t cols) {
 }
 
 static int64_t groups_in_a_round(const gn_job *job, int64_t stride) {
-    int64_t vectors = job->operand[0].item_stride == 1 ? INTERLEAVED_ROUND_VECTORS : ROUND_VECTORS;
-    return gn_min(gn_ceil_div(vectors, stride),
-                  gn_min(gn_ceil_div(job->count, LANES), MOST_GROUPS));
+    int64_t wanted = job->operand[0].item_stride == 1
+                         ? gn_ceil_div(INTERLEAVED_ROUND_VECTORS, stride)
+                         : gn_ceil_div(ROUND_VECTORS, job->m * gn_max(job->n, job->k));
+    return gn_min(wanted, gn_min(gn_ceil_div(job->count, LANES), MOST_GROUPS));
 }
 
 static int64_t round_bytes(const gn_job *job, int64_t stride) {
