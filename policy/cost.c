@@ -8,6 +8,8 @@ static const double core_bytes = 8e9;
 static const double staging_bytes_a_thread = 4e9;
 static const double bus_bytes = 20e9;
 static const double call_seconds = 60e-6;
+static const double thread_start_seconds = 250e-6;
+static const double thread_wake_seconds = 100e-6;
 static const double share_of_nominal = 0.5;
 
 /* An unseen card is taken to be a good one, so that it gets loaded and looked at. */
@@ -27,16 +29,19 @@ static double cpu_seconds(const gn_work *work, const gn_machine *machine) {
     /* BLAS gains about a core for each 512 rows of one matrix; items are independent. */
     double cores = fmin(machine->threads, fmax((double)work->count, (double)work->m / 512));
     double rate = core_flops * efficiency(work) * (work->type == GAMNUM_F32 ? 2 : 1);
-    return (work->flops / rate + (work->bytes_to_device + work->bytes_from_device) / core_bytes) /
-           cores;
+    double alone =
+        work->flops / rate + (work->bytes_to_device + work->bytes_from_device) / core_bytes;
+    return fmin(alone, thread_start_seconds + alone / cores);
 }
 
 static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
     double bytes = work->bytes_to_device + work->bytes_from_device -
                    work->reusable_bytes * (1 - 1 / work->expected_uses);
     double nominal = machine->gpu_flops > 0 ? machine->gpu_flops : unseen_gpu_flops;
-    return call_seconds + gpu_seconds_a_column(work) * (double)work->n +
-           bytes / fmin(bus_bytes, staging_bytes_a_thread * machine->threads) +
+    double staged_bytes = fmin(bus_bytes, staging_bytes_a_thread * machine->threads);
+    double transfer =
+        fmin(bytes / staging_bytes_a_thread, thread_wake_seconds + bytes / staged_bytes);
+    return call_seconds + gpu_seconds_a_column(work) * (double)work->n + transfer +
            work->flops / (nominal * share_of_nominal * efficiency(work));
 }
 
@@ -44,24 +49,24 @@ static bool same_family(const gn_op *a, const gn_op *b) {
     return a->axis == b->axis && a->gate == b->gate && a->breakdown == b->breakdown;
 }
 
-static double log_length(const gn_work *work) {
-    return log2((double)work->m * (double)work->count / (double)work->n);
+static double log_size(const gn_work *work) {
+    return log2((double)work->m * (double)work->n * (double)work->count);
 }
 
 void gn_place_sample(gn_sample *sample, int threads) {
     const gn_machine machine = {.threads = threads};
     const gn_work *work = &sample->work;
     sample->log_order = log2((double)work->n);
-    sample->log_length = log_length(work);
+    sample->log_size = log_size(work);
     sample->log_error =
         (gn_estimate){log(sample->seconds.cpu_seconds / cpu_seconds(work, &machine)),
                       log(sample->seconds.gpu_seconds / gpu_seconds(work, &machine))};
 }
 
-/* Falls steeply with the distance in octaves. The length of a batch or a design counts half, since
+/* Falls steeply with the distance in octaves. The number of elements counts half, since
  * the model scales with it better than with the order. */
-static double nearness(double order_gap, double length_gap) {
-    double square = order_gap * order_gap + length_gap * length_gap / 4 + 1e-4;
+static double nearness(double order_gap, double size_gap) {
+    double square = order_gap * order_gap + size_gap * size_gap / 4 + 1e-4;
     return 1 / (square * square);
 }
 
@@ -71,13 +76,13 @@ gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine,
     const gn_machine as_sampled = {.threads = machine->threads};
     const int samples = calibration && work->flops > 0 ? calibration->sample_count : 0;
     const double order = log2((double)work->n);
-    const double length = log_length(work);
+    const double size = log_size(work);
     double weights = 0;
     gn_estimate log_error = {0, 0};
     for (int index = 0; index < samples; index++) {
         const gn_sample *sample = &calibration->samples[index];
         if (same_family(work->op, sample->work.op)) {
-            double weight = nearness(order - sample->log_order, length - sample->log_length);
+            double weight = nearness(order - sample->log_order, size - sample->log_size);
             weights += weight;
             log_error.cpu_seconds += weight * sample->log_error.cpu_seconds;
             log_error.gpu_seconds += weight * sample->log_error.gpu_seconds;

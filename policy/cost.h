@@ -20,7 +20,7 @@ typedef struct gn_sample {
     gn_work work;
     gn_estimate seconds;
     /* gn_place_sample derives these, so that a decision takes no logarithm for each sample. */
-    double log_order, log_length;
+    double log_order, log_size;
     gn_estimate log_error; /* of the model */
 } gn_sample;
 

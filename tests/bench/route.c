@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 typedef enum sweep_op { SOLVE, SYEVD, FIT } sweep_op;
 enum { AUTO, CPU, GPU, SIDES };
@@ -38,11 +39,16 @@ static void run_side(trial *t, int side) {
     t->last_seconds[side] = gn_seconds() - start;
 }
 
-/* A short call is slowed by what the other side left in the caches and thread pools. */
+/* A short call is slowed by what the other side left in the caches, and by BLAS's threads, which
+ * spin for a while after a long one. */
 static void settle(trial *t, int side) {
-    if (t->last_seconds[side] > 0 && t->last_seconds[side] < 0.02) {
-        run_side(t, side);
+    if (t->last_seconds[side] > 0.02) {
+        return;
     }
+    if (t->last_seconds[CPU] > 0.003) {
+        nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+    }
+    run_side(t, side);
 }
 
 static void run_auto(void *t) { run_side(t, AUTO); }
