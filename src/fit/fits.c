@@ -7,8 +7,8 @@
 void gamnum_fits_free(gamnum_fits *fits) { free(fits); }
 
 gamnum_fits *gn_fits_allocate(int64_t p, int64_t count) {
-    /* The struct fits in the room of two more responses. */
-    gamnum_fits *fits = calloc((size_t)count + 2, (size_t)(2 * p + 9) * sizeof(double));
+    /* No element is over 8 bytes, and the struct fits in the room of two more responses. */
+    gamnum_fits *fits = calloc((size_t)count + 2, (size_t)(2 * p + 9) * 8);
     if (!fits) {
         return NULL;
     }
