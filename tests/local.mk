@@ -24,6 +24,7 @@ BACKEND_SUITES += tests/test_cholesky_panels
 BACKEND_SUITES += tests/test_cholesky tests/test_syevd
 BACKEND_SUITES += tests/test_qr
 BACKEND_SUITES += tests/test_refined
+BACKEND_SUITES += tests/test_streams
 
 # These run again on the CPU's lower SIMD levels.
 SIMD_SUITES = tests/test_cholesky tests/test_qr
