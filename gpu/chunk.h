@@ -13,11 +13,15 @@ typedef struct gn_chunk {
     const gn_job *totals;     /* in the last chunk, the job whose GN_WHOLE outputs get the sums */
     gn_task task;             /* where the kernel works */
     gamnum_outcome *outcomes; /* on the host; NULL while nothing is known to have failed */
+    bool suspended;           /* its kernel has yet to resume */
     bool overwrote_input;     /* on the device, so that the chunk cannot be run again */
 } gn_chunk;
 
-/* Uploads the inputs and queues the kernel. */
-void gn_chunk_start(gn_lane *lane, gn_chunk *chunk);
+/* Uploads the inputs and queues the kernel, behind all the work of `running` if there is one. */
+void gn_chunk_start(gn_lane *lane, gn_chunk *chunk, gn_chunk *running);
+
+/* Queues whatever a suspended kernel has left. */
+void gn_chunk_resume(gn_lane *lane, gn_chunk *chunk);
 
 /* Waits for the kernel and delivers outputs and outcomes. Host inputs stay as they came unless it
  * succeeds. */

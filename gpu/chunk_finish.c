@@ -161,6 +161,7 @@ static void close_items(gn_lane *lane, const gn_chunk *chunk) {
 void gn_chunk_finish(gn_lane *lane, gn_chunk *chunk) {
     lane->arena = chunk->slot;
     lane->pipelined = chunk->followed;
+    gn_chunk_resume(lane, chunk);
     deliveries plan;
     plan_deliveries(lane, chunk, &plan);
     /* The host has nothing else to do while the kernel runs. */

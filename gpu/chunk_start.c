@@ -119,7 +119,21 @@ static void check_outputs(gn_lane *lane, const gn_task *task) {
     }
 }
 
-void gn_chunk_start(gn_lane *lane, gn_chunk *chunk) {
+static void mark_end(gn_lane *lane, const gn_chunk *chunk) {
+    if (chunk->followed) {
+        GN_CUDA(lane, cuEventRecord, lane->device->chunk_done[chunk->slot], lane->queue->stream);
+    }
+}
+
+void gn_chunk_resume(gn_lane *lane, gn_chunk *chunk) {
+    if (chunk && chunk->suspended && gn_lane_ok(lane)) {
+        chunk->kernel->resume(lane, &chunk->task);
+        mark_end(lane, chunk);
+        chunk->suspended = !gn_lane_ok(lane);
+    }
+}
+
+void gn_chunk_start(gn_lane *lane, gn_chunk *chunk, gn_chunk *running) {
     gn_device *device = lane->device;
     lane->arena = chunk->slot;
     device->any_failed[chunk->slot] = 0;
@@ -129,6 +143,7 @@ void gn_chunk_start(gn_lane *lane, gn_chunk *chunk) {
     }
     place_operands(lane, chunk);
     load_inputs(lane, chunk);
+    gn_chunk_resume(lane, running);
     if (!gn_lane_ok(lane)) {
         return;
     }
@@ -140,7 +155,8 @@ void gn_chunk_start(gn_lane *lane, gn_chunk *chunk) {
     } else if (lane->has_kernels) {
         check_outputs(lane, &chunk->task);
     }
-    if (chunk->followed) {
-        GN_CUDA(lane, cuEventRecord, device->chunk_done[chunk->slot], lane->queue->stream);
+    chunk->suspended = chunk->kernel->resume != NULL;
+    if (!chunk->suspended) {
+        mark_end(lane, chunk);
     }
 }

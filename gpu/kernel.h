@@ -23,6 +23,7 @@ typedef enum gn_kernel_style {
 typedef struct gn_task {
     gn_job job;
     gn_sink sink;
+    void *state; /* what `run` leaves for `resume` */
     /* A plain kernel sets these where the vendor's routines cannot report to the sink. */
     int *vendor_info;      /* LAPACK's info for each item */
     gamnum_view diagonals; /* packed n x 1: an item breaks down at one that is not positive */
@@ -37,6 +38,12 @@ typedef struct gn_gpu_kernel {
     bool (*can_run)(const gn_lane *lane, const gn_job *job);
     /* Queues the work, and need not wait for it. */
     void (*run)(gn_lane *lane, gn_task *task);
+    /* Optional: queues the rest of the work, where that depends on results. It comes after the next
+     * chunk's upload, so it may wait. It takes no scratch, and after a failure may be called again.
+     */
+    void (*resume)(gn_lane *lane, gn_task *task);
+    /* Optional: the length of a good chunk, where operands come from the host. */
+    int64_t (*chunk_length)(const gn_job *job);
 } gn_gpu_kernel;
 
 /* The first kernel in order of preference that can run the job, or NULL. */

@@ -87,7 +87,8 @@ static int64_t chunk_length(const gn_job *job, const gn_gpu_kernel *kernel) {
     if (host_bytes > 0) {
         /* Two chunks are in flight, and their kernels want scratch. */
         int64_t limit = job->settings.gpu_memory_limit;
-        int64_t bytes = limit > 0 ? gn_min(CHUNK_BYTES, limit / 4) : CHUNK_BYTES;
+        int64_t bytes = kernel->chunk_length ? kernel->chunk_length(job) * host_bytes : CHUNK_BYTES;
+        bytes = limit > 0 ? gn_min(bytes, limit / 4) : bytes;
         most = gn_min(most, gn_round_up(gn_max(bytes / host_bytes, 1), FEWEST_ITEMS));
     }
     return gn_min(length, most);
@@ -133,7 +134,7 @@ static void run_chunks(gn_lane *lane, const gn_job *job, const gn_job *totals,
                             .first = first,
                             .source = gn_job_slice(job, first, length)};
         lane->pipelined = running != NULL;
-        gn_chunk_start(lane, chunk);
+        gn_chunk_start(lane, chunk, running);
         bool retry = (running || length > 1) && recover(lane, chunk);
         if (running && gn_lane_ok(lane)) {
             finish(lane, running);

@@ -59,5 +59,8 @@ static void run(gn_lane *lane, gn_task *task) {
     gn_chol_use_factor(lane, task);
 }
 
-const gn_gpu_kernel gn_gpu_vendor_cholesky = {
-    "cusolver_potrf", GN_CHOLESKY_OPS, GN_PLAIN, true, NULL, run};
+const gn_gpu_kernel gn_gpu_vendor_cholesky = {.name = "cusolver_potrf",
+                                              .ops = GN_CHOLESKY_OPS,
+                                              .style = GN_PLAIN,
+                                              .vendor_only = true,
+                                              .run = run};

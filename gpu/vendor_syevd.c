@@ -44,5 +44,8 @@ static void run(gn_lane *lane, gn_task *task) {
     }
 }
 
-const gn_gpu_kernel gn_gpu_vendor_syevd = {
-    "cusolver_syevd", GN_OP_BIT(SYEVD), GN_PLAIN, true, NULL, run};
+const gn_gpu_kernel gn_gpu_vendor_syevd = {.name = "cusolver_syevd",
+                                           .ops = GN_OP_BIT(SYEVD),
+                                           .style = GN_PLAIN,
+                                           .vendor_only = true,
+                                           .run = run};
