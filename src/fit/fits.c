@@ -1,6 +1,7 @@
 #include "src/fit/fits.h"
 
 #include "src/base/course.h"
+#include "src/base/view.h"
 
 #include <stdlib.h>
 
@@ -8,7 +9,7 @@ void gamnum_fits_free(gamnum_fits *fits) { free(fits); }
 
 gamnum_fits *gn_fits_allocate(int64_t p, int64_t count) {
     /* No element is over 8 bytes, and the struct fits in the room of two more responses. */
-    gamnum_fits *fits = calloc((size_t)count + 2, (size_t)(2 * p + 9) * 8);
+    gamnum_fits *fits = gn_allocate(count + 2, (2 * p + 9) * 8);
     if (!fits) {
         return NULL;
     }

@@ -4,7 +4,7 @@
 
 #include "src/gamnum.h"
 
-/* Zeroed, or NULL. */
+/* With no response set, or NULL. */
 gamnum_fits *gn_fits_allocate(int64_t p, int64_t count);
 
 /* Sets a response's figures, but for beta and se, from a report of course.h. */

@@ -137,7 +137,7 @@ static gamnum_status run_fast_path(campaign *work, int64_t first, int64_t length
         as_items(gamnum_matrix(fits->se, work->p, work->count), first, length);
     job.operand[GN_MANY_REPORT] =
         gamnum_batch(GAMNUM_F64, work->reports, 1, GN_REPORT_COUNT, length);
-    gn_fill(job.operand[GN_MANY_REPORT], 0);
+    memset(work->reports, 0, (size_t)gn_bytes(job.operand[GN_MANY_REPORT]));
     return gn_route(context, &job);
 }
 
@@ -145,7 +145,8 @@ static void record_fast(const campaign *work, int64_t response, double *report) 
     int64_t p = work->p;
     report[GN_REPORT_LOGDET] -= (double)work->pinned_count * log(pin);
     gn_fits_take_report(work->fits, response, p - work->pinned_count, report);
-    for (int64_t j = 0; j < p; j++) {
+    work->fits->status[response] = GAMNUM_OK;
+    for (int64_t j = 0; j < p && work->pinned_count > 0; j++) {
         if (work->pinned[j] != 0) {
             work->fits->beta[j + response * p] = work->fits->se[j + response * p] = 0;
         }
