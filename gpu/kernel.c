@@ -9,6 +9,7 @@
     X(chol_panels)                                                                                 \
     X(design)                                                                                      \
     X(scale_hessian)                                                                               \
+    X(many_fits)                                                                                   \
     X(vendor_cholesky)                                                                             \
     X(small_qr)                                                                                    \
     X(tall_qr)                                                                                     \

@@ -11,6 +11,7 @@ libcore_la_SOURCES += gpu/kernel.c gpu/kernel.h
 libcore_la_SOURCES += gpu/lane.c gpu/lane.h
 libcore_la_SOURCES += gpu/launch.c gpu/launch.h
 libcore_la_SOURCES += gpu/loader.c gpu/loader.h
+libcore_la_SOURCES += gpu/many.c
 libcore_la_SOURCES += gpu/memory.c
 libcore_la_SOURCES += gpu/pieces.c gpu/pieces.h
 libcore_la_SOURCES += gpu/pool.c gpu/pool.h
@@ -30,6 +31,7 @@ GPU_MODULES += chol_thread chol_warp chol_block chol_panel chol_reduced
 GPU_MODULES += chol_update
 GPU_MODULES += qr_small qr_panel qr_blocked qr_split qr_tall
 GPU_MODULES += design gram
+GPU_MODULES += many
 
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/gpu/kernels/*))
 

@@ -128,6 +128,24 @@ START_TEST(ordinary_responses_stay_on_the_fast_path) {
 }
 END_TEST
 
+/* A Hessian too large for shared memory; many rows; and chunks that must shrink to fit. */
+START_TEST(fits_repeat_exactly_within_a_memory_limit) {
+    static const int64_t shapes[][3] = {{330, 270, 2}, {3001, 12, 5}, {700, 4, 150}};
+    fit_problem problem =
+        many_problem(negbin, shapes[_i][0], shapes[_i][1], shapes[_i][2], 2 * _i + 1);
+    assert_ok(gamnum_set_option(test_context(), "gpu_memory_limit", _i ? "1500000" : "8000000"));
+    gamnum_fits *fits = fit_many(&problem, GAMNUM_OK);
+    gamnum_fits *again = fit_many(&problem, GAMNUM_OK);
+    size_t bytes = (size_t)(fits->p * fits->count) * sizeof(double);
+    require(careful_passes() == 0, "the careful path ran");
+    require(memcmp(fits->beta, again->beta, bytes) == 0 && memcmp(fits->se, again->se, bytes) == 0,
+            "the second call differs");
+    gamnum_fits_free(again);
+    assert_ok(gamnum_set_option(test_context(), "gpu_memory_limit", "0"));
+    require_as_singles(&problem, fits, 7);
+}
+END_TEST
+
 START_TEST(a_bad_or_hard_response_disturbs_no_other) {
     fit_problem problem = many_problem(negbin, 120, 6, 12, 7);
     const gamnum_model *model = &problem.model;
@@ -215,6 +233,7 @@ Suite *test_suite(void) {
     TCase *answers = add_case(suite, "answers");
     tcase_add_loop_test(answers, every_family_and_link_matches_single_fits, 0, PAIR_COUNT);
     tcase_add_loop_test(answers, ordinary_responses_stay_on_the_fast_path, 0, 8);
+    tcase_add_loop_test(answers, fits_repeat_exactly_within_a_memory_limit, 0, 3);
     tcase_add_test(answers, a_bad_or_hard_response_disturbs_no_other);
     tcase_add_loop_test(answers, columns_that_every_response_drops_cost_one_careful_fit, 0, 4);
     TCase *control = add_case(suite, "control");
