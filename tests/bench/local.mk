@@ -7,9 +7,10 @@ EXTRA_PROGRAMS += tests/bench/bench-cpu
 tests_bench_bench_cpu_LDADD = tests/libmatrices.la libcore.la
 tests_bench_bench_cpu_SOURCES = tests/bench/bench.c tests/bench/bench.h tests/bench/cpu_main.c
 tests_bench_bench_cpu_SOURCES += tests/bench/cpu_factorizations.c
-tests_bench_bench_cpu_SOURCES += tests/bench/cpu_many.c
-tests_bench_bench_cpu_CPPFLAGS = $(AM_CPPFLAGS) '-DBENCH_SOURCES="$(abs_top_srcdir)/tests/bench"'
-EXTRA_DIST += tests/bench/many_peer.R
+tests_bench_bench_cpu_SOURCES += tests/bench/many.c
+BENCH_CPPFLAGS = $(AM_CPPFLAGS) '-DBENCH_SOURCES="$(abs_top_srcdir)/tests/bench"'
+tests_bench_bench_cpu_CPPFLAGS = $(BENCH_CPPFLAGS)
+EXTRA_DIST += tests/bench/many_peer.R tests/bench/many_peer.py
 tests_bench_bench_cpu_SOURCES += tests/bench/cpu_step.c tests/bench/step.c tests/bench/step.h
 
 EXTRA_PROGRAMS += tests/bench/bench-precision
@@ -24,7 +25,7 @@ tests_bench_bench_precision_qr_SOURCES = tests/bench/precision_qr.c
 
 if HAVE_NVCC
 EXTRA_PROGRAMS += tests/bench/bench-gpu
-tests_bench_bench_gpu_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(CUDA_ROOT)/include
+tests_bench_bench_gpu_CPPFLAGS = $(BENCH_CPPFLAGS) -isystem $(CUDA_ROOT)/include
 tests_bench_bench_gpu_LDFLAGS = -L$(CUDA_ROOT)/lib64 -Wl,-rpath,$(CUDA_ROOT)/lib64
 tests_bench_bench_gpu_LDADD = tests/libmatrices.la libcore.la -lcusolver -lcublas -lcudart
 tests_bench_bench_gpu_SOURCES = tests/bench/bench.c tests/bench/gpu.h tests/bench/gpu_main.c
@@ -38,5 +39,6 @@ tests/bench/elementwise.o: tests/bench/elementwise.cu tests/bench/elementwise.h
 	    -Xcompiler=-fno-exceptions,-fno-threadsafe-statics $(NVCCFLAGS) -o $@ $<
 tests_bench_bench_gpu_SOURCES += tests/bench/gpu_qr.c
 tests_bench_bench_gpu_SOURCES += tests/bench/gpu_offload.c
+tests_bench_bench_gpu_SOURCES += tests/bench/many.c
 tests_bench_bench_gpu_SOURCES += tests/bench/gpu_step.c tests/bench/route.c tests/bench/step.c
 endif
