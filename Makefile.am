@@ -23,7 +23,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 EXTRA_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE bootstrap src/gamnum.symbols
+EXTRA_DIST = LICENSE README.md bootstrap src/gamnum.symbols
 CLEANFILES =
 
 include src/local.mk
