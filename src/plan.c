@@ -110,7 +110,7 @@ static void give_reason(const gamnum_context *context, const gn_plan *plan, gn_e
     }
     if (decision->rule == GN_RULE_COST || decision->rule == GN_RULE_STARTUP) {
         gn_append(text, size,
-                  "; about %.3g ms on the CPU and %.3g ms on the GPU with its transfers",
+                  "; about %.4g ms on the CPU and %.4g ms on the GPU with its transfers",
                   1e3 * decision->estimate.cpu_seconds, 1e3 * decision->estimate.gpu_seconds);
     }
     if (decision->rule == GN_RULE_STARTUP) {
