@@ -180,6 +180,9 @@ static gamnum_status run_items(const gn_job *job, const void *method, void *scra
 }
 
 gamnum_status gn_cpu_each_item(const gn_job *job, const gn_item_method *method, gn_result *result) {
+    if (!gn_blas_takes(job->type)) {
+        return gn_result_fail(result, GAMNUM_UNSUPPORTED, "this LAPACK has no float routines");
+    }
     gn_item measured = {.job = job};
     gn_range_method range = {run_items, method, lay_out(&measured, method, NULL), true};
     return gn_cpu_spread(job, &range, result);

@@ -1,27 +1,26 @@
 #include "cpu/lapack.h"
 
-#include <cblas.h>
-#include <lapacke.h>
+#include "cpu/fortran.h"
+#include "src/base/elements.h"
+
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
-/* Runs `single` or `twice` by the view's type, with `real` naming that type. */
-#define BY_TYPE(view, single, twice)                                                               \
+/* Calls the routine for the view's type, with `real` naming that type. Callers have made sure, by
+ * is_matrix, that there are routines for it. */
+#define CALL(view, name, ...)                                                                      \
     if ((view).type == GAMNUM_F32) {                                                               \
         typedef float real __attribute__((unused));                                                \
-        single;                                                                                    \
+        s##name##_(__VA_ARGS__);                                                                   \
     } else {                                                                                       \
         typedef double real __attribute__((unused));                                               \
-        twice;                                                                                     \
+        d##name##_(__VA_ARGS__);                                                                   \
     }
-#define BLAS(view, name, ...)                                                                      \
-    BY_TYPE(view, cblas_s##name(CblasColMajor, __VA_ARGS__),                                       \
-            cblas_d##name(CblasColMajor, __VA_ARGS__))
-#define LAPACK(info, view, name, ...)                                                              \
-    BY_TYPE(view, (info) = LAPACKE_s##name##_work(LAPACK_COL_MAJOR, __VA_ARGS__),                  \
-            (info) = LAPACKE_d##name##_work(LAPACK_COL_MAJOR, __VA_ARGS__))
-#define MATRIX(view) (view).data, leading(view)
+#define INT(value) (&(int){(int)(value)})
+#define REAL(value) (&(real){(real)(value)})
+#define MATRIX(view) (view).data, INT(leading(view))
+#define VECTOR(view) (view).data, INT(1)
+#define WORK(work) (work).data, &(work).length
 
 /* LAPACK's block size is at most this, so no workspace query is needed; in float they round. */
 enum { BLOCK = 64, TPQRT_BLOCK = 32 };
@@ -31,18 +30,20 @@ typedef union scalar {
     double f64;
 } scalar;
 
-static int rows(gamnum_view a) { return (int)a.rows; }
-static int cols(gamnum_view a) { return (int)a.cols; }
 static int leading(gamnum_view a) { return (int)gn_max(a.cols > 1 ? a.col_stride : a.rows, 1); }
 static int64_t op_rows(gamnum_view a, gn_transpose op) { return op ? a.cols : a.rows; }
 static int64_t op_cols(gamnum_view a, gn_transpose op) { return op ? a.rows : a.cols; }
-static CBLAS_TRANSPOSE blas_op(gn_transpose op) { return op ? CblasTrans : CblasNoTrans; }
-static char uplo(gn_triangle triangle) { return triangle == GN_UPPER_TRIANGLE ? 'U' : 'L'; }
+static const char *trans(gn_transpose op) { return op ? "T" : "N"; }
+static const char *uplo(gn_triangle triangle) { return triangle == GN_UPPER_TRIANGLE ? "U" : "L"; }
+
+bool gn_blas_takes(gamnum_type type) {
+    return type == GAMNUM_F64 || (type == GAMNUM_F32 && GN_HAS_FLOAT_ROUTINES);
+}
 
 static bool is_matrix(gamnum_view a, gamnum_type type, int64_t m, int64_t n) {
     bool strides = (m <= 1 || a.row_stride == 1) &&
                    (n <= 1 || (a.col_stride >= m && a.col_stride <= INT32_MAX));
-    return a.type == type && type != GAMNUM_OUTCOME && a.memory == GAMNUM_HOST && a.rows == m &&
+    return a.type == type && gn_blas_takes(type) && a.memory == GAMNUM_HOST && a.rows == m &&
            a.cols == n && gn_min(m, n) >= 0 && gn_max(m, n) <= INT32_MAX && strides &&
            (a.data || m * n == 0);
 }
@@ -73,8 +74,8 @@ int gn_gemm(double alpha, gamnum_view a, gn_transpose a_op, gamnum_view b, gn_tr
         !is_matrix(c, a.type, op_rows(a, a_op), op_cols(b, b_op))) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    BLAS(a, gemm, blas_op(a_op), blas_op(b_op), rows(c), cols(c), (int)op_cols(a, a_op),
-         (real)alpha, MATRIX(a), MATRIX(b), (real)beta, MATRIX(c));
+    CALL(a, gemm, trans(a_op), trans(b_op), INT(c.rows), INT(c.cols), INT(op_cols(a, a_op)),
+         REAL(alpha), MATRIX(a), MATRIX(b), REAL(beta), MATRIX(c), 1, 1);
     return 0;
 }
 
@@ -84,23 +85,24 @@ int gn_gemv(double alpha, gamnum_view a, gn_transpose a_op, gamnum_view x, doubl
         !is_matrix(y, a.type, op_rows(a, a_op), 1)) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    BLAS(a, gemv, blas_op(a_op), rows(a), cols(a), (real)alpha, MATRIX(a), x.data, 1, (real)beta,
-         y.data, 1);
+    CALL(a, gemv, trans(a_op), INT(a.rows), INT(a.cols), REAL(alpha), MATRIX(a), VECTOR(x),
+         REAL(beta), VECTOR(y), 1);
     return 0;
 }
 
 int gn_symm(double alpha, gamnum_view a, gamnum_view b, double beta, gamnum_view c) {
-    CBLAS_UPLO stored = is_square(a) ? CblasLower : CblasUpper;
-    a = stored == CblasLower ? a : gamnum_transposed(a);
+    const char *stored = is_square(a) ? "L" : "U";
+    a = is_square(a) ? a : gamnum_transposed(a);
     if (!is_square(a) || !is_matrix(b, a.type, a.rows, b.cols) ||
         !is_matrix(c, a.type, a.rows, b.cols)) {
         return GAMNUM_INVALID_ARGUMENT;
     }
     if (b.cols == 1) {
-        BLAS(a, symv, stored, rows(a), (real)alpha, MATRIX(a), b.data, 1, (real)beta, c.data, 1);
+        CALL(a, symv, stored, INT(a.rows), REAL(alpha), MATRIX(a), VECTOR(b), REAL(beta), VECTOR(c),
+             1);
     } else {
-        BLAS(a, symm, CblasLeft, stored, rows(c), cols(c), (real)alpha, MATRIX(a), MATRIX(b),
-             (real)beta, MATRIX(c));
+        CALL(a, symm, "L", stored, INT(c.rows), INT(c.cols), REAL(alpha), MATRIX(a), MATRIX(b),
+             REAL(beta), MATRIX(c), 1, 1);
     }
     return 0;
 }
@@ -109,8 +111,8 @@ int gn_syrk(double alpha, gamnum_view a, gn_transpose a_op, double beta, gamnum_
     if (!is_valid(a) || !is_matrix(c, a.type, op_rows(a, a_op), op_rows(a, a_op))) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    BLAS(a, syrk, CblasLower, blas_op(a_op), rows(c), (int)op_cols(a, a_op), (real)alpha, MATRIX(a),
-         (real)beta, MATRIX(c));
+    CALL(a, syrk, "L", trans(a_op), INT(c.rows), INT(op_cols(a, a_op)), REAL(alpha), MATRIX(a),
+         REAL(beta), MATRIX(c), 1, 1);
     return 0;
 }
 
@@ -119,9 +121,8 @@ int gn_trsm(gn_side side, gamnum_view a, gn_triangle triangle, gn_transpose a_op
     if (!is_valid(b) || !is_matrix(a, b.type, n, n)) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    BLAS(a, trsm, side == GN_LEFT ? CblasLeft : CblasRight,
-         triangle == GN_UPPER_TRIANGLE ? CblasUpper : CblasLower, blas_op(a_op), CblasNonUnit,
-         rows(b), cols(b), 1, MATRIX(a), MATRIX(b));
+    CALL(a, trsm, side == GN_LEFT ? "L" : "R", uplo(triangle), trans(a_op), "N", INT(b.rows),
+         INT(b.cols), REAL(1), MATRIX(a), MATRIX(b), 1, 1, 1, 1);
     return 0;
 }
 
@@ -129,8 +130,8 @@ int gn_trmm_right(gamnum_view a, gn_triangle triangle, gamnum_view b) {
     if (!is_valid(b) || !is_matrix(a, b.type, b.cols, b.cols)) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    BLAS(a, trmm, CblasRight, triangle == GN_UPPER_TRIANGLE ? CblasUpper : CblasLower, CblasNoTrans,
-         CblasNonUnit, rows(b), cols(b), 1, MATRIX(a), MATRIX(b));
+    CALL(a, trmm, "R", uplo(triangle), "N", "N", INT(b.rows), INT(b.cols), REAL(1), MATRIX(a),
+         MATRIX(b), 1, 1, 1, 1);
     return 0;
 }
 
@@ -138,13 +139,13 @@ double gn_nrm2(gamnum_view x) {
     if (!is_matrix(x, x.type, x.rows, 1)) {
         return NAN;
     }
-    return x.type == GAMNUM_F32 ? cblas_snrm2(rows(x), x.data, 1) : cblas_dnrm2(rows(x), x.data, 1);
+    return x.type == GAMNUM_F32 ? snrm2_(INT(x.rows), VECTOR(x)) : dnrm2_(INT(x.rows), VECTOR(x));
 }
 
 int gn_trtri(gamnum_view a, gn_triangle triangle) {
     int info = GAMNUM_INVALID_ARGUMENT;
     if (is_square(a)) {
-        LAPACK(info, a, trtri, uplo(triangle), 'N', rows(a), MATRIX(a));
+        CALL(a, trtri, uplo(triangle), "N", INT(a.rows), MATRIX(a), &info, 1, 1);
     }
     return info;
 }
@@ -154,8 +155,8 @@ int gn_potrf(gamnum_view a) {
         return GAMNUM_INVALID_ARGUMENT;
     }
     int info = 0;
-    LAPACK(info, a, potrf, 'L', rows(a), MATRIX(a));
-    for (int j = 0; j < (info ? info : rows(a)); j++) {
+    CALL(a, potrf, "L", INT(a.rows), MATRIX(a), &info, 1);
+    for (int j = 0; j < (info ? info : a.rows); j++) {
         if (isnan(gn_element(a, j, j))) {
             return j + 1;
         }
@@ -170,10 +171,10 @@ int gn_potrs(gamnum_view l, gamnum_view b) {
     int info = 0;
     if (b.cols == 1) {
         /* trsm packs the whole triangle first, which costs more than one column's solve. */
-        BLAS(l, trsv, CblasLower, CblasNoTrans, CblasNonUnit, rows(l), MATRIX(l), b.data, 1);
-        BLAS(l, trsv, CblasLower, CblasTrans, CblasNonUnit, rows(l), MATRIX(l), b.data, 1);
+        CALL(l, trsv, "L", "N", "N", INT(l.rows), MATRIX(l), VECTOR(b), 1, 1, 1);
+        CALL(l, trsv, "L", "T", "N", INT(l.rows), MATRIX(l), VECTOR(b), 1, 1, 1);
     } else {
-        LAPACK(info, l, potrs, 'L', rows(l), cols(b), MATRIX(l), MATRIX(b));
+        CALL(l, potrs, "L", INT(l.rows), INT(b.cols), MATRIX(l), MATRIX(b), &info, 1);
     }
     return info;
 }
@@ -181,7 +182,7 @@ int gn_potrs(gamnum_view l, gamnum_view b) {
 int gn_potri(gamnum_view l) {
     int info = GAMNUM_INVALID_ARGUMENT;
     if (is_square(l)) {
-        LAPACK(info, l, potri, 'L', rows(l), MATRIX(l));
+        CALL(l, potri, "L", INT(l.rows), MATRIX(l), &info, 1);
     }
     return info;
 }
@@ -194,8 +195,9 @@ int gn_pstrf(gamnum_view a, double tolerance, int *order, int *rank) {
     workspace work = allocate_work(a.type, 2 * a.rows, 0);
     *rank = 0;
     if (work.data) {
-        LAPACK(info, a, pstrf, 'L', rows(a), MATRIX(a), order, rank, (real)tolerance, work.data);
-        for (int j = 0; j < rows(a); j++) {
+        CALL(a, pstrf, "L", INT(a.rows), MATRIX(a), order, rank, REAL(tolerance), work.data, &info,
+             1);
+        for (int j = 0; j < a.rows; j++) {
             order[j]--;
         }
     }
@@ -211,8 +213,8 @@ int gn_pocon(gamnum_view l, double norm, double *reciprocal) {
     scalar found = {.f64 = 0};
     workspace work = allocate_work(l.type, 3 * l.rows, l.rows);
     if (work.data) {
-        LAPACK(info, l, pocon, 'L', rows(l), MATRIX(l), (real)norm, (real *)&found, work.data,
-               work.integers);
+        CALL(l, pocon, "L", INT(l.rows), MATRIX(l), REAL(norm), (real *)&found, work.data,
+             work.integers, &info, 1);
     }
     free(work.data);
     *reciprocal = l.type == GAMNUM_F32 ? found.f32 : found.f64;
@@ -227,8 +229,8 @@ int gn_trcon(gamnum_view a, gn_triangle triangle, double *reciprocal) {
     scalar found = {.f64 = 0};
     workspace work = allocate_work(a.type, 3 * a.rows, a.rows);
     if (work.data) {
-        LAPACK(info, a, trcon, '1', uplo(triangle), 'N', rows(a), MATRIX(a), (real *)&found,
-               work.data, work.integers);
+        CALL(a, trcon, "1", uplo(triangle), "N", INT(a.rows), MATRIX(a), (real *)&found, work.data,
+             work.integers, &info, 1, 1, 1);
     }
     free(work.data);
     *reciprocal = a.type == GAMNUM_F32 ? found.f32 : found.f64;
@@ -251,12 +253,12 @@ int gn_syevd(gamnum_view a, gamnum_view values, bool vectors) {
         return GAMNUM_TOO_LARGE;
     }
     int info = GAMNUM_OUT_OF_MEMORY;
-    int integers = vectors ? 3 + 5 * rows(a) : 1;
+    int integers = vectors ? 3 + 5 * (int)a.rows : 1;
     workspace work =
         allocate_work(a.type, syevd_least_work(a.rows, vectors) + blocked_length(a.rows), integers);
     if (work.data) {
-        LAPACK(info, a, syevd, vectors ? 'V' : 'N', 'L', rows(a), MATRIX(a), values.data, work.data,
-               work.length, work.integers, integers);
+        CALL(a, syevd, vectors ? "V" : "N", "L", INT(a.rows), MATRIX(a), values.data, WORK(work),
+             work.integers, &integers, &info, 1, 1);
     }
     free(work.data);
     return info;
@@ -269,7 +271,7 @@ int gn_geqrf(gamnum_view a, gamnum_view tau) {
     int info = GAMNUM_OUT_OF_MEMORY;
     workspace work = allocate_work(a.type, a.cols * BLOCK, 0);
     if (work.data) {
-        LAPACK(info, a, geqrf, rows(a), cols(a), MATRIX(a), tau.data, work.data, work.length);
+        CALL(a, geqrf, INT(a.rows), INT(a.cols), MATRIX(a), tau.data, WORK(work), &info);
     }
     free(work.data);
     return info;
@@ -282,12 +284,11 @@ int gn_geqp3(gamnum_view a, gamnum_view tau, int *order) {
     int info = GAMNUM_OUT_OF_MEMORY;
     workspace work = allocate_work(a.type, 2 * a.cols + blocked_length(a.cols), 0);
     if (work.data) {
-        for (int j = 0; j < cols(a); j++) {
+        for (int j = 0; j < a.cols; j++) {
             order[j] = 0;
         }
-        LAPACK(info, a, geqp3, rows(a), cols(a), MATRIX(a), order, tau.data, work.data,
-               work.length);
-        for (int j = 0; j < cols(a); j++) {
+        CALL(a, geqp3, INT(a.rows), INT(a.cols), MATRIX(a), order, tau.data, WORK(work), &info);
+        for (int j = 0; j < a.cols; j++) {
             order[j]--;
         }
     }
@@ -295,16 +296,37 @@ int gn_geqp3(gamnum_view a, gamnum_view tau, int *order) {
     return info;
 }
 
+/* gn_tpqrt for a LAPACK without that routine. The last column of `room` is tau. */
+static int refactor_stacked(gamnum_view r, gamnum_view more) {
+    int64_t n = r.cols;
+    gamnum_view room = gamnum_batch(r.type, NULL, n + more.rows, n + 1, 1);
+    room.data = gn_allocate(gn_elements(room), gn_type_size(r.type));
+    if (!room.data) {
+        return GAMNUM_OUT_OF_MEMORY;
+    }
+    gamnum_view top = gamnum_transposed(gn_block(room, 0, 0, n, n));
+    gn_fill(top, 0);
+    gn_copy(gamnum_transposed(r), top, GN_LOWER);
+    gn_copy(more, gn_block(room, n, 0, more.rows, n), GN_ALL);
+    int info = gn_geqrf(gn_block(room, 0, 0, room.rows, n), gn_block(room, 0, n, n, 1));
+    gn_copy(top, gamnum_transposed(r), GN_LOWER);
+    free(room.data);
+    return info;
+}
+
 int gn_tpqrt(gamnum_view r, gamnum_view more) {
     if (!is_square(r) || !is_matrix(more, r.type, more.rows, r.cols)) {
         return GAMNUM_INVALID_ARGUMENT;
+    }
+    if (!GN_HAS_TPQRT) {
+        return refactor_stacked(r, more);
     }
     int info = GAMNUM_OUT_OF_MEMORY;
     int block = (int)gn_max(gn_min(r.cols, TPQRT_BLOCK), 1);
     workspace work = allocate_work(r.type, 2 * r.cols * block, 0);
     if (work.data) {
-        LAPACK(info, r, tpqrt, rows(more), cols(r), 0, block, MATRIX(r), MATRIX(more), work.data,
-               block, (real *)work.data + r.cols * block);
+        CALL(r, tpqrt, INT(more.rows), INT(r.cols), INT(0), &block, MATRIX(r), MATRIX(more),
+             work.data, &block, (real *)work.data + r.cols * block, &info);
     }
     free(work.data);
     return info;
@@ -322,8 +344,8 @@ int gn_ormqr(gamnum_view qr, gamnum_view tau, gn_transpose q_op, gamnum_view c) 
     int info = GAMNUM_OUT_OF_MEMORY;
     workspace work = allocate_work(c.type, blocked_length(c.cols), 0);
     if (work.data) {
-        LAPACK(info, c, ormqr, 'L', q_op ? 'T' : 'N', rows(c), cols(c), rows(tau), MATRIX(qr),
-               tau.data, MATRIX(c), work.data, work.length);
+        CALL(c, ormqr, "L", trans(q_op), INT(c.rows), INT(c.cols), INT(tau.rows), MATRIX(qr),
+             tau.data, MATRIX(c), WORK(work), &info, 1, 1);
     }
     free(work.data);
     return info;
@@ -336,33 +358,9 @@ int gn_orgqr(gamnum_view qr, gamnum_view tau) {
     int info = GAMNUM_OUT_OF_MEMORY;
     workspace work = allocate_work(qr.type, qr.cols * BLOCK, 0);
     if (work.data) {
-        LAPACK(info, qr, orgqr, rows(qr), cols(qr), rows(tau), MATRIX(qr), tau.data, work.data,
-               work.length);
+        CALL(qr, orgqr, INT(qr.rows), INT(qr.cols), INT(tau.rows), MATRIX(qr), tau.data, WORK(work),
+             &info);
     }
     free(work.data);
     return info;
-}
-
-/* OpenBLAS takes a processor newer than itself for a Pentium 4. */
-static const char *better_core(const char *core) {
-#ifdef __x86_64__
-    if (strcasecmp(core, "Prescott") == 0 && __builtin_cpu_supports("avx2")) {
-        return __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell";
-    }
-#endif
-    (void)core;
-    return NULL;
-}
-
-gn_blas_report gn_blas_describe(void) {
-    const char *core = openblas_get_corename();
-    return (gn_blas_report){openblas_get_config(), core, openblas_get_num_threads(),
-                            better_core(core)};
-}
-
-int gn_blas_threads(void) { return openblas_get_num_threads(); }
-
-/* A build without threads may also lack the locks that make it safe to call from several. */
-bool gn_blas_allows_threads(void) {
-    return openblas_get_parallel() == OPENBLAS_THREAD && openblas_get_num_threads() == 1;
 }

@@ -13,6 +13,9 @@ typedef enum gn_transpose { GN_AS_IS, GN_TRANSPOSE } gn_transpose;
 typedef enum gn_side { GN_LEFT, GN_RIGHT } gn_side;
 typedef enum gn_triangle { GN_LOWER_TRIANGLE, GN_UPPER_TRIANGLE } gn_triangle;
 
+/* False for float where the libraries have double routines alone, as R's own do. */
+bool gn_blas_takes(gamnum_type type);
+
 /* c = alpha op(a) op(b) + beta c */
 int gn_gemm(double alpha, gamnum_view a, gn_transpose a_op, gamnum_view b, gn_transpose b_op,
             double beta, gamnum_view c);
@@ -67,16 +70,16 @@ int gn_ormqr(gamnum_view qr, gamnum_view tau, gn_transpose q_op, gamnum_view c);
 int gn_orgqr(gamnum_view qr, gamnum_view tau);
 
 typedef struct gn_blas_report {
-    const char *config; /* name, version and build options */
-    const char *core;   /* the family of kernels in use */
-    int threads;
+    const char *config;      /* OpenBLAS's version and build options, or another library's path */
+    const char *core;        /* the family of kernels in use, or "unknown" */
+    int threads;             /* 0 if unknown */
     const char *better_core; /* if it misread the processor, the OPENBLAS_CORETYPE to set */
 } gn_blas_report;
 
 gn_blas_report gn_blas_describe(void);
 int gn_blas_threads(void);
 
-/* True if the BLAS starts no threads now, and several of ours may call it at once. */
+/* True if the BLAS is known to start no threads now, and to let several of ours call it at once. */
 bool gn_blas_allows_threads(void);
 
 #endif

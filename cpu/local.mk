@@ -1,6 +1,6 @@
 libcore_la_SOURCES += cpu/backend.c cpu/backend.h
 libcore_la_SOURCES += cpu/items.c cpu/items.h
-libcore_la_SOURCES += cpu/lapack.c cpu/lapack.h
+libcore_la_SOURCES += cpu/lapack.c cpu/lapack.h cpu/fortran.h cpu/blas_identity.c
 libcore_la_SOURCES += cpu/cholesky.c cpu/eigen.c cpu/qr.c cpu/refined.c
 libcore_la_SOURCES += cpu/design.c cpu/design_block.c cpu/design_block.h cpu/hessian.c cpu/many.c
 libcore_la_SOURCES += cpu/cholesky.h

@@ -166,7 +166,8 @@ static bool can_run(const gn_job *job) {
     gamnum_view a = job->operand[GN_CHOL_A];
     return job->settings.precision != GN_PRECISION_FULL && job->type == GAMNUM_F64 && job->k > 0 &&
            !gn_present(job->operand[GN_CHOL_L]) && (job->count == 1 || job->n > SMALL_ORDER) &&
-           (gn_is_column_major(a) || gn_is_column_major(gamnum_transposed(a)));
+           (gn_is_column_major(a) || gn_is_column_major(gamnum_transposed(a))) &&
+           gn_blas_takes(GAMNUM_F32);
 }
 
 static gamnum_status run(const gn_job *job, gn_result *result) {

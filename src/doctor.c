@@ -15,8 +15,14 @@ enum { REPORT_SIZE = (GN_MAX_DEVICES + 8) * 2 * GN_MESSAGE_SIZE + GN_PATH_SIZE }
 static void describe_cpu(gamnum_context *context) {
     gn_blas_report blas = gn_blas_describe();
     SAY("\nCPU\n  gamnum's kernels: %s\n", gn_simd(GAMNUM_F64)->name);
-    SAY("  BLAS: %s\n  BLAS kernels: %s\n  BLAS threads: %d\n", blas.config, blas.core,
-        blas.threads);
+    SAY("  BLAS: %s\n", blas.config);
+    if (blas.threads > 0) {
+        SAY("  BLAS kernels: %s\n  BLAS threads: %d\n", blas.core, blas.threads);
+    } else {
+        SAY("  Advice: this is not OpenBLAS. If it is the reference BLAS, large problems would "
+            "run\n"
+            "    many times faster on an optimized one.\n");
+    }
     if (blas.better_core) {
         SAY("  Advice: OpenBLAS has misread this processor and chosen its slowest kernels.\n"
             "    Set OPENBLAS_CORETYPE=%s in the environment, or install a newer OpenBLAS.\n",

@@ -2,6 +2,7 @@
  * the C library do not come by. */
 #include "tests/routing/rig.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 
@@ -42,7 +43,7 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 void *__wrap_dlopen(const char *name, int flags) {
     const char *hidden = intercepted.hidden_library;
     char absent[256];
-    intercepted.libraries_opened++;
+    intercepted.libraries_opened += !(flags & RTLD_NOLOAD);
     if (hidden && name && strstr(name, hidden)) {
         gn_format(absent, sizeof absent, "%s.absent", name);
         name = absent;

@@ -1,0 +1,64 @@
+/* BLAS and LAPACK by their Fortran names, which every provider has. Each character argument has a
+ * hidden length at the end of the list. */
+#ifndef GN_CPU_FORTRAN_H
+#define GN_CPU_FORTRAN_H
+
+#include <stddef.h>
+
+/* The libraries that come with R have no float routines and no tpqrt, so its build links these
+ * only if they are there. */
+#ifdef GN_PARTIAL_LAPACK
+#define OPTIONAL __attribute__((weak))
+#define GN_HAS_FLOAT_ROUTINES (sgemm_ && spotrf_)
+#define GN_HAS_TPQRT (dtpqrt_ != NULL)
+#else
+#define OPTIONAL
+#define GN_HAS_FLOAT_ROUTINES 1
+#define GN_HAS_TPQRT 1
+#endif
+
+typedef const char *flag;
+typedef const int *size;
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ROUTINES(LINKAGE, P, T)                                                                    \
+    LINKAGE T P##nrm2_(size, const T *, size);                                                     \
+    LINKAGE void P##gemv_(flag, size, size, const T *, const T *, size, const T *, size,           \
+                          const T *, T *, size, size_t);                                           \
+    LINKAGE void P##symv_(flag, size, const T *, const T *, size, const T *, size, const T *, T *, \
+                          size, size_t);                                                           \
+    LINKAGE void P##trsv_(flag, flag, flag, size, const T *, size, T *, size, size_t, size_t,      \
+                          size_t);                                                                 \
+    LINKAGE void P##gemm_(flag, flag, size, size, size, const T *, const T *, size, const T *,     \
+                          size, const T *, T *, size, size_t, size_t);                             \
+    LINKAGE void P##symm_(flag, flag, size, size, const T *, const T *, size, const T *, size,     \
+                          const T *, T *, size, size_t, size_t);                                   \
+    LINKAGE void P##syrk_(flag, flag, size, size, const T *, const T *, size, const T *, T *,      \
+                          size, size_t, size_t);                                                   \
+    LINKAGE void P##trsm_(flag, flag, flag, flag, size, size, const T *, const T *, size, T *,     \
+                          size, size_t, size_t, size_t, size_t);                                   \
+    LINKAGE void P##trmm_(flag, flag, flag, flag, size, size, const T *, const T *, size, T *,     \
+                          size, size_t, size_t, size_t, size_t);                                   \
+    LINKAGE void P##trtri_(flag, flag, size, T *, size, int *, size_t, size_t);                    \
+    LINKAGE void P##trcon_(flag, flag, flag, size, const T *, size, T *, T *, int *, int *,        \
+                           size_t, size_t, size_t);                                                \
+    LINKAGE void P##potrf_(flag, size, T *, size, int *, size_t);                                  \
+    LINKAGE void P##potrs_(flag, size, size, const T *, size, T *, size, int *, size_t);           \
+    LINKAGE void P##potri_(flag, size, T *, size, int *, size_t);                                  \
+    LINKAGE void P##pstrf_(flag, size, T *, size, int *, int *, const T *, T *, int *, size_t);    \
+    LINKAGE void P##pocon_(flag, size, const T *, size, const T *, T *, T *, int *, int *,         \
+                           size_t);                                                                \
+    LINKAGE void P##syevd_(flag, flag, size, T *, size, T *, T *, size, int *, size, int *,        \
+                           size_t, size_t);                                                        \
+    LINKAGE void P##geqrf_(size, size, T *, size, T *, T *, size, int *);                          \
+    LINKAGE void P##geqp3_(size, size, T *, size, int *, T *, T *, size, int *);                   \
+    LINKAGE void P##ormqr_(flag, flag, size, size, size, T *, size, const T *, T *, size, T *,     \
+                           size, int *, size_t, size_t);                                           \
+    LINKAGE void P##orgqr_(size, size, size, T *, size, const T *, T *, size, int *);              \
+    OPTIONAL void P##tpqrt_(size, size, size, size, T *, size, T *, size, T *, size, T *, int *);
+// NOLINTEND(bugprone-macro-parentheses)
+
+ROUTINES(extern, d, double)
+ROUTINES(OPTIONAL, s, float)
+
+#endif
