@@ -9,6 +9,11 @@
 /* Room for a reason in which every byte needs an escape. */
 enum { LINE_SIZE = 24 * GN_MESSAGE_SIZE };
 
+/* A host with a console of its own defines this instead. */
+#ifndef GN_HOST_PRINTS
+void gn_print_line(const char *line) { (void)fprintf(stderr, "%s\n", line); }
+#endif
+
 void gamnum_set_log(gamnum_context *context, gamnum_log_fn callback, void *user_data) {
     if (context) {
         context->log_callback = callback;
@@ -87,7 +92,7 @@ void gn_log_event(const gamnum_context *context, const gamnum_event *event) {
     if (context->log_format != GN_LOG_OFF) {
         char line[LINE_SIZE];
         (context->log_format == GN_LOG_JSON ? format_json : format_text)(event, line);
-        (void)fprintf(stderr, "%s\n", line);
+        gn_print_line(line);
     }
     if (context->log_callback) {
         context->log_callback(event, context->log_data);

@@ -10,8 +10,12 @@
 #include <string.h>
 #include <strings.h>
 
-/* More threads than this no longer fill the bus any faster. */
-enum { AUTO_THREADS = 8 };
+/* More threads than this no longer fill the bus any faster. The R package allows fewer. */
+#ifndef GN_AUTO_THREADS
+#define GN_AUTO_THREADS 8
+#endif
+#define QUOTED(token) #token
+#define DIGITS(number) QUOTED(number)
 
 typedef struct option option;
 struct option {
@@ -55,7 +59,7 @@ static bool parse_threads(const option *self, const char *text, double *value) {
     if (strcasecmp(text, "auto") != 0) {
         return parse_whole(self, text, value);
     }
-    *value = (double)gn_min(AUTO_THREADS, gn_processor_count());
+    *value = (double)gn_min(GN_AUTO_THREADS, gn_processor_count());
     return true;
 }
 
@@ -127,7 +131,8 @@ static const option options[OPTION_COUNT] = {
                .most = INFINITY},
     [THREADS] =
         {{"threads", "GAMNUM_THREADS", "auto",
-          "threads for transfers and gamnum's CPU kernels; auto is the processors, up to 8"},
+          "threads for transfers and gamnum's CPU kernels; auto is the processors, up to " DIGITS(
+              GN_AUTO_THREADS)},
          "auto or a whole number from 1 to 256",
          parse_threads,
          show_number,
