@@ -39,6 +39,11 @@ include tests/fit/local.mk
 include tests/cli/local.mk
 include doc/local.mk
 
+# The R package reaches the library's sources through links, which tar follows.
+EXTRA_DIST += r
+dist-hook:
+	cd $(distdir)/r && chmod -R u+w . && ./cleanup
+
 if !HAVE_CHECK
 check-local:
 	@echo "The tests need Check: install the package check, then configure again." >&2; exit 1

@@ -1,0 +1,156 @@
+# Factorizations of a matrix, or of each matrix a[, , k] of an array.
+
+# nolint start: object_name_linter. A matrix is A, as in the formulas.
+
+chol_factor <- function(A, check_symmetry = TRUE, on_failure = c("error", "na")) {
+  A <- as_items(A, "A", square = TRUE)
+  factorize("chol_factor", A, list(shaped(A, 1:2)), on_failure, check_symmetry)
+}
+
+chol_solve <- function(A, b, check_symmetry = TRUE, on_failure = c("error", "na")) {
+  solve_items("chol_solve", as_items(A, "A", square = TRUE), b, on_failure, check_symmetry)
+}
+
+chol_backsolve <- function(R, b, on_failure = c("error", "na")) {
+  R <- as_items(R, "R", square = TRUE)
+  solve_items("chol_backsolve", R, b, on_failure, name = "R")
+}
+
+chol_inverse <- function(A, check_symmetry = TRUE, on_failure = c("error", "na")) {
+  A <- as_items(A, "A", square = TRUE)
+  inverse <- shaped(A, 2:1)
+  names(inverse$dimnames) <- NULL
+  factorize("chol_inverse", A, list(inverse), on_failure, check_symmetry)
+}
+
+chol_logdet <- function(A, check_symmetry = TRUE, on_failure = c("error", "na")) {
+  A <- as_items(A, "A", square = TRUE)
+  factorize("chol_logdet", A, list(shaped(A, integer())), on_failure, check_symmetry)
+}
+
+eigen_factor <- function(A, check_symmetry = TRUE, on_failure = c("error", "na")) {
+  A <- as_items(A, "A", square = TRUE)
+  shapes <- list(values = shaped(A, NA, nrow(A)), vectors = shaped(A, c(NA, NA), dim(A)[1:2]))
+  factorize("eigen_factor", A, shapes, on_failure, check_symmetry)
+}
+
+eigen_values <- function(A, check_symmetry = TRUE, on_failure = c("error", "na")) {
+  A <- as_items(A, "A", square = TRUE)
+  factorize("eigen_values", A, list(shaped(A, NA, nrow(A))), on_failure, check_symmetry)
+}
+
+qr_factor <- function(A, on_failure = c("error", "na")) {
+  A <- as_items(A, "A")
+  q <- shaped(A, c(1L, NA), c(nrow(A), min(dim(A)[1:2])))
+  factorize("qr_factor", A, list(q = q, r = r_shape(A)), on_failure)
+}
+
+qr_r <- function(A, on_failure = c("error", "na")) {
+  A <- as_items(A, "A")
+  factorize("qr_r", A, list(r_shape(A)), on_failure)
+}
+
+qr_solve <- function(A, b, on_failure = c("error", "na")) {
+  A <- as_items(A, "A")
+  if (nrow(A) < ncol(A)) refuse("`A` is ", shape_of(A), ", with fewer rows than columns")
+  solve_items("qr_solve", A, b, on_failure)
+}
+
+# nolint end
+
+as_items <- function(a, name, square = FALSE) {
+  a <- as_doubles(a, name)
+  if (length(dim(a)) < 2L) a <- as.matrix(a)
+  if (length(dim(a)) > 3L) refuse("`", name, "` must be a matrix or a 3-d array, not ", shape_of(a))
+  if (square && nrow(a) != ncol(a)) refuse("`", name, "` must be square, not ", shape_of(a))
+  a
+}
+
+is_batch <- function(a) length(dim(a)) == 3L
+
+# A result's dimensions for one item, each named like one of a's `axes` or NA, and then the batch's.
+shaped <- function(a, axes, sizes = dim(a)[axes]) {
+  list(
+    dim = c(sizes, if (is_batch(a)) dim(a)[3L]),
+    dimnames = dimnames(a)[as.integer(c(axes, if (is_batch(a)) 3L))]
+  )
+}
+
+r_shape <- function(a) shaped(a, c(NA, 2L), c(min(dim(a)[1:2]), ncol(a)))
+
+# An item has a vector or a matrix of sides. A batch takes one more dimension, or a vector for all.
+solve_items <- function(op, a, b, on_failure, check_symmetry = FALSE, name = "A") {
+  b <- as_doubles(b, "b")
+  rank <- max(length(dim(b)), 1L)
+  fits <- NROW(b) == nrow(a) && rank <= length(dim(a)) &&
+    (!is_batch(a) || rank == 1L || dim(b)[rank] == dim(a)[3L])
+  if (!fits) {
+    n <- nrow(a)
+    k <- dim(a)[3L]
+    wanted <- if (is_batch(a)) paste0(", ", n, " x ", k, " or ", n, " x r x ", k) else
+      paste0(" or ", n, " x r")
+    refuse("`b` must be length ", n, wanted, " to match `", name, "`, not ", shape_of(b))
+  }
+  has_sides <- rank == length(dim(a))
+  shape <- if (has_sides) shaped(a, c(2L, NA), c(ncol(a), ncol(b))) else shaped(a, 2L)
+  if (has_sides && !is.null(colnames(b))) {
+    if (is.null(shape$dimnames)) shape$dimnames <- vector("list", rank)
+    shape$dimnames[[2L]] <- colnames(b)
+  }
+  names(shape$dimnames) <- NULL
+  factorize(op, a, list(shape), on_failure, check_symmetry, b, if (has_sides) ncol(b) else 1, name)
+}
+
+stops_on_failure <- function(on_failure) {
+  if (identical(on_failure, c("error", "na")) || identical(on_failure, "error")) return(TRUE)
+  if (!identical(on_failure, "na")) refuse("`on_failure` must be \"error\" or \"na\"")
+  FALSE
+}
+
+# The results get their attributes in this frame, since passing them on would copy them.
+factorize <- function(op, a, shapes, on_failure, check_symmetry = FALSE, b = NULL, sides = 0,
+                      name = "A") {
+  check_flag(check_symmetry, "check_symmetry")
+  stops <- stops_on_failure(on_failure)
+  results <- .Call(C_factorize, op, a, b, sides, check_symmetry)
+  failures <- results[[3L]]
+  if (stops && !is.null(failures)) abort_failed(as_table(failures), a, name, !is.null(b))
+  for (k in seq_along(shapes)) {
+    labels <- shapes[[k]]$dimnames
+    if (length(shapes[[k]]$dim) > 1L) {
+      dim(results[[k]]) <- shapes[[k]]$dim
+      if (any(lengths(labels) > 0L)) dimnames(results[[k]]) <- labels
+    } else if (length(labels)) {
+      names(results[[k]]) <- labels[[1L]]
+    }
+  }
+  if (length(shapes) > 1L) results <- list(`names<-`(results[1:2], names(shapes)))
+  if (!is.null(failures)) attr(results[[1L]], "failures") <- as_table(failures)
+  results[[1L]]
+}
+
+abort_failed <- function(failures, a, name, has_b) {
+  item <- failures$item[1L]
+  pivot <- failures$pivot[1L]
+  subject <- paste0("`", name, "`")
+  if (is_batch(a)) {
+    label <- dimnames(a)[[3L]][item]
+    subject <- paste0("item ", item, if (!is.null(label)) paste0(" (", label, ")"), " of ", subject)
+  }
+  defect <- switch(failures$status[1L],
+    not_positive_definite = paste(" is not positive definite at pivot", pivot),
+    rank_deficient = paste(" is rank deficient at column", pivot),
+    not_symmetric = " is not symmetric",
+    not_finite = paste0(
+      if (has_b) " or `b`", " holds NA, NaN or infinity, or the result is not finite"
+    ),
+    " has eigenvalues that did not converge"
+  )
+  rest <- if (is_batch(a)) {
+    sprintf(" (%d of %d failed; on_failure = \"na\" gives the rest)", nrow(failures), dim(a)[3L])
+  }
+  abort(
+    failures$status[1L], paste0(subject, defect, rest),
+    item = item, pivot = pivot, failures = failures
+  )
+}

@@ -1,0 +1,94 @@
+# R's family objects, and the library's families behind them.
+
+family_links <- list(
+  gaussian = c("identity", "log", "inverse"),
+  binomial = c("logit", "probit", "cloglog", "cauchit", "log"),
+  poisson = c("log", "identity", "sqrt"),
+  gamma = c("inverse", "identity", "log"),
+  negbin = c("log", "identity", "sqrt")
+)
+
+# The family object for an object, a function or a name, if the library fits it.
+as_family <- function(family, envir = parent.frame()) {
+  if (is_string(family)) {
+    name <- family
+    family <- get0(name, envir, mode = "function", ifnotfound = get0(name, asNamespace("stats")))
+    if (is.null(family)) abort("unsupported", paste0("there is no family \"", name, "\""))
+  }
+  if (is.function(family)) {
+    family <- tryCatch(family(), error = function(e) {
+      refuse("the `family` function needs arguments: ", conditionMessage(e))
+    })
+  }
+  if (!inherits(family, "family") || !is.character(family$family)) {
+    refuse("`family` must be a family object, a family function or its name")
+  }
+  library_family(family)
+  family
+}
+
+# The library's names for a family object, and its theta. The library has its own formulas, so the
+# object's functions must be what their names say.
+library_family <- function(family) {
+  label <- family$family[1L]
+  name <- if (startsWith(label, "Negative Binomial(")) {
+    "negbin"
+  } else {
+    switch(label, gaussian = , binomial = , poisson = label, Gamma = "gamma")
+  }
+  if (is.null(name) || inherits(family, "extended.family")) {
+    abort("unsupported", paste0(
+      "the ", label, " family is not supported: use gaussian, binomial, poisson, Gamma, or ",
+      "MASS::negative.binomial or mgcv::negbin with a known theta"
+    ))
+  }
+  link <- toString(family$link)
+  if (!link %in% family_links[[name]]) {
+    abort("unsupported", paste0(
+      "the ", link, " link is not supported for the ", label, " family, only ",
+      toString(family_links[[name]])
+    ))
+  }
+  if (!is_standard_link(family, link)) {
+    abort("unsupported", paste0("a custom link is not supported, though it is named ", link))
+  }
+  theta <- if (name == "negbin") negbin_theta(family) else 0
+  if (!is_standard_distribution(family, name, theta)) {
+    abort("unsupported", paste0("a custom family is not supported, though it is named ", label))
+  }
+  list(family = name, link = link, theta = theta)
+}
+
+agree <- function(found, expected) {
+  found <- tryCatch(suppressWarnings(found), error = function(e) NULL)
+  is.numeric(found) && length(found) == length(expected) &&
+    isTRUE(all(abs(found - expected) <= 1e-9 * abs(expected)))
+}
+
+is_standard_link <- function(family, link) {
+  standard <- stats::make.link(link)
+  mu <- c(1e-9, 0.03, 0.4, 0.9, if (link %in% family_links$binomial) 1 - 1e-6)
+  if (link %in% c("identity", "log", "inverse", "sqrt")) mu <- c(mu, 7, 1e9)
+  eta <- standard$linkfun(mu)
+  agree(family$linkfun(mu), eta) && agree(family$linkinv(eta), standard$linkinv(eta))
+}
+
+# The name holds a rounded theta. At this mean, the variance is mu^2 / theta to the last bit.
+negbin_theta <- function(family) {
+  theta <- suppressWarnings(2^800 / family$variance(2^400))
+  if (length(theta) != 1L || !is.finite(theta) || theta <= 0) {
+    abort("unsupported", "a negative binomial family needs one positive, finite theta")
+  }
+  theta
+}
+
+is_standard_distribution <- function(family, name, theta) {
+  mu <- c(0.2, 0.7)
+  y <- c(0.9, 0.1)
+  if (name == "negbin") {
+    return(agree(family$variance(mu), mu + mu^2 / theta))
+  }
+  standard <- getExportedValue("stats", family$family)()
+  agree(family$variance(mu), standard$variance(mu)) &&
+    agree(family$dev.resids(y, mu, 2:3), standard$dev.resids(y, mu, 2:3))
+}

@@ -1,0 +1,140 @@
+# Penalized GLM fits on a model matrix.
+
+pirls <- function(x, y, family = gaussian(), penalties = list(), sp = NULL, first = NULL,
+                  weights = NULL, offset = NULL, start = NULL, tolerance = 1e-10,
+                  max_iterations = 200) {
+  family <- as_family(family, parent.frame())
+  x <- as_double_matrix(x, "x")
+  model <- new_model(x, family, penalties, first, tolerance, max_iterations)
+  model <- c(model, read_response(y, as_double_vector(weights, "weights", nrow(x)), model, nrow(x)))
+  model$sp <- read_sp(sp, length(model$penalties))
+  model$offset <- as_double_vector(offset, "offset", nrow(x))
+  model$start <- as_double_vector(start, "start", ncol(x))
+
+  fit <- .Call(C_fit, if (anyNA(model$sp)) "reml" else "pirls", x, model)
+  rows <- if (is.matrix(y)) rownames(y) else names(y)
+  if (is.null(rows)) rows <- rownames(x)
+  result <- describe_fit(fit, model, family, rows, colnames(x))
+  warn_of_fit(fit, colnames(x))
+  result
+}
+
+new_model <- function(x, family, penalties, first, tolerance, max_iterations) {
+  if (ncol(x) == 0L) refuse("`x` has no columns")
+  if (nrow(x) == 0L) refuse("`x` has no rows")
+  if (!is.numeric(tolerance) || !isTRUE(tolerance > 0 & tolerance < 1)) {
+    refuse("`tolerance` must be a number between 0 and 1")
+  }
+  check_count(max_iterations, "max_iterations", least = 1)
+  c(
+    library_family(family), read_penalties(penalties, first, ncol(x)),
+    list(tolerance = tolerance, max_iterations = max_iterations)
+  )
+}
+
+read_penalties <- function(penalties, first, p) {
+  if (is.null(penalties)) penalties <- list()
+  if (!is.list(penalties) || is.data.frame(penalties)) penalties <- list(penalties)
+  if (!is.null(first) && (length(first) != length(penalties) || !are_whole(first, 1))) {
+    refuse("`first` must be a whole number from 1 for each penalty")
+  }
+  for (k in seq_along(penalties)) {
+    penalties[[k]] <- read_penalty(penalties[[k]], k, first[k], p)
+  }
+  first <- if (is.null(first)) rep(1, length(penalties)) else as.double(first)
+  list(penalties = penalties, first = first)
+}
+
+read_penalty <- function(penalty, k, first, p) {
+  name <- paste0("penalties[[", k, "]]")
+  penalty <- as_double_matrix(penalty, name)
+  size <- nrow(penalty)
+  if (ncol(penalty) != size) refuse("`", name, "` must be square, not ", shape_of(penalty))
+  if (is.null(first) && size != p) {
+    refuse("`", name, "` is ", shape_of(penalty), " but `x` has ", p, " columns: give `first`")
+  }
+  if (!is.null(first) && first + size - 1 > p) {
+    refuse("`", name, "` reaches coefficient ", first + size - 1, " but `x` has ", p, " columns")
+  }
+  if (.Call(C_is_asymmetric, penalty)) {
+    finite <- all(is.finite(penalty))
+    abort(
+      if (finite) "not_symmetric" else "not_finite",
+      paste0("`", name, "` ", if (finite) "is not symmetric" else "holds NA, NaN or infinity")
+    )
+  }
+  penalty
+}
+
+# NA for each parameter that is to be chosen.
+read_sp <- function(sp, count) {
+  if (is.null(sp)) return(rep(NA_real_, count))
+  sp <- as_doubles(sp, "sp")
+  if (length(sp) == 1L && count > 0L) sp <- rep(sp, count)
+  if (length(sp) != count) {
+    refuse("`sp` has length ", length(sp), " but there are ", count, " penalties")
+  }
+  if (any(is.nan(sp) | is.infinite(sp))) abort("not_finite", "`sp` holds NaN or infinity")
+  replace(as.vector(sp), which(sp < 0), NA_real_)
+}
+
+# y and weights as the library takes them: a binomial y is a proportion, weighted by its trials.
+read_response <- function(y, weights, model, n) {
+  binomial <- model$family == "binomial"
+  if (binomial && is.factor(y)) y <- y != levels(y)[1L]
+  y <- as_doubles(y, "y")
+  if (binomial && is.matrix(y) && ncol(y) == 2L) {
+    if (nrow(y) != n) refuse("`y` has ", nrow(y), " rows but `x` has ", n)
+    negative <- which(y[, 1L] < 0 | y[, 2L] < 0)
+    if (length(negative)) refuse("`y` has a negative count at row ", negative[1L])
+    trials <- y[, 1L] + y[, 2L]
+    y <- ifelse(trials == 0, 0, y[, 1L] / trials)
+    weights <- if (is.null(weights)) trials else weights * trials
+  }
+  list(y = as_double_vector(y, "y", n), weights = weights)
+}
+
+describe_fit <- function(fit, model, family, rows, columns) {
+  named <- function(values, names) `names<-`(as.vector(values), names)
+  square <- function(values, names) {
+    if (!is.null(values) && !is.null(names)) dimnames(values) <- list(names, names)
+    values
+  }
+  eta <- named(fit$eta, rows)
+  weights <- if (is.null(model$weights)) rep(1, length(eta)) else model$weights
+  c(
+    list(
+      coefficients = named(fit$beta, columns),
+      linear.predictors = eta,
+      fitted.values = family$linkinv(eta),
+      se = named(fit$se, columns),
+      covariance = square(fit$covariance, columns),
+      coefficient_edf = named(fit$coefficient_edf, columns)
+    ),
+    fit[c("edf", "deviance", "penalized_deviance", "logdet", "scale", "rank")],
+    list(
+      dropped = fit$dropped + 1L,
+      iterations = fit$iterations,
+      converged = fit$converged,
+      sp = named(model$sp, names(model$penalties)),
+      reml = NA_real_,
+      reml_iterations = 0L,
+      sp_hessian = NULL,
+      y = named(model$y, rows),
+      prior.weights = named(weights, rows),
+      family = family
+    )
+  )
+}
+
+# The library's warning has a line on dropped columns, then one on separation.
+warn_of_fit <- function(fit, columns) {
+  lines <- strsplit(fit$warning, "\n", fixed = TRUE)[[1L]]
+  dropped <- fit$dropped + 1L
+  if (length(dropped)) {
+    labels <- if (!is.null(columns)) paste0(" (", toString(columns[dropped], width = 200), ")")
+    warn("rank_deficient", paste0(lines[1L], labels), dropped = dropped)
+  }
+  if (fit$saturated > 0L) warn("separation", lines[1L + (length(dropped) > 0L)])
+  if (!fit$converged) warn("not_converged", fit$message)
+}

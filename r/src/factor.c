@@ -1,0 +1,216 @@
+/* The factorizations. All their memory is R's, so an R error loses nothing. */
+#include "glue.h"
+
+#include <R_ext/Memory.h>
+#include <string.h>
+
+enum { MOST_RESULTS = 2 };
+
+typedef struct task {
+    gamnum_context *context;
+    gamnum_view a, b, outcomes;
+    SEXP answer;
+    gamnum_view results[MOST_RESULTS];
+    int result_count;
+} task;
+
+static gamnum_view new_result(task *work, int64_t rows, int64_t cols) {
+    double length = (double)rows * (double)cols * (double)work->a.count;
+    if (length > (double)R_XLEN_T_MAX) {
+        gnr_abort("too_large", "the result would be longer than any R vector");
+    }
+    SEXP values = Rf_allocVector(REALSXP, (R_xlen_t)length);
+    SET_VECTOR_ELT(work->answer, work->result_count, values);
+    return work->results[work->result_count++] =
+               gamnum_batch(GAMNUM_F64, REAL(values), rows, cols, work->a.count);
+}
+
+static gamnum_view new_square(task *work) { return new_result(work, work->a.cols, work->a.cols); }
+static gamnum_view new_solution(task *work) { return new_result(work, work->a.cols, work->b.cols); }
+static int64_t shorter_side(gamnum_view a) { return a.rows < a.cols ? a.rows : a.cols; }
+
+static gamnum_status chol_factor(task *work) {
+    return gamnum_cholesky_lower(work->context, work->a, gamnum_transposed(new_square(work)),
+                                 work->outcomes);
+}
+
+static gamnum_status chol_solve(task *work) {
+    return gamnum_chol_solve(work->context, work->a, work->b, new_solution(work), gamnum_none(),
+                             work->outcomes);
+}
+
+static gamnum_status chol_backsolve(task *work) {
+    return gamnum_chol_backsolve(work->context, gamnum_transposed(work->a), work->b,
+                                 new_solution(work), work->outcomes);
+}
+
+static gamnum_status chol_inverse(task *work) {
+    return gamnum_chol_inverse(work->context, work->a, new_square(work), gamnum_none(),
+                               work->outcomes);
+}
+
+static gamnum_status chol_logdet(task *work) {
+    return gamnum_chol_logdet(work->context, work->a, new_result(work, 1, 1), work->outcomes);
+}
+
+/* Of each item, whose columns here are `length` long. */
+static void reverse_columns(gamnum_view view, int64_t length) {
+    for (int64_t item = 0; item < view.count && view.item_stride > 0; item++) {
+        double *left = (double *)view.data + item * view.item_stride;
+        for (double *right = left + view.item_stride - length; left < right; right -= 2 * length) {
+            for (const double *end = left + length; left < end; left++, right++) {
+                double held = *left;
+                *left = *right;
+                *right = held;
+            }
+        }
+    }
+}
+
+static gamnum_status descending_eigen(task *work, bool with_vectors) {
+    gamnum_view values = new_result(work, work->a.cols, 1);
+    gamnum_view vectors = with_vectors ? new_square(work) : gamnum_none();
+    gamnum_status status = gamnum_syevd(work->context, work->a, values, vectors, work->outcomes);
+    if (status >= 0) {
+        reverse_columns(values, 1);
+        reverse_columns(vectors, vectors.rows);
+    }
+    return status;
+}
+
+static gamnum_status eigen_factor(task *work) { return descending_eigen(work, true); }
+static gamnum_status eigen_values(task *work) { return descending_eigen(work, false); }
+
+static void take_upper_triangles(gamnum_view compact, gamnum_view r) {
+    for (int64_t column = 0; r.rows > 0 && column < r.cols * r.count; column++) {
+        const double *from = (const double *)compact.data + column * compact.rows;
+        double *to = (double *)r.data + column * r.rows;
+        int64_t diagonal = column % r.cols;
+        for (int64_t i = 0; i < r.rows; i++) {
+            to[i] = i <= diagonal ? from[i] : 0;
+        }
+    }
+}
+
+static gamnum_view scratch(int64_t rows, int64_t cols, int64_t count) {
+    void *data = R_alloc((size_t)(rows * cols * count) + 1, sizeof(double));
+    return gamnum_batch(GAMNUM_F64, data, rows, cols, count);
+}
+
+/* An item that fails the first call is NaN, and so fails the second too. */
+static gamnum_status qr_factor(task *work) {
+    gamnum_view a = work->a;
+    gamnum_view q = new_result(work, a.rows, shorter_side(a));
+    gamnum_view r = new_result(work, shorter_side(a), a.cols);
+    gamnum_view compact = scratch(a.rows, a.cols, a.count);
+    gamnum_view tau = scratch(shorter_side(a), 1, a.count);
+    gamnum_status status = gamnum_qr(work->context, a, compact, tau, work->outcomes);
+    if (status < 0) {
+        return status;
+    }
+    take_upper_triangles(compact, r);
+    return gamnum_qr_q(work->context, compact, tau, q, work->outcomes);
+}
+
+static gamnum_status qr_r(task *work) {
+    gamnum_view r = new_result(work, shorter_side(work->a), work->a.cols);
+    return gamnum_qr_r(work->context, work->a, r, work->outcomes);
+}
+
+static gamnum_status qr_solve(task *work) {
+    return gamnum_least_squares(work->context, work->a, work->b, new_solution(work),
+                                work->outcomes);
+}
+
+typedef enum input_kind { GENERAL, SYMMETRIC, DEFINITE } input_kind;
+
+typedef struct operation {
+    const char *name;
+    gamnum_status (*run)(task *work);
+    input_kind input;
+} operation;
+
+static const operation *operation_named(const char *name) {
+#define ROW(function, input)                                                                       \
+    { #function, function, input }
+    static const operation operations[] = {
+        ROW(chol_factor, DEFINITE),   ROW(chol_solve, DEFINITE),  ROW(chol_backsolve, GENERAL),
+        ROW(chol_inverse, DEFINITE),  ROW(chol_logdet, DEFINITE), ROW(eigen_factor, SYMMETRIC),
+        ROW(eigen_values, SYMMETRIC), ROW(qr_factor, GENERAL),    ROW(qr_r, GENERAL),
+        ROW(qr_solve, GENERAL)};
+    for (size_t i = 0; i < sizeof operations / sizeof *operations; i++) {
+        if (strcmp(name, operations[i].name) == 0) {
+            return &operations[i];
+        }
+    }
+    Rf_error("there is no operation \"%s\"", name);
+}
+
+/* An item's defect of symmetry comes before whatever the library made of one triangle. */
+static SEXP close_failures(const task *work, const unsigned char *defects) {
+    gamnum_outcome *outcomes = work->outcomes.data;
+    int64_t failed = 0;
+    for (int64_t item = 0; item < work->a.count; item++) {
+        if (defects && defects[item]) {
+            outcomes[item] = (gamnum_outcome){defects[item], 0};
+        }
+        failed += outcomes[item].status != GAMNUM_OK;
+    }
+    if (failed == 0) {
+        return R_NilValue;
+    }
+    SEXP failures = PROTECT(gnr_list(3));
+    int *items = INTEGER(gnr_put(failures, "item", Rf_allocVector(INTSXP, failed)));
+    SEXP statuses = gnr_put(failures, "status", Rf_allocVector(STRSXP, failed));
+    int *pivots = INTEGER(gnr_put(failures, "pivot", Rf_allocVector(INTSXP, failed)));
+    for (int64_t item = 0, row = 0; row < failed; item++) {
+        int status = outcomes[item].status;
+        if (status == GAMNUM_OK) {
+            continue;
+        }
+        items[row] = (int)item + 1;
+        pivots[row] = outcomes[item].pivot ? outcomes[item].pivot : NA_INTEGER;
+        SET_STRING_ELT(
+            statuses, row++,
+            Rf_mkChar(status == GNR_NOT_SYMMETRIC ? "not_symmetric" : gamnum_status_name(status)));
+        for (int k = 0; k < work->result_count; k++) {
+            int64_t length = work->results[k].item_stride;
+            for (int64_t i = 0; i < length; i++) {
+                ((double *)work->results[k].data)[item * length + i] = NA_REAL;
+            }
+        }
+    }
+    UNPROTECT(1);
+    return failures;
+}
+
+/* A list of two results, without attributes, and the failures. `b` has `sides` columns for each
+ * item, or as many for all items to share. */
+SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry) {
+    const operation *chosen = operation_named(CHAR(Rf_asChar(op)));
+    task work = {.context = gnr_session(), .a = gnr_view(a)};
+    int64_t n = work.a.rows;
+    int64_t count = work.a.count;
+    if (!Rf_isNull(b)) {
+        work.b = gamnum_batch(GAMNUM_F64, REAL_RO(b), n, (int64_t)Rf_asReal(sides), count);
+        work.b.item_stride = XLENGTH(b) == work.b.item_stride ? 0 : work.b.item_stride;
+    }
+    work.outcomes = gamnum_outcomes((void *)S_alloc(count + 1, sizeof(gamnum_outcome)), count);
+    work.answer = PROTECT(Rf_allocVector(VECSXP, MOST_RESULTS + 1));
+
+    unsigned char *defects = NULL;
+    if (chosen->input != GENERAL && Rf_asLogical(check_symmetry)) {
+        defects = (unsigned char *)R_alloc((size_t)count + 1, 1);
+        for (int64_t item = 0; item < count; item++) {
+            defects[item] = (unsigned char)gnr_symmetry((double *)work.a.data + item * n * n, n,
+                                                        chosen->input == DEFINITE);
+        }
+    } else if (chosen->input != GENERAL) {
+        work.a = gamnum_transposed(work.a); /* the upper triangle, as chol() reads */
+    }
+    gamnum_status status = chosen->run(&work);
+    gnr_check(work.context, status < 0 ? status : GAMNUM_OK);
+    SET_VECTOR_ELT(work.answer, MOST_RESULTS, close_failures(&work, defects));
+    UNPROTECT(1);
+    return work.answer;
+}

@@ -1,0 +1,180 @@
+/* The fits. R never jumps over the library's frames, and whatever ends a call frees its memory. */
+#include "glue.h"
+
+#include <R_ext/Memory.h>
+#include <R_ext/Utils.h>
+#include <setjmp.h>
+#include <string.h>
+
+typedef struct fitting {
+    gamnum_context *context;
+    const char *method;
+    gamnum_view x;
+    gamnum_model model;
+    SEXP unwinding; /* holds an interrupt until the library has returned */
+    bool interrupted;
+    gamnum_design *design;
+    gamnum_fit *fit;
+    gamnum_fits *fits;
+} fitting;
+
+static SEXP check_interrupt(void *unused) {
+    (void)unused;
+    R_CheckUserInterrupt();
+    return R_NilValue;
+}
+
+static void catch_jump(void *landing, Rboolean jumping) {
+    if (jumping) {
+        longjmp(*(jmp_buf *)landing, 1);
+    }
+}
+
+static int poll_interrupt(const gamnum_progress *progress, void *data) {
+    (void)progress;
+    fitting *work = data;
+    jmp_buf landing;
+    if (setjmp(landing)) {
+        work->interrupted = true;
+    } else if (!work->interrupted) {
+        R_UnwindProtect(check_interrupt, NULL, catch_jump, &landing, work->unwinding);
+    }
+    return work->interrupted;
+}
+
+static void read_family(SEXP given, gamnum_model *model) {
+    const char *family = CHAR(Rf_asChar(gnr_field(given, "family")));
+    const char *link = CHAR(Rf_asChar(gnr_field(given, "link")));
+    while (gamnum_family_name(model->family) &&
+           strcmp(gamnum_family_name(model->family), family) != 0) {
+        model->family++;
+    }
+    while (gamnum_link_name(model->link) && strcmp(gamnum_link_name(model->link), link) != 0) {
+        model->link++;
+    }
+    model->theta = Rf_asReal(gnr_field(given, "theta"));
+}
+
+/* An sp that is NA is to be chosen. */
+static void read_penalties(SEXP given, gamnum_model *model) {
+    SEXP matrices = gnr_field(given, "penalties");
+    const double *first = REAL_RO(gnr_field(given, "first"));
+    const double *sp = REAL_RO(gnr_field(given, "sp"));
+    model->penalty_count = XLENGTH(matrices);
+    gamnum_penalty *penalties = (void *)R_alloc((size_t)model->penalty_count, sizeof *penalties);
+    for (int64_t k = 0; k < model->penalty_count; k++) {
+        bool fixed = !R_IsNA(sp[k]);
+        penalties[k] = (gamnum_penalty){.s = gnr_view(VECTOR_ELT(matrices, k)),
+                                        .first = (int64_t)first[k] - 1,
+                                        .sp = fixed ? sp[k] : 0};
+    }
+    model->penalties = penalties;
+}
+
+static gamnum_model read_model(SEXP given) {
+    gamnum_model model = {.size = sizeof model,
+                          .y = gnr_view(gnr_field(given, "y")),
+                          .weights = gnr_view(gnr_field(given, "weights")),
+                          .offset = gnr_view(gnr_field(given, "offset")),
+                          .start = gnr_view(gnr_field(given, "start")),
+                          .each_sp = gnr_view(gnr_field(given, "each_sp")),
+                          .each_theta = gnr_view(gnr_field(given, "each_theta")),
+                          .tolerance = Rf_asReal(gnr_field(given, "tolerance")),
+                          .max_iterations = (int64_t)Rf_asReal(gnr_field(given, "max_iterations"))};
+    read_family(given, &model);
+    read_penalties(given, &model);
+    return model;
+}
+
+#define DOUBLES(from, name, length) gnr_put(list, #name, gnr_doubles((from)->name, length))
+#define COUNTS(from, name, length) gnr_put(list, #name, gnr_counts((from)->name, length))
+#define NUMBER(name) gnr_put(list, #name, Rf_ScalarReal(fit->name))
+#define COUNT(name) gnr_put(list, #name, gnr_counts(&fit->name, 1))
+
+static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
+    SEXP list = PROTECT(gnr_list(17));
+    gnr_put(list, "message", message);
+    gnr_put(list, "converged", Rf_ScalarLogical(fit->status == GAMNUM_OK));
+    gnr_put(list, "warning", Rf_mkString(fit->warning));
+    gnr_put(list, "covariance", gnr_matrix(fit->covariance, fit->p, fit->p));
+    DOUBLES(fit, beta, fit->p);
+    DOUBLES(fit, eta, fit->n);
+    DOUBLES(fit, se, fit->p);
+    DOUBLES(fit, coefficient_edf, fit->p);
+    NUMBER(edf);
+    NUMBER(deviance);
+    NUMBER(penalized_deviance);
+    NUMBER(logdet);
+    NUMBER(scale);
+    COUNTS(fit, dropped, fit->p - fit->rank);
+    COUNT(rank);
+    COUNT(saturated);
+    COUNT(iterations);
+    UNPROTECT(1);
+    return list;
+}
+
+static SEXP fits_as_list(const gamnum_fits *fits, SEXP message) {
+    SEXP list = PROTECT(gnr_list(12));
+    gnr_put(list, "message", message);
+    gnr_put(list, "coefficients", gnr_matrix(fits->beta, fits->p, fits->count));
+    gnr_put(list, "se", gnr_matrix(fits->se, fits->p, fits->count));
+    DOUBLES(fits, edf, fits->count);
+    DOUBLES(fits, deviance, fits->count);
+    DOUBLES(fits, penalized_deviance, fits->count);
+    DOUBLES(fits, logdet, fits->count);
+    DOUBLES(fits, scale, fits->count);
+    COUNTS(fits, rank, fits->count);
+    COUNTS(fits, saturated, fits->count);
+    COUNTS(fits, iterations, fits->count);
+    SEXP statuses = gnr_put(list, "status", Rf_allocVector(STRSXP, fits->count));
+    for (int64_t k = 0; k < fits->count; k++) {
+        SET_STRING_ELT(statuses, k, Rf_mkChar(gamnum_status_name(fits->status[k])));
+    }
+    UNPROTECT(1);
+    return list;
+}
+
+static gamnum_status call_library(fitting *work) {
+    if (strcmp(work->method, "pirls_many") == 0) {
+        return gamnum_pirls_many(work->design, &work->model, &work->fits);
+    }
+    if (strcmp(work->method, "reml") == 0) {
+        gnr_abort("unsupported", "smoothing parameters cannot be chosen by REML: give `sp`");
+    }
+    return gamnum_pirls(work->design, &work->model, &work->fit);
+}
+
+static SEXP run(void *data) {
+    fitting *work = data;
+    gnr_check(work->context, gamnum_design_create(work->context, work->x, &work->design));
+    gamnum_status status = call_library(work);
+    if (work->interrupted) {
+        R_ContinueUnwind(work->unwinding);
+    }
+    gnr_check(work->context, work->fit || work->fits ? GAMNUM_OK : status);
+    SEXP message = PROTECT(Rf_mkString(gamnum_message(work->context)));
+    SEXP list = work->fit ? fit_as_list(work->fit, message) : fits_as_list(work->fits, message);
+    UNPROTECT(1);
+    return list;
+}
+
+static void release(void *data) {
+    fitting *work = data;
+    gamnum_fit_free(work->fit);
+    gamnum_fits_free(work->fits);
+    gamnum_design_free(work->design);
+}
+
+SEXP gnr_fit(SEXP method, SEXP x, SEXP model) {
+    fitting work = {.context = gnr_session(),
+                    .method = CHAR(STRING_ELT(method, 0)),
+                    .x = gnr_view(x),
+                    .model = read_model(model)};
+    work.model.progress = poll_interrupt;
+    work.model.progress_data = &work;
+    work.unwinding = PROTECT(R_MakeUnwindCont());
+    SEXP list = R_ExecWithCleanup(run, &work, release, &work);
+    UNPROTECT(1);
+    return list;
+}

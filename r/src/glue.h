@@ -1,0 +1,49 @@
+/* What the files between R and the library share. The R functions check types and shapes first. */
+#ifndef GN_R_GLUE_H
+#define GN_R_GLUE_H
+
+#define R_NO_REMAP
+#include <Rinternals.h>
+
+#include "src/gamnum.h"
+
+#include <stdbool.h>
+
+/* session.c */
+void gnr_start(void);
+gamnum_context *gnr_session(void); /* with R's options in force; raises an invalid one */
+gamnum_status gnr_client_context(gamnum_context **context);
+void gnr_check(gamnum_context *context, gamnum_status status); /* raises all but GAMNUM_OK */
+void gnr_abort(const char *class_name, const char *message) __attribute__((noreturn));
+SEXP gnr_options(void);
+SEXP gnr_doctor(void);
+SEXP gnr_calibrate(void);
+SEXP gnr_warm_up(void);
+
+/* routes.c */
+void gnr_record_route(const gamnum_event *event, void *unused);
+SEXP gnr_route_log(SEXP clear);
+SEXP gnr_explain_route(SEXP op, SEXP shape, SEXP nrhs);
+
+/* values.c */
+SEXP gnr_field(SEXP list, const char *name);
+SEXP gnr_put(SEXP list, const char *name, SEXP value); /* in the first free place of a gnr_list */
+SEXP gnr_list(int length);
+SEXP gnr_doubles(const double *values, int64_t length);
+SEXP gnr_matrix(const double *values, int64_t rows, int64_t cols);
+SEXP gnr_counts(const int64_t *values, int64_t length);
+gamnum_view gnr_view(SEXP doubles); /* of a vector, matrix or 3-d array; absent for NULL */
+
+/* symmetry.c */
+enum { GNR_NOT_SYMMETRIC = 100 };
+
+/* GAMNUM_OK, GAMNUM_NOT_FINITE or GNR_NOT_SYMMETRIC. Differences are measured against the diagonal
+ * of a matrix that should be `definite`, and otherwise against the largest entry. */
+int gnr_symmetry(const double *a, int64_t n, bool definite);
+SEXP gnr_is_asymmetric(SEXP a);
+
+/* factor.c and fit.c */
+SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);
+SEXP gnr_fit(SEXP method, SEXP x, SEXP model);
+
+#endif
