@@ -378,6 +378,7 @@ typedef struct gamnum_penalty {
     gamnum_view s; /* square, positive semidefinite, in host memory; its lower triangle is read */
     int64_t first;
     double sp; /* not negative */
+    int fixed; /* nonzero if gamnum_reml must keep this sp */
 } gamnum_penalty;
 
 /* The state after an iteration of gamnum_pirls, or after some responses of gamnum_pirls_many, which
@@ -436,6 +437,14 @@ typedef struct gamnum_fit {
     double *covariance;      /* p x p: H^-1, not times the scale; 0 where dropped */
     int64_t *dropped;        /* p - rank columns, counted from 0, ascending */
     const char *warning;     /* lines on dropped columns and separation; "" if there are none */
+    int64_t penalty_count;
+    double *sp; /* of each penalty */
+
+    /* From gamnum_reml; gamnum_pirls leaves NaN, 0 and NULL. */
+    double reml;             /* minus the log of the restricted likelihood, which is mgcv's score */
+    int64_t reml_iterations; /* the sets of sp that were tried */
+    double *sp_hessian; /* penalty_count^2: the score's in log sp, with the scale profiled out, less
+                           the terms of second order in the weights' change; 0 for a fixed sp */
 } gamnum_fit;
 
 /* Minimises deviance(beta) + beta' S beta, with eta = X beta + offset. *fit is set on GAMNUM_OK,
@@ -444,6 +453,14 @@ typedef struct gamnum_fit {
  * other bad input GAMNUM_INVALID_ARGUMENT, with a message that names the operand and row. */
 GAMNUM_API gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model *model,
                                       gamnum_fit **fit);
+
+/* gamnum_pirls at the smoothing parameters that minimise the Laplace-approximate REML score, at the
+ * observed Hessian and with the scale of a gaussian or gamma fit estimated. The sp of a penalty
+ * that is not fixed is where the search starts, or 0 to leave that to the library. The search ends
+ * when no derivative in log sp passes 10 sqrt(tolerance), so a parameter that runs off to infinity
+ * comes back large and finite. max_iterations limits the search, and each fit within it. */
+GAMNUM_API gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model,
+                                     gamnum_fit **fit);
 
 /* NULL is allowed. A fit may outlive its design and context. */
 GAMNUM_API void gamnum_fit_free(gamnum_fit *fit);

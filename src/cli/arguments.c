@@ -12,7 +12,7 @@ static const struct {
     const char *name, *value, *help;
 } flags[CLI_FLAG_COUNT] = {
     [CLI_PENALTY] = {"penalty", "S.mtx", "a p x p penalty; repeat it for several"},
-    [CLI_SP] = {"sp", "a,b,...", "a smoothing parameter for each penalty (default 1)"},
+    [CLI_SP] = {"sp", "a,b,...", "a number (default 1) or reml for each penalty, or reml for all"},
     [CLI_FAMILY] = {"family", "F", "gaussian (the default), binomial, poisson, gamma or negbin"},
     [CLI_LINK] = {"link", "L", "a link that R allows the family (default: the usual one)"},
     [CLI_THETA] = {"theta", "T", "for negbin, whose variance is mu + mu^2 / theta"},

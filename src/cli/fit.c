@@ -82,14 +82,23 @@ static void print_summary(const gamnum_fit *fit) {
                  fit->iterations, fit->rank);
     (void)printf("deviance %.17g\npenalized_deviance %.17g\nedf %.17g\nlogdet %.17g\n",
                  fit->deviance, fit->penalized_deviance, fit->edf, fit->logdet);
+    if (fit->reml_iterations > 0) {
+        (void)printf("reml %.17g\nreml_iterations %" PRId64 "\nsp", fit->reml,
+                     fit->reml_iterations);
+        for (int64_t j = 0; j < fit->penalty_count; j++) {
+            (void)printf(" %.17g", fit->sp[j]);
+        }
+        (void)putchar('\n');
+    }
 }
 
-static bool fit_one(const gamnum_context *context, gamnum_design *design, const gamnum_model *model,
-                    const cli_arguments *arguments) {
+static bool fit_one(const gamnum_context *context, gamnum_design *design,
+                    const cli_problem *problem, const cli_arguments *arguments) {
+    const gamnum_model *model = &problem->model;
     const char *folder = arguments->flag[CLI_OUT];
     gamnum_fit *fit = NULL;
-    bool ok = conclude(context, model, gamnum_pirls(design, model, &fit), arguments) &&
-              (!folder || write_files(folder, fit));
+    gamnum_status status = (problem->reml ? gamnum_reml : gamnum_pirls)(design, model, &fit);
+    bool ok = conclude(context, model, status, arguments) && (!folder || write_files(folder, fit));
     if (fit && (ok || fit->status != GAMNUM_OK)) {
         print_summary(fit);
     }
@@ -152,7 +161,8 @@ bool cli_fit(gamnum_context *context, const cli_arguments *arguments) {
                             problem.x.name);
     if (ok) {
         problem.model.progress = choose_progress(context, &problem.model);
-        ok = (problem.y.cols > 1 ? fit_many : fit_one)(context, design, &problem.model, arguments);
+        ok = problem.y.cols > 1 ? fit_many(context, design, &problem.model, arguments)
+                                : fit_one(context, design, &problem, arguments);
     }
     gamnum_design_free(design);
     cli_problem_free(&problem);

@@ -46,22 +46,25 @@ static bool read_family(const cli_arguments *arguments, gamnum_model *model) {
     return cli_flag_real(arguments, CLI_THETA, &model->theta);
 }
 
-static bool read_smoothing(const char *list, gamnum_penalty *penalties, int penalty_count) {
+/* Each entry is a number or "reml", and that word alone stands for all. */
+static bool read_smoothing(const char *list, cli_problem *problem, int penalty_count) {
     char *copy = strdup(list);
     bool ok = copy || CLI_FAIL("out of memory");
     int count = 0;
     for (char *rest = copy; ok && rest; count++) {
         const char *text = strsep(&rest, ",");
         double sp = 0;
-        const char *defect = cli_parse_real(text, &sp);
+        bool chosen = strcasecmp(text + strspn(text, " "), "reml") == 0;
+        problem->reml |= chosen;
+        const char *defect = chosen ? NULL : cli_parse_real(text, &sp);
         if (defect || sp < 0) {
             ok = CLI_FAIL("--sp: \"%s\" %s", text, defect ? defect : "is negative");
         } else if (count < penalty_count) {
-            penalties[count].sp = sp;
+            problem->penalties[count] = (gamnum_penalty){.sp = sp, .fixed = !chosen};
         }
     }
     free(copy);
-    return ok && (count == penalty_count ||
+    return ok && (count == penalty_count || (count == 1 && problem->reml) ||
                   CLI_FAIL("--sp needs one value for each --penalty: it has %d, for %d", count,
                            penalty_count));
 }
@@ -74,11 +77,11 @@ static bool prepare_penalties(const cli_arguments *arguments, cli_problem *probl
     }
     problem->model.penalties = problem->penalties;
     problem->model.penalty_count = count;
-    for (int i = 0; i < count; i++) {
+    const char *list = arguments->flag[CLI_SP];
+    for (int i = 0; !list && i < count; i++) {
         problem->penalties[i].sp = 1;
     }
-    const char *list = arguments->flag[CLI_SP];
-    return !list || read_smoothing(list, problem->penalties, count);
+    return !list || read_smoothing(list, problem, count);
 }
 
 static bool read_penalty(const char *path, const cli_matrix *x, gamnum_penalty *penalty) {
@@ -113,6 +116,9 @@ bool cli_problem_read(const cli_arguments *arguments, cli_problem *problem) {
         cli_read_matrix(arguments->operand[0], 1, x) &&
         cli_matrices_fit(x->name, x->cols, x->cols, SQUARE_COPIES) &&
         read_columns(arguments->operand[1], problem, &problem->y, &model->y) &&
+        (!problem->reml || problem->y.cols <= 1 ||
+         CLI_FAIL("--sp reml takes one response, but %s has %" PRId64 " columns", problem->y.name,
+                  problem->y.cols)) &&
         read_columns(arguments->flag[CLI_WEIGHTS], problem, &problem->weights, &model->weights) &&
         read_columns(arguments->flag[CLI_OFFSET], problem, &problem->offset, &model->offset);
     for (int i = 0; ok && i < arguments->penalty_count; i++) {

@@ -9,6 +9,7 @@ typedef struct cli_problem {
     cli_matrix x, y, weights, offset;
     gamnum_penalty *penalties; /* each owns its matrix */
     gamnum_model model;        /* views of the above */
+    bool reml;
 } cli_problem;
 
 /* Fills a zeroed problem, or says what is wrong. It must be freed either way. */

@@ -18,6 +18,7 @@ enum { WARM_PATIENCE = 20 };
 typedef struct descent {
     gn_fitter *fitter;
     gn_outlook outlook;
+    int64_t iterations;
     bool warm; /* the start from the data is still there to fall back on */
 } descent;
 
@@ -62,7 +63,7 @@ static gamnum_status try_length(gn_fitter *fitter, double length, bool last, uns
     next->rows = here->rows;
     next->rows.blend *= fmax(1 - length, 0);
     next->rows.caution = next->rows.blend > 0;
-    next->rows.weights = last ? GN_FISHER : here->rows.weights;
+    next->rows.weights = last && !fitter->selects ? GN_FISHER : here->rows.weights;
     return gn_evaluate(fitter, next, extras);
 }
 
@@ -90,7 +91,7 @@ static gamnum_status stretch(descent *walk, bool cautious) {
     gn_fitter *fitter = walk->fitter;
     const gn_outlook *outlook = &walk->outlook;
     const gn_response *response = &fitter->response;
-    if (fitter->fit->iterations < FIRST_STRETCH) {
+    if (walk->iterations < FIRST_STRETCH) {
         return GAMNUM_OK;
     }
     double drop = outlook->objective - fitter->here->objective;
@@ -153,17 +154,6 @@ static gamnum_status search(descent *walk, bool last, search_end *end) {
     return GAMNUM_OK;
 }
 
-static gamnum_status look_ahead(descent *walk) {
-    gn_fitter *fitter = walk->fitter;
-    GN_CHECK(gn_find_step(fitter));
-    const gn_point *here = fitter->here;
-    double rounding = here->totals[GN_SUM_ROUNDING] + fitter->news[GN_NEWS_ROUNDING];
-    walk->outlook = gn_outlook_at(&fitter->response, here->objective, fmin(rounding, DBL_MAX),
-                                  fitter->news[GN_NEWS_GAIN], walk->outlook.gain);
-    walk->outlook.noise += here->totals[GN_TOTAL_PENALTY_NOISE];
-    return GAMNUM_OK;
-}
-
 /* No step will move a coefficient whose column is dropped, or lost in wild weights. */
 static bool is_stranded(const gn_fitter *fitter) {
     bool stranded = fitter->news[GN_NEWS_LOST] > 0;
@@ -173,7 +163,9 @@ static bool is_stranded(const gn_fitter *fitter) {
     return stranded;
 }
 
-static gamnum_status report_progress(gn_fitter *fitter) {
+static gamnum_status report_progress(descent *walk) {
+    gn_fitter *fitter = walk->fitter;
+    walk->iterations++;
     const gamnum_model *model = fitter->model;
     gamnum_progress progress = {.iteration = ++fitter->fit->iterations,
                                 .deviance = fitter->here->totals[GN_SUM_DEVIANCE],
@@ -198,7 +190,7 @@ static gamnum_status give_up(const descent *walk, const char *how) {
     return gn_fail(context, GAMNUM_NOT_CONVERGED,
                    "pirls: not converged after %" PRId64
                    " iterations: %s, though the penalized deviance may still fall by %.3g",
-                   fitter->fit->iterations, how, walk->outlook.gain);
+                   walk->iterations, how, walk->outlook.gain);
 }
 
 static gamnum_status advance(descent *walk, bool last, bool *done) {
@@ -209,7 +201,7 @@ static gamnum_status advance(descent *walk, bool last, bool *done) {
         forget_pace(walk);
         return GAMNUM_OK;
     }
-    GN_CHECK(end == STALLED ? GAMNUM_OK : report_progress(fitter));
+    GN_CHECK(end == STALLED ? GAMNUM_OK : report_progress(walk));
     *done = last;
     if (last || end == MOVED) {
         return GAMNUM_OK;
@@ -224,9 +216,9 @@ static gamnum_status advance(descent *walk, bool last, bool *done) {
 
 static gamnum_status iterate(descent *walk, bool *done) {
     gn_fitter *fitter = walk->fitter;
-    GN_CHECK(look_ahead(walk));
-    bool astray =
-        fitter->fit->iterations >= WARM_PATIENCE && walk->outlook.gain > walk->outlook.scale;
+    GN_CHECK(gn_find_step(fitter));
+    walk->outlook = gn_outlook_here(fitter, walk->outlook.gain);
+    bool astray = walk->iterations >= WARM_PATIENCE && walk->outlook.gain > walk->outlook.scale;
     if (walk->warm && (astray || is_stranded(fitter))) {
         return start_at(walk, gamnum_none(), 0);
     }
@@ -238,16 +230,21 @@ static gamnum_status iterate(descent *walk, bool *done) {
     if ((on_path || stage != GN_GO_ON) && margin_can_fall(walk)) {
         return narrow_margin(walk);
     }
-    if (stage == GN_SETTLED || fitter->fit->iterations >= fitter->model->max_iterations) {
+    if (stage == GN_SETTLED || walk->iterations >= fitter->model->max_iterations) {
         *done = true;
         return stage == GN_GO_ON ? give_up(walk, "the limit was reached") : GAMNUM_OK;
     }
     return advance(walk, stage == GN_LAST_STEP, done);
 }
 
-gamnum_status gn_descend(gn_fitter *fitter) {
+gamnum_status gn_start(gn_fitter *fitter, gamnum_view beta) {
     descent walk = {.fitter = fitter};
-    GN_CHECK(start_at(&walk, fitter->model->start, 0));
+    return start_at(&walk, beta, 0);
+}
+
+gamnum_status gn_descend(gn_fitter *fitter) {
+    descent walk = {
+        .fitter = fitter, .outlook.gain = INFINITY, .warm = fitter->here->rows.blend == 0};
     for (bool done = false; !done;) {
         GN_CHECK(iterate(&walk, &done));
     }

@@ -29,7 +29,8 @@ enum {
 typedef struct gn_fitter {
     gamnum_design *design;
     const gamnum_model *model;
-    const gn_penalties *penalties;
+    gn_penalties *penalties;
+    bool selects; /* the penalties' sp, whose score needs the last pass at Newton's weights */
     gn_response response;
     gn_cache y_cache, weights_cache, offset_cache;
     int64_t p;
@@ -50,11 +51,18 @@ typedef struct gn_fitter {
     bool has_gram, has_stack, has_eta;
 } gn_fitter;
 
+static inline bool gn_has_constant_weights(const gn_fitter *fitter) {
+    return fitter->model->family == GAMNUM_GAUSSIAN && fitter->response.canonical;
+}
+
 enum { GN_WITH_GRAM = 1, GN_WITH_ETA = 2 };
 
 /* One pass over X at a point whose rows and beta are set. It notes nothing in has_gram or has_eta.
  */
 gamnum_status gn_evaluate(gn_fitter *fitter, gn_point *point, unsigned extras);
+
+/* Brings the total penalty and `here` up to date with the penalties' sp, with no pass over X. */
+gamnum_status gn_adopt_sp(gn_fitter *fitter);
 
 /* Makes `next`, evaluated with these extras, the current point. */
 void gn_move(gn_fitter *fitter, unsigned extras);
@@ -71,17 +79,26 @@ gamnum_status gn_find_step(gn_fitter *fitter);
 /* Factors the stack for `here`, with the outcome in the news. */
 gamnum_status gn_factor_stack(gn_fitter *fitter);
 
-/* Iterates from the start. On GAMNUM_NOT_CONVERGED, `here` is the best point found. */
+/* What the step that was found last promises. */
+gn_outlook gn_outlook_here(const gn_fitter *fitter, double last_gain);
+
+/* Sets `here` to beta, or to a start from the data if beta is absent or out of range. */
+gamnum_status gn_start(gn_fitter *fitter, gamnum_view beta);
+
+/* Iterates from `here`. On GAMNUM_NOT_CONVERGED, that is the best point found. */
 gamnum_status gn_descend(gn_fitter *fitter);
 
-/* A zeroed result, or NULL. */
-gamnum_fit *gn_fit_allocate(int64_t n, int64_t p);
+/* The same while choosing the penalties' sp. It fills the result's REML fields. */
+gamnum_status gn_select_smoothing(gn_fitter *fitter);
+
+/* A result with nothing in it yet, or NULL. */
+gamnum_fit *gn_fit_allocate(const gn_fitter *fitter);
 
 /* Fills the result from `here`. */
 gamnum_status gn_conclude(gn_fitter *fitter);
 
 /* A fit of a checked model; *fit is as gamnum_pirls leaves it, but for gn_shards_finish. */
-gamnum_status gn_pirls(gamnum_design *design, const gamnum_model *model,
-                       const gn_penalties *penalties, gamnum_fit **fit);
+gamnum_status gn_pirls(gamnum_design *design, const gamnum_model *model, gn_penalties *penalties,
+                       bool selects, gamnum_fit **fit);
 
 #endif

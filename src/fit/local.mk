@@ -1,12 +1,17 @@
 libcore_la_SOURCES += src/fit/descent.c
 libcore_la_SOURCES += src/fit/design.c src/fit/design.h
+libcore_la_SOURCES += src/fit/laplace.c src/fit/laplace.h
+libcore_la_SOURCES += src/fit/likelihood.c src/fit/likelihood.h
 libcore_la_SOURCES += src/fit/many.c src/fit/fits.c src/fit/fits.h
 libcore_la_SOURCES += src/fit/model.c src/fit/model.h
 libcore_la_SOURCES += src/fit/newton.c
 libcore_la_SOURCES += src/fit/normal.c src/fit/normal.h
 libcore_la_SOURCES += src/fit/penalty.c src/fit/penalty.h
 libcore_la_SOURCES += src/fit/pirls.c src/fit/fitter.h
+libcore_la_SOURCES += src/fit/prior.c src/fit/prior.h
+libcore_la_SOURCES += src/fit/reml.c
 libcore_la_SOURCES += src/fit/result.c
+libcore_la_SOURCES += src/fit/search.c src/fit/search.h
 libcore_la_SOURCES += src/fit/shards.c
 libcore_la_SOURCES += src/fit/stack.c src/fit/stack.h
 libcore_la_SOURCES += src/fit/step.c

@@ -169,7 +169,7 @@ static gamnum_status fit_one(campaign *work, int64_t response, gamnum_fit **fit)
     gamnum_model checked;
     GN_CHECK(gn_read_model(work->design->context, &own, false, &checked));
     GN_CHECK(take_sp(work, response));
-    return gn_pirls(work->design, &checked, &work->penalties, fit);
+    return gn_pirls(work->design, &checked, &work->penalties, false, fit);
 }
 
 static bool same_dropped(const gamnum_fit *a, const gamnum_fit *b) {
@@ -190,7 +190,7 @@ static gamnum_status try_to_pin(campaign *work, int64_t response, const gamnum_f
     }
     work->tried_to_pin = true;
     gamnum_fit *other = NULL;
-    gamnum_status status = gn_pirls(work->design, &plain, &work->penalties, &other);
+    gamnum_status status = gn_pirls(work->design, &plain, &work->penalties, false, &other);
     if (other && same_dropped(fit, other)) {
         work->pinned_count = fit->p - fit->rank;
         for (int64_t k = 0; k < work->pinned_count; k++) {

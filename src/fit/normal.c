@@ -133,8 +133,7 @@ gamnum_status gn_normal_form(gn_normal *normal, gn_job job) {
     return gn_shards_sum(normal->design, normal->gram.data, gn_elements(normal->gram));
 }
 
-static gamnum_status scale(gn_normal *normal, gamnum_view penalty, double ridge) {
-    gamnum_context *context = normal->design->context;
+static gamnum_status run_scaling(gn_normal *normal, gamnum_view penalty, double ridge) {
     int64_t p = normal->gram.cols;
     gn_job job = {.op = &gn_op_scale_hessian,
                   .operand = {[GN_HESSIAN_GRAM] = normal->gram,
@@ -146,13 +145,30 @@ static gamnum_status scale(gn_normal *normal, gamnum_view penalty, double ridge)
     if (gn_on_device(normal->gram) && gn_present(penalty) && !gn_on_device(penalty)) {
         job.cache[GN_HESSIAN_PENALTY] = &normal->penalty_cache;
     }
-    GN_CHECK(gn_route(context, &job));
-    for (int64_t j = 0; j < p; j++) {
+    return gn_route(normal->design->context, &job);
+}
+
+static gamnum_status scale(gn_normal *normal, gamnum_view penalty, double ridge) {
+    GN_CHECK(run_scaling(normal, penalty, ridge));
+    for (int64_t j = 0; j < normal->gram.cols; j++) {
         if (!(normal->scale[j] < GN_LARGEST_SCALE)) {
-            return gn_fail(context, GAMNUM_NOT_FINITE, "X'WX + S is out of a double's range");
+            return gn_fail(normal->design->context, GAMNUM_NOT_FINITE,
+                           "X'WX + S is out of a double's range");
         }
     }
     return GAMNUM_OK;
+}
+
+gamnum_status gn_normal_diagonal(gn_normal *normal, double *diagonal) {
+    gamnum_status status = run_scaling(normal, gamnum_none(), 0);
+    if (retreat(normal, status)) {
+        GN_CHECK(run_source(normal));
+        status = run_scaling(normal, gamnum_none(), 0);
+    }
+    for (int64_t j = 0; status == GAMNUM_OK && j < normal->gram.cols; j++) {
+        diagonal[j] = 1 / (normal->scale[j] * normal->scale[j]);
+    }
+    return status;
 }
 
 typedef struct solve_request {

@@ -33,6 +33,9 @@ gamnum_status gn_normal_solve(gn_normal *normal, double ridge, const double *gra
 gamnum_status gn_normal_invert(gn_normal *normal, double *inverse, double *logdet,
                                double *inflation);
 
+/* |diag(X'WX)|, with ones for zeros. */
+gamnum_status gn_normal_diagonal(gn_normal *normal, double *diagonal);
+
 /* Column-major r with r'r = X'WX, and the inflation of X'WX alone. `note` goes into the log. */
 gamnum_status gn_normal_triangle(gn_normal *normal, const char *note, gamnum_view r,
                                  double *inflation);

@@ -145,7 +145,8 @@ static gamnum_status add_blocks(gn_penalties *penalties, gamnum_context *context
     for (int64_t first = 0, end = 0; first < s.rows; first = end) {
         end = block_end(s, first);
         gamnum_view part = gn_block(s, first, first, end - first, end - first);
-        gn_penalty_block block = {index, given[index].first + first, gamnum_none()};
+        gn_penalty_block block = {index, given[index].first + first, penalties->rows,
+                                  gamnum_none()};
         int info = take_root(part, &block.root);
         if (info > 0 && !is_negligible(part, s)) {
             return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
@@ -191,7 +192,7 @@ static gamnum_status check_penalty(gamnum_context *context, int64_t p,
 
 gamnum_status gn_penalties_open(gn_penalties *penalties, gamnum_context *context, int64_t p,
                                 const gamnum_penalty *given, int64_t count) {
-    *penalties = (gn_penalties){.p = p};
+    *penalties = (gn_penalties){.p = p, .count = count};
     if (count < 0 || (count > 0 && !given)) {
         return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "pirls: %s",
                        count < 0 ? "penalty_count is negative" : "penalties is NULL");

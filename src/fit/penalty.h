@@ -8,11 +8,12 @@
 /* A diagonal block of one penalty. */
 typedef struct gn_penalty_block {
     int64_t penalty, first;
-    gamnum_view root; /* the block's size x its rank, packed: each column is a row of E */
+    int64_t first_row; /* in E */
+    gamnum_view root;  /* the block's size x its rank, packed: each column is a row of E */
 } gn_penalty_block;
 
 typedef struct gn_penalties {
-    int64_t p, block_count;
+    int64_t p, count, block_count;
     int64_t rows; /* of E */
     gn_penalty_block *blocks;
     double *sp; /* for each penalty; the roots are not multiplied by it */

@@ -11,7 +11,7 @@ static gamnum_status equip(gn_fitter *fitter) {
     int64_t point_length = 2 * p + GN_TOTAL_COUNT;
     int64_t penalty_length = fitter->penalties->rows > 0 ? p * p : 0;
     GN_CHECK(gn_normal_open(&fitter->normal, design));
-    fitter->fit = gn_fit_allocate(design->x.rows, p);
+    fitter->fit = gn_fit_allocate(fitter);
     fitter->memory = gn_zeros(2 * point_length + GN_NEWS_COUNT + 3 * p + penalty_length);
     if (!fitter->fit || !fitter->memory) {
         return gn_no_memory(design->context);
@@ -40,7 +40,8 @@ static gamnum_status run(gn_fitter *fitter) {
     GN_CHECK(gn_read_response(fitter->design, fitter->model, &fitter->response));
     GN_CHECK(equip(fitter));
     char message[sizeof context->message] = "";
-    gamnum_status status = gn_descend(fitter);
+    GN_CHECK(gn_start(fitter, fitter->model->start));
+    gamnum_status status = fitter->selects ? gn_select_smoothing(fitter) : gn_descend(fitter);
     if (status != GAMNUM_OK) {
         if (status != GAMNUM_NOT_CONVERGED || fitter->here->rows.blend > 0) {
             return status;
@@ -52,12 +53,13 @@ static gamnum_status run(gn_fitter *fitter) {
     return gn_fail(context, status, "%s", message);
 }
 
-gamnum_status gn_pirls(gamnum_design *design, const gamnum_model *model,
-                       const gn_penalties *penalties, gamnum_fit **fit) {
+gamnum_status gn_pirls(gamnum_design *design, const gamnum_model *model, gn_penalties *penalties,
+                       bool selects, gamnum_fit **fit) {
     const gn_cache fresh = {.expected_uses = design->cache.expected_uses};
     gn_fitter fitter = {.design = design,
                         .model = model,
                         .penalties = penalties,
+                        .selects = selects,
                         .p = design->x.cols,
                         .y_cache = fresh,
                         .weights_cache = fresh,
@@ -77,7 +79,7 @@ gamnum_status gn_pirls(gamnum_design *design, const gamnum_model *model,
     return status;
 }
 
-static gamnum_status check_and_fit(gamnum_design *design, const gamnum_model *given,
+static gamnum_status check_and_fit(gamnum_design *design, const gamnum_model *given, bool selects,
                                    gamnum_fit **fit) {
     gamnum_context *context = design->context;
     if (!fit) {
@@ -89,23 +91,32 @@ static gamnum_status check_and_fit(gamnum_design *design, const gamnum_model *gi
     gamnum_status status = gn_penalties_open(&penalties, context, design->x.cols, model.penalties,
                                              model.penalty_count);
     if (status == GAMNUM_OK) {
-        status = gn_pirls(design, &model, &penalties, fit);
+        status = gn_pirls(design, &model, &penalties, selects, fit);
     }
     gn_penalties_close(&penalties);
     return status;
 }
 
-gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model *model, gamnum_fit **fit) {
+static gamnum_status fit_on_all_shards(gamnum_design *design, const gamnum_model *model,
+                                       bool selects, gamnum_fit **fit) {
     if (fit) {
         *fit = NULL;
     }
     if (!design) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    gamnum_status status = gn_shards_finish(design, check_and_fit(design, model, fit));
+    gamnum_status status = gn_shards_finish(design, check_and_fit(design, model, selects, fit));
     if (fit && *fit && (*fit)->status != status) {
         gamnum_fit_free(*fit);
         *fit = NULL;
     }
     return status;
+}
+
+gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model *model, gamnum_fit **fit) {
+    return fit_on_all_shards(design, model, false, fit);
+}
+
+gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model, gamnum_fit **fit) {
+    return fit_on_all_shards(design, model, true, fit);
 }

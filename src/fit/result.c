@@ -8,16 +8,23 @@
 enum { WARNING_SIZE = 512, COLUMNS_NAMED = 12 };
 
 /* One allocation: the struct, the doubles, the dropped columns, the warning. */
-gamnum_fit *gn_fit_allocate(int64_t n, int64_t p) {
-    size_t numbers = (size_t)n + (size_t)(p * (p + 4));
+gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
+    int64_t n = fitter->design->x.rows;
+    int64_t p = fitter->p;
+    int64_t count = fitter->penalties->count;
+    int64_t hessian = fitter->selects ? count * count : 0;
+    size_t numbers = (size_t)n + (size_t)(p * (p + 4) + count + hessian);
     gamnum_fit *fit = calloc(numbers + (sizeof *fit + WARNING_SIZE) / 8 + 1, 8);
     if (fit) {
-        *fit = (gamnum_fit){.n = n, .p = p, .beta = (double *)(fit + 1)};
+        *fit = (gamnum_fit){
+            .n = n, .p = p, .beta = (double *)(fit + 1), .penalty_count = count, .reml = NAN};
         fit->eta = fit->beta + p;
         fit->se = fit->eta + n;
         fit->coefficient_edf = fit->se + p;
         fit->covariance = fit->coefficient_edf + p;
-        fit->dropped = (int64_t *)(fit->covariance + p * p);
+        fit->sp = fit->covariance + p * p;
+        fit->sp_hessian = fitter->selects ? fit->sp + count : NULL;
+        fit->dropped = (int64_t *)(fit->sp + count + hessian);
         fit->warning = (char *)(fit->dropped + p);
     }
     return fit;
@@ -125,6 +132,7 @@ gamnum_status gn_conclude(gn_fitter *fitter) {
     GN_CHECK(take_statistics(fitter));
 
     memcpy(fit->beta, here->beta, (size_t)fit->p * sizeof *fit->beta);
+    memcpy(fit->sp, fitter->penalties->sp, (size_t)fit->penalty_count * sizeof *fit->sp);
     fit->rank = fit->p - list_dropped(fitter);
     fit->deviance = here->totals[GN_SUM_DEVIANCE];
     fit->penalized_deviance = here->objective;

@@ -58,9 +58,9 @@ static void assemble(gn_stack *stack, gamnum_view r, bool damped) {
     const gn_penalties *penalties = stack->penalties;
     gn_fill(stack->unsorted, 0);
     gn_copy(r, gn_block(stack->unsorted, 0, 0, stack->p, stack->p), GN_ALL);
-    int64_t row = stack->p;
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
+        int64_t row = stack->p + block->first_row;
         double factor = sqrt(penalties->sp[block->penalty]) * (damped ? stack->damping[b] : 1);
         for (int64_t k = 0; k < block->root.cols; k++, row++) {
             for (int64_t j = 0; j < block->root.rows; j++) {
@@ -78,16 +78,15 @@ static void balance(gn_stack *stack, gamnum_view r) {
         stack->data_norms[j] = column_norm(r, j);
     }
     assemble(stack, r, false);
-    int64_t row = stack->p;
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
+        int64_t row = stack->p + block->first_row;
         double match = 0;
         for (int64_t j = block->first; j < block->first + block->root.rows; j++) {
             double norm = gn_nrm2(gn_block(stack->unsorted, row, j, block->root.cols, 1));
             match = norm > 0 ? fmax(match, stack->data_norms[j] / norm) : match;
         }
         stack->damping[b] = match > 0 ? fmin(match, 1) : 1;
-        row += block->root.cols;
     }
     assemble(stack, r, true);
     for (int64_t j = 0; j < stack->p; j++) {
@@ -107,8 +106,10 @@ static int larger_first(const void *left, const void *right) {
     return a->source < b->source ? -1 : 1;
 }
 
-/* With its rows sorted by size and its columns pivoted, Householder QR perturbs each row only in
- * proportion to that row (Cox and Higham), so a huge penalty does not swamp the data. */
+void gn_sort_rows(gn_stack_row *rows, int64_t count) {
+    qsort(rows, (size_t)count, sizeof *rows, larger_first);
+}
+
 static gamnum_status decompose(gn_stack *stack, const double *dropped) {
     int64_t kept = 0;
     for (int64_t i = 0; i < stack->rows; i++) {
@@ -129,7 +130,7 @@ static gamnum_status decompose(gn_stack *stack, const double *dropped) {
             stack->sorted[i].size = fmax(stack->sorted[i].size, size);
         }
     }
-    qsort(stack->sorted, (size_t)stack->rows, sizeof *stack->sorted, larger_first);
+    gn_sort_rows(stack->sorted, stack->rows);
     for (int64_t k = 0; k < kept; k++) {
         int j = stack->columns[k];
         for (int64_t i = 0; i < stack->rows; i++) {
@@ -267,6 +268,33 @@ gamnum_status gn_stack_solve(gn_stack *stack, const double *beta, const double *
     return GAMNUM_OK;
 }
 
+double gn_stack_logdet(const gn_stack *stack) {
+    double logdet = 0;
+    for (int64_t k = 0; k < stack->rank; k++) {
+        logdet += 2 * (log(fabs(*at(stack->qr, k, k))) + log(stack->norms[stack->columns[k]]));
+        logdet += stack->has_deduction ? 2 * log(*at(stack->deduction, k, k)) : 0;
+    }
+    return logdet;
+}
+
+void gn_stack_inverse_root(gn_stack *stack, gamnum_view root) {
+    int64_t rank = stack->rank;
+    gamnum_view inverse = gamnum_matrix(stack->unsorted.data, rank, rank);
+    gn_fill(inverse, 0);
+    gn_copy(gamnum_transposed(triangle(stack)), gamnum_transposed(inverse), GN_LOWER);
+    gn_trtri(inverse, GN_UPPER_TRIANGLE);
+    if (stack->has_deduction) {
+        gn_trsm(GN_RIGHT, gn_block(stack->deduction, 0, 0, rank, rank), GN_LOWER_TRIANGLE,
+                GN_TRANSPOSE, inverse);
+    }
+    gn_fill(root, 0);
+    for (int64_t l = 0; l < rank; l++) {
+        for (int64_t k = 0; k <= l; k++) {
+            *at(root, stack->columns[k], l) = *at(inverse, k, l) / stack->norms[stack->columns[k]];
+        }
+    }
+}
+
 /* H^-1 R' = U^-1 Q_R', with Q_R the rows of Q that belong to R. Going through H^-1 itself would
  * square the condition number. */
 static gamnum_status share_out_edf(gn_stack *stack, gamnum_view u, double *edf) {
@@ -293,10 +321,7 @@ gamnum_status gn_stack_conclude(gn_stack *stack, double *dropped, double *invers
     int64_t rank = stack->rank;
     gamnum_view u = gamnum_matrix(stack->unsorted.data, rank, rank);
     gn_copy(gamnum_transposed(triangle(stack)), gamnum_transposed(u), GN_LOWER);
-    *logdet = 0;
-    for (int64_t k = 0; k < rank; k++) {
-        *logdet += 2 * (log(fabs(*at(u, k, k))) + log(stack->norms[stack->columns[k]]));
-    }
+    *logdet = gn_stack_logdet(stack);
     GN_CHECK(share_out_edf(stack, u, edf));
     gn_trtri(u, GN_UPPER_TRIANGLE);
     gamnum_view product = gamnum_matrix(stack->qr.data, rank, rank);

@@ -10,6 +10,10 @@ typedef struct gn_stack_row {
     int64_t source; /* a row of R, or p plus a row of E */
 } gn_stack_row;
 
+/* Largest first. With its rows in that order and its columns pivoted, Householder QR perturbs each
+ * row only in proportion to that row (Cox and Higham), so a huge penalty swamps nothing. */
+void gn_sort_rows(gn_stack_row *rows, int64_t count);
+
 typedef struct gn_stack {
     gamnum_context *context;
     const gn_penalties *penalties;
@@ -47,6 +51,11 @@ gamnum_status gn_stack_factor(gn_stack *stack, const double *dropped);
 /* step = H^-1 (score - S beta), and *gain = step' H step. */
 gamnum_status gn_stack_solve(gn_stack *stack, const double *beta, const double *score, double *step,
                              double *gain);
+
+double gn_stack_logdet(const gn_stack *stack);
+
+/* Sets the p x p root, with H^-1 = root root'. */
+void gn_stack_inverse_root(gn_stack *stack, gamnum_view root);
 
 /* Sets H^-1 (p x p), diag(H^-1 R'R) and log |H|. Lost columns join the mask, and the factor is used
  * up. */

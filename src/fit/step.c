@@ -20,6 +20,15 @@ static gn_job job_at(gn_fitter *fitter, const gn_op *op, const gn_point *point) 
     return job;
 }
 
+static void add_own_penalty(const gn_fitter *fitter, gn_point *point) {
+    gn_penalty_value penalty = {0, 0};
+    if (gn_leads(fitter->design)) {
+        penalty = gn_penalties_apply(fitter->penalties, point->beta, NULL, NULL);
+    }
+    point->totals[GN_TOTAL_PENALTY] = penalty.value;
+    point->totals[GN_TOTAL_PENALTY_NOISE] = penalty.noise;
+}
+
 gamnum_status gn_evaluate(gn_fitter *fitter, gn_point *point, unsigned extras) {
     gamnum_design *design = fitter->design;
     gamnum_view score = gamnum_vector(point->score, fitter->p);
@@ -39,12 +48,7 @@ gamnum_status gn_evaluate(gn_fitter *fitter, gn_point *point, unsigned extras) {
     /* Every element of X is a factor in the score, so this is where a bad one shows. */
     GN_CHECK(gn_all_finite(score, GN_ALL) ? GAMNUM_OK : gn_check_x(design, "pirls"));
 
-    gn_penalty_value penalty = {0, 0};
-    if (gn_leads(design)) {
-        penalty = gn_penalties_apply(fitter->penalties, point->beta, NULL, NULL);
-    }
-    point->totals[GN_TOTAL_PENALTY] = penalty.value;
-    point->totals[GN_TOTAL_PENALTY_NOISE] = penalty.noise;
+    add_own_penalty(fitter, point);
     int64_t length = fitter->p + GN_TOTAL_COUNT;
     GN_CHECK(gn_shards_sum(design, point->score, length));
     bool valid = point->totals[GN_SUM_INVALID] == 0 &&
@@ -54,12 +58,24 @@ gamnum_status gn_evaluate(gn_fitter *fitter, gn_point *point, unsigned extras) {
     return GAMNUM_OK;
 }
 
-static bool has_constant_weights(const gn_fitter *fitter) {
-    return fitter->model->family == GAMNUM_GAUSSIAN && fitter->response.canonical;
+gamnum_status gn_adopt_sp(gn_fitter *fitter) {
+    gn_point *here = fitter->here;
+    if (fitter->total_penalty) {
+        gn_fill(fitter->normal.penalty, 0);
+        gn_penalties_add_to(fitter->penalties, fitter->total_penalty);
+        gn_cache_drop(&fitter->normal.penalty_cache);
+    }
+    fitter->has_stack = false;
+    fitter->why_qr = fitter->has_gram ? NULL : fitter->why_qr;
+    add_own_penalty(fitter, here);
+    GN_CHECK(gn_shards_sum(fitter->design, &here->totals[GN_TOTAL_PENALTY],
+                           GN_TOTAL_COUNT - GN_TOTAL_PENALTY));
+    here->objective = here->totals[GN_SUM_DEVIANCE] + here->totals[GN_TOTAL_PENALTY];
+    return GAMNUM_OK;
 }
 
 unsigned gn_gram_if_due(const gn_fitter *fitter) {
-    bool lasts = fitter->has_gram && has_constant_weights(fitter);
+    bool lasts = fitter->has_gram && gn_has_constant_weights(fitter);
     return (fitter->why_qr && !fitter->gram_has_root) || lasts ? 0 : GN_WITH_GRAM;
 }
 
@@ -67,7 +83,7 @@ void gn_move(gn_fitter *fitter, unsigned extras) {
     gn_point *left = fitter->here;
     fitter->here = fitter->next;
     fitter->next = left;
-    bool same_weights = has_constant_weights(fitter);
+    bool same_weights = gn_has_constant_weights(fitter);
     fitter->has_gram = (extras & GN_WITH_GRAM) || (fitter->has_gram && same_weights);
     fitter->has_stack &= same_weights;
     fitter->has_eta = extras & GN_WITH_ETA;
@@ -170,7 +186,7 @@ static gamnum_status form_triangle(gn_fitter *fitter, gn_row_model rows, gamnum_
 static gamnum_status find_rank(gn_fitter *fitter) {
     gn_stack *stack = &fitter->stack;
     gamnum_view plain = stack->r;
-    if (!has_constant_weights(fitter)) {
+    if (!gn_has_constant_weights(fitter)) {
         const gn_row_model prior_only = {.family = GAMNUM_GAUSSIAN, .link = GAMNUM_LINK_IDENTITY};
         plain = stack->deduction;
         GN_CHECK(form_triangle(fitter, prior_only, plain));
@@ -254,7 +270,7 @@ static gamnum_status try_qr(gn_fitter *fitter, bool *solved) {
     GN_CHECK(spread_news(fitter, gn_leads(fitter->design) ? solve_stack(fitter) : GAMNUM_OK));
     /* Dropping columns, or calmer weights, may have cured the normal equations. */
     if (fitter->news[GN_NEWS_INFLATION] < GN_RESULT_INFLATION && fitter->news[GN_NEWS_LOST] == 0 &&
-        !has_constant_weights(fitter)) {
+        !gn_has_constant_weights(fitter)) {
         fitter->why_qr = NULL;
     }
     return GAMNUM_OK;
@@ -265,4 +281,13 @@ gamnum_status gn_find_step(gn_fitter *fitter) {
         GN_CHECK(fitter->why_qr ? try_qr(fitter, &solved) : try_normal_equations(fitter, &solved));
     }
     return GAMNUM_OK;
+}
+
+gn_outlook gn_outlook_here(const gn_fitter *fitter, double last_gain) {
+    const gn_point *here = fitter->here;
+    double rounding = here->totals[GN_SUM_ROUNDING] + fitter->news[GN_NEWS_ROUNDING];
+    gn_outlook outlook = gn_outlook_at(&fitter->response, here->objective, fmin(rounding, DBL_MAX),
+                                       fitter->news[GN_NEWS_GAIN], last_gain);
+    outlook.noise += here->totals[GN_TOTAL_PENALTY_NOISE];
+    return outlook;
 }

@@ -1,0 +1,190 @@
+/* Choosing the smoothing parameters: a fit and a score for each trial of the search. */
+#include "src/base/elements.h"
+#include "src/fit/laplace.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* At the start, the data decide this share of a penalized coefficient. */
+static const double first_share = 0.4;
+
+/* In log sp. From further off, a given start would see no slope to come back by. */
+static const double furthest_start = 15;
+
+typedef struct selection {
+    gn_fitter *fitter;
+    gn_laplace laplace;
+    gn_search search;
+    gn_score score;
+    double *data, *diagonal; /* p: of X'WX at the start, and of one penalty */
+    double *memory;
+    bool cold; /* the last fit is no start for the next */
+} selection;
+
+static bool is_free(const gn_fitter *fitter, int64_t penalty) {
+    return !fitter->model->penalties[penalty].fixed;
+}
+
+/* The log sp at which the mean of data / (data + sp diagonal) is first_share, over the columns that
+ * the penalty really covers; 0 if there are none. */
+static double balanced_log_sp(const selection *work) {
+    int64_t p = work->fitter->p;
+    double most = 0;
+    for (int64_t j = 0; j < p; j++) {
+        most = gn_larger(work->diagonal[j] / work->data[j], most);
+    }
+    if (!(most > 0 && isfinite(most))) {
+        return 0;
+    }
+    double low = -5;
+    double high = 40;
+    while (high - low > 1e-6) {
+        double middle = (low + high) / 2;
+        double sp = exp(middle);
+        double excess = 0;
+        for (int64_t j = 0; j < p; j++) {
+            double ratio = work->diagonal[j] / work->data[j] / most;
+            excess += ratio > 1e-12 ? 1 / (1 + sp * ratio) - first_share : 0;
+        }
+        *(excess > 0 ? &low : &high) = middle;
+    }
+    return low - log(most);
+}
+
+static void choose_start(selection *work) {
+    const gn_fitter *fitter = work->fitter;
+    const gn_penalties *penalties = fitter->penalties;
+    const gn_penalty_block *block = penalties->blocks;
+    const gn_penalty_block *end = block + penalties->block_count;
+    for (int64_t index = 0; index < penalties->count; index++) {
+        memset(work->diagonal, 0, (size_t)fitter->p * sizeof(double));
+        for (; block < end && block->penalty == index; block++) {
+            const double *root = block->root.data;
+            for (int64_t i = 0; i < gn_elements(block->root); i++) {
+                work->diagonal[block->first + i % block->root.rows] += root[i] * root[i];
+            }
+        }
+        double balanced = balanced_log_sp(work);
+        double given = penalties->sp[index] > 0 ? log(penalties->sp[index]) : balanced;
+        work->search.trial[index] =
+            fmin(fmax(given, balanced - furthest_start), balanced + furthest_start);
+    }
+}
+
+static gamnum_status take_sp(selection *work, const double *log_sp) {
+    gn_fitter *fitter = work->fitter;
+    gn_penalties *penalties = fitter->penalties;
+    for (int64_t j = 0; j < penalties->count; j++) {
+        penalties->sp[j] =
+            is_free(fitter, j) ? fmin(fmax(exp(log_sp[j]), DBL_MIN), DBL_MAX) : penalties->sp[j];
+    }
+    GN_CHECK(gn_shards_take_from(fitter->design, 0, penalties->sp, penalties->count));
+    return gn_adopt_sp(fitter);
+}
+
+/* Each fit goes on from the last, whose X'WX gives its first step with no pass over X. */
+static gamnum_status fit_and_score(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    int64_t count = fitter->penalties->count;
+    gn_score *score = &work->score;
+    GN_CHECK(work->cold ? gn_start(fitter, gamnum_none()) : GAMNUM_OK);
+    work->cold = true;
+    GN_CHECK(gn_descend(fitter));
+    GN_CHECK(gn_laplace_score(&work->laplace, score));
+    work->cold = fitter->here->rows.margin > 0; /* the barrier's path must be walked again */
+    for (int64_t i = 0; i < count * count; i++) {
+        score->hessian[i] =
+            is_free(fitter, i % count) && is_free(fitter, i / count) ? score->hessian[i] : 0;
+    }
+    for (int64_t j = 0; j < count; j++) {
+        score->gradient[j] = is_free(fitter, j) ? score->gradient[j] : 0;
+    }
+    bool finite = gn_all_finite(gamnum_vector(score->gradient, count * (count + 1)), GN_ALL);
+    score->value = finite && isfinite(score->value) ? score->value : INFINITY;
+    return gn_shards_take_from(fitter->design, 0, &score->value, 1);
+}
+
+static gamnum_status try_next(selection *work, gn_search_verdict *verdict) {
+    gn_fitter *fitter = work->fitter;
+    bool first = fitter->fit->reml_iterations++ == 0;
+    GN_CHECK(first ? GAMNUM_OK : take_sp(work, work->search.trial));
+    gamnum_status status = fit_and_score(work);
+    if (!first && (status == GAMNUM_NOT_CONVERGED || status == GAMNUM_NOT_FINITE)) {
+        work->score.value = INFINITY;
+    } else {
+        GN_CHECK(status);
+    }
+    if (first && !isfinite(work->score.value)) {
+        return gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
+                       "reml: the score is not finite at the first smoothing parameters");
+    }
+    double news = gn_leads(fitter->design) ? gn_search_judge(&work->search, &work->score) : 0;
+    GN_CHECK(gn_shards_take_from(fitter->design, 0, &news, 1));
+    *verdict = (gn_search_verdict)news;
+    return GAMNUM_OK;
+}
+
+/* Goes back to the best trial, which may be as good as the score's rounding or kinks allow. */
+static gamnum_status settle_for_best(selection *work, gn_search_verdict verdict) {
+    gn_fitter *fitter = work->fitter;
+    GN_CHECK(take_sp(work, work->search.best));
+    GN_CHECK(fit_and_score(work));
+    double slope = gn_search_slope(&work->search);
+    GN_CHECK(gn_shards_take_from(fitter->design, 0, &slope, 1));
+    if (verdict == GN_SEARCH_STALLED && slope <= 100 * work->search.tolerance) {
+        return GAMNUM_OK;
+    }
+    return gn_fail(fitter->design->context, GAMNUM_NOT_CONVERGED,
+                   "reml: not converged after %" PRId64
+                   " trials: %s, though the score still has a slope of %.3g in log sp",
+                   fitter->fit->reml_iterations,
+                   verdict == GN_SEARCH_STALLED ? "no shorter step helps" : "the limit was reached",
+                   slope);
+}
+
+static gamnum_status equip(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    int64_t count = fitter->penalties->count;
+    work->memory = gn_zeros(2 * fitter->p + count * (count + 1));
+    if (!work->memory ||
+        !gn_search_open(&work->search, count, 10 * sqrt(fitter->model->tolerance))) {
+        return gn_no_memory(fitter->design->context);
+    }
+    work->data = work->memory;
+    work->diagonal = work->data + fitter->p;
+    work->score.gradient = work->diagonal + fitter->p;
+    work->score.hessian = work->score.gradient + count;
+    if (gn_leads(fitter->design)) {
+        GN_CHECK(gn_normal_diagonal(&fitter->normal, work->data));
+        choose_start(work);
+    }
+    GN_CHECK(take_sp(work, work->search.trial));
+    return gn_laplace_open(&work->laplace, fitter, work->data);
+}
+
+static gamnum_status run(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    gamnum_fit *fit = fitter->fit;
+    GN_CHECK(equip(work));
+    gn_search_verdict verdict = GN_SEARCH_ON;
+    while (verdict == GN_SEARCH_ON && fit->reml_iterations < fitter->model->max_iterations) {
+        GN_CHECK(try_next(work, &verdict));
+    }
+    gamnum_status status = verdict == GN_SEARCH_DONE ? GAMNUM_OK : settle_for_best(work, verdict);
+    GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
+    int64_t entries = fit->penalty_count * fit->penalty_count;
+    fit->reml = work->score.value;
+    memcpy(fit->sp_hessian, work->score.hessian, (size_t)entries * sizeof(double));
+    GN_CHECK(gn_shards_take_from(fitter->design, 0, fit->sp_hessian, entries));
+    return status;
+}
+
+gamnum_status gn_select_smoothing(gn_fitter *fitter) {
+    selection work = {.fitter = fitter};
+    gamnum_status status = run(&work);
+    gn_laplace_close(&work.laplace);
+    gn_search_close(&work.search);
+    free(work.memory);
+    return status;
+}

@@ -1,0 +1,181 @@
+#include "src/fit/search.h"
+
+#include "cpu/lapack.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double widest_radius = 5;
+static const double least_radius = 1e-6;
+
+/* Of the Hessian scaled to a unit diagonal. */
+static const double least_eigenvalue = 1e-6;
+
+/* A term whose gradient is below this has about twice as many degrees of freedom left to lose. */
+static const double tail_gradient = 0.1;
+
+bool gn_search_open(gn_search *search, int64_t count, double tolerance) {
+    *search = (gn_search){.count = count,
+                          .tolerance = tolerance,
+                          .at_best.value = INFINITY,
+                          .radius = widest_radius,
+                          .memory = gn_zeros(count * (2 * count + 6))};
+    if (search->memory) {
+        search->trial = search->memory;
+        search->best = search->trial + count;
+        search->step = search->best + count;
+        search->scale = search->step + count;
+        search->values = search->scale + count;
+        search->at_best.gradient = search->values + count;
+        search->at_best.hessian = search->at_best.gradient + count;
+        search->vectors = search->at_best.hessian + count * count;
+    }
+    return search->memory != NULL;
+}
+
+void gn_search_close(gn_search *search) { free(search->memory); }
+
+static double largest(const double *values, int64_t count) {
+    double most = 0;
+    for (int64_t j = 0; j < count; j++) {
+        most = gn_larger(fabs(values[j]), most);
+    }
+    return most;
+}
+
+double gn_search_slope(const gn_search *search) {
+    return largest(search->at_best.gradient, search->count);
+}
+
+static double curvature(const gn_search *search, int64_t j) {
+    return search->at_best.hessian[j + j * search->count];
+}
+
+/* Toward either end of its range, a parameter's effect on the score dies off exponentially. */
+static bool is_on_tail(const gn_search *search, int64_t j) {
+    double slope = fabs(search->at_best.gradient[j]);
+    return slope < tail_gradient && fabs(fabs(curvature(search, j)) - slope) < 0.25 * slope;
+}
+
+/* On a concave tail the gradient is small too, but the minimum lies back inside. */
+static bool is_settled(const gn_search *search, int64_t j) {
+    double slope = fabs(search->at_best.gradient[j]);
+    double noise = search->at_best.gradient_noise;
+    bool overshot = curvature(search, j) < 0 && is_on_tail(search, j) && slope > 10 * noise;
+    return slope <= search->tolerance + noise && !overshot;
+}
+
+/* One that has run far enough would only spoil the fit's conditioning by going on. */
+static bool has_run_off(const gn_search *search, int64_t j) {
+    return is_settled(search, j) && fabs(curvature(search, j)) <= 2 * search->tolerance;
+}
+
+/* Scales the Hessian to a unit diagonal, after raising that until no lone step passes the radius.
+ */
+static void scale_hessian(gn_search *search) {
+    int64_t count = search->count;
+    for (int64_t j = 0; j < count; j++) {
+        double least = fabs(search->at_best.gradient[j]) / search->radius;
+        search->scale[j] =
+            has_run_off(search, j) ? 0 : 1 / sqrt(fmax(fabs(curvature(search, j)), least));
+    }
+    for (int64_t k = 0; k < count; k++) {
+        for (int64_t j = 0; j < count; j++) {
+            double entry = search->at_best.hessian[j + k * count];
+            search->vectors[j + k * count] =
+                j == k ? copysign(1, entry) : search->scale[j] * entry * search->scale[k];
+        }
+    }
+}
+
+/* Newton's step with each eigenvalue made positive, or else along the scaled gradient. */
+static void newton_step(gn_search *search) {
+    int64_t count = search->count;
+    const double *gradient = search->at_best.gradient;
+    scale_hessian(search);
+    bool decomposed = gn_syevd(gamnum_matrix(search->vectors, count, count),
+                               gamnum_vector(search->values, count), true) == 0;
+    for (int64_t j = 0; j < count; j++) {
+        search->step[j] = decomposed ? 0 : -search->scale[j] * search->scale[j] * gradient[j];
+    }
+    for (int64_t k = 0; decomposed && k < count; k++) {
+        const double *vector = search->vectors + k * count;
+        double along = 0;
+        for (int64_t j = 0; j < count; j++) {
+            along -= vector[j] * search->scale[j] * gradient[j];
+        }
+        along /= fmax(fabs(search->values[k]), least_eigenvalue);
+        for (int64_t j = 0; j < count; j++) {
+            search->step[j] += search->scale[j] * vector[j] * along;
+        }
+    }
+}
+
+/* Newton's step along an exponential is always 1, however far there is to go. */
+static void hasten_tails(gn_search *search) {
+    for (int64_t j = 0; j < search->count; j++) {
+        double gradient = search->at_best.gradient[j];
+        double downhill = -copysign(1, gradient);
+        if (is_on_tail(search, j) && fabs(search->step[j] - downhill) < 0.4) {
+            double ratio = curvature(search, j) > 0 ? fabs(gradient) / (0.7 * search->tolerance)
+                                                    : tail_gradient / fabs(gradient);
+            search->step[j] = downhill * fmin(fmax(log(ratio), 0.5), search->radius);
+        }
+    }
+}
+
+static void set_trial(gn_search *search) {
+    double cut = fmin(1, search->radius / largest(search->step, search->count));
+    for (int64_t j = 0; j < search->count; j++) {
+        search->step[j] *= cut;
+        search->trial[j] = search->best[j] + search->step[j];
+    }
+}
+
+/* A change that is lost in the noise is taken from the slopes at the step's two ends. */
+static bool improves(const gn_search *search, const gn_score *score) {
+    const gn_score *best = &search->at_best;
+    double change = score->value - best->value;
+    if (isfinite(change) && fabs(change) <= score->noise + best->noise) {
+        change = 0;
+        for (int64_t j = 0; j < search->count; j++) {
+            change += search->step[j] * (score->gradient[j] + best->gradient[j]) / 2;
+        }
+    }
+    return change < 0;
+}
+
+static void accept(gn_search *search, const gn_score *score) {
+    size_t bytes = (size_t)search->count * sizeof(double);
+    gn_score *best = &search->at_best;
+    best->value = score->value;
+    best->noise = score->noise;
+    best->gradient_noise = score->gradient_noise;
+    memcpy(best->gradient, score->gradient, bytes);
+    memcpy(best->hessian, score->hessian, bytes * (size_t)search->count);
+    memcpy(search->best, search->trial, bytes);
+}
+
+gn_search_verdict gn_search_judge(gn_search *search, const gn_score *score) {
+    if (improves(search, score)) {
+        accept(search, score);
+        bool settled = true;
+        for (int64_t j = 0; j < search->count; j++) {
+            settled &= is_settled(search, j);
+        }
+        if (settled) {
+            return GN_SEARCH_DONE;
+        }
+        search->radius = fmin(2 * search->radius, widest_radius);
+    } else {
+        search->radius = largest(search->step, search->count) / 3;
+        if (search->radius < least_radius) {
+            return GN_SEARCH_STALLED;
+        }
+    }
+    newton_step(search);
+    hasten_tails(search);
+    set_trial(search);
+    return GN_SEARCH_ON;
+}

@@ -1,0 +1,42 @@
+/* A safeguarded Newton search over the logs of the smoothing parameters. It sees only scores: the
+ * caller evaluates `trial`, and asks what to do next. */
+#ifndef GN_FIT_SEARCH_H
+#define GN_FIT_SEARCH_H
+
+#include "src/fit/design.h"
+
+typedef struct gn_score {
+    double value; /* infinite if the fit failed; then nothing else is set */
+    double noise; /* in the value; infinite if only the gradient can be trusted */
+    double gradient_noise;
+    double *gradient, *hessian; /* a parameter whose entries are zero stays where it is */
+} gn_score;
+
+typedef struct gn_search {
+    int64_t count;
+    double tolerance; /* of the gradient */
+    double *trial;
+
+    double *best;
+    gn_score at_best;
+    double radius; /* the most that a step may change a parameter */
+    double *step, *scale, *values, *vectors, *memory;
+} gn_search;
+
+typedef enum gn_search_verdict {
+    GN_SEARCH_ON,
+    GN_SEARCH_DONE,   /* at the trial that was just judged */
+    GN_SEARCH_STALLED /* no step from `best` helps */
+} gn_search_verdict;
+
+/* False if memory is short. A zeroed search may be closed, and one that failed to open must be. */
+bool gn_search_open(gn_search *search, int64_t count, double tolerance);
+void gn_search_close(gn_search *search);
+
+/* Takes the score at `trial`, which must be finite the first time, and sets the next trial. */
+gn_search_verdict gn_search_judge(gn_search *search, const gn_score *score);
+
+/* The largest entry of the gradient at `best`. */
+double gn_search_slope(const gn_search *search);
+
+#endif
