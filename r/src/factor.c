@@ -29,9 +29,25 @@ static gamnum_view new_square(task *work) { return new_result(work, work->a.cols
 static gamnum_view new_solution(task *work) { return new_result(work, work->a.cols, work->b.cols); }
 static int64_t shorter_side(gamnum_view a) { return a.rows < a.cols ? a.rows : a.cols; }
 
+static void move_to_upper_triangle(double *l, int64_t n) {
+    for (int64_t left = 0; left < n; left += GNR_TILE) {
+        for (int64_t i = left + 1; i < n; i++) {
+            for (int64_t j = left; j < left + GNR_TILE && j < i; j++) {
+                l[j + i * n] = l[i + j * n];
+                l[i + j * n] = 0;
+            }
+        }
+    }
+}
+
+/* Given a transposed result, the library would build a large factor aside and copy it. */
 static gamnum_status chol_factor(task *work) {
-    return gamnum_cholesky_lower(work->context, work->a, gamnum_transposed(new_square(work)),
-                                 work->outcomes);
+    gamnum_view l = new_square(work);
+    gamnum_status status = gamnum_cholesky_lower(work->context, work->a, l, work->outcomes);
+    for (int64_t item = 0; status >= 0 && item < l.count; item++) {
+        move_to_upper_triangle((double *)l.data + item * l.item_stride, l.rows);
+    }
+    return status;
 }
 
 static gamnum_status chol_solve(task *work) {

@@ -66,7 +66,8 @@ static void read_penalties(SEXP given, gamnum_model *model) {
         bool fixed = !R_IsNA(sp[k]);
         penalties[k] = (gamnum_penalty){.s = gnr_view(VECTOR_ELT(matrices, k)),
                                         .first = (int64_t)first[k] - 1,
-                                        .sp = fixed ? sp[k] : 0};
+                                        .sp = fixed ? sp[k] : 0,
+                                        .fixed = fixed};
     }
     model->penalties = penalties;
 }
@@ -92,24 +93,29 @@ static gamnum_model read_model(SEXP given) {
 #define COUNT(name) gnr_put(list, #name, gnr_counts(&fit->name, 1))
 
 static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
-    SEXP list = PROTECT(gnr_list(17));
+    SEXP list = PROTECT(gnr_list(21));
+    int64_t m = fit->penalty_count;
     gnr_put(list, "message", message);
     gnr_put(list, "converged", Rf_ScalarLogical(fit->status == GAMNUM_OK));
     gnr_put(list, "warning", Rf_mkString(fit->warning));
     gnr_put(list, "covariance", gnr_matrix(fit->covariance, fit->p, fit->p));
+    gnr_put(list, "sp_hessian", fit->sp_hessian ? gnr_matrix(fit->sp_hessian, m, m) : R_NilValue);
     DOUBLES(fit, beta, fit->p);
     DOUBLES(fit, eta, fit->n);
     DOUBLES(fit, se, fit->p);
     DOUBLES(fit, coefficient_edf, fit->p);
+    DOUBLES(fit, sp, m);
     NUMBER(edf);
     NUMBER(deviance);
     NUMBER(penalized_deviance);
     NUMBER(logdet);
     NUMBER(scale);
+    NUMBER(reml);
     COUNTS(fit, dropped, fit->p - fit->rank);
     COUNT(rank);
     COUNT(saturated);
     COUNT(iterations);
+    COUNT(reml_iterations);
     UNPROTECT(1);
     return list;
 }
@@ -139,10 +145,8 @@ static gamnum_status call_library(fitting *work) {
     if (strcmp(work->method, "pirls_many") == 0) {
         return gamnum_pirls_many(work->design, &work->model, &work->fits);
     }
-    if (strcmp(work->method, "reml") == 0) {
-        gnr_abort("unsupported", "smoothing parameters cannot be chosen by REML: give `sp`");
-    }
-    return gamnum_pirls(work->design, &work->model, &work->fit);
+    return strcmp(work->method, "reml") == 0 ? gamnum_reml(work->design, &work->model, &work->fit)
+                                             : gamnum_pirls(work->design, &work->model, &work->fit);
 }
 
 static SEXP run(void *data) {

@@ -9,6 +9,9 @@
 
 #include <stdbool.h>
 
+/* A tile of a matrix and its mirror image stay in the first cache. */
+enum { GNR_TILE = 16 };
+
 /* session.c */
 void gnr_start(void);
 gamnum_context *gnr_session(void); /* with R's options in force; raises an invalid one */

@@ -7,9 +7,6 @@
 /* Well above what rounding leaves in a product or an inverse that ought to be symmetric. */
 static const double tolerance = 1e-10;
 
-/* A tile and its mirror image stay in the first cache. */
-enum { TILE = 32 };
-
 static double largest_entry(const double *a, int64_t n) {
     double largest = 0;
     for (int64_t i = 0; i < n * n; i++) {
@@ -20,8 +17,8 @@ static double largest_entry(const double *a, int64_t n) {
 
 /* `allowed` is what every pair may differ by; pairs that are equal cost no more than the test. */
 static bool tile_agrees(const double *a, int64_t n, int64_t top, int64_t left, double allowed) {
-    int64_t bottom = top + TILE < n ? top + TILE : n;
-    for (int64_t j = left; j < left + TILE && j < n; j++) {
+    int64_t bottom = top + GNR_TILE < n ? top + GNR_TILE : n;
+    for (int64_t j = left; j < left + GNR_TILE && j < n; j++) {
         for (int64_t i = top > j ? top : j + 1; i < bottom; i++) {
             double gap = fabs(a[i + j * n] - a[j + i * n]);
             if (!(gap <= allowed) &&
@@ -34,8 +31,8 @@ static bool tile_agrees(const double *a, int64_t n, int64_t top, int64_t left, d
 }
 
 static bool agrees(const double *a, int64_t n, double allowed) {
-    for (int64_t left = 0; left < n; left += TILE) {
-        for (int64_t top = left; top < n; top += TILE) {
+    for (int64_t left = 0; left < n; left += GNR_TILE) {
+        for (int64_t top = left; top < n; top += GNR_TILE) {
             if (!tile_agrees(a, n, top, left, allowed)) {
                 return false;
             }

@@ -56,7 +56,8 @@
     X(status_name)                                                                                 \
     X(syevd)                                                                                       \
     X(version)                                                                                     \
-    X(warm_up)
+    X(warm_up)                                                                                     \
+    X(reml)
 
 typedef struct gamnum_table {
     int table_version;
@@ -128,6 +129,7 @@ static inline const gamnum_table *gamnum_import(void) {
 #define gamnum_syevd (gamnum_import()->syevd)
 #define gamnum_version (gamnum_import()->version)
 #define gamnum_warm_up (gamnum_import()->warm_up)
+#define gamnum_reml (gamnum_import()->reml)
 
 #endif
 #endif
