@@ -1,0 +1,110 @@
+# The arguments of fit_gam() that go to mgcv's set-up as the caller wrote them.
+setup_arguments <- c(
+  "formula", "family", "data", "weights", "offset", "subset", "na.action", "knots", "select",
+  "paraPen", "drop.unused.levels", "drop.intercept"
+)
+
+# nolint start: object_name_linter. The names are gam()'s.
+fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL, offset = NULL,
+                    sp = NULL, ..., subset = NULL, na.action, knots = NULL, select = FALSE,
+                    paraPen = NULL, drop.unused.levels = TRUE, drop.intercept = NULL,
+                    method = "REML", G = NULL) {
+  # nolint end
+  call <- match.call()
+  refuse_arguments(match.call(expand.dots = FALSE)$...)
+  refuse_method(method)
+  check_gam_sp(sp)
+  given <- as.list(call)[names(call) %in% setup_arguments]
+  if (is.null(G)) {
+    if (missing(formula)) {
+      refuse("fit_gam() needs `formula` or `G`")
+    }
+    given$formula <- as_gam_formula(formula, parent.frame())
+    given$family <- as_family(family, parent.frame())
+    setup <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), parent.frame())
+  } else {
+    setup <- checked_setup(G, names(given))
+  }
+  setup <- fix_parameters(setup, sp, count_fixed = is.null(G))
+  penalties <- gam_penalties(setup)
+  fit <- fit_setup(setup, penalties)
+  new_gam(setup, penalties, fit, call)
+}
+
+# pirls(), except that the score is wanted at fixed parameters too, and that the columns' names
+# come apart from X, since giving them to it would copy it.
+fit_setup <- function(setup, penalties) {
+  x <- as_double_matrix(setup$X, "X")
+  limits <- formals(pirls)
+  model <- new_model(
+    x, setup$family, penalties$matrices, penalties$first, limits$tolerance, limits$max_iterations
+  )
+  weights <- as_double_vector(setup$w, "weights", nrow(x))
+  model <- c(model, read_response(setup$y, weights, model, nrow(x)))
+  model$sp <- read_sp(penalties$sp, length(model$penalties))
+  model$offset <- as_double_vector(setup$offset, "offset", nrow(x))
+  fit <- .Call(C_fit, "reml", x, model)
+  warn_of_fit(fit, setup$term.names)
+  describe_fit(fit, model, setup$family, rows = NULL, columns = NULL)
+}
+
+backquoted <- function(names) paste0("`", names, "`", collapse = ", ")
+
+refuse_arguments <- function(arguments) {
+  if (length(arguments) == 0) {
+    return(invisible())
+  }
+  labels <- names(arguments)
+  if (is.null(labels) || !all(nzchar(labels))) {
+    refuse("the arguments of fit_gam() after `sp` must be named")
+  }
+  abort("unsupported", paste("fit_gam() does not support", backquoted(labels)))
+}
+
+refuse_method <- function(method) {
+  if (!identical(method, "REML")) {
+    abort("unsupported", paste0(
+      "fit_gam() does not support `method = ", deparse(method, nlines = 1), "`, only \"REML\""
+    ))
+  }
+}
+
+check_gam_sp <- function(sp) {
+  if (!is.null(sp) && !(is.numeric(sp) || is.logical(sp) && all(is.na(sp)))) {
+    refuse("`sp` must be numeric")
+  }
+  if (any(is.nan(sp) | is.infinite(sp))) {
+    abort("not_finite", "`sp` must be finite, or NA for a parameter that REML chooses")
+  }
+}
+
+as_gam_formula <- function(formula, env) {
+  if (is.character(formula) && length(formula) == 1) {
+    formula <- stats::as.formula(formula, env)
+  }
+  if (is.list(formula) && length(formula) > 0 && inherits(formula[[1]], "formula")) {
+    abort("unsupported", "fit_gam() does not support a list of formulas")
+  }
+  if (!inherits(formula, "formula") || length(formula) != 3) {
+    refuse("`formula` must be a formula with a response")
+  }
+  formula
+}
+
+checked_setup <- function(setup, given) {
+  if (!inherits(setup, "gam.prefit")) {
+    refuse("`G` must come from mgcv::gam(fit = FALSE)")
+  }
+  if (length(given) > 0) {
+    refuse("`G` is already set up: leave out ", backquoted(given))
+  }
+  # A set-up keeps these in its call alone, or not at all, so they would go unnoticed.
+  asked <- as.list(setup$cl)[-1]
+  refuse_arguments(asked[!names(asked) %in% c(setup_arguments, "sp", "fit", "control", "method")])
+  if (is.character(asked$method)) {
+    refuse_method(asked$method)
+  }
+  as_gam_formula(setup$formula)
+  setup$family <- as_family(setup$family)
+  setup
+}

@@ -1,0 +1,99 @@
+# The fields of a gam object that cost O(p^3) or O(n p^2) are worked out when they are first read.
+# That happens in `$`, so mgcv's functions, and other packages', find them as they do in any gam.
+
+# What those fields are made from, in the basis of the fit, and then the fields themselves. It
+# refers to both namespaces, so that readRDS() loads them and with them a fit's methods.
+deferred_state <- function(setup, penalties, fit) {
+  free <- penalties$free
+  list2env(parent = topenv(), list(
+    format = gam_format,
+    mgcv = asNamespace("mgcv"),
+    beta = as.vector(fit$coefficients),
+    inverse = unname(fit$covariance),
+    prediction_map = setup[["P"]],
+    unpenalized = setdiff(
+      seq_len(ncol(setup$X)), c(fit$dropped, unlist(Map(penalty_columns, setup$S, setup$off)))
+    ),
+    free_penalties = penalties$matrices[free],
+    free_first = penalties$first[free]
+  ))
+}
+
+deferred_field <- function(object, name) {
+  state <- .subset2(object, "gamnum")
+  if (state$format > gam_format) {
+    abort("unsupported", "this fit was saved by a later release of gamnum")
+  }
+  if (is.null(state[[name]])) {
+    list2env(deferred_makers[[name]](object, state), state)
+  }
+  state[[name]]
+}
+
+is_deferred <- function(object, name) {
+  is.character(name) && length(name) == 1 && name %in% names(deferred_makers) &&
+    is.null(.subset2(object, name))
+}
+
+`$.gamnum_gam` <- function(x, name) {
+  if (is_deferred(x, name)) deferred_field(x, name) else .subset2(x, name, exact = FALSE)
+}
+
+`[[.gamnum_gam` <- function(x, i, ...) {
+  if (is_deferred(x, i)) deferred_field(x, i) else NextMethod()
+}
+
+# A square B with B'B = a, whose rows past the rank are zero.
+semidefinite_root <- function(a) {
+  root <- suppressWarnings(chol(a, pivot = TRUE))
+  root[seq_len(nrow(a)) > attr(root, "rank"), ] <- 0
+  root[, order(attr(root, "pivot")), drop = FALSE]
+}
+
+# The same for a matrix of inner products, whose columns may be of any scale.
+gram_root <- function(a) {
+  size <- sqrt(pmax(diag(a), 0))
+  size[size == 0] <- 1
+  semidefinite_root(a / tcrossprod(size)) * rep(size, each = nrow(a))
+}
+
+# Folds `step(total, x, rows)` over the model matrix, rebuilt from the frame a block at a time.
+fold_rows <- function(object, state, total, step) {
+  index <- seq_along(object$y)
+  for (rows in split(index, (index - 1) %/% 5000)) {
+    x <- mgcv::predict.gam(object, object$model[rows, , drop = FALSE], type = "lpmatrix")
+    if (!is.null(state$prediction_map)) {
+      x <- x %*% state$prediction_map
+    }
+    total <- step(total, unname(x), rows)
+  }
+  total
+}
+
+make_edf_fields <- function(object, state) {
+  information <- fold_rows(object, state, 0, function(total, x, rows) {
+    total + crossprod(x * sqrt(object$weights[rows]))
+  })
+  shrinkage <- state$inverse %*% information
+  # These columns are known exactly, and are where collinear covariates would cost digits.
+  shrinkage[, state$unpenalized] <- diag(nrow(shrinkage))[, state$unpenalized]
+  list(
+    R = gram_root(information),
+    F = shrinkage,
+    edf1 = 2 * object$edf - rowSums(shrinkage * t(shrinkage)),
+    Ve = in_prediction_basis(shrinkage %*% state$inverse * object$scale, state$prediction_map)
+  )
+}
+
+make_hat <- function(object, state) {
+  variances <- fold_rows(object, state, NULL, function(total, x, rows) {
+    c(total, rowSums((x %*% state$inverse) * x))
+  })
+  list(hat = object$weights * variances)
+}
+
+deferred_makers <- list(
+  R = make_edf_fields, F = make_edf_fields, edf1 = make_edf_fields, Ve = make_edf_fields,
+  hat = make_hat,
+  Vc = make_correction, edf2 = make_correction
+)

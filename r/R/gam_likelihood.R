@@ -1,0 +1,133 @@
+has_scale <- function(family) family$family %in% c("gaussian", "Gamma")
+
+# Every supported variance function is at most quadratic, so this difference is its derivative.
+variance_slope <- function(family, mu) {
+  step <- abs(mu) + 1
+  (family$variance(mu + step) - family$variance(mu - step)) / (2 * step)
+}
+
+# Each row's observed information over its expected information: just 1 for a canonical link.
+observed_ratio <- function(family, y, eta, mu) {
+  family <- mgcv::fix.family.link(family)
+  if (family$link == family$canonical) {
+    return(1)
+  }
+  bend <- variance_slope(family, mu) / family$variance(mu) + family$d2link(mu) * family$mu.eta(eta)
+  1 + (y - mu) * bend
+}
+
+binomial_trials <- function(setup) if (NCOL(setup$y) == 2) rowSums(setup$y) else rep(1, setup$n)
+
+likelihood_fields <- function(setup, fit) {
+  estimated <- has_scale(setup$family)
+  scale <- if (estimated) fletcher_scale(setup$family, fit) else 1
+  reml_scale <- if (estimated) reml_scale(setup, fit) else 1
+  list(
+    deviance = fit$deviance,
+    null.deviance = null_deviance(setup, fit),
+    df.null = sum(fit$prior.weights > 0) - 1,
+    scale.estimated = estimated, sig2 = scale, scale = scale, reml.scale = reml_scale,
+    aic = family_aic(setup, fit, reml_scale) + 2 * fit$edf
+  )
+}
+
+# Pearson's estimate with the correction of Fletcher (2012), Biometrika 99, 230-237. As in gam(),
+# rows of zero weight count, and the correction is at most tenfold.
+fletcher_scale <- function(family, fit) {
+  used <- fit$prior.weights > 0
+  mu <- fit$fitted.values
+  error <- fit$y - mu
+  pearson <- sum((fit$prior.weights * error^2 / family$variance(mu))[used])
+  skew <- mean(variance_slope(family, mu) * error / family$variance(mu))
+  pearson / (length(mu) - fit$edf) / if (is.finite(skew)) max(1 + skew, 0.1) else 1
+}
+
+# The first two derivatives of the saturated log likelihood in the log of the scale.
+saturated_derivatives <- function(family, weights, scale) {
+  weights <- weights[weights > 0]
+  if (family$family == "gaussian") {
+    return(c(-length(weights) / 2, 0))
+  }
+  distinct <- unique(weights)
+  counts <- tabulate(match(weights, distinct))
+  shape <- distinct / scale
+  # The exact forms cancel at a large shape, where the series' first terms are exact enough.
+  large <- shape > 1e4
+  first <- ifelse(large, -0.5 - 1 / (12 * shape), shape * (digamma(shape) - log(shape)))
+  second <- ifelse(large, -1 / (12 * shape), shape * (1 - shape * trigamma(shape)) - first)
+  c(sum(counts * first), sum(counts * second))
+}
+
+# The scale that minimises the REML score. The score is convex in its log, and the start is the
+# answer for a gaussian model.
+reml_scale <- function(setup, fit) {
+  unpenalized <- ncol(setup$X) - penalty_rank(setup)
+  scale <- fit$penalized_deviance / (sum(fit$prior.weights > 0) - unpenalized)
+  if (!is.finite(scale) || scale <= 0) {
+    return(NA_real_)
+  }
+  for (iteration in 1:50) {
+    saturated <- saturated_derivatives(setup$family, fit$prior.weights, scale)
+    misfit <- fit$penalized_deviance / (2 * scale)
+    step <- (misfit + saturated[1] + unpenalized / 2) / (misfit - saturated[2])
+    scale <- scale * exp(step)
+    if (abs(step) < 1e-10) break
+  }
+  scale
+}
+
+family_aic <- function(setup, fit, reml_scale) {
+  used <- fit$prior.weights > 0
+  weights <- fit$prior.weights[used]
+  # Gamma's aic() takes its scale from the deviance that it is given.
+  deviance <- if (setup$family$family == "Gamma") reml_scale * sum(weights) else fit$deviance
+  trials <- binomial_trials(setup)[used]
+  setup$family$aic(fit$y[used], trials, fit$fitted.values[used], weights, deviance)
+}
+
+# As in gam(), a model with no intercept is compared with the mean too.
+null_deviance <- function(setup, fit) {
+  weights <- fit$prior.weights
+  if (setup$intercept && any(setup$offset != 0)) {
+    # Whatever this fit could warn of, the model's own fit has.
+    return(suppressWarnings(pirls(
+      matrix(1, setup$n), fit$y, setup$family,
+      weights = weights, offset = setup$offset
+    ))$deviance)
+  }
+  mu <- rep(stats::weighted.mean(fit$y, weights), setup$n)
+  sum(setup$family$dev.resids(fit$y, mu, weights)[weights > 0])
+}
+
+# The library sees only the product of a row's trials and its weight. Keeping them apart changes
+# the binomial coefficients, and so the score by a constant.
+trials_constant <- function(setup, fit) {
+  if (NCOL(setup$y) == 1 || all(setup$w == 1)) {
+    return(0)
+  }
+  saturated_aic <- function(trials) setup$family$aic(fit$y, trials, fit$y, fit$prior.weights, 0)
+  (saturated_aic(binomial_trials(setup)) - saturated_aic(1)) / 2
+}
+
+# mgcv's Hessian of the score has a last row for the log of an unknown scale, which the library's
+# has profiled out.
+outer_info <- function(setup, penalties, fit, scale) {
+  free <- penalties$free
+  if (length(free) == 0) {
+    return(NULL)
+  }
+  hessian <- unname(fit$sp_hessian[free, free, drop = FALSE])
+  if (has_scale(setup$family)) {
+    cross <- vapply(free, function(k) {
+      beta <- fit$coefficients[penalty_columns(penalties$matrices[[k]], penalties$first[k])]
+      -fit$sp[[k]] * sum(beta * (penalties$matrices[[k]] %*% beta)) / (2 * scale)
+    }, 0)
+    corner <- fit$penalized_deviance / (2 * scale) -
+      saturated_derivatives(setup$family, fit$prior.weights, scale)[2]
+    hessian <- unname(rbind(cbind(hessian + tcrossprod(cross) / corner, cross), c(cross, corner)))
+  }
+  list(
+    conv = if (fit$converged) "full convergence" else "no convergence",
+    iter = fit$reml_iterations, hess = hessian
+  )
+}

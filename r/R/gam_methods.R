@@ -1,0 +1,47 @@
+# A fit inherits from "glm" and "lm", as mgcv's functions need. The methods that mgcv leaves to
+# those classes would ignore the penalties or the smooths.
+refuse_generic <- function(name, instead = "") {
+  abort("unsupported", paste0(name, "() does not support a fit from fit_gam()", instead))
+}
+
+add1.gamnum_gam <- function(object, scope, ...) {
+  refuse_generic("add1", ": compare fits with AIC() or anova()")
+}
+
+drop1.gamnum_gam <- function(object, scope, ...) {
+  refuse_generic("drop1", ": anova() tests each term")
+}
+
+confint.gamnum_gam <- function(object, parm, level = 0.95, ...) {
+  refuse_generic("confint", ": confint.default() gives intervals from vcov()")
+}
+
+dummy.coef.gamnum_gam <- function(object, ...) refuse_generic("dummy.coef")
+
+effects.gamnum_gam <- function(object, ...) refuse_generic("effects")
+
+kappa.gamnum_gam <- function(z, ...) refuse_generic("kappa")
+
+rstandard.gamnum_gam <- function(model, ...) refuse_generic("rstandard")
+
+rstudent.gamnum_gam <- function(model, ...) refuse_generic("rstudent")
+
+hatvalues.gamnum_gam <- function(model, ...) stats::naresid(model$na.action, model$hat)
+
+# The default would count each penalized coefficient as a whole degree of freedom.
+sigma.gamnum_gam <- function(object, ...) sqrt(object$deviance / object$df.residual)
+
+# Under na.exclude, mgcv's versions of these three pair padded rows with rows that are not padded.
+unpadded <- function(object) {
+  object$na.action <- NULL
+  object
+}
+
+plot.gamnum_gam <- function(x, ...) mgcv::plot.gam(unpadded(x), ...)
+
+vcov.gamnum_gam <- function(object, ...) mgcv::vcov.gam(unpadded(object), ...)
+
+cooks.distance.gamnum_gam <- function(model, ...) {
+  leverage <- stats::hatvalues(model)
+  stats::residuals(model, "scaled.pearson")^2 * leverage / (1 - leverage)^2 / sum(model$edf)
+}

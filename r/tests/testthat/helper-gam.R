@@ -1,0 +1,62 @@
+# Evaluates a call of fit_gam() and the same call of gam(), whose argument order differs.
+fit_both <- function(call, env = parent.frame()) {
+  call <- match.call(fit_gam, substitute(call))
+  peer <- call
+  peer[[1]] <- quote(mgcv::gam)
+  peer$method <- "REML"
+  peer$control <- quote(list(epsilon = 1e-9, newton = list(conv.tol = 1e-8)))
+  list(ours = eval(call, env), mgcv = eval(peer, env))
+}
+
+# The largest difference, over the size of the expected values or 1.
+expect_close <- function(actual, expected, tolerance, what = deparse(substitute(actual))) {
+  testthat::expect_identical(is.na(as.vector(actual)), is.na(as.vector(expected)), label = what)
+  size <- max(1, abs(expected), na.rm = TRUE)
+  difference <- max(0, abs(as.vector(actual) - as.vector(expected)), na.rm = TRUE)
+  testthat::expect_lt(difference / size, tolerance, label = what)
+}
+
+gam_figures <- function(fit) {
+  report <- summary(fit)
+  list(
+    eta = fit$linear.predictors, edf = sum(fit$edf), term_edf = report$edf,
+    ref_df = report$s.table[, "Ref.df"], p_values = c(report$p.pv, report$s.pv),
+    log_scale = log(c(fit$sig2, fit$reml.scale)), score = fit$gcv.ubre,
+    deviances = log(c(fit$deviance, fit$null.deviance)), r_squared = report$r.sq,
+    df = c(fit$df.null, fit$df.residual), log_likelihood = logLik(fit),
+    likelihood_df = attr(logLik(fit), "df"), hat = fit$hat, bayesian = vcov(fit) / max(fit$Vp),
+    frequentist = vcov(fit, freq = TRUE) / max(fit$Ve),
+    unconditional = vcov(fit, unconditional = TRUE) / max(fit$Vp)
+  )
+}
+
+expect_same_gam <- function(fits, tolerance = 2e-3, except = NULL) {
+  ours <- gam_figures(fits$ours)
+  theirs <- gam_figures(fits$mgcv)
+  # Where the weights move with beta, pirls()'s sp_hessian is an approximation, and so are the two
+  # figures made from it. test-gam-methods.R holds them tightly, given the exact Hessian.
+  family <- fits$ours$family
+  is_exact <- length(fits$ours$sp) == 0 || family$family == "gaussian" && family$link == "identity"
+  rough <- if (!is_exact) c("likelihood_df", "unconditional")
+  for (figure in setdiff(names(theirs), except)) {
+    if (length(theirs[[figure]]) > 0) {
+      limit <- if (figure %in% rough) 0.1 else tolerance
+      expect_close(ours[[figure]], theirs[[figure]], limit, figure)
+    }
+  }
+  testthat::expect_identical(names(coef(fits$ours)), names(coef(fits$mgcv)))
+  testthat::expect_identical(as.character(names(fits$ours$sp)), as.character(names(fits$mgcv$sp)))
+}
+
+ozone <- stats::na.omit(datasets::airquality)
+ozone$month <- factor(ozone$Month)
+
+chicks <- as.data.frame(datasets::ChickWeight)
+chicks$Chick <- factor(chicks$Chick, ordered = FALSE)
+
+# What the saved fit in fixtures/ was made from.
+fit_for_fixture <- function() {
+  fit_gam(stations ~ s(mag, k = 5, bs = "cr") + s(depth, k = 4, bs = "cr"),
+    family = stats::poisson("sqrt"), data = datasets::quakes[1:60, ]
+  )
+}

@@ -1,0 +1,70 @@
+test_that("weights, offset and subset are found as gam() finds them", {
+  fit_inside <- function(frame, least) {
+    local_weights <- rep_len(1:3, nrow(frame))
+    size <- 6
+    fit_gam(Ozone ~ s(Wind, k = size), poisson, frame,
+      weights = local_weights, offset = log(Temp), subset = Day > least
+    )
+  }
+  fit <- fit_inside(ozone, 5)
+  kept <- ozone$Day > 5
+  expect_equal(fit$prior.weights, rep_len(1:3, nrow(ozone))[kept])
+  expect_equal(fit$offset, log(ozone$Temp[kept]))
+  expect_length(coef(fit), 6)
+})
+
+test_that("a fit can be made through dots, do.call() and update()", {
+  expected <- coef(fit_gam(Ozone ~ s(Wind), poisson, ozone))
+  forward <- function(...) fit_gam(...)
+  expect_equal(coef(forward(Ozone ~ s(Wind), poisson(), ozone)), expected)
+  expect_equal(coef(do.call(fit_gam, list("Ozone ~ s(Wind)", "poisson", ozone))), expected)
+  smaller <- fit_gam(Ozone ~ 1, poisson, ozone)
+  expect_equal(coef(update(smaller, . ~ . + s(Wind))), expected)
+})
+
+test_that("a ready set-up gives the same fit, and takes sp for its free parameters", {
+  formula <- Ozone ~ s(Temp, sp = 2) + s(Wind)
+  setup <- mgcv::gam(formula, poisson, ozone, fit = FALSE)
+  expect_equal(coef(fit_gam(G = setup)), coef(fit_gam(formula, poisson, ozone)))
+  expect_equal(fit_gam(G = setup, sp = 5)$full.sp, c("s(Temp)" = 2, "s(Wind)" = 5))
+  expect_error(fit_gam(G = setup, data = ozone), "`data`", class = "gamnum_invalid_argument")
+  expect_error(fit_gam(G = ozone), "`G`", class = "gamnum_invalid_argument")
+})
+
+test_that("what is not supported is refused by name, before the data are read", {
+  refuses <- function(name, ..., formula = y ~ s(x)) {
+    expect_error(fit_gam(formula, data = stop("read"), ...), name, class = "gamnum_unsupported")
+  }
+  refuses("GCV.Cp", method = "GCV.Cp")
+  refuses("`gamma`", gamma = 1.4)
+  refuses("`min.sp`, `H`", min.sp = 1, H = diag(2))
+  refuses("`scale`", scale = 1)
+  refuses("`control`", control = list())
+  refuses("`wieghts`", wieghts = not_evaluated)
+  refuses("list of formulas", formula = list(y ~ s(x), ~ s(x)))
+  refuses("quasipoisson", family = quasipoisson)
+  refuses("Tweedie", family = mgcv::tw())
+  refuses("[Nn]egative [Bb]inomial", family = mgcv::nb())
+})
+
+test_that("a set-up with what is not supported is refused", {
+  refuses <- function(name, ...) {
+    setup <- mgcv::gam(Ozone ~ month + s(Wind), data = ozone, fit = FALSE, ...)
+    expect_error(fit_gam(G = setup), name, class = "gamnum_unsupported")
+  }
+  refuses("`min.sp`", min.sp = 1)
+  refuses("`gamma`", gamma = 2)
+  refuses("GCV.Cp", method = "GCV.Cp")
+  refuses("quasipoisson", family = quasipoisson)
+  refuses("`L`", paraPen = list(month = list(diag(4), L = matrix(2))))
+})
+
+test_that("a bad sp or formula is an error", {
+  formula <- Ozone ~ s(Temp) + s(Wind)
+  for (sp in list(1, c(1, 2, 3), c("1", "2"))) {
+    expect_error(fit_gam(formula, data = ozone, sp = sp), "`sp`", class = "gamnum_invalid_argument")
+  }
+  expect_error(fit_gam(formula, data = ozone, sp = c(1, Inf)), "`sp`", class = "gamnum_not_finite")
+  expect_error(fit_gam(~ s(Wind), data = ozone), "response", class = "gamnum_invalid_argument")
+  expect_error(fit_gam(), "`formula`", class = "gamnum_invalid_argument")
+})

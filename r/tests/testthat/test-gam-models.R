@@ -1,0 +1,155 @@
+skip_if_not_installed("MASS")
+
+test_that("smooths of one variable agree with gam()", {
+  mcycle <- MASS::mcycle
+  expect_same_gam(fit_both(fit_gam(accel ~ s(times, k = 20), data = mcycle)))
+  expect_same_gam(fit_both(fit_gam(accel ~ s(times, bs = "ad", k = 25, m = 3), data = mcycle)))
+  nottingham <- data.frame(temp = c(nottem), month = c(cycle(nottem)), year = c(time(nottem)))
+  expect_same_gam(fit_both(fit_gam(
+    temp ~ s(month, bs = "cc") + s(year, bs = "cr"),
+    data = nottingham, knots = list(month = c(0.5, 12.5))
+  )))
+})
+
+test_that("tensor products agree with gam()", {
+  expect_same_gam(fit_both(fit_gam(depth ~ te(long, lat), data = quakes[1:300, ])))
+  expect_same_gam(fit_both(fit_gam(
+    log(Ozone) ~ s(Temp) + s(Wind) + ti(Temp, Wind, k = 4),
+    data = ozone
+  )))
+})
+
+test_that("t2() terms are predicted in their own basis", {
+  fits <- fit_both(fit_gam(log(Ozone) ~ t2(Temp, Wind, k = 4), data = ozone))
+  expect_same_gam(fits, except = "unconditional")
+  expect_close(predict(fits$ours, ozone), fitted(fits$ours), 1e-8)
+
+  # gam() leaves Vc in the basis of the fit.
+  map <- mgcv::gam(log(Ozone) ~ t2(Temp, Wind, k = 4), data = ozone, fit = FALSE)$P
+  expect_close(fits$ours$Vc, map %*% fits$mgcv$Vc %*% t(map), 1e-3)
+})
+
+test_that("by variables and linked parameters agree with gam()", {
+  expect_same_gam(fit_both(fit_gam(Gas ~ Insul + s(Temp, by = Insul), data = MASS::whiteside)))
+  expect_same_gam(fit_both(fit_gam(Ozone ~ s(Temp, by = Wind), data = ozone)))
+  fits <- fit_both(fit_gam(
+    log(Ozone) ~ s(Temp, id = 1) + s(Solar.R) + s(Wind, id = 1),
+    data = ozone
+  ))
+  expect_same_gam(fits)
+  expect_equal(fits$ours$full.sp, fits$mgcv$full.sp, tolerance = 1e-3)
+})
+
+test_that("random effects agree with gam()", {
+  expect_same_gam(fit_both(fit_gam(
+    log(weight) ~ Diet + s(Time, k = 6) + s(Chick, bs = "re"),
+    data = chicks
+  )))
+  expect_same_gam(fit_both(fit_gam(
+    weight ~ s(Time, Chick, bs = "fs", k = 4),
+    data = chicks, subset = Diet == 2
+  )))
+  expect_same_gam(fit_both(fit_gam(
+    log(Ozone) ~ month + s(Wind),
+    data = ozone, paraPen = list(month = list(diag(4)))
+  )))
+})
+
+test_that("matrix covariates and select agree with gam()", {
+  lagged <- list(y = ozone$Ozone[-(1:2)], wind = embed(ozone$Wind, 3))
+  expect_same_gam(fit_both(fit_gam(y ~ s(wind), data = lagged)))
+  expect_same_gam(fit_both(fit_gam(Ozone ~ s(Temp) + s(Wind), data = ozone, select = TRUE)))
+})
+
+test_that("every family agrees with gam()", {
+  formula <- Ozone ~ s(Temp, k = 6) + s(Wind, k = 6)
+  families <- list(
+    gaussian("log"), Gamma(), Gamma("log"), poisson(), poisson("sqrt"), mgcv::negbin(5)
+  )
+  for (family in families) {
+    expect_same_gam(fit_both(fit_gam(formula, family, ozone)))
+  }
+  for (link in c("logit", "probit", "cloglog")) {
+    expect_same_gam(fit_both(fit_gam(type ~ s(age, k = 5) + glu, binomial(link), MASS::Pima.tr)))
+  }
+})
+
+test_that("MASS's negative binomial family is mgcv's", {
+  ours <- fit_gam(Ozone ~ s(Temp), MASS::negative.binomial(5), ozone)
+  theirs <- mgcv::gam(Ozone ~ s(Temp), mgcv::negbin(5), ozone, method = "REML")
+  expect_same_gam(list(ours = ours, mgcv = theirs))
+})
+
+test_that("binomial trials agree with gam()", {
+  menarche <- MASS::menarche
+  formula <- cbind(Menarche, Total - Menarche) ~ s(Age)
+  expect_same_gam(fit_both(fit_gam(formula, binomial, menarche)))
+  expect_same_gam(fit_both(fit_gam(formula, "binomial", menarche, weights = rep_len(1:2, 25))))
+  expect_same_gam(fit_both(fit_gam(Menarche / Total ~ s(Age), binomial, menarche, Total)))
+})
+
+test_that("fixed parameters agree closely with gam()", {
+  formula <- Ozone ~ s(Temp) + te(Wind, Solar.R, k = 4)
+  for (family in list(gaussian(), Gamma("log"), poisson())) {
+    expect_same_gam(fit_both(fit_gam(formula, family, ozone, sp = c(0.1, 2, 30))), 1e-6)
+  }
+  expect_same_gam(fit_both(fit_gam(Ozone ~ s(Temp, fx = TRUE, k = 5), data = ozone)), 1e-6)
+  expect_same_gam(fit_both(fit_gam(Ozone ~ s(Temp), data = ozone, sp = 0)), 1e-6)
+})
+
+test_that("partly fixed parameters agree with gam()", {
+  formula <- Ozone ~ s(Temp) + s(Solar.R, sp = 3) + s(Wind)
+  fits <- fit_both(fit_gam(formula, data = ozone, sp = c(0.5, 7, -1)))
+  expect_same_gam(fits)
+  expect_equal(unname(fits$ours$full.sp[1:2]), c(0.5, 3))
+  expect_equal(coef(fit_gam(formula, data = ozone, sp = c(0.5, NA, NA))), coef(fits$ours))
+  capture.output(components <- lapply(fits, mgcv::gam.vcomp))
+  expect_equal(components$ours, components$mgcv, tolerance = 1e-3)
+})
+
+test_that("a huge parameter leaves a straight line, with its tests", {
+  fit <- fit_gam(Ozone ~ s(Temp) + s(Wind), data = ozone, sp = c(1e18, NA))
+  line <- fit_gam(Ozone ~ Temp + s(Wind), data = ozone)
+  expect_close(fitted(fit), fitted(line), 1e-5)
+  expect_close(sum(fit$edf1), sum(line$edf1), 1e-5)
+  expect_close(AIC(fit), AIC(line), 1e-5)
+  expect_close(summary(fit)$chi.sq[[1]], summary(line)$p.t[["Temp"]]^2, 1e-5)
+})
+
+test_that("a model with no smooths is a GLM", {
+  fits <- fit_both(fit_gam(Days ~ Sex + Age, poisson, MASS::quine))
+  expect_same_gam(fits, 1e-6)
+  expect_close(AIC(fits$ours), AIC(glm(Days ~ Sex + Age, poisson, MASS::quine)), 1e-8)
+  expect_same_gam(fit_both(fit_gam(Ozone ~ 1, data = ozone)), 1e-6)
+})
+
+test_that("offsets and a missing intercept agree with gam(), null deviance included", {
+  expect_same_gam(fit_both(fit_gam(Ozone ~ s(Wind) + offset(log(Temp)), poisson, ozone)))
+  expect_same_gam(fit_both(fit_gam(Ozone ~ s(Wind), Gamma("log"), ozone, offset = log(Temp))))
+  expect_same_gam(fit_both(fit_gam(Ozone ~ s(Wind) + month - 1, data = ozone)))
+  expect_same_gam(fit_both(fit_gam(Ozone ~ s(Wind) + month, data = ozone, drop.intercept = TRUE)))
+})
+
+test_that("zero weights agree with gam(), and leave the log likelihood finite", {
+  ozone$w <- rep_len(0:3, nrow(ozone))
+  expect_same_gam(fit_both(fit_gam(Ozone ~ s(Wind), Gamma("log"), ozone, w)))
+  fits <- fit_both(fit_gam(Ozone ~ s(Wind), data = ozone, weights = w))
+  expect_same_gam(fits, except = "log_likelihood")
+  expect_close(
+    logLik(fit_gam(Ozone ~ Wind, data = ozone, weights = w)),
+    logLik(lm(Ozone ~ Wind, ozone, weights = w)), 1e-8
+  )
+})
+
+test_that("an aliased column is dropped by name and changes nothing", {
+  ozone$twice <- 2 * ozone$Temp
+  expect_warning(
+    aliased <- fit_gam(Ozone ~ Temp + twice + s(Wind), poisson, ozone), "twice",
+    class = "gamnum_warning"
+  )
+  plain <- fit_gam(Ozone ~ Temp + s(Wind), poisson, ozone)
+  expect_equal(aliased$rank, length(coef(plain)))
+  expect_close(coef(aliased), append(coef(plain), 0, 2), 1e-5)
+  expect_close(summary(aliased)$s.table, summary(plain)$s.table, 1e-5)
+  expect_close(aliased$Vc[-3, -3] / max(plain$Vc), plain$Vc / max(plain$Vc), 1e-5)
+})
