@@ -1,6 +1,7 @@
 # tests/bench/run makes these programs when it needs them.
 EXTRA_DIST += tests/bench/run tests/bench/elementwise.cu tests/bench/elementwise.h
 EXTRA_DIST += tests/bench/plot
+EXTRA_DIST += tests/bench/r-cpu tests/bench/r-gpu tests/bench/r-suite.R
 CLEANFILES += tests/bench/bench-cpu$(EXEEXT) tests/bench/bench-gpu$(EXEEXT)
 
 EXTRA_PROGRAMS += tests/bench/bench-cpu

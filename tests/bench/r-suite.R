@@ -1,0 +1,114 @@
+# The suites r-cpu and r-gpu, whose scripts set the device and threads: a logistic REML fit of ten
+# cubic regression splines. The arguments are the suite's name, then those of its script.
+library(gamnum)
+
+cores <- as.integer(system2("nproc", env = "OMP_NUM_THREADS=", stdout = TRUE))
+suites <- list(
+  "r-cpu" = list(
+    row = "f64:10000x500", peer = "gam", limit = 5e-3,
+    set_up = function(...) mgcv::gam(..., fit = FALSE),
+    fit = function(setup) mgcv::gam(G = setup, method = "REML")
+  ),
+  "r-gpu" = list(
+    row = "f64:100000x500", peer = "bam", limit = 5e-2,
+    set_up = function(...) mgcv::bam(..., discrete = TRUE, nthreads = cores, fit = FALSE),
+    fit = function(setup) mgcv::bam(G = setup, discrete = TRUE, nthreads = cores)
+  )
+)
+
+# From wiggly to straight and null, so that some smoothing parameters run off to infinity.
+truths <- list(
+  function(x) 0.6 * sin(10 * pi * x),
+  function(x) 0.4 * dbeta(x, 12, 7) + 0.3 * dbeta(x, 3, 14),
+  function(x) 1.2 * exp(-200 * (x - 0.4)^2),
+  function(x) 0.7 * sin(2 * pi * x),
+  function(x) 0.2 * exp(2 * x),
+  function(x) 2 * (x - 0.5)^2,
+  function(x) x,
+  function(x) -0.4 * x,
+  function(x) 0 * x,
+  function(x) 0 * x
+)
+
+simulate_problem <- function(rows, p) {
+  set.seed(1)
+  data <- as.data.frame(matrix(runif(rows * length(truths)), rows))
+  eta <- Reduce(`+`, Map(function(truth, x) truth(x), truths, data))
+  terms <- sprintf("s(%s, bs = 'cr', k = %d)", names(data), p %/% length(truths) + 1)
+  data$y <- rbinom(rows, 1, plogis(eta - mean(eta)))
+  list(formula = reformulate(terms, "y"), data = data)
+}
+
+timed <- function(expression) {
+  gc()
+  start <- Sys.time()
+  value <- expression
+  list(value = value, ms = 1000 * as.numeric(Sys.time() - start, units = "secs"))
+}
+
+run_side <- function(side, problem) {
+  setup <- timed(side$set_up(problem$formula, family = binomial(), data = problem$data))
+  fit <- timed(side$fit(setup$value))
+  list(fit = fit$value, ms = c(fit = fit$ms, whole = setup$ms + fit$ms))
+}
+
+run_row <- function(name, row, rounds) {
+  suite <- suites[[name]]
+  shape <- sub("^f64:", "", row)
+  size <- as.numeric(strsplit(shape, "x")[[1]])
+  problem <- simulate_problem(size[1], size[2])
+  sides <- list(
+    peer = suite,
+    gamnum = list(set_up = suites[["r-cpu"]]$set_up, fit = function(setup) fit_gam(G = setup))
+  )
+  ms <- NULL
+  for (round in 0:rounds) {
+    last <- lapply(sides, run_side, problem)
+    if (round > 0) ms <- rbind(ms, unlist(lapply(last, `[[`, "ms")))
+  }
+  ms <- apply(ms, 2, median)
+  error <- max(abs(last$gamnum$fit$linear.predictors - last$peer$fit$linear.predictors))
+  # gamnum leaves some fields until they are read, so show what these two then cost.
+  later <- vapply(last, function(side) timed(list(summary(side$fit), AIC(side$fit)))$ms, 0)
+  note <- function(what, ours, theirs) {
+    cat(sprintf("# %s %s, %s: gamnum %.5g, %s %.5g\n", name, shape, what, ours, suite$peer, theirs))
+  }
+  note("ms with set-up", ms[["gamnum.whole"]], ms[["peer.whole"]])
+  note("ms of the first summary and AIC", later[["gamnum"]], later[["peer"]])
+  note("edf", sum(last$gamnum$fit$edf), sum(last$peer$fit$edf))
+  cat(sprintf(
+    "%s\tf64\t%s\t%.5g\t%s\t%.5g\t%.3g\n",
+    name, shape, ms[["gamnum.fit"]], suite$peer, ms[["peer.fit"]], error / suite$limit
+  ))
+}
+
+# `hardware` names the sections of doctor()'s report to show.
+print_header <- function(hardware) {
+  processor <- grep("^model name", readLines("/proc/cpuinfo"), value = TRUE)
+  cat("# processor", sub("^[^:]*", "", processor[1]), "\n", sep = "")
+  cat(sprintf(
+    "# R %s, mgcv %s, gamnum %s, device %s, threads %s of %d\n",
+    getRversion(), packageVersion("mgcv"), packageVersion("gamnum"), Sys.getenv("GAMNUM_DEVICE"),
+    Sys.getenv("GAMNUM_THREADS"), cores
+  ))
+  report <- capture.output(doctor())
+  sections <- split(report, cumsum(grepl("^[^ ]", report)))
+  for (lines in Filter(function(lines) lines[1] %in% hardware, sections)) {
+    writeLines(paste0("# ", lines[1], ": ", trimws(lines[-1][nzchar(lines[-1])])))
+  }
+  cat("suite\ttype\tshape\tms\tpeer\tpeer_ms\terror\n")
+}
+
+arguments <- commandArgs(trailingOnly = TRUE)
+name <- arguments[1]
+is_rounds <- grepl("^--rounds=[1-9][0-9]*$", arguments)
+rounds <- as.integer(c(sub(".*=", "", arguments[is_rounds]), 3)[1])
+row <- sub(paste0("^", name, ":?"), "", tail(arguments[!is_rounds], 1))
+if (row == "" || grepl(glob2rx(row), suites[[name]]$row)) {
+  row <- suites[[name]]$row
+}
+if (!grepl("^f64:[1-9][0-9]*x([2-9]|[1-9][0-9]+)0$", row)) {
+  stop(row, " names no row: give f64:ROWSxP, with P a multiple of 10 from 20", call. = FALSE)
+}
+print_header(c("CPU", if (name == "r-gpu") "GPU"))
+run_row(name, row, rounds)
