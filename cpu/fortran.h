@@ -5,16 +5,14 @@
 
 #include <stddef.h>
 
-/* The libraries that come with R have no float routines and no tpqrt, so its build links these
- * only if they are there. */
-#ifdef GN_PARTIAL_LAPACK
-#define OPTIONAL __attribute__((weak))
+/* The libraries that come with R have every double routine here and no float one, so its build
+ * links those only if they are there. */
+#ifdef GN_FLOAT_LAPACK_IS_OPTIONAL
+#define FLOAT_LINKAGE extern __attribute__((weak))
 #define GN_HAS_FLOAT_ROUTINES (sgemm_ && spotrf_)
-#define GN_HAS_TPQRT (dtpqrt_ != NULL)
 #else
-#define OPTIONAL
+#define FLOAT_LINKAGE extern
 #define GN_HAS_FLOAT_ROUTINES 1
-#define GN_HAS_TPQRT 1
 #endif
 
 typedef const char *flag;
@@ -55,10 +53,10 @@ typedef const int *size;
     LINKAGE void P##ormqr_(flag, flag, size, size, size, T *, size, const T *, T *, size, T *,     \
                            size, int *, size_t, size_t);                                           \
     LINKAGE void P##orgqr_(size, size, size, T *, size, const T *, T *, size, int *);              \
-    OPTIONAL void P##tpqrt_(size, size, size, size, T *, size, T *, size, T *, size, T *, int *);
+    LINKAGE void P##tpqrt_(size, size, size, size, T *, size, T *, size, T *, size, T *, int *);
 // NOLINTEND(bugprone-macro-parentheses)
 
 ROUTINES(extern, d, double)
-ROUTINES(OPTIONAL, s, float)
+ROUTINES(FLOAT_LINKAGE, s, float)
 
 #endif

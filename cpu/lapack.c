@@ -1,7 +1,6 @@
 #include "cpu/lapack.h"
 
 #include "cpu/fortran.h"
-#include "src/base/elements.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -296,30 +295,9 @@ int gn_geqp3(gamnum_view a, gamnum_view tau, int *order) {
     return info;
 }
 
-/* gn_tpqrt for a LAPACK without that routine. The last column of `room` is tau. */
-static int refactor_stacked(gamnum_view r, gamnum_view more) {
-    int64_t n = r.cols;
-    gamnum_view room = gamnum_batch(r.type, NULL, n + more.rows, n + 1, 1);
-    room.data = gn_allocate(gn_elements(room), gn_type_size(r.type));
-    if (!room.data) {
-        return GAMNUM_OUT_OF_MEMORY;
-    }
-    gamnum_view top = gamnum_transposed(gn_block(room, 0, 0, n, n));
-    gn_fill(top, 0);
-    gn_copy(gamnum_transposed(r), top, GN_LOWER);
-    gn_copy(more, gn_block(room, n, 0, more.rows, n), GN_ALL);
-    int info = gn_geqrf(gn_block(room, 0, 0, room.rows, n), gn_block(room, 0, n, n, 1));
-    gn_copy(top, gamnum_transposed(r), GN_LOWER);
-    free(room.data);
-    return info;
-}
-
 int gn_tpqrt(gamnum_view r, gamnum_view more) {
     if (!is_square(r) || !is_matrix(more, r.type, more.rows, r.cols)) {
         return GAMNUM_INVALID_ARGUMENT;
-    }
-    if (!GN_HAS_TPQRT) {
-        return refactor_stacked(r, more);
     }
     int info = GAMNUM_OUT_OF_MEMORY;
     int block = (int)gn_max(gn_min(r.cols, TPQRT_BLOCK), 1);
