@@ -1,0 +1,32 @@
+\name{doctor}
+\alias{doctor}
+\alias{warm_up}
+\alias{calibrate}
+\title{Inspect and Prepare the Machine}
+\description{
+\code{doctor} prints what gamnum finds: the BLAS, the GPUs, the calibration and the options, with
+advice where something is amiss.
+
+\code{warm_up} pays CUDA's start-up now, so that it no longer counts against the GPU in routing.
+
+\code{calibrate} times the CPU against the GPU, in under a minute, and saves the crossovers in
+\file{gamnum/calibration} under \env{XDG_CONFIG_HOME}, by default \file{~/.config}. Later sessions
+with the same hardware and BLAS take them as defaults.
+}
+\usage{
+doctor()
+warm_up()
+calibrate()
+}
+\details{
+Without a usable GPU, \code{warm_up} and \code{calibrate} signal the error \code{gamnum_no_gpu}.
+}
+\value{
+Invisibly: the lines of the report from \code{doctor}, \code{NULL} from \code{warm_up}, and
+\code{\link{gamnum_options}()} from \code{calibrate}.
+}
+\examples{
+doctor()
+tryCatch(warm_up(), gamnum_no_gpu = conditionMessage)
+}
+\keyword{utilities}

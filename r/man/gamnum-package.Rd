@@ -1,0 +1,52 @@
+\name{gamnum-package}
+\alias{gamnum-package}
+\alias{gamnum}
+\alias{gamnum-conditions}
+\title{Penalized Fits and Factorizations on the CPU or a GPU}
+\description{
+Each call runs on a CUDA GPU or on the CPU, whichever should be faster, and finishes on the CPU if
+the GPU fails. No GPU is needed.
+}
+\details{
+\tabular{ll}{
+\code{\link{fit_gam}} \tab a GAM from a formula \cr
+\code{\link{pirls}}, \code{\link{pirls_many}} \tab penalized fits on a model matrix \cr
+\code{\link{chol_solve}}, \code{\link{qr_solve}}, \code{\link{eigen_factor}} \tab factorizations of
+  a matrix or a batch \cr
+\code{\link{route_log}}, \code{\link{gamnum_options}}, \code{\link{doctor}} \tab where calls run
+}
+
+An interrupt stops a fit after its current iteration. A factorization runs to its end.
+
+CUDA does not survive a fork. Once the parent has loaded it, workers of
+\code{\link[parallel]{mclapply}} compute on the CPU, unless the option \code{gamnum.device} is
+\code{"gpu"}, which is then an error.
+}
+\section{Conditions}{
+Errors inherit from \code{gamnum_error} and warnings from \code{gamnum_warning}. The first class is
+\code{gamnum_} and one of these:
+\tabular{ll}{
+\code{invalid_argument} \tab a wrong type, shape or value \cr
+\code{unsupported} \tab a family or link that gamnum does not fit, or no kernel on a forced GPU \cr
+\code{not_finite} \tab \code{NA}, \code{NaN} or infinity in the input, or overflow \cr
+\code{not_symmetric}, \code{not_positive_definite} \tab a matrix that must be so \cr
+\code{rank_deficient}, \code{not_converged} \tab an error, or a warning where there is a fit \cr
+\code{separation}, \code{failed_responses} \tab warnings from fits \cr
+\code{no_gpu}, \code{device_fault} \tab the GPU was demanded and could not do the work \cr
+\code{out_of_memory}, \code{too_large}, \code{io_error} \tab a limit of the machine
+}
+}
+\section{Linking to gamnum}{
+Put \code{gamnum} under \code{LinkingTo} and \code{Imports}, include \file{<gamnum.h>}, and call
+\code{gamnum_import()} from your package's \code{R_init_} function. Then call the C functions that
+\code{system.file("include/gamnum/api.h", package = "gamnum")} describes. A context made on R's
+thread starts from the R options in force. Where R has its own LAPACK, which lacks single precision,
+calls on floats that need it return \code{GAMNUM_UNSUPPORTED}.
+}
+\examples{
+tryCatch(
+  chol_factor(matrix(1, 2, 2)),
+  gamnum_not_positive_definite = function(e) e$pivot
+)
+}
+\keyword{package}

@@ -1,0 +1,71 @@
+\name{pirls}
+\alias{pirls}
+\title{Fit a Penalized GLM on a Model Matrix}
+\description{
+Minimises the deviance plus \eqn{\sum_k sp_k \beta^T S_k \beta}{sum(sp[k] * b' S[k] b)} by penalized
+iteratively reweighted least squares. Smoothing parameters that are not given are chosen by
+Laplace-approximate REML.
+}
+\usage{
+pirls(x, y, family = gaussian(), penalties = list(), sp = NULL, first = NULL,
+      weights = NULL, offset = NULL, start = NULL, tolerance = 1e-10,
+      max_iterations = 200)
+}
+\arguments{
+\item{x}{the n by p model matrix. No intercept is added.}
+\item{y}{the response. A binomial one may be proportions, logical, a factor whose first level is
+  failure, or a matrix of successes and failures.}
+\item{family}{a \code{\link{family}} object, function or name; see below.}
+\item{penalties}{a symmetric positive semidefinite matrix, or a list of them. They may overlap.}
+\item{sp}{a smoothing parameter for each penalty, or one value for all. Those that are \code{NA} or
+  negative are chosen, each on its own; \code{NULL} chooses all.}
+\item{first}{the first coefficient of each penalty. Without it, each penalty is p by p.}
+\item{weights}{prior weights, or the trials of a binomial proportion. Zero leaves a row out.}
+\item{offset}{added to the linear predictor.}
+\item{start}{coefficients to start from.}
+\item{tolerance}{the fit ends when a step promises less gain than this, relative to the scale.}
+\item{max_iterations}{the limit on a fit, and on the search for \code{sp}.}
+}
+\section{Families}{
+\tabular{ll}{
+\code{gaussian} \tab identity, log, inverse \cr
+\code{binomial} \tab logit, probit, cloglog, cauchit, log \cr
+\code{poisson} \tab log, identity, sqrt \cr
+\code{Gamma} \tab inverse, identity, log \cr
+\code{MASS::negative.binomial}, \code{mgcv::negbin} \tab log, identity, sqrt
+}
+Any other family or link is the error \code{gamnum_unsupported}, and so is an object whose functions
+differ from what its names say.
+}
+\section{Warnings}{
+\code{gamnum_rank_deficient} names columns that others determine, \code{gamnum_separation} says that
+fitted means are at the edge of their range, and \code{gamnum_not_converged} comes with the last
+iterate. Missing values are an error.
+}
+\value{
+A list. H is \eqn{X^T W X}{X'WX} plus the total penalty, at Fisher weights.
+\item{coefficients, se}{estimates and their Bayesian standard errors; 0 for a dropped column.}
+\item{linear.predictors, fitted.values}{for each row, with the offset.}
+\item{covariance, logdet}{the inverse of H, not multiplied by \code{scale}, and the
+  log-determinant of H.}
+\item{edf, coefficient_edf}{effective degrees of freedom, in all and for each coefficient.}
+\item{deviance, penalized_deviance}{not divided by \code{scale}.}
+\item{scale}{Pearson's estimate for gaussian and Gamma fits, and otherwise 1.}
+\item{rank, dropped}{the number of columns kept, and the indices of the rest.}
+\item{iterations, converged}{how the fit ended.}
+\item{sp}{the smoothing parameters.}
+\item{reml, reml_iterations, sp_hessian}{the score as mgcv reports it, the sets of \code{sp} tried,
+  and the score's approximate Hessian in \code{log(sp)}. They are \code{NA}, 0 and \code{NULL} if no
+  parameter was chosen.}
+\item{y, prior.weights, family}{as fitted.}
+}
+\seealso{\code{\link{fit_gam}} for formulas, \code{\link{pirls_many}} for many responses.}
+\examples{
+# A rate for each year, with a penalty on the second differences of its logarithm
+n <- length(discoveries)
+roughness <- crossprod(diff(diag(n), differences = 2))
+fit <- pirls(diag(n), as.vector(discoveries), poisson, roughness)
+fit[c("sp", "edf")]
+}
+\keyword{models}
+\keyword{regression}
