@@ -76,7 +76,8 @@ is_standard_link <- function(family, link) {
 # The name holds a rounded theta. At this mean, the variance is mu^2 / theta to the last bit.
 negbin_theta <- function(family) {
   theta <- suppressWarnings(2^800 / family$variance(2^400))
-  if (length(theta) != 1L || !is.finite(theta) || theta <= 0) {
+  is_range <- is.function(family$getTheta) && length(family$getTheta()) != 1L
+  if (is_range || length(theta) != 1L || !is.finite(theta) || theta <= 0) {
     abort("unsupported", "a negative binomial family needs one positive, finite theta")
   }
   theta

@@ -1,0 +1,4 @@
+library(testthat)
+library(gamnum)
+
+test_check("gamnum")

@@ -1,0 +1,147 @@
+test_that("without a penalty, every family and link agrees with glm.fit", {
+  skip_if_not_installed("MASS")
+  set.seed(1)
+  n <- 300
+  x <- cbind(one = 1, u = runif(n), v = runif(n))
+  weights <- sample(3, n, replace = TRUE)
+  offset <- runif(n) / 50
+  mu <- 3 + x[, 2]
+  cases <- list(
+    list(gaussian, rnorm(n, mu, 0.3), c("identity", "log", "inverse")),
+    list(binomial, rbinom(n, 1, mu / 9), c("logit", "probit", "cloglog", "cauchit", "log")),
+    list(poisson, rpois(n, mu), c("log", "identity", "sqrt")),
+    list(Gamma, rgamma(n, 5, 5 / mu), c("inverse", "identity", "log")),
+    list(
+      function(link) do.call(MASS::negative.binomial, list(pi, link)), rnbinom(n, pi, mu = mu),
+      c("log", "identity", "sqrt")
+    )
+  )
+  for (case in cases) {
+    for (link in case[[3]]) {
+      family <- do.call(case[[1]], list(link))
+      y <- case[[2]]
+      ours <- pirls(x, y, family, weights = weights, offset = offset, tolerance = 1e-14)
+      start <- c(family$linkfun(mean(y)), 0, 0)
+      theirs <- glm.fit(x, y, weights, start, NULL, NULL, offset, family, list(epsilon = 1e-14))
+      for (part in c("coefficients", "fitted.values", "linear.predictors", "deviance", "rank")) {
+        expect_equal(ours[[part]], theirs[[part]], tolerance = 1e-6, label = paste(link, part))
+      }
+      expect_equal(ours$covariance, solve(crossprod(x * sqrt(theirs$weights))), tolerance = 1e-6)
+    }
+  }
+})
+
+test_that("penalties lie where `first` puts them, and may overlap", {
+  set.seed(2)
+  x <- random_matrix(50, 6)
+  y <- rnorm(50)
+  penalties <- list(a = random_definite(3), b = matrix(1L, 2, 2))
+  total <- matrix(0, 6, 6)
+  total[2:4, 2:4] <- 2 * penalties$a
+  total[4:5, 4:5] <- total[4:5, 4:5] + 7
+  fit <- pirls(x, y, penalties = penalties, first = c(2, 4), sp = c(2, 7))
+  hessian <- crossprod(x) + total
+  expect_equal(fit$coefficients, drop(solve(hessian, crossprod(x, y))))
+  expect_equal(fit$coefficient_edf, diag(solve(hessian, crossprod(x))))
+  expect_equal(fit$logdet, log(det(hessian)))
+  expect_equal(fit$scale, fit$deviance / (50 - fit$edf))
+  expect_equal(fit$se, sqrt(fit$scale * diag(solve(hessian))))
+  expect_identical(fit[c("sp", "reml")], list(sp = c(a = 2, b = 7), reml = NA_real_))
+  expect_equal(pirls(x, y, penalties = total, sp = 1)$coefficients, fit$coefficients)
+})
+
+test_that("REML chooses the parameters that are not given, as mgcv does", {
+  skip_if_not_installed("mgcv")
+  set.seed(3)
+  data <- data.frame(u = runif(300), v = runif(300))
+  data$y <- rpois(300, exp(1 + sin(5 * data$u) + cos(4 * data$v)))
+  setup <- mgcv::gam(y ~ s(u) + s(v), poisson, data, fit = FALSE)
+  for (sp in list(NULL, c(NA, 3), c(3, -1))) {
+    ours <- pirls(setup$X, data$y, poisson, setup$S, sp, setup$off)
+    their_sp <- if (!is.null(sp)) replace(sp, is.na(sp), -1)
+    theirs <- mgcv::gam(y ~ s(u) + s(v), poisson, data, sp = their_sp, method = "REML")
+    expect_equal(ours$reml, theirs$gcv.ubre[[1]], tolerance = 1e-7)
+    expect_equal(ours$edf, sum(theirs$edf), tolerance = 1e-3)
+    expect_identical(sum(ours$sp == 3), length(sp) %/% 2L)
+    expect_identical(dim(ours$sp_hessian), c(2L, 2L))
+  }
+})
+
+test_that("binomial responses and families come in glm's forms", {
+  x <- cbind(1, mtcars$wt)
+  expected <- pirls(x, mtcars$am, binomial())$coefficients
+  logistic <- function() binomial()
+  expect_equal(pirls(x, mtcars$am == 1, "binomial")$coefficients, expected)
+  expect_equal(pirls(x, factor(mtcars$am), "logistic")$coefficients, expected)
+  counts <- cbind(mtcars$carb, mtcars$gear) * (1:32 != 5)
+  parts <- c("coefficients", "deviance", "y", "prior.weights")
+  expect_equal(
+    pirls(x, counts, binomial, weights = 1:32)[parts],
+    glm.fit(x, counts, 1:32, family = binomial())[parts],
+    tolerance = 1e-6
+  )
+  expect_error(pirls(x, -counts, binomial), "negative count", class = "gamnum_invalid_argument")
+})
+
+test_that("other families and links are refused by name", {
+  skip_if_not_installed("mgcv")
+  refused <- function(family, words) {
+    expect_error(pirls(1:3, 1:3, family), words, fixed = TRUE, class = "gamnum_unsupported")
+  }
+  refused(quasipoisson(), "quasipoisson")
+  refused(quasibinomial, "quasibinomial")
+  refused("quasi", "quasi")
+  refused("possion", "possion")
+  refused(inverse.gaussian(), "inverse.gaussian")
+  refused(mgcv::nb(), "negative binomial")
+  refused(mgcv::tw(), "Tweedie")
+  refused(mgcv::gaulss(), "gaulss")
+  refused(mgcv::negbin(c(1, 2)), "one positive")
+  refused(poisson(power(1 / 3)), "mu^0.333")
+  refused(gaussian("sqrt"), "sqrt link")
+  guessing <- make.link("logit")
+  guessing$linkinv <- function(eta) 0.5 + plogis(eta) / 2
+  refused(binomial(guessing), "custom link")
+  refused(modifyList(poisson(), list(variance = function(mu) 2 * mu)), "custom family")
+  expect_error(pirls(1:3, 1:3, 1), "`family`", class = "gamnum_invalid_argument")
+  expect_equal(pirls(1:3, 1:3, mgcv::negbin(2.5))$family$getTheta(), 2.5)
+})
+
+test_that("trouble in a fit is a classed warning", {
+  x <- cbind(a = 1, b = 1:10, c = 2)
+  warning <- expect_warning(pirls(x, sin(1:10)), "rank 2 of 3", class = "gamnum_rank_deficient")
+  expect_length(warning$dropped, 1)
+  expect_match(conditionMessage(warning), paste0("[(]", colnames(x)[warning$dropped], "[)]"))
+  expect_warning(pirls(x[, 1:2], 1:10 > 5, binomial), "separation", class = "gamnum_separation")
+  expect_warning(
+    fit <- pirls(x[, 1:2], (1:10)^3, poisson, max_iterations = 1),
+    class = "gamnum_not_converged"
+  )
+  expect_false(fit$converged)
+})
+
+test_that("bad input to a fit is refused by name", {
+  x <- cbind(1, 1:4)
+  refused <- function(code, words, class = "invalid_argument") {
+    expect_error(code, words, fixed = TRUE, class = paste0("gamnum_", class))
+  }
+  refused(pirls(x, 1:3), "`y` must have length 4")
+  refused(pirls(x, factor(1:4)), "`y` must be numeric")
+  refused(pirls(x, c(1, NA, 3, 4)), "row 2", "not_finite")
+  refused(pirls(replace(x, 7, NA), 1:4), "row 3", "not_finite")
+  refused(pirls(x, -(1:4), poisson), "negative")
+  refused(pirls(x, 1:4, weights = -(1:4)), "negative")
+  refused(pirls(x, 1:4, offset = diag(2)), "`offset`")
+  refused(pirls(x, 1:4, start = 1), "`start`")
+  refused(pirls(x[, 0], 1:4), "no columns")
+  refused(pirls(x[0, ], numeric()), "no rows")
+  refused(pirls(x, 1:4, penalties = 1, sp = 1), "give `first`")
+  refused(pirls(x, 1:4, penalties = diag(2), first = 2), "reaches coefficient 3")
+  refused(pirls(x, 1:4, penalties = diag(2), first = 0.5), "`first`")
+  refused(pirls(x, 1:4, penalties = diag(2), sp = 1:2), "`sp`")
+  refused(pirls(x, 1:4, sp = 1), "0 penalties")
+  refused(pirls(x, 1:4, penalties = diag(2), sp = NaN), "`sp`", "not_finite")
+  refused(pirls(x, 1:4, penalties = matrix(1:4, 2)), "penalties[[1]]", "not_symmetric")
+  refused(pirls(x, 1:4, tolerance = 0), "`tolerance`")
+  refused(pirls(x, 1:4, max_iterations = NA), "`max_iterations`")
+})
