@@ -20,16 +20,18 @@ bool gn_search_open(gn_search *search, int64_t count, double tolerance) {
                           .tolerance = tolerance,
                           .at_best.value = INFINITY,
                           .radius = widest_radius,
-                          .memory = gn_zeros(count * (2 * count + 6))};
+                          .memory = gn_zeros(count * (3 * count + 7))};
     if (search->memory) {
         search->trial = search->memory;
         search->best = search->trial + count;
         search->step = search->best + count;
         search->scale = search->step + count;
         search->values = search->scale + count;
-        search->at_best.gradient = search->values + count;
+        search->misfit = search->values + count;
+        search->at_best.gradient = search->misfit + count;
         search->at_best.hessian = search->at_best.gradient + count;
         search->vectors = search->at_best.hessian + count * count;
+        search->correction = search->vectors + count * count;
     }
     return search->memory != NULL;
 }
@@ -83,8 +85,9 @@ static void scale_hessian(gn_search *search) {
     for (int64_t k = 0; k < count; k++) {
         for (int64_t j = 0; j < count; j++) {
             double entry = search->at_best.hessian[j + k * count];
-            search->vectors[j + k * count] =
-                j == k ? copysign(1, entry) : search->scale[j] * entry * search->scale[k];
+            double scales = search->scale[j] * search->scale[k];
+            search->vectors[j + k * count] = (j == k ? copysign(1, entry) : scales * entry) +
+                                             (scales > 0 ? search->correction[j + k * count] : 0);
         }
     }
 }
@@ -146,6 +149,39 @@ static bool improves(const gn_search *search, const gn_score *score) {
     return change < 0;
 }
 
+/* The Hessian lacks terms that would each cost a pass over X. They are learnt from how the gradient
+ * changed along a short step, by Powell's symmetric update. */
+static void learn_correction(gn_search *search, const gn_score *score) {
+    int64_t count = search->count;
+    const gn_score *best = &search->at_best;
+    double *scaled = search->values;
+    double length = 0;
+    for (int64_t j = 0; j < count; j++) {
+        scaled[j] = search->scale[j] > 0 ? search->step[j] / search->scale[j] : 0;
+        length += scaled[j] * scaled[j];
+    }
+    if (!isfinite(score->value) || length == 0 || largest(search->step, count) > 1) {
+        return;
+    }
+    double along = 0;
+    for (int64_t j = 0; j < count; j++) {
+        double misfit = search->scale[j] * (score->gradient[j] - best->gradient[j]);
+        for (int64_t k = 0; k < count; k++) {
+            int64_t at = j + k * count;
+            double mean = (score->hessian[at] + best->hessian[at]) / 2;
+            misfit -= search->scale[j] * mean * search->step[k] + search->correction[at] * scaled[k];
+        }
+        search->misfit[j] = search->scale[j] > 0 ? misfit / length : 0;
+        along += search->misfit[j] * scaled[j] / length;
+    }
+    for (int64_t k = 0; k < count; k++) {
+        for (int64_t j = 0; j < count; j++) {
+            search->correction[j + k * count] += search->misfit[j] * scaled[k] +
+                                                 scaled[j] * (search->misfit[k] - along * scaled[k]);
+        }
+    }
+}
+
 static void accept(gn_search *search, const gn_score *score) {
     size_t bytes = (size_t)search->count * sizeof(double);
     gn_score *best = &search->at_best;
@@ -158,6 +194,7 @@ static void accept(gn_search *search, const gn_score *score) {
 }
 
 gn_search_verdict gn_search_judge(gn_search *search, const gn_score *score) {
+    learn_correction(search, score);
     if (improves(search, score)) {
         accept(search, score);
         bool settled = true;

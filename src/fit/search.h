@@ -20,7 +20,8 @@ typedef struct gn_search {
     double *best;
     gn_score at_best;
     double radius; /* the most that a step may change a parameter */
-    double *step, *scale, *values, *vectors, *memory;
+    double *correction; /* to the Hessian, once `scale` has brought that to a unit diagonal */
+    double *step, *scale, *misfit, *values, *vectors, *memory;
 } gn_search;
 
 typedef enum gn_search_verdict {
