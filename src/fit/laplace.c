@@ -19,7 +19,7 @@ gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, const doub
     const gn_penalties *penalties = fitter->penalties;
     int64_t p = fitter->p;
     int64_t rows = penalties->rows;
-    int64_t length = p * (2 * p + rows + 2) + rows * (rows + 2) + penalties->count + design->x.rows;
+    int64_t length = p * (2 * p + rows + 2) + rows * (rows + 2) + design->x.rows;
     *laplace = (gn_laplace){.fitter = fitter,
                             .owners = calloc((size_t)rows + 1, sizeof *laplace->owners),
                             .memory = gn_zeros(length)};
@@ -34,8 +34,7 @@ gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, const doub
     laplace->spare = laplace->pull + p;
     laplace->e_beta = laplace->spare + p;
     laplace->e_pull = laplace->e_beta + rows;
-    laplace->shares = laplace->e_pull + rows;
-    laplace->leverages = laplace->shares + penalties->count;
+    laplace->leverages = laplace->e_pull + rows;
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
         for (int64_t k = 0; k < block->root.cols; k++) {
@@ -251,13 +250,13 @@ static void add_beta_slopes(const gn_laplace *laplace, const scale_profile *prof
     const int64_t *owners = laplace->owners;
     const double *e = laplace->e_beta;
     const double *pull = laplace->e_pull;
-    double *shares = laplace->shares;
-    memset(shares, 0, (size_t)count * sizeof *shares);
+    double *push = score->push;
+    memset(push, 0, (size_t)count * sizeof *push);
     for (int64_t b = 0; b < laplace->influence.cols; b++) {
         int64_t k = owners[b];
         const double *column = gn_at(laplace->influence, 0, b, 0);
         double scaled = profile->precision * e[b];
-        shares[k] += scaled * e[b] / 2;
+        push[k] += scaled * e[b] / 2;
         double slope = (scaled - pull[b]) * e[b] / 2;
         score->gradient[k] += slope;
         score->hessian[k + k * count] += slope;
@@ -268,7 +267,7 @@ static void add_beta_slopes(const gn_laplace *laplace, const scale_profile *prof
         }
     }
     for (int64_t i = 0; i < count * count; i++) {
-        score->hessian[i] -= shares[i % count] * shares[i / count] / profile->curvature;
+        score->hessian[i] -= push[i % count] * push[i / count] / profile->curvature;
     }
 }
 

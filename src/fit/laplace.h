@@ -22,7 +22,6 @@ typedef struct gn_laplace {
     double *leverages;           /* n: diag(X H^-1 X'), and then times the weights' slopes */
     double *pull, *spare;        /* p: X' times the latter */
     double *e_beta, *e_pull;     /* E beta, and E H^-1 pull */
-    double *shares;              /* beta' S beta, by penalty */
     double *memory;
 } gn_laplace;
 

@@ -137,23 +137,27 @@ static gamnum_status settle_for_best(selection *work, gn_search_verdict verdict)
     }
     return gn_fail(fitter->design->context, GAMNUM_NOT_CONVERGED,
                    "reml: not converged after %" PRId64
-                   " trials: %s, though the score still has a slope of %.3g in log sp",
+                   " trials: %s, though the score still has a slope of %.3g in log sp%s",
                    fitter->fit->reml_iterations,
                    verdict == GN_SEARCH_STALLED ? "no shorter step helps" : "the limit was reached",
-                   slope);
+                   slope,
+                   fitter->here->totals[GN_SUM_SATURATED] > 0
+                       ? "; it is not smooth where means are at the edge of their range"
+                       : "");
 }
 
 static gamnum_status equip(selection *work) {
     gn_fitter *fitter = work->fitter;
     int64_t count = fitter->penalties->count;
-    work->memory = gn_zeros(2 * fitter->p + count * (count + 1));
+    work->memory = gn_zeros(2 * fitter->p + count * (count + 2));
     if (!work->memory ||
         !gn_search_open(&work->search, count, 10 * sqrt(fitter->model->tolerance))) {
         return gn_no_memory(fitter->design->context);
     }
     work->data = work->memory;
     work->diagonal = work->data + fitter->p;
-    work->score.gradient = work->diagonal + fitter->p;
+    work->score.push = work->diagonal + fitter->p;
+    work->score.gradient = work->score.push + count;
     work->score.hessian = work->score.gradient + count;
     if (gn_leads(fitter->design)) {
         GN_CHECK(gn_normal_diagonal(&fitter->normal, work->data));

@@ -9,6 +9,11 @@
 static const double widest_radius = 5;
 static const double least_radius = 1e-6;
 
+/* A score with no reliable value may have kinks, round which the search would circle for ever. So
+ * after this many trials, the radius only shrinks. */
+enum { BLIND_TRIALS = 15 };
+static const double least_blind_radius = 1e-3;
+
 /* Of the Hessian scaled to a unit diagonal. */
 static const double least_eigenvalue = 1e-6;
 
@@ -20,7 +25,7 @@ bool gn_search_open(gn_search *search, int64_t count, double tolerance) {
                           .tolerance = tolerance,
                           .at_best.value = INFINITY,
                           .radius = widest_radius,
-                          .memory = gn_zeros(count * (3 * count + 7))};
+                          .memory = gn_zeros(count * (3 * count + 8))};
     if (search->memory) {
         search->trial = search->memory;
         search->best = search->trial + count;
@@ -28,7 +33,8 @@ bool gn_search_open(gn_search *search, int64_t count, double tolerance) {
         search->scale = search->step + count;
         search->values = search->scale + count;
         search->misfit = search->values + count;
-        search->at_best.gradient = search->misfit + count;
+        search->at_best.push = search->misfit + count;
+        search->at_best.gradient = search->at_best.push + count;
         search->at_best.hessian = search->at_best.gradient + count;
         search->vectors = search->at_best.hessian + count * count;
         search->correction = search->vectors + count * count;
@@ -115,8 +121,9 @@ static void newton_step(gn_search *search) {
     }
 }
 
-/* Newton's step along an exponential is always 1, however far there is to go. */
-static void hasten_tails(gn_search *search) {
+/* Newton's step along an exponential is always 1, however far there is to go. Where the penalty's
+ * own term is that exponential, Fellner and Schall's update knows the distance. */
+static void hasten(gn_search *search) {
     for (int64_t j = 0; j < search->count; j++) {
         double gradient = search->at_best.gradient[j];
         double downhill = -copysign(1, gradient);
@@ -124,6 +131,9 @@ static void hasten_tails(gn_search *search) {
             double ratio = curvature(search, j) > 0 ? fabs(gradient) / (0.7 * search->tolerance)
                                                     : tail_gradient / fabs(gradient);
             search->step[j] = downhill * fmin(fmax(log(ratio), 0.5), search->radius);
+        } else if (gradient > 1 && search->step[j] < 0) {
+            double ratio = fmax(1 - gradient / search->at_best.push[j], exp(-search->radius));
+            search->step[j] = fmin(search->step[j], log(ratio));
         }
     }
 }
@@ -169,15 +179,16 @@ static void learn_correction(gn_search *search, const gn_score *score) {
         for (int64_t k = 0; k < count; k++) {
             int64_t at = j + k * count;
             double mean = (score->hessian[at] + best->hessian[at]) / 2;
-            misfit -= search->scale[j] * mean * search->step[k] + search->correction[at] * scaled[k];
+            misfit -=
+                search->scale[j] * mean * search->step[k] + search->correction[at] * scaled[k];
         }
         search->misfit[j] = search->scale[j] > 0 ? misfit / length : 0;
         along += search->misfit[j] * scaled[j] / length;
     }
     for (int64_t k = 0; k < count; k++) {
         for (int64_t j = 0; j < count; j++) {
-            search->correction[j + k * count] += search->misfit[j] * scaled[k] +
-                                                 scaled[j] * (search->misfit[k] - along * scaled[k]);
+            search->correction[j + k * count] +=
+                search->misfit[j] * scaled[k] + scaled[j] * (search->misfit[k] - along * scaled[k]);
         }
     }
 }
@@ -188,12 +199,15 @@ static void accept(gn_search *search, const gn_score *score) {
     best->value = score->value;
     best->noise = score->noise;
     best->gradient_noise = score->gradient_noise;
+    memcpy(best->push, score->push, bytes);
     memcpy(best->gradient, score->gradient, bytes);
     memcpy(best->hessian, score->hessian, bytes * (size_t)search->count);
     memcpy(search->best, search->trial, bytes);
 }
 
 gn_search_verdict gn_search_judge(gn_search *search, const gn_score *score) {
+    search->blind_trials += isinf(score->noise);
+    bool circling = search->blind_trials > BLIND_TRIALS;
     learn_correction(search, score);
     if (improves(search, score)) {
         accept(search, score);
@@ -204,15 +218,15 @@ gn_search_verdict gn_search_judge(gn_search *search, const gn_score *score) {
         if (settled) {
             return GN_SEARCH_DONE;
         }
-        search->radius = fmin(2 * search->radius, widest_radius);
+        search->radius = circling ? 0.8 * search->radius : fmin(2 * search->radius, widest_radius);
     } else {
         search->radius = largest(search->step, search->count) / 3;
-        if (search->radius < least_radius) {
-            return GN_SEARCH_STALLED;
-        }
+    }
+    if (search->radius < (circling ? least_blind_radius : least_radius)) {
+        return GN_SEARCH_STALLED;
     }
     newton_step(search);
-    hasten_tails(search);
+    hasten(search);
     set_trial(search);
     return GN_SEARCH_ON;
 }

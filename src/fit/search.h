@@ -10,6 +10,7 @@ typedef struct gn_score {
     double noise; /* in the value; infinite if only the gradient can be trusted */
     double gradient_noise;
     double *gradient, *hessian; /* a parameter whose entries are zero stays where it is */
+    double *push; /* each penalty's own term in the gradient: beta' S beta / (2 scale) */
 } gn_score;
 
 typedef struct gn_search {
@@ -20,6 +21,7 @@ typedef struct gn_search {
     double *best;
     gn_score at_best;
     double radius; /* the most that a step may change a parameter */
+    int blind_trials;
     double *correction; /* to the Hessian, once `scale` has brought that to a unit diagonal */
     double *step, *scale, *misfit, *values, *vectors, *memory;
 } gn_search;
