@@ -1,5 +1,6 @@
 /* fit. */
 #include "src/cli/commands.h"
+#include "src/cli/digits.h"
 #include "src/cli/folder.h"
 #include "src/cli/messages.h"
 #include "src/cli/problem.h"
@@ -159,6 +160,11 @@ bool cli_fit(gamnum_context *context, const cli_arguments *arguments) {
     bool ok = cli_problem_read(arguments, &problem) &&
               cli_succeeded(context, gamnum_design_create(context, cli_view(&problem.x), &design),
                             problem.x.name);
+    for (int i = 0; ok && problem.reml && i < arguments->penalty_count; i++) {
+        gamnum_view s = problem.penalties[i].s;
+        ok = cli_require_clear_rank(context,
+                                    &(cli_matrix){s.data, s.rows, s.cols, arguments->penalties[i]});
+    }
     if (ok) {
         problem.model.progress = choose_progress(context, &problem.model);
         ok = problem.y.cols > 1 ? fit_many(context, design, &problem.model, arguments)

@@ -3,6 +3,7 @@ gamnum_CFLAGS = $(SOURCE_CFLAGS)
 gamnum_LDADD = libgamnum.la
 gamnum_SOURCES = src/cli/main.c src/cli/commands.h
 gamnum_SOURCES += src/cli/arguments.c src/cli/arguments.h
+gamnum_SOURCES += src/cli/digits.c src/cli/digits.h
 gamnum_SOURCES += src/cli/factor.c
 gamnum_SOURCES += src/cli/fit.c
 gamnum_SOURCES += src/cli/folder.c src/cli/folder.h

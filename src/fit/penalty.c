@@ -150,8 +150,8 @@ static gamnum_status add_blocks(gn_penalties *penalties, gamnum_context *context
         int info = take_root(part, &block.root);
         if (info > 0 && !is_negligible(part, s)) {
             return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                           "pirls: penalty %" PRId64
-                           " is not positive semidefinite at row %" PRId64,
+                           "pirls: penalty %" PRId64 " is not positive semidefinite at row %" PRId64
+                           ", or was rounded to too few digits",
                            index + 1, first + info);
         }
         GN_CHECK(gn_lapack_status(context, info));

@@ -1,0 +1,74 @@
+#include "src/cli/digits.h"
+
+#include "src/cli/messages.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Shorter numbers were typed, and are exact. Longer ones are as good as a double. */
+enum { FEWEST_ROUNDED = 4, MOST_ROUNDED = 14 };
+
+static bool has_digits(double value, int digits) {
+    char text[32];
+    (void)snprintf(text, sizeof text, "%.*g", digits, value);
+    return strtod(text, NULL) == value;
+}
+
+/* Of the longest entry, or of a float if all were floats. */
+static int significant_digits(const cli_matrix *s) {
+    int digits = 1;
+    bool floats = true;
+    for (int64_t i = 0; i < s->rows * s->cols && (digits <= MOST_ROUNDED || floats); i++) {
+        double value = s->data[i];
+        floats &= fabs(value) <= FLT_MAX && (float)value == value;
+        while (value != 0 && digits <= MOST_ROUNDED && !has_digits(value, digits)) {
+            digits++;
+        }
+    }
+    return floats && digits > FLT_DIG + 1 ? FLT_DIG + 1 : digits;
+}
+
+/* With a unit diagonal, in rows of zeros too. Returns the largest sum of a row's sizes. */
+static double scale(const cli_matrix *s, const cli_matrix *scaled) {
+    double norm = 0;
+    for (int64_t j = 0; j < s->cols; j++) {
+        double sum = 0;
+        for (int64_t i = 0; i < s->rows; i++) {
+            double size = sqrt(fabs(*cli_at(s, i, i))) * sqrt(fabs(*cli_at(s, j, j)));
+            *cli_at(scaled, i, j) = size > 0 ? *cli_at(s, i, j) / size : i == j;
+            sum += fabs(*cli_at(scaled, i, j));
+        }
+        norm = fmax(norm, sum);
+    }
+    return norm;
+}
+
+bool cli_require_clear_rank(gamnum_context *context, const cli_matrix *s) {
+    int digits = significant_digits(s);
+    if (digits < FEWEST_ROUNDED || digits > MOST_ROUNDED) {
+        return true;
+    }
+    cli_matrix scaled = {0};
+    if (!cli_matrix_create(&scaled, s->name, s->rows, s->cols + 1)) {
+        return false;
+    }
+    double norm = scale(s, &scaled);
+    double *values = cli_at(&scaled, 0, s->cols);
+    bool ok =
+        cli_succeeded(context,
+                      gamnum_syevd(context, gamnum_matrix(scaled.data, s->rows, s->cols),
+                                   gamnum_vector(values, s->rows), gamnum_none(), gamnum_none()),
+                      s->name);
+    double least = INFINITY;
+    for (int64_t k = 0; k < s->rows; k++) {
+        least = fmin(least, fabs(values[k]));
+    }
+    free(scaled.data);
+    /* An eigenvalue that is zero to a double's precision shows that nothing was rounded. */
+    bool clear = least <= 16 * DBL_EPSILON * norm || least > 5 * pow(10, -digits) * norm;
+    return ok && (clear || CLI_FAIL("%s: %d digits are too few to tell this penalty's rank, which "
+                                    "--sp reml needs: save it with 17",
+                                    s->name, digits));
+}
