@@ -90,6 +90,7 @@ static gamnum_status fit_and_score(selection *work) {
     gn_score *score = &work->score;
     GN_CHECK(work->cold ? gn_start(fitter, gamnum_none()) : GAMNUM_OK);
     work->cold = true;
+    score->value = NAN;
     GN_CHECK(gn_descend(fitter));
     GN_CHECK(gn_laplace_score(&work->laplace, score));
     work->cold = fitter->here->rows.margin > 0; /* the barrier's path must be walked again */
@@ -105,12 +106,12 @@ static gamnum_status fit_and_score(selection *work) {
     return gn_shards_take_from(fitter->design, 0, &score->value, 1);
 }
 
-static gamnum_status try_next(selection *work, gn_search_verdict *verdict) {
+static gamnum_status try_next(selection *work) {
     gn_fitter *fitter = work->fitter;
     bool first = fitter->fit->reml_iterations++ == 0;
     GN_CHECK(first ? GAMNUM_OK : take_sp(work, work->search.trial));
     gamnum_status status = fit_and_score(work);
-    if (!first && (status == GAMNUM_NOT_CONVERGED || status == GAMNUM_NOT_FINITE)) {
+    if (!first && status == GAMNUM_NOT_CONVERGED) {
         work->score.value = INFINITY;
     } else {
         GN_CHECK(status);
@@ -119,28 +120,29 @@ static gamnum_status try_next(selection *work, gn_search_verdict *verdict) {
         return gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
                        "reml: the score is not finite at the first smoothing parameters");
     }
-    double news = gn_leads(fitter->design) ? gn_search_judge(&work->search, &work->score) : 0;
+    GN_CHECK(gn_leads(fitter->design) ? gn_search_judge(&work->search, &work->score) : GAMNUM_OK);
+    double news = work->search.verdict;
     GN_CHECK(gn_shards_take_from(fitter->design, 0, &news, 1));
-    *verdict = (gn_search_verdict)news;
+    work->search.verdict = (gn_search_verdict)news;
     return GAMNUM_OK;
 }
 
 /* Goes back to the best trial, which may be as good as the score's rounding or kinks allow. */
-static gamnum_status settle_for_best(selection *work, gn_search_verdict verdict) {
+static gamnum_status settle_for_best(selection *work) {
+    bool stalled = work->search.verdict == GN_SEARCH_STALLED;
     gn_fitter *fitter = work->fitter;
     GN_CHECK(take_sp(work, work->search.best));
     GN_CHECK(fit_and_score(work));
     double slope = gn_search_slope(&work->search);
     GN_CHECK(gn_shards_take_from(fitter->design, 0, &slope, 1));
-    if (verdict == GN_SEARCH_STALLED && slope <= 100 * work->search.tolerance) {
+    if (stalled && slope <= 100 * work->search.tolerance) {
         return GAMNUM_OK;
     }
     return gn_fail(fitter->design->context, GAMNUM_NOT_CONVERGED,
                    "reml: not converged after %" PRId64
                    " trials: %s, though the score still has a slope of %.3g in log sp%s",
                    fitter->fit->reml_iterations,
-                   verdict == GN_SEARCH_STALLED ? "no shorter step helps" : "the limit was reached",
-                   slope,
+                   stalled ? "no shorter step helps" : "the limit was reached", slope,
                    fitter->here->totals[GN_SUM_SATURATED] > 0
                        ? "; it is not smooth where means are at the edge of their range"
                        : "");
@@ -150,8 +152,9 @@ static gamnum_status equip(selection *work) {
     gn_fitter *fitter = work->fitter;
     int64_t count = fitter->penalties->count;
     work->memory = gn_zeros(2 * fitter->p + count * (count + 2));
-    if (!work->memory ||
-        !gn_search_open(&work->search, count, 10 * sqrt(fitter->model->tolerance))) {
+    GN_CHECK(gn_search_open(&work->search, fitter->design->context, count,
+                            10 * sqrt(fitter->model->tolerance)));
+    if (!work->memory) {
         return gn_no_memory(fitter->design->context);
     }
     work->data = work->memory;
@@ -171,11 +174,12 @@ static gamnum_status run(selection *work) {
     gn_fitter *fitter = work->fitter;
     gamnum_fit *fit = fitter->fit;
     GN_CHECK(equip(work));
-    gn_search_verdict verdict = GN_SEARCH_ON;
-    while (verdict == GN_SEARCH_ON && fit->reml_iterations < fitter->model->max_iterations) {
-        GN_CHECK(try_next(work, &verdict));
+    while (work->search.verdict == GN_SEARCH_ON &&
+           fit->reml_iterations < fitter->model->max_iterations) {
+        GN_CHECK(try_next(work));
     }
-    gamnum_status status = verdict == GN_SEARCH_DONE ? GAMNUM_OK : settle_for_best(work, verdict);
+    gamnum_status status =
+        work->search.verdict == GN_SEARCH_DONE ? GAMNUM_OK : settle_for_best(work);
     GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
     int64_t entries = fit->penalty_count * fit->penalty_count;
     fit->reml = work->score.value;

@@ -20,8 +20,10 @@ static const double least_eigenvalue = 1e-6;
 /* A term whose gradient is below this has about twice as many degrees of freedom left to lose. */
 static const double tail_gradient = 0.1;
 
-bool gn_search_open(gn_search *search, int64_t count, double tolerance) {
-    *search = (gn_search){.count = count,
+gamnum_status gn_search_open(gn_search *search, gamnum_context *context, int64_t count,
+                             double tolerance) {
+    *search = (gn_search){.context = context,
+                          .count = count,
                           .tolerance = tolerance,
                           .at_best.value = INFINITY,
                           .radius = widest_radius,
@@ -39,7 +41,7 @@ bool gn_search_open(gn_search *search, int64_t count, double tolerance) {
         search->vectors = search->at_best.hessian + count * count;
         search->correction = search->vectors + count * count;
     }
-    return search->memory != NULL;
+    return search->memory ? GAMNUM_OK : gn_no_memory(context);
 }
 
 void gn_search_close(gn_search *search) { free(search->memory); }
@@ -98,17 +100,15 @@ static void scale_hessian(gn_search *search) {
     }
 }
 
-/* Newton's step with each eigenvalue made positive, or else along the scaled gradient. */
-static void newton_step(gn_search *search) {
+/* Newton's step with each eigenvalue made positive. */
+static gamnum_status newton_step(gn_search *search) {
     int64_t count = search->count;
     const double *gradient = search->at_best.gradient;
     scale_hessian(search);
-    bool decomposed = gn_syevd(gamnum_matrix(search->vectors, count, count),
-                               gamnum_vector(search->values, count), true) == 0;
-    for (int64_t j = 0; j < count; j++) {
-        search->step[j] = decomposed ? 0 : -search->scale[j] * search->scale[j] * gradient[j];
-    }
-    for (int64_t k = 0; decomposed && k < count; k++) {
+    int info = gn_syevd(gamnum_matrix(search->vectors, count, count),
+                        gamnum_vector(search->values, count), true);
+    memset(search->step, 0, (size_t)count * sizeof *search->step);
+    for (int64_t k = 0; k < count; k++) {
         const double *vector = search->vectors + k * count;
         double along = 0;
         for (int64_t j = 0; j < count; j++) {
@@ -119,6 +119,7 @@ static void newton_step(gn_search *search) {
             search->step[j] += search->scale[j] * vector[j] * along;
         }
     }
+    return gn_lapack_status(search->context, info);
 }
 
 /* Newton's step along an exponential is always 1, however far there is to go. Where the penalty's
@@ -205,7 +206,7 @@ static void accept(gn_search *search, const gn_score *score) {
     memcpy(search->best, search->trial, bytes);
 }
 
-gn_search_verdict gn_search_judge(gn_search *search, const gn_score *score) {
+static gn_search_verdict weigh(gn_search *search, const gn_score *score) {
     search->blind_trials += isinf(score->noise);
     bool circling = search->blind_trials > BLIND_TRIALS;
     learn_correction(search, score);
@@ -222,11 +223,16 @@ gn_search_verdict gn_search_judge(gn_search *search, const gn_score *score) {
     } else {
         search->radius = largest(search->step, search->count) / 3;
     }
-    if (search->radius < (circling ? least_blind_radius : least_radius)) {
-        return GN_SEARCH_STALLED;
+    bool stalled = search->radius < (circling ? least_blind_radius : least_radius);
+    return stalled ? GN_SEARCH_STALLED : GN_SEARCH_ON;
+}
+
+gamnum_status gn_search_judge(gn_search *search, const gn_score *score) {
+    search->verdict = weigh(search, score);
+    if (search->verdict == GN_SEARCH_ON) {
+        GN_CHECK(newton_step(search));
+        hasten(search);
+        set_trial(search);
     }
-    newton_step(search);
-    hasten(search);
-    set_trial(search);
-    return GN_SEARCH_ON;
+    return GAMNUM_OK;
 }

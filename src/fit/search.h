@@ -13,10 +13,18 @@ typedef struct gn_score {
     double *push; /* each penalty's own term in the gradient: beta' S beta / (2 scale) */
 } gn_score;
 
+typedef enum gn_search_verdict {
+    GN_SEARCH_ON,
+    GN_SEARCH_DONE,   /* at the trial that was just judged */
+    GN_SEARCH_STALLED /* no step from `best` helps */
+} gn_search_verdict;
+
 typedef struct gn_search {
+    gamnum_context *context;
     int64_t count;
     double tolerance; /* of the gradient */
     double *trial;
+    gn_search_verdict verdict;
 
     double *best;
     gn_score at_best;
@@ -26,18 +34,14 @@ typedef struct gn_search {
     double *step, *scale, *misfit, *values, *vectors, *memory;
 } gn_search;
 
-typedef enum gn_search_verdict {
-    GN_SEARCH_ON,
-    GN_SEARCH_DONE,   /* at the trial that was just judged */
-    GN_SEARCH_STALLED /* no step from `best` helps */
-} gn_search_verdict;
-
-/* False if memory is short. A zeroed search may be closed, and one that failed to open must be. */
-bool gn_search_open(gn_search *search, int64_t count, double tolerance);
+/* A zeroed search may be closed, and one that failed to open must be. */
+gamnum_status gn_search_open(gn_search *search, gamnum_context *context, int64_t count,
+                             double tolerance);
 void gn_search_close(gn_search *search);
 
-/* Takes the score at `trial`, which must be finite the first time, and sets the next trial. */
-gn_search_verdict gn_search_judge(gn_search *search, const gn_score *score);
+/* Takes the score at `trial`, which must be finite the first time, and sets the verdict and the
+ * next trial. */
+gamnum_status gn_search_judge(gn_search *search, const gn_score *score);
 
 /* The largest entry of the gradient at `best`. */
 double gn_search_slope(const gn_search *search);

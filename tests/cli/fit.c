@@ -47,6 +47,31 @@ START_TEST(each_penalty_takes_its_own_smoothing_parameter) {
     ck_assert_double_eq_tol(value_of(output_of(MEAN "--penalty S.mtx"), "edf"), 4.0 / 6, 1e-12);
 }
 
+/* A random mean: REML makes its variance 9 - 14 / 3 / 4, beside a scale of 14 / 3. */
+START_TEST(reml_chooses_all_parameters_or_some) {
+    const double total = 14.0 / 3 / (9 - 14.0 / 12);
+    const char *summary = output_of(MEAN "--penalty S.mtx --sp reml");
+    ck_assert_double_eq_tol(value_of(summary, "sp"), total / 2, 1e-3);
+    ck_assert_double_eq_tol(value_of(summary, "reml"),
+                            2 + 2 * log(2 * M_PI) + 1.5 * log(14.0 / 3) + log(6), 1e-7);
+    summary = output_of(MEAN "--penalty S.mtx --penalty S.mtx --sp REML,0.125");
+    ck_assert_double_eq_tol(value_of(summary, "sp"), total / 2 - 0.125, 1e-3);
+    assert_contains(summary, " 0.125\n");
+    summary = output_of(MEAN "--penalty S.mtx --penalty S.mtx --sp reml");
+    ck_assert_double_eq_tol(value_of(summary, "edf"), 4 / (4 + total), 1e-3);
+}
+
+START_TEST(reml_refuses_a_penalty_whose_rank_was_rounded_away) {
+    const char *fit = "gamnum fit X.mtx y.mtx --penalty T.mtx --sp reml";
+    write_file("X.mtx", ARRAY "4 2\n1\n1\n1\n1\n1\n2\n3\n4\n");
+    write_file("T.mtx", ARRAY "2 2\n0.333334\n-1\n-1\n3\n");
+    assert_refused((refusal){fit, "T.mtx: 6 digits are too few"}, 1);
+    write_file("T.mtx", ARRAY "2 2\n0.33333333333333331\n-1\n-1\n3\n");
+    double edf = value_of(output_of(fit), "edf");
+    write_file("T.mtx", ARRAY "2 2\n12345\n-37035\n-37035\n111105\n");
+    ck_assert_double_eq_tol(value_of(output_of(fit), "edf"), edf, 1e-6);
+}
+
 START_TEST(weights_and_offset_are_used) {
     write_file("w.mtx", ARRAY "4 1\n2 1 1 0\n");
     output_of(MEAN "--weights w.mtx --offset ones.mtx --out .");
@@ -108,6 +133,8 @@ static const refusal bad_fits[] = {
     {"sed s/6/-6/ y.mtx >w.mtx && " MEAN "--weights w.mtx", "w.mtx: pirls: weights is -6 at row 4"},
     {MEAN "--penalty S.mtx --sp 0,5", "one value for each --penalty: it has 2, for 1"},
     {MEAN "--penalty S.mtx --sp -1", "--sp: \"-1\" is negative"},
+    {MEAN "--penalty S.mtx --sp reml,reml", "it has 2, for 1"},
+    {"gamnum fit ones.mtx Y.mtx --penalty S.mtx --sp reml", "one response, but Y.mtx has 2"},
     {MEAN "--penalty A.mtx", "A.mtx has 2 columns, but ones.mtx has 1"},
     {"gamnum fit A.mtx b.mtx --penalty S.mtx", "S.mtx has 1 columns, but A.mtx has 2"},
     {"gamnum fit A.mtx b.mtx --offset A.mtx", "A.mtx has 2 columns: expected one"},
@@ -158,6 +185,8 @@ void add_fit_tests(TCase *tests) {
     tcase_add_test(tests, the_demo_agrees_with_mgcv);
     tcase_add_test(tests, the_default_is_gaussian_with_standard_errors);
     tcase_add_test(tests, each_penalty_takes_its_own_smoothing_parameter);
+    tcase_add_test(tests, reml_chooses_all_parameters_or_some);
+    tcase_add_test(tests, reml_refuses_a_penalty_whose_rank_was_rounded_away);
     tcase_add_test(tests, weights_and_offset_are_used);
     tcase_add_test(tests, families_links_and_theta_are_used);
     tcase_add_test(tests, dropped_columns_and_separation_are_warnings);

@@ -1,6 +1,6 @@
 # Designs and fits need our own kernels on a GPU, so the stand-in driver does not run them.
 FIT_SUITES = tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_pirls
-FIT_SUITES += tests/fit/test_many tests/fit/test_shards
+FIT_SUITES += tests/fit/test_many tests/fit/test_reml tests/fit/test_shards
 
 if HAVE_CHECK
 tests_libharness_la_SOURCES += tests/fit/problem.c tests/fit/problem.h

@@ -82,6 +82,38 @@ void add_differences(fit_problem *problem, int64_t first, int64_t size, int orde
     problem->penalties[problem->model.penalty_count++] = (gamnum_penalty){s, first, sp};
 }
 
+fit_problem smooth_problem(family_and_link pair, int64_t n) {
+    fit_problem problem = random_problem(pair, n, 20, 21);
+    add_weights_and_offset(&problem, 22);
+    for (int64_t i = 0; i < n; i++) {
+        double place = 5 + 5 * random_at(24, (uint64_t)i);
+        double effect = 0.4 * sin(0.6 * place);
+        for (int64_t k = 1; k <= 10; k++) {
+            *cell(problem.x, i, 1 + k) = fmax(1 - fabs(place - (double)k), 0);
+        }
+        for (int64_t j = 12; j < 20; j++) {
+            effect += 0.08 * sin((double)j) * *cell(problem.x, i, j);
+        }
+        if (pair.family == GAMNUM_BINOMIAL) { /* its rows say less, and its log link has an edge */
+            effect = 2.5 * effect - (pair.link == GAMNUM_LINK_LOG ? 1.5 : 0);
+        }
+        *cell(problem.model.y, i, 0) =
+            draw(pair.family, 6 * exp(effect), random_at(25, (uint64_t)i));
+    }
+    add_differences(&problem, 2, 10, 2, 0);
+    add_differences(&problem, 12, 8, 1, 0);
+    add_differences(&problem, 14, 6, 0, 0);
+    problem.reml = true;
+    return problem;
+}
+
+void fix_sp(fit_problem *problem, const gamnum_fit *fit) {
+    for (int64_t j = 0; j < fit->penalty_count; j++) {
+        problem->penalties[j].sp = fit->sp[j];
+        problem->penalties[j].fixed = true;
+    }
+}
+
 gamnum_model model_of(const fit_problem *problem) {
     gamnum_model model = problem->model;
     model.penalties = problem->penalties;
@@ -94,7 +126,7 @@ const gamnum_fit *fit_with_status(const fit_problem *problem, gamnum_status stat
     gamnum_design *design = NULL;
     gamnum_model model = model_of(problem);
     assert_ok(gamnum_design_create(test_context(), problem->x, &design));
-    gamnum_status actual = gamnum_pirls(design, &model, &fit);
+    gamnum_status actual = (problem->reml ? gamnum_reml : gamnum_pirls)(design, &model, &fit);
     gamnum_design_free(design);
     gamnum_fit_free(previous);
     require(actual == status, "%s with the %s link gave %s, not %s: %s",

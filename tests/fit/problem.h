@@ -18,6 +18,7 @@ typedef struct fit_problem {
     gamnum_model model; /* its `penalties` is set when it is fitted */
     gamnum_penalty penalties[MOST_PENALTIES];
     gamnum_view roots[MOST_PENALTIES]; /* of small integers, so that s = root' root exactly */
+    bool reml;                         /* it is for gamnum_reml */
 } fit_problem;
 
 static inline double *cell(gamnum_view view, int64_t row, int64_t col) {
@@ -38,6 +39,13 @@ void add_weights_and_offset(fit_problem *problem, uint64_t seed);
 
 /* Penalizes the differences of this order, 0 for a ridge, of `size` coefficients. */
 void add_differences(fit_problem *problem, int64_t first, int64_t size, int order, double sp);
+
+/* For REML, in 20 columns: an intercept, a covariate, a curve in 10 hat functions, and 8 columns
+ * whose two penalties overlap. Four coefficients are unpenalized. */
+fit_problem smooth_problem(family_and_link pair, int64_t n);
+
+/* Holds each penalty at the fit's sp. */
+void fix_sp(fit_problem *problem, const gamnum_fit *fit);
 
 /* Fits in the test's context, and requires this status. The fit lasts until the next one. */
 const gamnum_fit *fit_with_status(const fit_problem *problem, gamnum_status status);

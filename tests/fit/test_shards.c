@@ -130,6 +130,36 @@ START_TEST(shards_give_the_answer_of_one_process) {
 }
 END_TEST
 
+static gamnum_status select_on_shard(gamnum_design *design, shard *own) {
+    return gamnum_reml(design, &own->model, &own->fit);
+}
+
+START_TEST(shards_choose_the_smoothing_of_one_process) {
+    fit_problem problem = sharded_problem(every_pair[_i % PAIR_COUNT]);
+    add_differences(&problem, 1, 5, 0, 0);
+    problem.reml = true;
+    for (int64_t i = 0; _i >= PAIR_COUNT && i < ROWS; i++) {
+        *cell(problem.x, i, 8) = 1 + 1e-7 * *cell(problem.x, i, 8);
+    }
+    const gamnum_fit *whole = fit_ok(&problem);
+    team all;
+    share_out(&all, &problem);
+    all.call = select_on_shard;
+    run_team(&all, GAMNUM_OK);
+    const gamnum_fit *first = all.shards[0].fit;
+    require_near(first->reml, whole->reml, 1e-6);
+    require_near(first->edf, whole->edf, 1e-6);
+    for (const shard *own = all.shards + 1; own < all.shards + SHARDS; own++) {
+        require_same_fit(own->fit, first, 0);
+        require(own->fit->reml == first->reml && own->fit->sp[1] == first->sp[1] &&
+                    own->fit->sp_hessian[3] == first->sp_hessian[3],
+                "the shards differ");
+        gamnum_fit_free(own->fit);
+    }
+    gamnum_fit_free(all.shards[0].fit);
+}
+END_TEST
+
 static gamnum_status own_loop(gamnum_design *design, shard *own) {
     gamnum_view w = own->model.weights;
     gamnum_view step = gamnum_vector(own->step, COLUMNS);
@@ -202,6 +232,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("shards");
     TCase *shards = add_case(suite, "shards");
     tcase_add_loop_test(shards, shards_give_the_answer_of_one_process, 0, 2 * PAIR_COUNT);
+    tcase_add_loop_test(shards, shards_choose_the_smoothing_of_one_process, 0, 2 * PAIR_COUNT);
     tcase_add_test(shards, products_and_steps_cover_all_rows);
     tcase_add_test(shards, shards_fail_together);
     return suite;

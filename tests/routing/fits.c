@@ -8,28 +8,41 @@
 enum { ROWS = 60, COLUMNS = 4 };
 
 static gamnum_view x;
-static gamnum_penalty penalty;
+static gamnum_penalty penalties[2];
 static gamnum_model model;
 static gamnum_design *design;
 static gamnum_fit *expected;
+static gamnum_status (*fit_model)(gamnum_design *, const gamnum_model *, gamnum_fit **);
 
 static void set_up_model(void) {
     x = scratch_batch(GAMNUM_F64, ROWS, COLUMNS, 1);
     random_fill(x, 1);
-    penalty = (gamnum_penalty){scratch_batch(GAMNUM_F64, 2, 2, 1), .first = 1, .sp = 0.5};
-    random_spd(penalty.s, 2);
+    penalties[0] =
+        (gamnum_penalty){scratch_batch(GAMNUM_F64, 2, 2, 1), .first = 1, .sp = 0.5, .fixed = true};
+    random_spd(penalties[0].s, 2);
+    penalties[1] = (gamnum_penalty){penalties[0].s, .first = 0, .sp = 0.5};
     model = (gamnum_model){.size = sizeof model,
                            .family = GAMNUM_POISSON,
                            .y = scratch_batch(GAMNUM_F64, ROWS, 1, 1),
-                           .penalties = &penalty,
-                           .penalty_count = 1};
+                           .penalties = penalties,
+                           .penalty_count = 2};
     for (int row = 0; row < ROWS; row++) {
         set_element(model.y, row, 0, 0, floor(exp(gn_element(x, row, 0)) + random_at(3, row) + 1));
     }
     assert_ok(gamnum_design_create(test_context(), x, &design));
-    assert_ok(gamnum_pirls(design, &model, &expected));
+    assert_ok(fit_model(design, &model, &expected));
     set_option("gpu_memory_limit", "8M");
     open_gates(test_context());
+}
+
+static void set_up_pirls(void) {
+    fit_model = gamnum_pirls;
+    set_up_model();
+}
+
+static void set_up_reml(void) {
+    fit_model = gamnum_reml;
+    set_up_model();
 }
 
 static void tear_down_model(void) {
@@ -40,7 +53,7 @@ static void tear_down_model(void) {
 /* Fits the model. Unless memory ran out, the answer must be the CPU's. */
 static gamnum_status fit_and_check(void) {
     gamnum_fit *fit = NULL;
-    gamnum_status status = gamnum_pirls(design, &model, &fit);
+    gamnum_status status = fit_model(design, &model, &fit);
     if (status == GAMNUM_OUT_OF_MEMORY && !fit) {
         return status;
     }
@@ -125,12 +138,17 @@ START_TEST(a_child_goes_on_with_its_parents_design) {
 }
 END_TEST
 
-void add_fit_cases(Suite *suite) {
-    TCase *fits = add_routing_case(suite, "fits");
+static void add_fit_case(Suite *suite, const char *name, SFun set_up) {
+    TCase *fits = add_routing_case(suite, name);
     tcase_set_tags(fits, "one_thread");
-    tcase_add_checked_fixture(fits, set_up_model, tear_down_model);
+    tcase_add_checked_fixture(fits, set_up, tear_down_model);
     tcase_add_test(fits, the_device_dies_at_every_call_of_a_fit);
     tcase_add_test(fits, device_memory_runs_out_at_every_call_of_a_fit);
     tcase_add_loop_test(fits, every_host_allocation_of_a_fit_fails, 0, 2);
     tcase_add_test(fits, a_child_goes_on_with_its_parents_design);
+}
+
+void add_fit_cases(Suite *suite) {
+    add_fit_case(suite, "fits", set_up_pirls);
+    add_fit_case(suite, "reml", set_up_reml);
 }
