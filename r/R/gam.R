@@ -101,6 +101,7 @@ checked_setup <- function(setup, given) {
   # A set-up keeps these in its call alone, or not at all, so they would go unnoticed.
   asked <- as.list(setup$cl)[-1]
   refuse_arguments(asked[!names(asked) %in% c(setup_arguments, "sp", "fit", "control", "method")])
+  refuse_arguments(Filter(Negate(is.null), setup[names(setup) == "H"]))
   if (is.character(asked$method)) {
     refuse_method(asked$method)
   }

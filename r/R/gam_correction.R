@@ -29,7 +29,7 @@ make_correction <- function(object, state) {
   edf2 <- object$edf + rowSums(correction * crossprod(object$R)) / object$scale
   list(
     Vc = object$Vp + in_prediction_basis(correction, state$prediction_map),
-    edf2 = if (sum(edf2) > sum(object$edf1)) object$edf1 else edf2
+    edf2 = if (isTRUE(sum(edf2) <= sum(object$edf1))) edf2 else object$edf1
   )
 }
 

@@ -1,4 +1,4 @@
-# The fields of a gam object that cost O(p^3) or O(n p^2) are worked out when they are first read.
+# The fields of a gam object that are dear, most of them O(p^3), are worked out when first read.
 # That happens in `$`, so mgcv's functions, and other packages', find them as they do in any gam.
 
 # What those fields are made from, in the basis of the fit, and then the fields themselves. It
@@ -92,8 +92,18 @@ make_hat <- function(object, state) {
   list(hat = object$weights * variances)
 }
 
+make_aic <- function(object, state) {
+  used <- object$prior.weights > 0
+  weights <- object$prior.weights[used]
+  trials <- binomial_trials(object$model[[1]])[used]
+  # Gamma's aic() takes its scale from the deviance that it is given.
+  is_gamma <- object$family$family == "Gamma"
+  deviance <- if (is_gamma) object$reml.scale * sum(weights) else object$deviance
+  misfit <- object$family$aic(object$y[used], trials, object$fitted.values[used], weights, deviance)
+  list(aic = misfit + 2 * sum(object$edf))
+}
+
 deferred_makers <- list(
   R = make_edf_fields, F = make_edf_fields, edf1 = make_edf_fields, Ve = make_edf_fields,
-  hat = make_hat,
-  Vc = make_correction, edf2 = make_correction
+  hat = make_hat, aic = make_aic, Vc = make_correction, edf2 = make_correction
 )

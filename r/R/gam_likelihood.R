@@ -16,18 +16,19 @@ observed_ratio <- function(family, y, eta, mu) {
   1 + (y - mu) * bend
 }
 
-binomial_trials <- function(setup) if (NCOL(setup$y) == 2) rowSums(setup$y) else rep(1, setup$n)
+binomial_trials <- function(response) {
+  if (NCOL(response) == 2) rowSums(response) else rep(1, NROW(response))
+}
 
 likelihood_fields <- function(setup, fit) {
   estimated <- has_scale(setup$family)
   scale <- if (estimated) fletcher_scale(setup$family, fit) else 1
-  reml_scale <- if (estimated) reml_scale(setup, fit) else 1
   list(
     deviance = fit$deviance,
     null.deviance = null_deviance(setup, fit),
     df.null = sum(fit$prior.weights > 0) - 1,
-    scale.estimated = estimated, sig2 = scale, scale = scale, reml.scale = reml_scale,
-    aic = family_aic(setup, fit, reml_scale) + 2 * fit$edf
+    scale.estimated = estimated, sig2 = scale, scale = scale,
+    reml.scale = if (estimated) reml_scale(setup, fit) else 1
   )
 }
 
@@ -76,15 +77,6 @@ reml_scale <- function(setup, fit) {
   scale
 }
 
-family_aic <- function(setup, fit, reml_scale) {
-  used <- fit$prior.weights > 0
-  weights <- fit$prior.weights[used]
-  # Gamma's aic() takes its scale from the deviance that it is given.
-  deviance <- if (setup$family$family == "Gamma") reml_scale * sum(weights) else fit$deviance
-  trials <- binomial_trials(setup)[used]
-  setup$family$aic(fit$y[used], trials, fit$fitted.values[used], weights, deviance)
-}
-
 # As in gam(), a model with no intercept is compared with the mean too.
 null_deviance <- function(setup, fit) {
   weights <- fit$prior.weights
@@ -95,7 +87,7 @@ null_deviance <- function(setup, fit) {
       weights = weights, offset = setup$offset
     ))$deviance)
   }
-  mu <- rep(stats::weighted.mean(fit$y, weights), setup$n)
+  mu <- rep(sum(weights * fit$y) / sum(weights), setup$n)
   sum(setup$family$dev.resids(fit$y, mu, weights)[weights > 0])
 }
 
@@ -106,7 +98,7 @@ trials_constant <- function(setup, fit) {
     return(0)
   }
   saturated_aic <- function(trials) setup$family$aic(fit$y, trials, fit$y, fit$prior.weights, 0)
-  (saturated_aic(binomial_trials(setup)) - saturated_aic(1)) / 2
+  (saturated_aic(binomial_trials(setup$y)) - saturated_aic(1)) / 2
 }
 
 # mgcv's Hessian of the score has a last row for the log of an unknown scale, which the library's

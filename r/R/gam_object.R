@@ -58,10 +58,12 @@ row_fields <- function(setup, fit) {
   # gam()'s working residuals are those of Newton's method.
   ratio <- observed_ratio(setup$family, y, eta, mu)
   ratio[ratio == 0] <- .Machine$double.eps
+  # R's links hold the slope at this floor, far above the weight that a separated row has left.
+  weightless <- prior == 0 | slope == .Machine$double.eps
   list(
     y = y, linear.predictors = eta, fitted.values = mu, prior.weights = prior,
     residuals = (y - mu) / (slope * ratio),
-    weights = ifelse(prior > 0, prior * slope^2 / setup$family$variance(mu), 0)
+    weights = replace(prior * slope^2 / setup$family$variance(mu), weightless, 0)
   )
 }
 

@@ -93,6 +93,11 @@ gam_penalties <- function(setup) {
       "anything but one smoothing parameter"
     ))
   }
+  # mgcv's set-up then has the rows of L in another order than the penalties.
+  is_mixed <- setup$n.paraPen > 0 && length(setup$S) > setup$n.paraPen
+  if (is_mixed && length(unlist(term_parameters(setup))) < length(setup$S)) {
+    abort("unsupported", "fit_gam() does not support `paraPen` with smooths and linked parameters")
+  }
   multipliers <- exp(unname(setup$lsp0))
   groups <- lapply(seq_len(ncol(links)), function(k) which(links[, k] == 1))
   fixed <- which(rowSums(links) == 0)

@@ -38,8 +38,9 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \code{\link[mgcv]{concurvity}} and \code{\link[mgcv]{gam.vcomp}} take it. Methods for linear models
   that would ignore the penalties, such as \code{drop1} and \code{confint}, give an error.
 
-  The fields \code{R}, \code{F}, \code{Ve}, \code{Vc}, \code{edf1}, \code{edf2} and \code{hat} are
-  computed when \code{$} or \code{[[} first reads them, and then kept. \code{names} does not list
+  The fields \code{R}, \code{F}, \code{Ve}, \code{Vc}, \code{edf1}, \code{edf2}, \code{hat} and
+  \code{aic} are computed when \code{$} or \code{[[} first reads them, and then kept, so the first
+  \code{summary} or \code{AIC} of a large fit takes longer than the next. \code{names} does not list
   them. The field \code{gamnum} is private.
 
   A fit holds the model frame but not the model matrix. It can be saved with \code{saveRDS}, and
@@ -69,8 +70,9 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
 }
 \section{Errors}{
   What is not supported gives an error of class \code{"gamnum_unsupported"} that names it: other
-  methods and arguments, a list of formulas, extended and quasi families, and a matrix \code{L} that
-  multiplies a penalty by anything but one smoothing parameter. \code{\link{pirls}} describes the
+  methods and arguments, a list of formulas, extended and quasi families, \code{paraPen} in a model
+  with smooths and linked parameters, and a matrix \code{L} that multiplies a penalty by anything but
+  one smoothing parameter. \code{\link{pirls}} describes the
   conditions of the fit itself.
 }
 \references{

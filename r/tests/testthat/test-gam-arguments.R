@@ -57,6 +57,16 @@ test_that("a set-up with what is not supported is refused", {
   refuses("GCV.Cp", method = "GCV.Cp")
   refuses("quasipoisson", family = quasipoisson)
   refuses("`L`", paraPen = list(month = list(diag(4), L = matrix(2))))
+
+  setup <- mgcv::gam(Ozone ~ s(Wind), data = ozone, fit = FALSE)
+  setup$H <- diag(10)
+  expect_error(fit_gam(G = setup), "`H`", class = "gamnum_unsupported")
+  expect_error(
+    fit_gam(Ozone ~ month + s(Wind, id = 1) + s(Temp, id = 1),
+      data = ozone, paraPen = list(month = list(diag(4)))
+    ),
+    "`paraPen`", class = "gamnum_unsupported"
+  )
 })
 
 test_that("a bad sp or formula is an error", {

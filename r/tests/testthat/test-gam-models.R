@@ -153,3 +153,23 @@ test_that("an aliased column is dropped by name and changes nothing", {
   expect_close(summary(aliased)$s.table, summary(plain)$s.table, 1e-5)
   expect_close(aliased$Vc[-3, -3] / max(plain$Vc), plain$Vc / max(plain$Vc), 1e-5)
 })
+
+test_that("separation and a perfect fit leave the degrees of freedom in range", {
+  expect_warning(
+    separated <- fit_gam(Wind > 10 ~ s(Wind), binomial, ozone),
+    class = "gamnum_separation"
+  )
+  perfect <- fit_gam(I(0 * Wind + 1) ~ s(Wind), data = ozone)
+  for (fit in list(separated, perfect)) {
+    df <- c(sum(fit$edf1), sum(fit$edf2))
+    expect_true(all(df > sum(fit$edf) - 1e-6 & df <= length(coef(fit))))
+  }
+})
+
+test_that("there may be more coefficients than rows", {
+  fit <- fit_gam(Volume ~ s(Girth, k = 20) + s(Height, k = 15), data = trees)
+  small <- fit_gam(Volume ~ s(Girth, k = 20) + Height, data = trees)
+  expect_gt(length(coef(fit)), nrow(trees))
+  expect_lte(fit$gcv.ubre, update(fit, sp = c(small$sp, 1e8))$gcv.ubre + 1e-3)
+  expect_close(sum(fit$hat), sum(fit$edf), 1e-6)
+})
