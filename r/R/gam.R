@@ -31,8 +31,8 @@ fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL,
   new_gam(setup, penalties, fit, call)
 }
 
-# pirls(), except that the score is wanted at fixed parameters too, and that the columns' names
-# come apart from X, since giving them to it would copy it.
+# pirls(), but with X'WX, and with the score at fixed parameters too. The columns' names come apart
+# from X, since giving them to it would copy it.
 fit_setup <- function(setup, penalties) {
   x <- as_double_matrix(setup$X, "X")
   limits <- formals(pirls)
@@ -43,9 +43,10 @@ fit_setup <- function(setup, penalties) {
   model <- c(model, read_response(setup$y, weights, model, nrow(x)))
   model$sp <- read_sp(penalties$sp, length(model$penalties))
   model$offset <- as_double_vector(setup$offset, "offset", nrow(x))
+  model$weights_at <- function(eta) fisher_weights(setup$family, model$weights, eta)
   fit <- .Call(C_fit, "reml", x, model)
   warn_of_fit(fit, setup$term.names)
-  describe_fit(fit, model, setup$family, rows = NULL, columns = NULL)
+  c(describe_fit(fit, model, setup$family, rows = NULL, columns = NULL), fit["information"])
 }
 
 backquoted <- function(names) paste0("`", names, "`", collapse = ", ")

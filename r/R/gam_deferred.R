@@ -10,6 +10,7 @@ deferred_state <- function(setup, penalties, fit) {
     mgcv = asNamespace("mgcv"),
     beta = as.vector(fit$coefficients),
     inverse = unname(fit$covariance),
+    lower_information = fit$information,
     prediction_map = setup[["P"]],
     unpenalized = setdiff(
       seq_len(ncol(setup$X)), c(fit$dropped, unlist(Map(penalty_columns, setup$S, setup$off)))
@@ -71,9 +72,8 @@ fold_rows <- function(object, state, total, step) {
 }
 
 make_edf_fields <- function(object, state) {
-  information <- fold_rows(object, state, 0, function(total, x, rows) {
-    total + crossprod(x * sqrt(object$weights[rows]))
-  })
+  information <- state$lower_information + t(state$lower_information)
+  diag(information) <- diag(information) / 2
   shrinkage <- state$inverse %*% information
   # These columns are known exactly, and are where collinear covariates would cost digits.
   shrinkage[, state$unpenalized] <- diag(nrow(shrinkage))[, state$unpenalized]

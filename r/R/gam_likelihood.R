@@ -6,6 +6,14 @@ variance_slope <- function(family, mu) {
   (family$variance(mu + step) - family$variance(mu - step)) / (2 * step)
 }
 
+fisher_weights <- function(family, prior, eta, mu = family$linkinv(eta)) {
+  slope <- family$mu.eta(eta)
+  weights <- prior * slope^2 / family$variance(mu)
+  # R's links hold the slope at this floor, far above the weight that a separated row has left. A
+  # row on the very edge of the link's range has no finite weight.
+  replace(weights, slope == .Machine$double.eps | !is.finite(weights), 0)
+}
+
 # Each row's observed information over its expected information: just 1 for a canonical link.
 observed_ratio <- function(family, y, eta, mu) {
   family <- mgcv::fix.family.link(family)

@@ -54,16 +54,13 @@ row_fields <- function(setup, fit) {
   eta <- as.vector(fit$linear.predictors)
   mu <- as.vector(fit$fitted.values)
   prior <- as.vector(fit$prior.weights)
-  slope <- setup$family$mu.eta(eta)
   # gam()'s working residuals are those of Newton's method.
   ratio <- observed_ratio(setup$family, y, eta, mu)
   ratio[ratio == 0] <- .Machine$double.eps
-  # R's links hold the slope at this floor, far above the weight that a separated row has left.
-  weightless <- prior == 0 | slope == .Machine$double.eps
   list(
     y = y, linear.predictors = eta, fitted.values = mu, prior.weights = prior,
-    residuals = (y - mu) / (slope * ratio),
-    weights = replace(prior * slope^2 / setup$family$variance(mu), weightless, 0)
+    residuals = (y - mu) / (setup$family$mu.eta(eta) * ratio),
+    weights = fisher_weights(setup$family, prior, eta, mu)
   )
 }
 

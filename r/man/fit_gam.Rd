@@ -39,9 +39,9 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   that would ignore the penalties, such as \code{drop1} and \code{confint}, give an error.
 
   The fields \code{R}, \code{F}, \code{Ve}, \code{Vc}, \code{edf1}, \code{edf2}, \code{hat} and
-  \code{aic} are computed when \code{$} or \code{[[} first reads them, and then kept, so the first
-  \code{summary} or \code{AIC} of a large fit takes longer than the next. \code{names} does not list
-  them. The field \code{gamnum} is private.
+  \code{aic} are computed when \code{$} or \code{[[} first reads them, and then kept.
+  \code{names} does not list them. \code{hat}, and under a link that is not canonical \code{Vc} and
+  \code{edf2}, take a pass over the rows. The field \code{gamnum} is private.
 
   A fit holds the model frame but not the model matrix. It can be saved with \code{saveRDS}, and
   read by this or any later release of gamnum.

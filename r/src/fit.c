@@ -11,7 +11,8 @@ typedef struct fitting {
     const char *method;
     gamnum_view x;
     gamnum_model model;
-    SEXP unwinding; /* holds an interrupt until the library has returned */
+    SEXP weights_at; /* NULL, or an R function from eta to the weights of an X'WX to return */
+    SEXP unwinding;  /* holds an interrupt until the library has returned */
     bool interrupted;
     gamnum_design *design;
     gamnum_fit *fit;
@@ -93,7 +94,7 @@ static gamnum_model read_model(SEXP given) {
 #define COUNT(name) gnr_put(list, #name, gnr_counts(&fit->name, 1))
 
 static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
-    SEXP list = PROTECT(gnr_list(21));
+    SEXP list = PROTECT(gnr_list(22));
     int64_t m = fit->penalty_count;
     gnr_put(list, "message", message);
     gnr_put(list, "converged", Rf_ScalarLogical(fit->status == GAMNUM_OK));
@@ -141,6 +142,18 @@ static SEXP fits_as_list(const gamnum_fits *fits, SEXP message) {
     return list;
 }
 
+/* The lower triangle of X'WX, taken while the design is still on its device. */
+static void put_information(SEXP list, const fitting *work) {
+    SEXP call = PROTECT(Rf_lang2(work->weights_at, gnr_field(list, "eta")));
+    SEXP weights = PROTECT(Rf_eval(call, R_BaseEnv));
+    int p = (int)work->x.cols;
+    SEXP information = gnr_put(list, "information", Rf_allocMatrix(REALSXP, p, p));
+    gamnum_view none = gnr_view(R_NilValue);
+    gnr_check(work->context, gamnum_design_crossprod(work->design, gnr_view(weights), none,
+                                                     gnr_view(information), none));
+    UNPROTECT(2);
+}
+
 static gamnum_status call_library(fitting *work) {
     if (strcmp(work->method, "pirls_many") == 0) {
         return gamnum_pirls_many(work->design, &work->model, &work->fits);
@@ -158,8 +171,12 @@ static SEXP run(void *data) {
     }
     gnr_check(work->context, work->fit || work->fits ? GAMNUM_OK : status);
     SEXP message = PROTECT(Rf_mkString(gamnum_message(work->context)));
-    SEXP list = work->fit ? fit_as_list(work->fit, message) : fits_as_list(work->fits, message);
-    UNPROTECT(1);
+    SEXP list =
+        PROTECT(work->fit ? fit_as_list(work->fit, message) : fits_as_list(work->fits, message));
+    if (!Rf_isNull(work->weights_at)) {
+        put_information(list, work);
+    }
+    UNPROTECT(2);
     return list;
 }
 
@@ -174,7 +191,8 @@ SEXP gnr_fit(SEXP method, SEXP x, SEXP model) {
     fitting work = {.context = gnr_session(),
                     .method = CHAR(STRING_ELT(method, 0)),
                     .x = gnr_view(x),
-                    .model = read_model(model)};
+                    .model = read_model(model),
+                    .weights_at = gnr_field(model, "weights_at")};
     work.model.progress = poll_interrupt;
     work.model.progress_data = &work;
     work.unwinding = PROTECT(R_MakeUnwindCont());
