@@ -9,15 +9,20 @@
 /* At the start, the data decide this share of a penalized coefficient. */
 static const double first_share = 0.4;
 
-/* In log sp. From further off, a given start would see no slope to come back by. */
-static const double furthest_start = 15;
+/* Of a penalty's largest diagonal entry: less may be rounding. */
+static const double covered_share = 1e-12;
+
+/* In log sp. From far off, a start would see no slope to come back by. */
+static const double furthest_start = 6;
+static const double furthest_given_start = 15;
 
 typedef struct selection {
     gn_fitter *fitter;
     gn_laplace laplace;
     gn_search search;
     gn_score score;
-    double *data, *diagonal; /* p: of X'WX at the start, and of one penalty */
+    double *data, *diagonal, *total; /* diagonals: of X'WX at the start, one penalty, and all */
+    double *balances;
     double *memory;
     bool cold; /* the last fit is no start for the next */
 } selection;
@@ -26,13 +31,13 @@ static bool is_free(const gn_fitter *fitter, int64_t penalty) {
     return !fitter->model->penalties[penalty].fixed;
 }
 
-/* The log sp at which the mean of data / (data + sp diagonal) is first_share, over the columns that
- * the penalty really covers; 0 if there are none. */
-static double balanced_log_sp(const selection *work) {
+/* The log of the multiple of `diagonal` that leaves the data first_share of a column, on average
+ * over those that it really covers; 0 if there are none. */
+static double balance(const selection *work, const double *diagonal) {
     int64_t p = work->fitter->p;
     double most = 0;
     for (int64_t j = 0; j < p; j++) {
-        most = gn_larger(work->diagonal[j] / work->data[j], most);
+        most = gn_larger(diagonal[j] / work->data[j], most);
     }
     if (!(most > 0 && isfinite(most))) {
         return 0;
@@ -41,34 +46,67 @@ static double balanced_log_sp(const selection *work) {
     double high = 40;
     while (high - low > 1e-6) {
         double middle = (low + high) / 2;
-        double sp = exp(middle);
+        double multiple = exp(middle);
         double excess = 0;
         for (int64_t j = 0; j < p; j++) {
-            double ratio = work->diagonal[j] / work->data[j] / most;
-            excess += ratio > 1e-12 ? 1 / (1 + sp * ratio) - first_share : 0;
+            double ratio = diagonal[j] / work->data[j] / most;
+            excess += ratio > covered_share ? 1 / (1 + multiple * ratio) - first_share : 0;
         }
         *(excess > 0 ? &low : &high) = middle;
     }
     return low - log(most);
 }
 
+/* Adds a multiple of `diagonal` to the total, such that it sums to what the data do over the
+ * columns that it covers, and returns the multiple's log. */
+static double match_data(const selection *work) {
+    int64_t p = work->fitter->p;
+    double most = DBL_MIN;
+    for (int64_t j = 0; j < p; j++) {
+        most = gn_larger(work->diagonal[j], most);
+    }
+    double data = 0;
+    double penalty = 0;
+    for (int64_t j = 0; j < p; j++) {
+        data += work->diagonal[j] > covered_share * most ? work->data[j] : 0;
+        penalty += work->diagonal[j];
+    }
+    double multiple = data > 0 ? data / penalty : 1;
+    for (int64_t j = 0; j < p; j++) {
+        work->total[j] += multiple * work->diagonal[j];
+    }
+    return log(multiple);
+}
+
+static double clamp(double value, double middle, double reach) {
+    return fmin(fmax(value, middle - reach), middle + reach);
+}
+
+/* Matching the data and then balancing all penalties at once starts near where mgcv does, so that
+ * of several minima the same one is mostly found. Each penalty's own balance is the safeguard,
+ * since that does not depend on the columns' scales. */
 static void choose_start(selection *work) {
-    const gn_fitter *fitter = work->fitter;
-    const gn_penalties *penalties = fitter->penalties;
+    const gn_penalties *penalties = work->fitter->penalties;
     const gn_penalty_block *block = penalties->blocks;
     const gn_penalty_block *end = block + penalties->block_count;
+    double *start = work->search.trial;
     for (int64_t index = 0; index < penalties->count; index++) {
-        memset(work->diagonal, 0, (size_t)fitter->p * sizeof(double));
+        memset(work->diagonal, 0, (size_t)penalties->p * sizeof(double));
         for (; block < end && block->penalty == index; block++) {
             const double *root = block->root.data;
             for (int64_t i = 0; i < gn_elements(block->root); i++) {
                 work->diagonal[block->first + i % block->root.rows] += root[i] * root[i];
             }
         }
-        double balanced = balanced_log_sp(work);
-        double given = penalties->sp[index] > 0 ? log(penalties->sp[index]) : balanced;
-        work->search.trial[index] =
-            fmin(fmax(given, balanced - furthest_start), balanced + furthest_start);
+        work->balances[index] = balance(work, work->diagonal);
+        start[index] = match_data(work);
+    }
+    double common = balance(work, work->total);
+    for (int64_t index = 0; index < penalties->count; index++) {
+        double given = penalties->sp[index];
+        start[index] = given > 0
+                           ? clamp(log(given), work->balances[index], furthest_given_start)
+                           : clamp(start[index] + common, work->balances[index], furthest_start);
     }
 }
 
@@ -151,7 +189,7 @@ static gamnum_status settle_for_best(selection *work) {
 static gamnum_status equip(selection *work) {
     gn_fitter *fitter = work->fitter;
     int64_t count = fitter->penalties->count;
-    work->memory = gn_zeros(2 * fitter->p + count * (count + 2));
+    work->memory = gn_zeros(3 * fitter->p + count * (count + 3));
     GN_CHECK(gn_search_open(&work->search, fitter->design->context, count,
                             10 * sqrt(fitter->model->tolerance)));
     if (!work->memory) {
@@ -159,7 +197,9 @@ static gamnum_status equip(selection *work) {
     }
     work->data = work->memory;
     work->diagonal = work->data + fitter->p;
-    work->score.push = work->diagonal + fitter->p;
+    work->total = work->diagonal + fitter->p;
+    work->balances = work->total + fitter->p;
+    work->score.push = work->balances + count;
     work->score.gradient = work->score.push + count;
     work->score.hessian = work->score.gradient + count;
     if (gn_leads(fitter->design)) {

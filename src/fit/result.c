@@ -76,7 +76,8 @@ static gamnum_status take_statistics(gn_fitter *fitter) {
         double inflation = 0;
         GN_CHECK(gn_leads(design) ? invert_normal_equations(fitter, &inflation) : GAMNUM_OK);
         GN_CHECK(gn_shards_take_from(design, 0, &inflation, 1));
-        if (!(inflation < GN_RESULT_INFLATION)) {
+        /* A search that ends at slopes of 1e-4 has no use for more than five digits. */
+        if (!(inflation < (fitter->selects ? GN_STEP_INFLATION : GN_RESULT_INFLATION))) {
             fitter->why_qr =
                 "switched to QR: edf and logdet would lose digits in the normal equations";
         }
