@@ -17,7 +17,10 @@ new_condition <- function(class, kind, message, ...) {
 
 # The call by which the user's code came into this package.
 user_call <- function() {
-  is_ours <- function(frame) identical(environment(sys.function(frame)), environment(user_call))
+  is_ours <- function(frame) {
+    home <- environment(sys.function(frame))
+    !is.null(home) && identical(topenv(home), environment(user_call))
+  }
   parents <- sys.parents()
   frame <- sys.nframe()
   repeat {

@@ -41,6 +41,7 @@ test_that("a response that fails disturbs no other", {
     class = "gamnum_failed_responses"
   )
   expect_identical(warning$items, 2:3)
+  expect_identical(conditionCall(warning), quote(pirls_many(x, y, poisson)))
   expect_identical(many$status, c("ok", "not_finite", "invalid_argument", "ok"))
   expect_identical(many$coefficients[, 2], c(NA_real_, NA_real_))
   expect_like_single_fits(many, function(k) pirls(x, y[, k], poisson), c(1, 4))
