@@ -40,7 +40,7 @@ include tests/cli/local.mk
 include doc/local.mk
 
 # The R package reaches the library's sources through links, which tar follows.
-EXTRA_DIST += r
+EXTRA_DIST += r tests/client
 dist-hook:
 	cd $(distdir)/r && chmod -R u+w . && ./cleanup
 
