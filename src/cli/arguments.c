@@ -78,6 +78,8 @@ static bool take_flag(int code, gamnum_context *context, cli_arguments *argument
     }
     if (flag == CLI_PENALTY) {
         arguments->penalties[arguments->penalty_count++] = optarg;
+    } else if (flag == CLI_SP) {
+        arguments->sp_lists[arguments->sp_list_count++] = optarg;
     }
     arguments->flag[flag] = optarg ? optarg : "";
     return !optarg || *optarg || CLI_FAIL("--%s is empty", flags[flag].name);
@@ -118,10 +120,11 @@ static const cli_command *find_command(const char *name) {
 }
 
 bool cli_parse_arguments(int argc, char **argv, gamnum_context *context, cli_arguments *arguments) {
-    arguments->penalties = calloc((size_t)argc, sizeof *arguments->penalties);
+    arguments->penalties = calloc(2 * (size_t)argc, sizeof *arguments->penalties);
     if (!arguments->penalties) {
         return CLI_FAIL("out of memory");
     }
+    arguments->sp_lists = arguments->penalties + argc;
     argv[0] = "gamnum"; /* starts getopt's messages */
     if (!take_flags(argc, argv, context, arguments)) {
         return false;

@@ -41,7 +41,8 @@ struct cli_arguments {
     char *const *operand;
     const char *flag[CLI_FLAG_COUNT]; /* its last value, or NULL if it was not given */
     const char **penalties;           /* every --penalty; for free() */
-    int penalty_count;
+    const char **sp_lists;            /* every --sp; in the same allocation */
+    int penalty_count, sp_list_count;
 };
 
 /* Fills `arguments`, which start zeroed, and sets the library's options, or says what is wrong. */

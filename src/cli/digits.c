@@ -10,6 +10,9 @@
 /* Shorter numbers were typed, and are exact. Longer ones are as good as a double. */
 enum { FEWEST_ROUNDED = 4, MOST_ROUNDED = 14 };
 
+/* Rounding to more digits can leave an eigenvalue that is zero to a double's precision. */
+enum { MOST_SEEN_EXACT = 10 };
+
 static bool has_digits(double value, int digits) {
     char text[32];
     (void)snprintf(text, sizeof text, "%.*g", digits, value);
@@ -45,6 +48,21 @@ static double scale(const cli_matrix *s, const cli_matrix *scaled) {
     return norm;
 }
 
+/* An eigenvalue that is zero to a double's precision suggests that nothing was rounded. But
+ * rounding may spare one null vector and not the next, which then lies far below the real ones. */
+static bool has_clear_rank(const double *ascending, int64_t count, double norm, int digits) {
+    double zero = 16 * DBL_EPSILON * norm;
+    double rounding = 5 * pow(10, -digits) * norm;
+    if (count == 0 || ascending[0] > rounding || ascending[0] < -fmax(rounding, 1e-7)) {
+        return true; /* the library refuses one that is plainly indefinite */
+    }
+    bool exact = digits <= MOST_SEEN_EXACT && fabs(ascending[0]) <= zero;
+    for (int64_t k = 1; k + 1 < count && ascending[k] <= rounding; k++) {
+        exact &= ascending[k] <= zero || ascending[k + 1] < 100 * ascending[k];
+    }
+    return exact;
+}
+
 bool cli_require_clear_rank(gamnum_context *context, const cli_matrix *s) {
     int digits = significant_digits(s);
     if (digits < FEWEST_ROUNDED || digits > MOST_ROUNDED) {
@@ -61,13 +79,8 @@ bool cli_require_clear_rank(gamnum_context *context, const cli_matrix *s) {
                       gamnum_syevd(context, gamnum_matrix(scaled.data, s->rows, s->cols),
                                    gamnum_vector(values, s->rows), gamnum_none(), gamnum_none()),
                       s->name);
-    double least = INFINITY;
-    for (int64_t k = 0; k < s->rows; k++) {
-        least = fmin(least, fabs(values[k]));
-    }
+    bool clear = has_clear_rank(values, s->rows, norm, digits);
     free(scaled.data);
-    /* An eigenvalue that is zero to a double's precision shows that nothing was rounded. */
-    bool clear = least <= 16 * DBL_EPSILON * norm || least > 5 * pow(10, -digits) * norm;
     return ok && (clear || CLI_FAIL("%s: %d digits are too few to tell this penalty's rank, which "
                                     "--sp reml needs: save it with 17",
                                     s->name, digits));

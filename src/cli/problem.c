@@ -46,27 +46,33 @@ static bool read_family(const cli_arguments *arguments, gamnum_model *model) {
     return cli_flag_real(arguments, CLI_THETA, &model->theta);
 }
 
-/* Each entry is a number or "reml", and that word alone stands for all. */
-static bool read_smoothing(const char *list, cli_problem *problem, int penalty_count) {
+static const char *trimmed(char *text) {
+    for (size_t end = strlen(text); end > 0 && text[end - 1] == ' '; end--) {
+        text[end - 1] = '\0';
+    }
+    return text + strspn(text, " ");
+}
+
+/* Each entry is a number or "reml". *count goes on from the lists before this one. */
+static bool read_smoothing(const char *list, cli_problem *problem, int *count) {
     char *copy = strdup(list);
     bool ok = copy || CLI_FAIL("out of memory");
-    int count = 0;
-    for (char *rest = copy; ok && rest; count++) {
-        const char *text = strsep(&rest, ",");
+    for (char *rest = copy; ok && rest; ++*count) {
+        const char *text = trimmed(strsep(&rest, ","));
         double sp = 0;
-        bool chosen = strcasecmp(text + strspn(text, " "), "reml") == 0;
+        bool chosen = strcasecmp(text, "reml") == 0;
         problem->reml |= chosen;
-        const char *defect = chosen ? NULL : cli_parse_real(text, &sp);
-        if (defect || sp < 0) {
-            ok = CLI_FAIL("--sp: \"%s\" %s", text, defect ? defect : "is negative");
-        } else if (count < penalty_count) {
-            problem->penalties[count] = (gamnum_penalty){.sp = sp, .fixed = !chosen};
+        if (!*text) {
+            ok = CLI_FAIL("--sp: \"%s\" has an empty entry", list);
+        } else if (!chosen && (cli_parse_real(text, &sp) || sp < 0)) {
+            ok = CLI_FAIL("--sp: \"%s\" is %s", text,
+                          sp < 0 ? "negative" : "neither a finite number nor reml");
+        } else if (*count < problem->model.penalty_count) {
+            problem->penalties[*count] = (gamnum_penalty){.sp = sp, .fixed = !chosen};
         }
     }
     free(copy);
-    return ok && (count == penalty_count || (count == 1 && problem->reml) ||
-                  CLI_FAIL("--sp needs one value for each --penalty: it has %d, for %d", count,
-                           penalty_count));
+    return ok;
 }
 
 static bool prepare_penalties(const cli_arguments *arguments, cli_problem *problem) {
@@ -77,11 +83,18 @@ static bool prepare_penalties(const cli_arguments *arguments, cli_problem *probl
     }
     problem->model.penalties = problem->penalties;
     problem->model.penalty_count = count;
-    const char *list = arguments->flag[CLI_SP];
-    for (int i = 0; !list && i < count; i++) {
+    int given = 0;
+    for (int i = 0; i < arguments->sp_list_count; i++) {
+        if (!read_smoothing(arguments->sp_lists[i], problem, &given)) {
+            return false;
+        }
+    }
+    for (int i = 0; given == 0 && i < count; i++) {
         problem->penalties[i].sp = 1;
     }
-    return !list || read_smoothing(list, problem, count);
+    /* "reml" alone stands for all. */
+    return given == 0 || given == count || (given == 1 && problem->reml) ||
+           CLI_FAIL("--sp needs one value for each --penalty: it has %d, for %d", given, count);
 }
 
 static bool read_penalty(const char *path, const cli_matrix *x, gamnum_penalty *penalty) {

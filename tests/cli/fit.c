@@ -44,6 +44,8 @@ START_TEST(each_penalty_takes_its_own_smoothing_parameter) {
     ck_assert_double_eq_tol(value_of(summary, "deviance"), 30, 1e-12);
     ck_assert_double_eq_tol(value_of(summary, "penalized_deviance"), 38, 1e-12);
     ck_assert_double_eq_tol(value_of(summary, "logdet"), log(12), 1e-12);
+    summary = output_of(MEAN "--penalty S.mtx --sp 3 --penalty T.mtx --sp 2");
+    ck_assert_double_eq_tol(value_of(summary, "logdet"), log(12), 1e-12);
     ck_assert_double_eq_tol(value_of(output_of(MEAN "--penalty S.mtx"), "edf"), 4.0 / 6, 1e-12);
 }
 
@@ -57,6 +59,10 @@ START_TEST(reml_chooses_all_parameters_or_some) {
     summary = output_of(MEAN "--penalty S.mtx --penalty S.mtx --sp REML,0.125");
     ck_assert_double_eq_tol(value_of(summary, "sp"), total / 2 - 0.125, 1e-3);
     assert_contains(summary, " 0.125\n");
+    assert_contains(output_of(MEAN "--penalty S.mtx --penalty S.mtx --sp ' reml , 0.125 '"),
+                    " 0.125\n");
+    assert_contains(output_of(MEAN "--penalty S.mtx --sp 0.125 --penalty S.mtx --sp reml"),
+                    "\nsp 0.125 ");
     summary = output_of(MEAN "--penalty S.mtx --penalty S.mtx --sp reml");
     ck_assert_double_eq_tol(value_of(summary, "edf"), 4 / (4 + total), 1e-3);
 }
@@ -70,6 +76,16 @@ START_TEST(reml_refuses_a_penalty_whose_rank_was_rounded_away) {
     double edf = value_of(output_of(fit), "edf");
     write_file("T.mtx", ARRAY "2 2\n12345\n-37035\n-37035\n111105\n");
     ck_assert_double_eq_tol(value_of(output_of(fit), "edf"), edf, 1e-6);
+}
+
+/* Rounding spares one null vector of two, and then is itself as small as a double's. */
+START_TEST(a_zero_eigenvalue_does_not_hide_rounding) {
+    const char *fit = "gamnum fit X.mtx y.mtx --penalty T.mtx --sp reml";
+    write_file("X.mtx", ARRAY "4 3\n1\n1\n1\n1\n1\n2\n3\n4\n1\n4\n9\n16\n");
+    write_file("T.mtx", ARRAY "3 3\n0.333334\n0.333334\n-1\n0.333334\n0.333334\n-1\n-1\n-1\n3\n");
+    assert_refused((refusal){fit, "T.mtx: 6 digits are too few"}, 1);
+    write_file("T.mtx", ARRAY "3 3\n0.33333333333334\n0\n-1\n0\n0\n0\n-1\n0\n3\n");
+    assert_refused((refusal){fit, "T.mtx: 14 digits are too few"}, 1);
 }
 
 START_TEST(weights_and_offset_are_used) {
@@ -133,6 +149,9 @@ static const refusal bad_fits[] = {
     {"sed s/6/-6/ y.mtx >w.mtx && " MEAN "--weights w.mtx", "w.mtx: pirls: weights is -6 at row 4"},
     {MEAN "--penalty S.mtx --sp 0,5", "one value for each --penalty: it has 2, for 1"},
     {MEAN "--penalty S.mtx --sp -1", "--sp: \"-1\" is negative"},
+    {MEAN "--penalty S.mtx --sp auto", "\"auto\" is neither a finite number nor reml"},
+    {MEAN "--penalty S.mtx --sp reml,", "--sp: \"reml,\" has an empty entry"},
+    {MEAN "--penalty S.mtx --sp 1 --sp 2", "it has 2, for 1"},
     {MEAN "--penalty S.mtx --sp reml,reml", "it has 2, for 1"},
     {"gamnum fit ones.mtx Y.mtx --penalty S.mtx --sp reml", "one response, but Y.mtx has 2"},
     {MEAN "--penalty A.mtx", "A.mtx has 2 columns, but ones.mtx has 1"},
@@ -187,6 +206,7 @@ void add_fit_tests(TCase *tests) {
     tcase_add_test(tests, each_penalty_takes_its_own_smoothing_parameter);
     tcase_add_test(tests, reml_chooses_all_parameters_or_some);
     tcase_add_test(tests, reml_refuses_a_penalty_whose_rank_was_rounded_away);
+    tcase_add_test(tests, a_zero_eigenvalue_does_not_hide_rounding);
     tcase_add_test(tests, weights_and_offset_are_used);
     tcase_add_test(tests, families_links_and_theta_are_used);
     tcase_add_test(tests, dropped_columns_and_separation_are_warnings);
