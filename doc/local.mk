@@ -2,9 +2,12 @@ dist_man_MANS = doc/gamnum.1
 EXTRA_DIST += doc/demo doc/examples
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/doc/*.md $(srcdir)/doc/*.svg))
 
-# Builds the example as a user would, against what was installed.
-CLEANFILES += example-solve
+# Builds the examples as a user would, against what was installed. The fit's figures are mgcv's.
+CLEANFILES += example-solve example-fit
 installcheck-local:
-	$(CC) $(CFLAGS) -o example-solve $(srcdir)/doc/examples/solve.c \
-	    $$(PKG_CONFIG_PATH='$(pkgconfigdir)' $(PKG_CONFIG) --cflags --libs gamnum)
+	for name in solve fit; do \
+	    $(CC) $(CFLAGS) -o example-$$name $(srcdir)/doc/examples/$$name.c \
+	        $$(PKG_CONFIG_PATH='$(pkgconfigdir)' $(PKG_CONFIG) --cflags --libs gamnum) -lm || exit; \
+	done
 	LD_LIBRARY_PATH='$(libdir)' ./example-solve | grep -Fx 'x = 1 2 3'
+	LD_LIBRARY_PATH='$(libdir)' ./example-fit | grep -Fx 'sp 73.4, edf 4.81, score 42.57'
