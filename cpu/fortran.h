@@ -1,5 +1,5 @@
-/* BLAS and LAPACK by their Fortran names, which every provider has. Each character argument has a
- * hidden length at the end of the list. */
+/* The BLAS by its Fortran names, which every provider has. Each character argument has a hidden
+ * length at the end of the list. */
 #ifndef GN_CPU_FORTRAN_H
 #define GN_CPU_FORTRAN_H
 
@@ -36,24 +36,7 @@ typedef const int *size;
     LINKAGE void P##trsm_(flag, flag, flag, flag, size, size, const T *, const T *, size, T *,     \
                           size, size_t, size_t, size_t, size_t);                                   \
     LINKAGE void P##trmm_(flag, flag, flag, flag, size, size, const T *, const T *, size, T *,     \
-                          size, size_t, size_t, size_t, size_t);                                   \
-    LINKAGE void P##trtri_(flag, flag, size, T *, size, int *, size_t, size_t);                    \
-    LINKAGE void P##trcon_(flag, flag, flag, size, const T *, size, T *, T *, int *, int *,        \
-                           size_t, size_t, size_t);                                                \
-    LINKAGE void P##potrf_(flag, size, T *, size, int *, size_t);                                  \
-    LINKAGE void P##potrs_(flag, size, size, const T *, size, T *, size, int *, size_t);           \
-    LINKAGE void P##potri_(flag, size, T *, size, int *, size_t);                                  \
-    LINKAGE void P##pstrf_(flag, size, T *, size, int *, int *, const T *, T *, int *, size_t);    \
-    LINKAGE void P##pocon_(flag, size, const T *, size, const T *, T *, T *, int *, int *,         \
-                           size_t);                                                                \
-    LINKAGE void P##syevd_(flag, flag, size, T *, size, T *, T *, size, int *, size, int *,        \
-                           size_t, size_t);                                                        \
-    LINKAGE void P##geqrf_(size, size, T *, size, T *, T *, size, int *);                          \
-    LINKAGE void P##geqp3_(size, size, T *, size, int *, T *, T *, size, int *);                   \
-    LINKAGE void P##ormqr_(flag, flag, size, size, size, T *, size, const T *, T *, size, T *,     \
-                           size, int *, size_t, size_t);                                           \
-    LINKAGE void P##orgqr_(size, size, size, T *, size, const T *, T *, size, int *);              \
-    LINKAGE void P##tpqrt_(size, size, size, size, T *, size, T *, size, T *, size, T *, int *);
+                          size, size_t, size_t, size_t, size_t);
 // NOLINTEND(bugprone-macro-parentheses)
 
 ROUTINES(extern, d, double)

@@ -2,24 +2,29 @@
 
 #include "cpu/fortran.h"
 
+#include <lapacke.h>
 #include <math.h>
 #include <stdlib.h>
 
-/* Calls the routine for the view's type, with `real` naming that type. Callers have made sure, by
- * is_matrix, that there are routines for it. */
-#define CALL(view, name, ...)                                                                      \
+/* Runs `single` or `twice` by the view's type, with `real` naming that type. Callers have made
+ * sure, by is_matrix, that there are routines for it. */
+#define BY_TYPE(view, single, twice)                                                               \
     if ((view).type == GAMNUM_F32) {                                                               \
         typedef float real __attribute__((unused));                                                \
-        s##name##_(__VA_ARGS__);                                                                   \
+        single;                                                                                    \
     } else {                                                                                       \
         typedef double real __attribute__((unused));                                               \
-        d##name##_(__VA_ARGS__);                                                                   \
+        twice;                                                                                     \
     }
+#define BLAS(view, name, ...) BY_TYPE(view, s##name##_(__VA_ARGS__), d##name##_(__VA_ARGS__))
+#define LAPACK(info, view, name, ...)                                                              \
+    BY_TYPE(view, (info) = LAPACKE_s##name##_work(LAPACK_COL_MAJOR, __VA_ARGS__),                  \
+            (info) = LAPACKE_d##name##_work(LAPACK_COL_MAJOR, __VA_ARGS__))
+#define BY_VALUE(view) (view).data, leading(view)
 #define INT(value) (&(int){(int)(value)})
 #define REAL(value) (&(real){(real)(value)})
 #define MATRIX(view) (view).data, INT(leading(view))
 #define VECTOR(view) (view).data, INT(1)
-#define WORK(work) (work).data, &(work).length
 
 /* LAPACK's block size is at most this, so no workspace query is needed; in float they round. */
 enum { BLOCK = 64, TPQRT_BLOCK = 32 };
@@ -73,7 +78,7 @@ int gn_gemm(double alpha, gamnum_view a, gn_transpose a_op, gamnum_view b, gn_tr
         !is_matrix(c, a.type, op_rows(a, a_op), op_cols(b, b_op))) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    CALL(a, gemm, trans(a_op), trans(b_op), INT(c.rows), INT(c.cols), INT(op_cols(a, a_op)),
+    BLAS(a, gemm, trans(a_op), trans(b_op), INT(c.rows), INT(c.cols), INT(op_cols(a, a_op)),
          REAL(alpha), MATRIX(a), MATRIX(b), REAL(beta), MATRIX(c), 1, 1);
     return 0;
 }
@@ -84,7 +89,7 @@ int gn_gemv(double alpha, gamnum_view a, gn_transpose a_op, gamnum_view x, doubl
         !is_matrix(y, a.type, op_rows(a, a_op), 1)) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    CALL(a, gemv, trans(a_op), INT(a.rows), INT(a.cols), REAL(alpha), MATRIX(a), VECTOR(x),
+    BLAS(a, gemv, trans(a_op), INT(a.rows), INT(a.cols), REAL(alpha), MATRIX(a), VECTOR(x),
          REAL(beta), VECTOR(y), 1);
     return 0;
 }
@@ -97,10 +102,10 @@ int gn_symm(double alpha, gamnum_view a, gamnum_view b, double beta, gamnum_view
         return GAMNUM_INVALID_ARGUMENT;
     }
     if (b.cols == 1) {
-        CALL(a, symv, stored, INT(a.rows), REAL(alpha), MATRIX(a), VECTOR(b), REAL(beta), VECTOR(c),
+        BLAS(a, symv, stored, INT(a.rows), REAL(alpha), MATRIX(a), VECTOR(b), REAL(beta), VECTOR(c),
              1);
     } else {
-        CALL(a, symm, "L", stored, INT(c.rows), INT(c.cols), REAL(alpha), MATRIX(a), MATRIX(b),
+        BLAS(a, symm, "L", stored, INT(c.rows), INT(c.cols), REAL(alpha), MATRIX(a), MATRIX(b),
              REAL(beta), MATRIX(c), 1, 1);
     }
     return 0;
@@ -110,7 +115,7 @@ int gn_syrk(double alpha, gamnum_view a, gn_transpose a_op, double beta, gamnum_
     if (!is_valid(a) || !is_matrix(c, a.type, op_rows(a, a_op), op_rows(a, a_op))) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    CALL(a, syrk, "L", trans(a_op), INT(c.rows), INT(op_cols(a, a_op)), REAL(alpha), MATRIX(a),
+    BLAS(a, syrk, "L", trans(a_op), INT(c.rows), INT(op_cols(a, a_op)), REAL(alpha), MATRIX(a),
          REAL(beta), MATRIX(c), 1, 1);
     return 0;
 }
@@ -120,7 +125,7 @@ int gn_trsm(gn_side side, gamnum_view a, gn_triangle triangle, gn_transpose a_op
     if (!is_valid(b) || !is_matrix(a, b.type, n, n)) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    CALL(a, trsm, side == GN_LEFT ? "L" : "R", uplo(triangle), trans(a_op), "N", INT(b.rows),
+    BLAS(a, trsm, side == GN_LEFT ? "L" : "R", uplo(triangle), trans(a_op), "N", INT(b.rows),
          INT(b.cols), REAL(1), MATRIX(a), MATRIX(b), 1, 1, 1, 1);
     return 0;
 }
@@ -129,7 +134,7 @@ int gn_trmm_right(gamnum_view a, gn_triangle triangle, gamnum_view b) {
     if (!is_valid(b) || !is_matrix(a, b.type, b.cols, b.cols)) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    CALL(a, trmm, "R", uplo(triangle), "N", "N", INT(b.rows), INT(b.cols), REAL(1), MATRIX(a),
+    BLAS(a, trmm, "R", uplo(triangle), "N", "N", INT(b.rows), INT(b.cols), REAL(1), MATRIX(a),
          MATRIX(b), 1, 1, 1, 1);
     return 0;
 }
@@ -144,7 +149,7 @@ double gn_nrm2(gamnum_view x) {
 int gn_trtri(gamnum_view a, gn_triangle triangle) {
     int info = GAMNUM_INVALID_ARGUMENT;
     if (is_square(a)) {
-        CALL(a, trtri, uplo(triangle), "N", INT(a.rows), MATRIX(a), &info, 1, 1);
+        LAPACK(info, a, trtri, *uplo(triangle), 'N', (int)a.rows, BY_VALUE(a));
     }
     return info;
 }
@@ -154,7 +159,7 @@ int gn_potrf(gamnum_view a) {
         return GAMNUM_INVALID_ARGUMENT;
     }
     int info = 0;
-    CALL(a, potrf, "L", INT(a.rows), MATRIX(a), &info, 1);
+    LAPACK(info, a, potrf, 'L', (int)a.rows, BY_VALUE(a));
     for (int j = 0; j < (info ? info : a.rows); j++) {
         if (isnan(gn_element(a, j, j))) {
             return j + 1;
@@ -170,10 +175,10 @@ int gn_potrs(gamnum_view l, gamnum_view b) {
     int info = 0;
     if (b.cols == 1) {
         /* trsm packs the whole triangle first, which costs more than one column's solve. */
-        CALL(l, trsv, "L", "N", "N", INT(l.rows), MATRIX(l), VECTOR(b), 1, 1, 1);
-        CALL(l, trsv, "L", "T", "N", INT(l.rows), MATRIX(l), VECTOR(b), 1, 1, 1);
+        BLAS(l, trsv, "L", "N", "N", INT(l.rows), MATRIX(l), VECTOR(b), 1, 1, 1);
+        BLAS(l, trsv, "L", "T", "N", INT(l.rows), MATRIX(l), VECTOR(b), 1, 1, 1);
     } else {
-        CALL(l, potrs, "L", INT(l.rows), INT(b.cols), MATRIX(l), MATRIX(b), &info, 1);
+        LAPACK(info, l, potrs, 'L', (int)l.rows, (int)b.cols, BY_VALUE(l), BY_VALUE(b));
     }
     return info;
 }
@@ -181,7 +186,7 @@ int gn_potrs(gamnum_view l, gamnum_view b) {
 int gn_potri(gamnum_view l) {
     int info = GAMNUM_INVALID_ARGUMENT;
     if (is_square(l)) {
-        CALL(l, potri, "L", INT(l.rows), MATRIX(l), &info, 1);
+        LAPACK(info, l, potri, 'L', (int)l.rows, BY_VALUE(l));
     }
     return info;
 }
@@ -194,8 +199,8 @@ int gn_pstrf(gamnum_view a, double tolerance, int *order, int *rank) {
     workspace work = allocate_work(a.type, 2 * a.rows, 0);
     *rank = 0;
     if (work.data) {
-        CALL(a, pstrf, "L", INT(a.rows), MATRIX(a), order, rank, REAL(tolerance), work.data, &info,
-             1);
+        LAPACK(info, a, pstrf, 'L', (int)a.rows, BY_VALUE(a), order, rank, (real)tolerance,
+               work.data);
         for (int j = 0; j < a.rows; j++) {
             order[j]--;
         }
@@ -212,8 +217,8 @@ int gn_pocon(gamnum_view l, double norm, double *reciprocal) {
     scalar found = {.f64 = 0};
     workspace work = allocate_work(l.type, 3 * l.rows, l.rows);
     if (work.data) {
-        CALL(l, pocon, "L", INT(l.rows), MATRIX(l), REAL(norm), (real *)&found, work.data,
-             work.integers, &info, 1);
+        LAPACK(info, l, pocon, 'L', (int)l.rows, BY_VALUE(l), (real)norm, (real *)&found, work.data,
+               work.integers);
     }
     free(work.data);
     *reciprocal = l.type == GAMNUM_F32 ? found.f32 : found.f64;
@@ -228,8 +233,8 @@ int gn_trcon(gamnum_view a, gn_triangle triangle, double *reciprocal) {
     scalar found = {.f64 = 0};
     workspace work = allocate_work(a.type, 3 * a.rows, a.rows);
     if (work.data) {
-        CALL(a, trcon, "1", uplo(triangle), "N", INT(a.rows), MATRIX(a), (real *)&found, work.data,
-             work.integers, &info, 1, 1, 1);
+        LAPACK(info, a, trcon, '1', *uplo(triangle), 'N', (int)a.rows, BY_VALUE(a), (real *)&found,
+               work.data, work.integers);
     }
     free(work.data);
     *reciprocal = a.type == GAMNUM_F32 ? found.f32 : found.f64;
@@ -256,8 +261,8 @@ int gn_syevd(gamnum_view a, gamnum_view values, bool vectors) {
     workspace work =
         allocate_work(a.type, syevd_least_work(a.rows, vectors) + blocked_length(a.rows), integers);
     if (work.data) {
-        CALL(a, syevd, vectors ? "V" : "N", "L", INT(a.rows), MATRIX(a), values.data, WORK(work),
-             work.integers, &integers, &info, 1, 1);
+        LAPACK(info, a, syevd, vectors ? 'V' : 'N', 'L', (int)a.rows, BY_VALUE(a), values.data,
+               work.data, work.length, work.integers, integers);
     }
     free(work.data);
     return info;
@@ -270,7 +275,8 @@ int gn_geqrf(gamnum_view a, gamnum_view tau) {
     int info = GAMNUM_OUT_OF_MEMORY;
     workspace work = allocate_work(a.type, a.cols * BLOCK, 0);
     if (work.data) {
-        CALL(a, geqrf, INT(a.rows), INT(a.cols), MATRIX(a), tau.data, WORK(work), &info);
+        LAPACK(info, a, geqrf, (int)a.rows, (int)a.cols, BY_VALUE(a), tau.data, work.data,
+               work.length);
     }
     free(work.data);
     return info;
@@ -286,7 +292,8 @@ int gn_geqp3(gamnum_view a, gamnum_view tau, int *order) {
         for (int j = 0; j < a.cols; j++) {
             order[j] = 0;
         }
-        CALL(a, geqp3, INT(a.rows), INT(a.cols), MATRIX(a), order, tau.data, WORK(work), &info);
+        LAPACK(info, a, geqp3, (int)a.rows, (int)a.cols, BY_VALUE(a), order, tau.data, work.data,
+               work.length);
         for (int j = 0; j < a.cols; j++) {
             order[j]--;
         }
@@ -303,8 +310,8 @@ int gn_tpqrt(gamnum_view r, gamnum_view more) {
     int block = (int)gn_max(gn_min(r.cols, TPQRT_BLOCK), 1);
     workspace work = allocate_work(r.type, 2 * r.cols * block, 0);
     if (work.data) {
-        CALL(r, tpqrt, INT(more.rows), INT(r.cols), INT(0), &block, MATRIX(r), MATRIX(more),
-             work.data, &block, (real *)work.data + r.cols * block, &info);
+        LAPACK(info, r, tpqrt, (int)more.rows, (int)r.cols, 0, block, BY_VALUE(r), BY_VALUE(more),
+               work.data, block, (real *)work.data + r.cols * block);
     }
     free(work.data);
     return info;
@@ -322,8 +329,8 @@ int gn_ormqr(gamnum_view qr, gamnum_view tau, gn_transpose q_op, gamnum_view c) 
     int info = GAMNUM_OUT_OF_MEMORY;
     workspace work = allocate_work(c.type, blocked_length(c.cols), 0);
     if (work.data) {
-        CALL(c, ormqr, "L", trans(q_op), INT(c.rows), INT(c.cols), INT(tau.rows), MATRIX(qr),
-             tau.data, MATRIX(c), WORK(work), &info, 1, 1);
+        LAPACK(info, c, ormqr, 'L', *trans(q_op), (int)c.rows, (int)c.cols, (int)tau.rows,
+               BY_VALUE(qr), tau.data, BY_VALUE(c), work.data, work.length);
     }
     free(work.data);
     return info;
@@ -336,8 +343,8 @@ int gn_orgqr(gamnum_view qr, gamnum_view tau) {
     int info = GAMNUM_OUT_OF_MEMORY;
     workspace work = allocate_work(qr.type, qr.cols * BLOCK, 0);
     if (work.data) {
-        CALL(qr, orgqr, INT(qr.rows), INT(qr.cols), INT(tau.rows), MATRIX(qr), tau.data, WORK(work),
-             &info);
+        LAPACK(info, qr, orgqr, (int)qr.rows, (int)qr.cols, (int)tau.rows, BY_VALUE(qr), tau.data,
+               work.data, work.length);
     }
     free(work.data);
     return info;
