@@ -442,9 +442,12 @@ typedef struct gamnum_fit {
 
     /* From gamnum_reml; gamnum_pirls leaves NaN, 0 and NULL. */
     double reml;             /* minus the log of the restricted likelihood, which is mgcv's score */
+    double reml_scale;       /* the scale that minimises it; 1 where the scale is known */
     int64_t reml_iterations; /* the sets of sp that were tried */
-    double *sp_hessian; /* penalty_count^2: the score's in log sp, with the scale profiled out, less
-                           the terms of second order in the weights' change; 0 for a fixed sp */
+
+    /* The score's Hessian, of order penalty_count + 1, in each log sp and then the log scale; 0 for
+     * those that are fixed or known. It is approximate unless the weights are constant. */
+    double *reml_hessian;
 } gamnum_fit;
 
 /* Minimises deviance(beta) + beta' S beta, with eta = X beta + offset. *fit is set on GAMNUM_OK,

@@ -36,7 +36,7 @@ likelihood_fields <- function(setup, fit) {
     null.deviance = null_deviance(setup, fit),
     df.null = sum(fit$prior.weights > 0) - 1,
     scale.estimated = estimated, sig2 = scale, scale = scale,
-    reml.scale = if (estimated) reml_scale(setup, fit) else 1
+    reml.scale = fit$reml_scale
   )
 }
 
@@ -49,40 +49,6 @@ fletcher_scale <- function(family, fit) {
   pearson <- sum((fit$prior.weights * error^2 / family$variance(mu))[used])
   skew <- mean(variance_slope(family, mu) * error / family$variance(mu))
   pearson / (length(mu) - fit$edf) / if (is.finite(skew)) max(1 + skew, 0.1) else 1
-}
-
-# The first two derivatives of the saturated log likelihood in the log of the scale.
-saturated_derivatives <- function(family, weights, scale) {
-  weights <- weights[weights > 0]
-  if (family$family == "gaussian") {
-    return(c(-length(weights) / 2, 0))
-  }
-  distinct <- unique(weights)
-  counts <- tabulate(match(weights, distinct))
-  shape <- distinct / scale
-  # The exact forms cancel at a large shape, where the series' first terms are exact enough.
-  large <- shape > 1e4
-  first <- ifelse(large, -0.5 - 1 / (12 * shape), shape * (digamma(shape) - log(shape)))
-  second <- ifelse(large, -1 / (12 * shape), shape * (1 - shape * trigamma(shape)) - first)
-  c(sum(counts * first), sum(counts * second))
-}
-
-# The scale that minimises the REML score. The score is convex in its log, and the start is the
-# answer for a gaussian model.
-reml_scale <- function(setup, fit) {
-  unpenalized <- ncol(setup$X) - penalty_rank(setup)
-  scale <- fit$penalized_deviance / (sum(fit$prior.weights > 0) - unpenalized)
-  if (!is.finite(scale) || scale <= 0) {
-    return(NA_real_)
-  }
-  for (iteration in 1:50) {
-    saturated <- saturated_derivatives(setup$family, fit$prior.weights, scale)
-    misfit <- fit$penalized_deviance / (2 * scale)
-    step <- (misfit + saturated[1] + unpenalized / 2) / (misfit - saturated[2])
-    scale <- scale * exp(step)
-    if (abs(step) < 1e-10) break
-  }
-  scale
 }
 
 # As in gam(), a model with no intercept is compared with the mean too.
@@ -109,25 +75,13 @@ trials_constant <- function(setup, fit) {
   (saturated_aic(binomial_trials(setup$y)) - saturated_aic(1)) / 2
 }
 
-# mgcv's Hessian of the score has a last row for the log of an unknown scale, which the library's
-# has profiled out.
-outer_info <- function(setup, penalties, fit, scale) {
-  free <- penalties$free
-  if (length(free) == 0) {
+outer_info <- function(setup, penalties, fit) {
+  if (length(penalties$free) == 0) {
     return(NULL)
   }
-  hessian <- unname(fit$sp_hessian[free, free, drop = FALSE])
-  if (has_scale(setup$family)) {
-    cross <- vapply(free, function(k) {
-      beta <- fit$coefficients[penalty_columns(penalties$matrices[[k]], penalties$first[k])]
-      -fit$sp[[k]] * sum(beta * (penalties$matrices[[k]] %*% beta)) / (2 * scale)
-    }, 0)
-    corner <- fit$penalized_deviance / (2 * scale) -
-      saturated_derivatives(setup$family, fit$prior.weights, scale)[2]
-    hessian <- unname(rbind(cbind(hessian + tcrossprod(cross) / corner, cross), c(cross, corner)))
-  }
+  estimated <- c(penalties$free, if (has_scale(setup$family)) nrow(fit$reml_hessian))
   list(
     conv = if (fit$converged) "full convergence" else "no convergence",
-    iter = fit$reml_iterations, hess = hessian
+    iter = fit$reml_iterations, hess = fit$reml_hessian[estimated, estimated, drop = FALSE]
   )
 }

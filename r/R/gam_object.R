@@ -16,7 +16,7 @@ new_gam <- function(setup, penalties, fit, call) {
     )
   )
   object$Vp <- in_prediction_basis(fit$covariance * object$sig2, setup[["P"]])
-  object$outer.info <- outer_info(setup, penalties, fit, object$reml.scale)
+  object$outer.info <- outer_info(setup, penalties, fit)
   structure(Filter(Negate(is.null), object), class = c("gamnum_gam", "gam", "glm", "lm"))
 }
 

@@ -109,16 +109,3 @@ gam_penalties <- function(setup) {
     free = seq_along(groups)
   )
 }
-
-# The rank of the sum of all penalties. Those of one term start at the same coefficient.
-penalty_rank <- function(setup) {
-  terms <- split(seq_along(setup$S), as.vector(setup$off))
-  sum(vapply(terms, function(j) {
-    if (length(j) == 1) {
-      return(as.numeric(setup$rank[j]))
-    }
-    total <- sum_penalties(setup$S[j], setup$off[j], 1 / vapply(setup$S[j], norm, 0, "F"))
-    values <- eigen(total, symmetric = TRUE, only.values = TRUE)$values
-    sum(values > values[1] * .Machine$double.eps^(2 / 3))
-  }, 0))
-}

@@ -97,7 +97,7 @@ read_response <- function(y, weights, model, n) {
 describe_fit <- function(fit, model, family, rows, columns) {
   named <- function(values, names) `names<-`(as.vector(values), names)
   square <- function(values, names) {
-    if (!is.null(values) && !is.null(names)) dimnames(values) <- list(names, names)
+    if (!is.null(names)) dimnames(values) <- list(names, names)
     values
   }
   eta <- named(fit$eta, rows)
@@ -118,8 +118,9 @@ describe_fit <- function(fit, model, family, rows, columns) {
       converged = fit$converged,
       sp = named(fit$sp, names(model$penalties)),
       reml = if (is.nan(fit$reml)) NA_real_ else fit$reml,
+      reml_scale = if (is.nan(fit$reml_scale)) NA_real_ else fit$reml_scale,
       reml_iterations = fit$reml_iterations,
-      sp_hessian = square(fit$sp_hessian, names(model$penalties)),
+      reml_hessian = fit$reml_hessian,
       y = named(model$y, rows),
       prior.weights = named(weights, rows),
       family = family

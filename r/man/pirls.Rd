@@ -54,9 +54,10 @@ A list. H is \eqn{X^T W X}{X'WX} plus the total penalty, at Fisher weights.
 \item{rank, dropped}{the number of columns kept, and the indices of the rest.}
 \item{iterations, converged}{how the fit ended.}
 \item{sp}{the smoothing parameters.}
-\item{reml, reml_iterations, sp_hessian}{the score as mgcv reports it, the sets of \code{sp} tried,
-  and the score's approximate Hessian in \code{log(sp)}. They are \code{NA}, 0 and \code{NULL} if no
-  parameter was chosen.}
+\item{reml, reml_scale, reml_iterations}{the score as mgcv reports it, the scale that minimises it,
+  and the sets of \code{sp} tried. They are \code{NA}, \code{NA} and 0 if no parameter was chosen.}
+\item{reml_hessian}{the score's approximate Hessian in each \code{log(sp)} and then the log of the
+  scale, with zeros for those that are fixed; \code{NULL} if no parameter was chosen.}
 \item{y, prior.weights, family}{as fitted.}
 }
 \seealso{\code{\link{fit_gam}} for formulas, \code{\link{pirls_many}} for many responses.}

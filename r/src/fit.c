@@ -94,13 +94,14 @@ static gamnum_model read_model(SEXP given) {
 #define COUNT(name) gnr_put(list, #name, gnr_counts(&fit->name, 1))
 
 static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
-    SEXP list = PROTECT(gnr_list(22));
+    SEXP list = PROTECT(gnr_list(23));
     int64_t m = fit->penalty_count;
     gnr_put(list, "message", message);
     gnr_put(list, "converged", Rf_ScalarLogical(fit->status == GAMNUM_OK));
     gnr_put(list, "warning", Rf_mkString(fit->warning));
     gnr_put(list, "covariance", gnr_matrix(fit->covariance, fit->p, fit->p));
-    gnr_put(list, "sp_hessian", fit->sp_hessian ? gnr_matrix(fit->sp_hessian, m, m) : R_NilValue);
+    gnr_put(list, "reml_hessian",
+            fit->reml_hessian ? gnr_matrix(fit->reml_hessian, m + 1, m + 1) : R_NilValue);
     DOUBLES(fit, beta, fit->p);
     DOUBLES(fit, eta, fit->n);
     DOUBLES(fit, se, fit->p);
@@ -112,6 +113,7 @@ static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
     NUMBER(logdet);
     NUMBER(scale);
     NUMBER(reml);
+    NUMBER(reml_scale);
     COUNTS(fit, dropped, fit->p - fit->rank);
     COUNT(rank);
     COUNT(saturated);

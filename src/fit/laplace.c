@@ -212,19 +212,14 @@ static gamnum_status find_pull(gn_laplace *laplace, bool from_root, double *sepa
 
 /* ---- The score ---- */
 
-/* The terms of the score that hold the scale, at their minimum over it. */
-typedef struct scale_profile {
-    double precision;        /* 1 / scale */
-    double value, curvature; /* the latter in log precision; infinite if the scale is known */
-} scale_profile;
-
 /* The slope is concave in the precision and starts at or below zero, so Newton's steps rise to its
  * root. A gaussian fit starts there. */
-static gamnum_status profile_scale(gn_laplace *laplace, double deviance, scale_profile *profile) {
+static gamnum_status profile_scale(gn_laplace *laplace, double deviance) {
+    gn_scale_profile *profile = &laplace->profile;
     const gn_fitter *fitter = laplace->fitter;
     double half_rank = laplace->unpenalized / 2;
     double terms[GN_SCALE_TERMS] = {0};
-    *profile = (scale_profile){1, 0, INFINITY};
+    *profile = (gn_scale_profile){1, 0, INFINITY};
     double next = (fitter->response.rows - laplace->unpenalized) / deviance;
     for (int round = 0; gn_has_free_scale(fitter->model->family) && round < 50; round++) {
         profile->precision = next;
@@ -244,8 +239,8 @@ static gamnum_status profile_scale(gn_laplace *laplace, double deviance, scale_p
 }
 
 /* The terms that come from beta's moving with sp, as d beta / d log sp(j) = -H^-1 S(j) beta. */
-static void add_beta_slopes(const gn_laplace *laplace, const scale_profile *profile,
-                            gn_score *score) {
+static void add_beta_slopes(const gn_laplace *laplace, gn_score *score) {
+    const gn_scale_profile *profile = &laplace->profile;
     int64_t count = laplace->fitter->penalties->count;
     const int64_t *owners = laplace->owners;
     const double *e = laplace->e_beta;
@@ -289,19 +284,19 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
     /* The floor keeps the score of a perfect fit finite and smooth. */
     gn_outlook outlook = gn_outlook_here(fitter, INFINITY);
     double floor = gn_has_free_scale(fitter->model->family) ? fmax(1e6 * outlook.floor, 1e-280) : 0;
-    scale_profile profile;
-    GN_CHECK(profile_scale(laplace, outlook.objective + floor, &profile));
+    GN_CHECK(profile_scale(laplace, outlook.objective + floor));
     if (!gn_leads(design)) {
         return GAMNUM_OK;
     }
-    score->value = profile.value + found[FOUND_LOGDET] / 2;
+    score->value = laplace->profile.value + found[FOUND_LOGDET] / 2;
     score->gradient_noise = 1e-10 + DBL_EPSILON * found[FOUND_INFLATION];
-    score->noise =
-        separated > 0 ? INFINITY : profile.precision * outlook.noise + 10 * score->gradient_noise;
+    score->noise = separated > 0
+                       ? INFINITY
+                       : laplace->profile.precision * outlook.noise + 10 * score->gradient_noise;
     memset(score->gradient, 0, (size_t)count * sizeof(double));
     memset(score->hessian, 0, (size_t)(count * count) * sizeof(double));
     gn_penalties_apply(fitter->penalties, fitter->here->beta, laplace->e_beta, NULL);
     gn_add_logdet_slopes(laplace->influence, laplace->owners, 0.5, count, score);
-    add_beta_slopes(laplace, &profile, score);
+    add_beta_slopes(laplace, score);
     return gn_prior_subtract(&laplace->prior, score);
 }

@@ -10,6 +10,12 @@
 #include "src/fit/fitter.h"
 #include "src/fit/prior.h"
 
+/* The terms of the score that hold the scale, at their minimum over it. */
+typedef struct gn_scale_profile {
+    double precision;        /* 1 / scale */
+    double value, curvature; /* the latter in log precision; infinite if the scale is known */
+} gn_scale_profile;
+
 typedef struct gn_laplace {
     gn_fitter *fitter;
     gn_prior prior;
@@ -22,6 +28,7 @@ typedef struct gn_laplace {
     double *leverages;           /* n: diag(X H^-1 X'), and then times the weights' slopes */
     double *pull, *spare;        /* p: X' times the latter */
     double *e_beta, *e_pull;     /* E beta, and E H^-1 pull */
+    gn_scale_profile profile;    /* of the last score */
     double *memory;
 } gn_laplace;
 

@@ -210,6 +210,30 @@ static gamnum_status equip(selection *work) {
     return gn_laplace_open(&work->laplace, fitter, work->data);
 }
 
+/* The search's Hessian has the scale profiled out, which this undoes. */
+static gamnum_status report(const selection *work) {
+    gamnum_fit *fit = work->fitter->fit;
+    const gn_scale_profile *profile = &work->laplace.profile;
+    int64_t count = fit->penalty_count;
+    int64_t order = count + 1;
+    double *last = fit->reml_hessian + count * order;
+    bool estimated = isfinite(profile->curvature);
+    for (int64_t j = 0; j < count; j++) {
+        last[j] = estimated && is_free(work->fitter, j) ? -work->score.push[j] : 0;
+    }
+    last[count] = estimated ? profile->curvature : 0;
+    for (int64_t k = 0; k < count; k++) {
+        for (int64_t j = 0; j < count; j++) {
+            fit->reml_hessian[j + k * order] =
+                work->score.hessian[j + k * count] + last[j] * last[k] / profile->curvature;
+        }
+        fit->reml_hessian[count + k * order] = last[k];
+    }
+    fit->reml = work->score.value;
+    fit->reml_scale = 1 / profile->precision;
+    return gn_shards_take_from(work->fitter->design, 0, fit->reml_hessian, order * order);
+}
+
 static gamnum_status run(selection *work) {
     gn_fitter *fitter = work->fitter;
     gamnum_fit *fit = fitter->fit;
@@ -221,10 +245,7 @@ static gamnum_status run(selection *work) {
     gamnum_status status =
         work->search.verdict == GN_SEARCH_DONE ? GAMNUM_OK : settle_for_best(work);
     GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
-    int64_t entries = fit->penalty_count * fit->penalty_count;
-    fit->reml = work->score.value;
-    memcpy(fit->sp_hessian, work->score.hessian, (size_t)entries * sizeof(double));
-    GN_CHECK(gn_shards_take_from(fitter->design, 0, fit->sp_hessian, entries));
+    GN_CHECK(report(work));
     return status;
 }
 

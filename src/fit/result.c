@@ -12,18 +12,22 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
     int64_t n = fitter->design->x.rows;
     int64_t p = fitter->p;
     int64_t count = fitter->penalties->count;
-    int64_t hessian = fitter->selects ? count * count : 0;
+    int64_t hessian = fitter->selects ? (count + 1) * (count + 1) : 0;
     size_t numbers = (size_t)n + (size_t)(p * (p + 4) + count + hessian);
     gamnum_fit *fit = calloc(numbers + (sizeof *fit + WARNING_SIZE) / 8 + 1, 8);
     if (fit) {
-        *fit = (gamnum_fit){
-            .n = n, .p = p, .beta = (double *)(fit + 1), .penalty_count = count, .reml = NAN};
+        *fit = (gamnum_fit){.n = n,
+                            .p = p,
+                            .beta = (double *)(fit + 1),
+                            .penalty_count = count,
+                            .reml = NAN,
+                            .reml_scale = NAN};
         fit->eta = fit->beta + p;
         fit->se = fit->eta + n;
         fit->coefficient_edf = fit->se + p;
         fit->covariance = fit->coefficient_edf + p;
         fit->sp = fit->covariance + p * p;
-        fit->sp_hessian = fitter->selects ? fit->sp + count : NULL;
+        fit->reml_hessian = fitter->selects ? fit->sp + count : NULL;
         fit->dropped = (int64_t *)(fit->sp + count + hessian);
         fit->warning = (char *)(fit->dropped + p);
     }

@@ -37,7 +37,8 @@ static double score_at(fit_problem problem, int j, double change, int k, double 
     return fit_ok(&problem)->reml;
 }
 
-/* A gradient that left out the weights' dependence on beta would stop on a slope of 1e-3 or more. */
+/* A gradient that left out the weights' dependence on beta would stop on a slope of 1e-3 or more.
+ */
 START_TEST(the_score_is_level_at_the_answer) {
     fit_problem problem = smooth_problem(every_pair[_i % PAIR_COUNT], ROWS);
     for (int64_t i = 0; _i >= PAIR_COUNT && i < problem.x.rows; i++) {
@@ -58,14 +59,16 @@ START_TEST(the_hessian_is_exact_where_weights_are_constant) {
     fit_problem problem = smooth_problem(gaussian, ROWS);
     const gamnum_fit *fit = fit_ok(&problem);
     int count = (int)fit->penalty_count;
-    gamnum_view hessian = scratch_copy(gamnum_matrix(fit->sp_hessian, count, count));
+    gamnum_view hessian = scratch_copy(gamnum_matrix(fit->reml_hessian, count + 1, count + 1));
     fix_sp(&problem, fit);
     const double h = 0.005;
     for (int j = 0; j < count; j++) {
         for (int k = 0; k < count; k++) {
             double difference = score_at(problem, j, h, k, h) - score_at(problem, j, h, k, -h) -
                                 score_at(problem, j, -h, k, h) + score_at(problem, j, -h, k, -h);
-            require_near(*cell(hessian, j, k), difference / (4 * h * h), 1e-4);
+            double of_scale =
+                *cell(hessian, j, count) * *cell(hessian, count, k) / *cell(hessian, count, count);
+            require_near(*cell(hessian, j, k) - of_scale, difference / (4 * h * h), 1e-4);
         }
     }
 }
@@ -79,9 +82,11 @@ START_TEST(a_model_with_no_penalty_gets_its_score) {
                         .model = {.size = sizeof(gamnum_model), .y = gamnum_vector(y, 4)},
                         .reml = true};
     require_near(fit_ok(&mean)->reml, 1.5 * (1 + log(2 * M_PI * 14 / 3)) + log(4) / 2, 1e-12);
+    require_near(fit_ok(&mean)->reml_scale, 14.0 / 3, 1e-12);
+    require_near(fit_ok(&mean)->reml_hessian[0], 1.5, 1e-12);
     mean.reml = false;
     const gamnum_fit *fit = fit_ok(&mean);
-    require(isnan(fit->reml) && !fit->reml_iterations && !fit->sp_hessian, "pirls gave a score");
+    require(isnan(fit->reml) && !fit->reml_iterations && !fit->reml_hessian, "pirls gave a score");
     mean.reml = true;
     mean.x.rows = mean.model.y.rows = 1;
     fit_with_status(&mean, GAMNUM_INVALID_ARGUMENT);
@@ -161,7 +166,8 @@ START_TEST(a_fixed_sp_stays_and_zero_means_no_penalty) {
     problem.penalties[2].fixed = true;
     problem.penalties[2].sp = 0.1;
     const gamnum_fit *fit = fit_ok(&problem);
-    require(fit->sp[2] == 0.1 && fit->sp_hessian[8] == 0 && fit->sp_hessian[2] == 0, "it moved");
+    require(fit->sp[2] == 0.1 && fit->reml_hessian[10] == 0 && fit->reml_hessian[2] == 0,
+            "it moved");
     problem.penalties[2].sp = 0;
     answer at_zero = answer_to(&problem);
     problem.model.penalty_count = 2;

@@ -152,7 +152,8 @@ START_TEST(shards_choose_the_smoothing_of_one_process) {
     for (const shard *own = all.shards + 1; own < all.shards + SHARDS; own++) {
         require_same_fit(own->fit, first, 0);
         require(own->fit->reml == first->reml && own->fit->sp[1] == first->sp[1] &&
-                    own->fit->sp_hessian[3] == first->sp_hessian[3],
+                    own->fit->reml_hessian[4] == first->reml_hessian[4] &&
+                    own->fit->reml_scale == first->reml_scale,
                 "the shards differ");
         gamnum_fit_free(own->fit);
     }

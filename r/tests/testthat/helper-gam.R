@@ -33,8 +33,8 @@ gam_figures <- function(fit) {
 expect_same_gam <- function(fits, tolerance = 2e-3, except = NULL) {
   ours <- gam_figures(fits$ours)
   theirs <- gam_figures(fits$mgcv)
-  # Where the weights move with beta, pirls()'s sp_hessian is an approximation, and so are the two
-  # figures made from it. test-gam-methods.R holds them tightly, given the exact Hessian.
+  # Where the weights move with beta, pirls()'s reml_hessian is an approximation, and so are the
+  # two figures made from it. test-gam-methods.R holds them tightly, given the exact Hessian.
   family <- fits$ours$family
   is_exact <- length(fits$ours$sp) == 0 || family$family == "gaussian" && family$link == "identity"
   rough <- if (!is_exact) c("likelihood_df", "unconditional")

@@ -63,7 +63,7 @@ test_that("REML chooses the parameters that are not given, as mgcv does", {
     expect_equal(ours$reml, theirs$gcv.ubre[[1]], tolerance = 1e-7)
     expect_equal(ours$edf, sum(theirs$edf), tolerance = 1e-3)
     expect_identical(sum(ours$sp == 3), length(sp) %/% 2L)
-    expect_identical(dim(ours$sp_hessian), c(2L, 2L))
+    expect_identical(diag(ours$reml_hessian) != 0, c(ours$sp != 3, FALSE))
   }
 })
 
