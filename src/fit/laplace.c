@@ -281,10 +281,15 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
         GN_CHECK(find_pull(laplace, found[FOUND_DATA_INFLATION] > GN_STEP_INFLATION, &separated));
     }
 
-    /* The floor keeps the score of a perfect fit finite and smooth. */
+    /* The floor keeps the score of a perfect fit finite and smooth. It must not change with sp,
+     * since the gradient knows nothing of it. */
     gn_outlook outlook = gn_outlook_here(fitter, INFINITY);
-    double floor = gn_has_free_scale(fitter->model->family) ? fmax(1e6 * outlook.floor, 1e-280) : 0;
-    GN_CHECK(profile_scale(laplace, outlook.objective + floor));
+    if (gn_has_free_scale(fitter->model->family) && laplace->floor == 0) {
+        double rounding = fmin(fitter->here->totals[GN_SUM_ROUNDING], DBL_MAX);
+        laplace->floor = fmax(1e6 * DBL_EPSILON * DBL_EPSILON * rounding,
+                              outlook.objective > 0 ? DBL_TRUE_MIN : 1e-280);
+    }
+    GN_CHECK(profile_scale(laplace, outlook.objective + laplace->floor));
     if (!gn_leads(design)) {
         return GAMNUM_OK;
     }

@@ -21,6 +21,7 @@ typedef struct gn_laplace {
     gn_prior prior;
     double unpenalized; /* p - rank S */
     double constant;    /* of ls */
+    double floor;       /* added to a deviance that sets the scale; 0 until the first score */
     int64_t *owners;    /* the penalty of each row of E */
 
     gamnum_view inverse, root;   /* H^-1, and on the QR path K with H^-1 = K K' */

@@ -40,7 +40,7 @@ static gamnum_status run(gn_fitter *fitter) {
     GN_CHECK(gn_read_response(fitter->design, fitter->model, &fitter->response));
     GN_CHECK(equip(fitter));
     char message[sizeof context->message] = "";
-    GN_CHECK(gn_start(fitter, fitter->model->start));
+    GN_CHECK(gn_start(fitter, fitter->selects ? gamnum_none() : fitter->model->start));
     gamnum_status status = fitter->selects ? gn_select_smoothing(fitter) : gn_descend(fitter);
     if (status != GAMNUM_OK) {
         if (status != GAMNUM_NOT_CONVERGED || fitter->here->rows.blend > 0) {

@@ -207,6 +207,8 @@ static gamnum_status equip(selection *work) {
         choose_start(work);
     }
     GN_CHECK(take_sp(work, work->search.trial));
+    /* Only now: the weights at a wild beta would put the first sp where the score is flat. */
+    GN_CHECK(gn_present(fitter->model->start) ? gn_start(fitter, fitter->model->start) : GAMNUM_OK);
     return gn_laplace_open(&work->laplace, fitter, work->data);
 }
 

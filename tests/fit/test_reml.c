@@ -37,8 +37,7 @@ static double score_at(fit_problem problem, int j, double change, int k, double 
     return fit_ok(&problem)->reml;
 }
 
-/* A gradient that left out the weights' dependence on beta would stop on a slope of 1e-3 or more.
- */
+/* A gradient without the weights' dependence on beta would stop on a slope of 1e-3 or more. */
 START_TEST(the_score_is_level_at_the_answer) {
     fit_problem problem = smooth_problem(every_pair[_i % PAIR_COUNT], ROWS);
     for (int64_t i = 0; _i >= PAIR_COUNT && i < problem.x.rows; i++) {
@@ -217,6 +216,37 @@ START_TEST(a_parameter_that_runs_off_leaves_its_null_space) {
 }
 END_TEST
 
+/* A constant lies in the penalized columns here, so their rounding grows with sp. */
+START_TEST(the_level_and_size_of_y_do_not_matter) {
+    static const double level[] = {1, 1.7e9, 0};
+    static const double size[] = {0, 1, 1e-150};
+    const double difference[] = {1, -1, -1, 1};
+    const double x[] = {1, 1, 1, 0, 0, 0, 0, 0, 0, 1, 1, 1};
+    double y[] = {-1, 0, 1, 1.25, 0.25, -0.75};
+    for (int i = 0; i < 6; i++) {
+        y[i] = level[_i] + size[_i] * (y[i] + (_i == 2 && i >= 3 ? 1.75 : 0));
+    }
+    fit_problem problem = {
+        .x = gamnum_matrix(x, 6, 2),
+        .penalties = {{gamnum_matrix(difference, 2, 2)}},
+        .model = {.size = sizeof(gamnum_model), .y = gamnum_vector(y, 6), .penalty_count = 1},
+        .reml = true};
+    /* The difference of the two means keeps 1 - 1 / F of its degree of freedom, or none. */
+    const gamnum_fit *fit = fit_ok(&problem);
+    require_near(fit->edf, _i == 2 ? 2 - 1.0 / 6 : 1, 1e-3);
+    require(fit->reml_iterations <= 12, "%d trials", (int)fit->reml_iterations);
+}
+END_TEST
+
+START_TEST(a_wild_beta_to_start_from_does_no_harm) {
+    fit_problem problem = smooth_problem(poisson, ROWS);
+    answer plain = answer_to(&problem);
+    const double start[COLUMNS] = {40};
+    problem.model.start = gamnum_vector(start, COLUMNS);
+    require_same_answer(&problem, plain);
+}
+END_TEST
+
 /* The separated rows are either one column's, or all but one column's. */
 START_TEST(separated_rows_count_as_left_out) {
     fit_problem problem = smooth_problem(poisson, ROWS);
@@ -299,6 +329,8 @@ Suite *test_suite(void) {
     tcase_add_loop_test(hard, a_repeated_or_empty_penalty_changes_nothing, 0, 2);
     tcase_add_test(hard, rounding_in_a_null_space_adds_no_rank);
     tcase_add_loop_test(hard, a_parameter_that_runs_off_leaves_its_null_space, 0, 3);
+    tcase_add_loop_test(hard, the_level_and_size_of_y_do_not_matter, 0, 3);
+    tcase_add_test(hard, a_wild_beta_to_start_from_does_no_harm);
     tcase_add_loop_test(hard, separated_rows_count_as_left_out, 0, 2);
     tcase_add_test(hard, a_strong_signal_takes_few_trials);
     TCase *control = add_case(suite, "control");
