@@ -102,10 +102,10 @@ static void launch(gn_lane *lane, const char *name, int64_t threads_a_slot,
 }
 
 static const char *rows_kernel(const gn_many_model *model) {
-    if (model->link == GAMNUM_LINK_LOG && model->family == GAMNUM_POISSON) {
+    if (model->link == GAMNUM_LINK_LOG && model->family == GAMNUM_FAMILY_POISSON) {
         return "many_rows_poisson";
     }
-    bool negbin = model->link == GAMNUM_LINK_LOG && model->family == GAMNUM_NEGBIN;
+    bool negbin = model->link == GAMNUM_LINK_LOG && model->family == GAMNUM_FAMILY_NEGBIN;
     return negbin ? "many_rows_negbin" : "many_rows";
 }
 
@@ -186,7 +186,8 @@ static void run_many(gn_lane *lane, gn_task *task) {
     const gn_many_arguments *args = &fits->arguments;
     launch(lane, "many_tally", (int64_t)args->segments * 32, args);
     launch(lane, "many_begin", 1, args);
-    bool linear = args->model.family == GAMNUM_GAUSSIAN && args->model.link == GAMNUM_LINK_IDENTITY;
+    bool linear =
+        args->model.family == GAMNUM_FAMILY_GAUSSIAN && args->model.link == GAMNUM_LINK_IDENTITY;
     for (int left = linear ? FIRST_LINEAR_ROUNDS : FIRST_ROUNDS; left > 0 && gn_lane_ok(lane);
          left--) {
         queue_round(lane, fits);

@@ -70,7 +70,8 @@ static void fill(const trial *test) {
 
 static gamnum_status fit_once(trial *test) {
     gamnum_context *context = test->context;
-    const gamnum_model model = {.size = sizeof model, .family = GAMNUM_BINOMIAL, .y = test->column};
+    const gamnum_model model = {
+        .size = sizeof model, .family = GAMNUM_FAMILY_BINOMIAL, .y = test->column};
     gamnum_design *design = NULL;
     gamnum_fit *fit = NULL;
     memset(context->calls, 0, sizeof context->calls);

@@ -3,6 +3,20 @@
  * The library prints nothing unless asked, never exits or aborts, and does nothing at load. Every
  * call has finished its work when it returns. After fork, the child computes on the CPU if the
  * parent had loaded CUDA.
+ *
+ * A computation is gamnum_OP, and a call on an object gamnum_OBJECT_VERB. Other calls on a context
+ * leave its name out.
+ *
+ * Unless a function says otherwise:
+ * - It keeps no pointer of the caller's. What it returns through a const pointer is the library's.
+ * - A NULL context, design or result pointer gives GAMNUM_INVALID_ARGUMENT, and a function with no
+ *   status then does nothing. An object that was not made comes back as NULL.
+ * - It may return a negative status for a fault, which leaves its outputs unspecified.
+ * - "The next call" is the next one on the same context or on one of its designs. A callback must
+ *   return, and must not use the context that called it.
+ *
+ * Later releases may add functions, options, enum values, and fields at the end of a struct that
+ * says so. Nothing else changes.
  */
 #ifndef GAMNUM_H
 #define GAMNUM_H
@@ -13,6 +27,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Goes up with each release that adds to this header. */
+#define GAMNUM_API_VERSION 1
 
 #ifndef GAMNUM_API
 #define GAMNUM_API __attribute__((visibility("default")))
@@ -39,7 +56,7 @@ typedef enum gamnum_status {
     GAMNUM_IO_ERROR = -9
 } gamnum_status;
 
-/* A short fixed name such as "not_positive_definite". */
+/* A short fixed name such as "not_positive_definite"; never NULL. */
 GAMNUM_API const char *gamnum_status_name(gamnum_status status);
 
 /* The library's version, "major.minor.patch". */
@@ -58,8 +75,8 @@ typedef enum gamnum_memory { GAMNUM_HOST = 0, GAMNUM_DEVICE = 1 } gamnum_memory;
 
 /* `count` matrices of `rows` x `cols`. Element (i, j) of item k is
  * data[i * row_stride + j * col_stride + k * item_stride]. Strides count elements and are not
- * negative. Nothing is written through an input's view. An optional operand is absent when its
- * data is NULL. */
+ * negative, and an output's elements must be distinct. Nothing is written through an input's view.
+ * An optional operand is absent when its data is NULL, which an empty one's may be too. */
 typedef struct gamnum_view {
     void *data;
     gamnum_type type;
@@ -123,22 +140,24 @@ static inline gamnum_view gamnum_on_device(gamnum_view view) {
 
 /* ---- Context and options --------------------------------------------------------------------- */
 
-/* Options, the log and the last message. One thread uses a context at a time; any number of
- * contexts share the devices. */
+/* Options, the log and the last message. One thread at a time uses a context and its designs; any
+ * number of contexts share the devices. */
 typedef struct gamnum_context gamnum_context;
 
 /* Makes a context whose options come from the GAMNUM_* variables, and reads the calibration file.
- * If one of them is invalid, the context is still made, so that gamnum_message can name it.
- * *context is NULL only when memory ran out. */
+ * An invalid variable gives GAMNUM_INVALID_ARGUMENT and a working context with that option at its
+ * default, which must be freed too. *context is NULL only when memory ran out. */
 GAMNUM_API gamnum_status gamnum_context_create(gamnum_context **context);
 
 /* Free the context's designs first. NULL is allowed. */
 GAMNUM_API void gamnum_context_free(gamnum_context *context);
 
-/* A sentence on why the last call did not return GAMNUM_OK, valid until the next call. It counts
- * items, rows and pivots from 1. */
+/* After a status other than GAMNUM_OK, a sentence on why, valid until the next call. It counts
+ * items, rows and pivots from 1, and its wording may change. Never NULL, even for a NULL context.
+ */
 GAMNUM_API const char *gamnum_message(const gamnum_context *context);
 
+/* Lasts as long as the library. Later releases may add fields at the end. */
 typedef struct gamnum_option {
     const char *name;
     const char *variable; /* its environment variable */
@@ -163,7 +182,7 @@ typedef enum gamnum_backend { GAMNUM_CPU = 0, GAMNUM_GPU = 1 } gamnum_backend;
 /* One routed call. Only the library makes events, so later releases may add fields at the end.
  * No string is NULL. */
 typedef struct gamnum_event {
-    const char *op;
+    const char *op; /* the function less its prefix, or a step of a fit; steps may change */
     gamnum_type type;
     int64_t rows, cols, count, nrhs;
     gamnum_backend backend; /* the one that finished the call */
@@ -185,17 +204,18 @@ typedef struct gamnum_event {
 /* Runs on the calling thread with no lock held. The event is valid until it returns. */
 typedef void (*gamnum_log_fn)(const gamnum_event *event, void *user_data);
 
-/* Sends an event for each routed call to `callback`, beside what the `log` option prints. NULL
- * turns it off. */
+/* Sends an event for each routed call to `callback`, beside what the `log` option prints. It is
+ * kept, with user_data, until replaced; NULL turns it off. */
 GAMNUM_API void gamnum_set_log(gamnum_context *context, gamnum_log_fn callback, void *user_data);
 
-/* How many calls of `op` this context has finished on `backend`; -1 for an unknown op. */
+/* How many calls of an event's `op` this context has finished on `backend`; -1 for an unknown op.
+ */
 GAMNUM_API int64_t gamnum_call_count(const gamnum_context *context, const char *op,
                                      gamnum_backend backend);
 
-/* The route that `op` would take now, without running it, for a first operand shaped like
- * `matrix` (whose data is not used) and `nrhs` right-hand sides, with every output wanted. It
- * loads CUDA only if that call would. *route is valid until the next call. */
+/* The route that an event's `op` would take now, without running it, for a first operand shaped
+ * like `matrix` (whose data is not used) and `nrhs` right-hand sides, with every output wanted. It
+ * loads CUDA only if that call would. *route is set on GAMNUM_OK, and valid until the next call. */
 GAMNUM_API gamnum_status gamnum_explain_route(gamnum_context *context, const char *op,
                                               gamnum_view matrix, int64_t nrhs,
                                               const gamnum_event **route);
@@ -203,7 +223,7 @@ GAMNUM_API gamnum_status gamnum_explain_route(gamnum_context *context, const cha
 /* Times each family of ops on the CPU and the GPU with the context's threads, in under a minute,
  * and saves the crossovers in $XDG_CONFIG_HOME/gamnum/calibration (by default under ~/.config).
  * This context and every later one on the same machine take them as defaults. After
- * GAMNUM_IO_ERROR, only this one does. */
+ * GAMNUM_IO_ERROR, only this one does. With no usable GPU it is GAMNUM_NO_GPU. */
 GAMNUM_API gamnum_status gamnum_calibrate(gamnum_context *context);
 
 /* A report for people: BLAS, devices, library versions, options, and advice where something is
@@ -212,18 +232,22 @@ GAMNUM_API gamnum_status gamnum_doctor(gamnum_context *context, const char **rep
 
 /* ---- Devices --------------------------------------------------------------------------------- */
 
-/* Pays CUDA's start-up now, so that it no longer counts against the GPU. */
+/* Pays CUDA's start-up now, so that it no longer counts against the GPU; or GAMNUM_NO_GPU. */
 GAMNUM_API gamnum_status gamnum_warm_up(gamnum_context *context);
 
-/* Memory on the first usable GPU that the `gpus` option allows, in CUDA's primary context. */
+/* Memory on the first usable GPU that the `gpus` option allows, in CUDA's primary context; or
+ * GAMNUM_NO_GPU. It outlives the context. */
 GAMNUM_API gamnum_status gamnum_device_alloc(gamnum_context *context, size_t bytes, void **data);
+
+/* Takes NULL, or memory from gamnum_device_alloc on any context, which nothing may still use. */
 GAMNUM_API gamnum_status gamnum_device_free(gamnum_context *context, void *data);
 
 /* Copies between views of one shape and type, in any layout and memory. They must not overlap. */
 GAMNUM_API gamnum_status gamnum_copy(gamnum_context *context, gamnum_view from, gamnum_view to);
 
 /* Calls with device operands start after the work already queued on `stream`, a CUstream or
- * cudaStream_t. They always wait for the legacy default stream, which is what NULL means. */
+ * cudaStream_t that must last until it is replaced. They always wait for the legacy default stream,
+ * which is what NULL means. */
 GAMNUM_API void gamnum_set_stream(gamnum_context *context, void *stream);
 
 /* ---- Factorizations --------------------------------------------------------------------------
@@ -236,9 +260,9 @@ GAMNUM_API void gamnum_set_stream(gamnum_context *context, void *stream);
  * must not overlap anything otherwise.
  *
  * Each item gets its own entry in the optional `outcomes`, and the others still finish. The call
- * returns the status of the first item that failed. A failed item's separate outputs are NaN, and
- * its in-place outputs are left exactly as they came. After a negative status, outputs and
- * outcomes are unspecified.
+ * returns the status of the first item that failed: GAMNUM_NOT_FINITE, GAMNUM_NOT_POSITIVE_DEFINITE
+ * where A must be so, or GAMNUM_NOT_CONVERGED from gamnum_syevd. A failed item's separate outputs
+ * are NaN, and its in-place outputs are left exactly as they came.
  */
 
 /* A = L L'. l (over a) is n x n with a zero upper triangle. */
@@ -294,15 +318,16 @@ GAMNUM_API gamnum_status gamnum_least_squares(gamnum_context *context, gamnum_vi
 
 /* ---- Designs and fits ------------------------------------------------------------------------
  *
- * Operands here are single matrices of doubles. n and p are the rows and columns of X.
+ * Operands here are single matrices of doubles, and outputs overlap nothing. n and p are the rows
+ * and columns of X. The arrays of a result are column-major, and are freed with it.
  */
 
 /* A model matrix that is used many times. It stays on a GPU between calls when that pays, and
  * streams through in chunks of rows when it does not fit. */
 typedef struct gamnum_design gamnum_design;
 
-/* The design borrows x (host or device, any layout, at least one column), which must not change
- * until it is freed. Nothing is read or sent yet. Its calls use the options, log and message of
+/* The design borrows x (host or device, any layout, 1 to 2^20 columns), which must not change until
+ * the design is freed. Nothing is read or sent yet. Its calls use the options, log and message of
  * `context`. */
 GAMNUM_API gamnum_status gamnum_design_create(gamnum_context *context, gamnum_view x,
                                               gamnum_design **design);
@@ -311,13 +336,15 @@ GAMNUM_API gamnum_status gamnum_design_create(gamnum_context *context, gamnum_vi
 GAMNUM_API void gamnum_design_free(gamnum_design *design);
 
 /* Replaces each of `values` by its sum over all shards, with the same bits on every shard, as
- * MPI_Allreduce does. Returns zero on success. */
+ * MPI_Allreduce does. Returns zero on success; otherwise the call gives GAMNUM_CALLBACK_FAILED, and
+ * it must fail on every shard. */
 typedef int (*gamnum_sum_fn)(double *values, int64_t length, void *user_data);
 
 /* Declares that the design holds shard `index` (from 0) of `count` shards of the rows; a shard may
- * have none. gamnum_design_crossprod, gamnum_newton_step and gamnum_pirls then cover all rows and
- * need host outputs. Every shard must make the same calls with the same arguments, but for those
- * that have n rows, and all get the same status. A NULL `sum` undoes this. */
+ * have none. gamnum_design_crossprod, gamnum_newton_step, gamnum_pirls and gamnum_reml then cover
+ * all rows and need host outputs; a fit's n and eta are the shard's own. Every shard must make the
+ * same calls with the same arguments, but for those that have n rows, and all get the same status.
+ * `sum` and user_data are kept until a NULL `sum` undoes this. */
 GAMNUM_API gamnum_status gamnum_design_shard(gamnum_design *design, int index, int count,
                                              gamnum_sum_fn sum, void *user_data);
 
@@ -349,11 +376,11 @@ GAMNUM_API gamnum_status gamnum_newton_step(gamnum_design *design, gamnum_view w
 
 /* Each family with its links, the default first. */
 typedef enum gamnum_family {
-    GAMNUM_GAUSSIAN = 0, /* identity, log, inverse */
-    GAMNUM_BINOMIAL = 1, /* logit, probit, cloglog, cauchit, log; y is a proportion */
-    GAMNUM_POISSON = 2,  /* log, identity, sqrt */
-    GAMNUM_GAMMA = 3,    /* inverse, identity, log */
-    GAMNUM_NEGBIN = 4    /* log, identity, sqrt; the variance is mu + mu^2 / theta */
+    GAMNUM_FAMILY_GAUSSIAN = 0, /* identity, log, inverse */
+    GAMNUM_FAMILY_BINOMIAL = 1, /* logit, probit, cloglog, cauchit, log; y is a proportion */
+    GAMNUM_FAMILY_POISSON = 2,  /* log, identity, sqrt */
+    GAMNUM_FAMILY_GAMMA = 3,    /* inverse, identity, log */
+    GAMNUM_FAMILY_NEGBIN = 4    /* log, identity, sqrt; the variance is mu + mu^2 / theta */
 } gamnum_family;
 
 typedef enum gamnum_link {
@@ -373,23 +400,25 @@ GAMNUM_API const char *gamnum_family_name(gamnum_family family);
 GAMNUM_API const char *gamnum_link_name(gamnum_link link);
 
 /* Adds sp b' S b to the deviance, where b is the coefficients from `first` (counted from 0) on.
- * Penalties may overlap. */
+ * Penalties may overlap. Start from zeros: later releases may add fields at the end, and will know
+ * this struct's size from the model's. */
 typedef struct gamnum_penalty {
     gamnum_view s; /* square, positive semidefinite, in host memory; its lower triangle is read */
     int64_t first;
-    double sp; /* not negative */
+    double sp; /* not negative; 0 is no penalty, unless gamnum_reml is to choose it */
     int fixed; /* nonzero if gamnum_reml must keep this sp */
 } gamnum_penalty;
 
-/* The state after an iteration of gamnum_pirls, or after some responses of gamnum_pirls_many, which
- * leaves the first three fields zero. Later releases may add fields at the end. */
+/* The state after an iteration of a fit, or after some responses of gamnum_pirls_many, which leaves
+ * the first three fields zero. Valid until the callback returns. Later releases may add fields at
+ * the end. */
 typedef struct gamnum_progress {
-    int64_t iteration; /* from 1 */
+    int64_t iteration; /* from 1; gamnum_reml counts on through its trials */
     double deviance, penalized_deviance;
     int64_t finished, count; /* responses */
 } gamnum_progress;
 
-/* Runs on the calling thread with no lock held. Nonzero cancels the fit. */
+/* Runs on the calling thread with no lock held. Nonzero ends the fit as GAMNUM_CANCELLED. */
 typedef int (*gamnum_progress_fn)(const gamnum_progress *progress, void *user_data);
 
 /* What to fit. Start from {.size = sizeof(gamnum_model)}: a zero field means its default, and
@@ -421,11 +450,11 @@ typedef struct gamnum_model {
 typedef struct gamnum_fit {
     gamnum_status status;
     int64_t n, p;
-    int64_t iterations;
-    int64_t rank;      /* p less the dropped columns */
-    int64_t saturated; /* rows whose mean is at the edge of its range, as under separation */
-    int used_qr;       /* nonzero if the normal equations could not carry the problem */
-    double deviance;   /* not divided by the scale */
+    int64_t iterations; /* from gamnum_reml, of all its trials together */
+    int64_t rank;       /* p less the dropped columns */
+    int64_t saturated;  /* rows whose mean is at the edge of its range, as under separation */
+    int used_qr;        /* nonzero if the normal equations could not carry the problem */
+    double deviance;    /* not divided by the scale */
     double penalized_deviance;
     double edf;    /* trace(H^-1 X'WX) */
     double logdet; /* log |H| */
@@ -436,11 +465,12 @@ typedef struct gamnum_fit {
     double *coefficient_edf; /* p: diag(H^-1 X'WX); 0 where dropped */
     double *covariance;      /* p x p: H^-1, not times the scale; 0 where dropped */
     int64_t *dropped;        /* p - rank columns, counted from 0, ascending */
-    const char *warning;     /* lines on dropped columns and separation; "" if there are none */
+    const char *warning;     /* lines on dropped columns (from 1) and separation, or "" */
     int64_t penalty_count;
     double *sp; /* of each penalty */
 
-    /* From gamnum_reml; gamnum_pirls leaves NaN, 0 and NULL. */
+    /* From gamnum_reml; gamnum_pirls leaves NaN, 0 and NULL. If the fit at these sp did not
+     * converge, reml is NaN and the others mean nothing. */
     double reml;             /* minus the log of the restricted likelihood, which is mgcv's score */
     double reml_scale;       /* the scale that minimises it; 1 where the scale is known */
     int64_t reml_iterations; /* the sets of sp that were tried */
@@ -461,7 +491,9 @@ GAMNUM_API gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model 
  * observed Hessian and with the scale of a gaussian or gamma fit estimated. The sp of a penalty
  * that is not fixed is where the search starts, or 0 to leave that to the library. The search ends
  * when no derivative in log sp passes 10 sqrt(tolerance), so a parameter that runs off to infinity
- * comes back large and finite. max_iterations limits the search, and each fit within it. */
+ * comes back large and finite. max_iterations limits the search, and each fit within it. To
+ * estimate a scale it needs more rows in use than unpenalized coefficients, and gives
+ * GAMNUM_INVALID_ARGUMENT otherwise. */
 GAMNUM_API gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model,
                                      gamnum_fit **fit);
 
@@ -486,7 +518,7 @@ typedef struct gamnum_fits {
 GAMNUM_API gamnum_status gamnum_pirls_many(gamnum_design *design, const gamnum_model *model,
                                            gamnum_fits **fits);
 
-/* NULL is allowed. */
+/* NULL is allowed. The fits may outlive their design and context. */
 GAMNUM_API void gamnum_fits_free(gamnum_fits *fits);
 
 #ifdef __cplusplus

@@ -77,12 +77,12 @@ static const struct {
     const char *name;
     gamnum_family family;
     gamnum_link link;
-} problems[] = {{"bird_cloglog_trials_p200", GAMNUM_BINOMIAL, GAMNUM_LINK_CLOGLOG},
-                {"brain_gamma_log_hugesp", GAMNUM_GAMMA, GAMNUM_LINK_LOG},
-                {"crabs_logit_nearsep", GAMNUM_BINOMIAL, GAMNUM_LINK_LOGIT},
-                {"mack_poisson_offset", GAMNUM_POISSON, GAMNUM_LINK_LOG},
-                {"mcycle_gaussian", GAMNUM_GAUSSIAN, GAMNUM_LINK_IDENTITY},
-                {"mpg_gamma_inverse_badscale", GAMNUM_GAMMA, GAMNUM_LINK_INVERSE}};
+} problems[] = {{"bird_cloglog_trials_p200", GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_CLOGLOG},
+                {"brain_gamma_log_hugesp", GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG},
+                {"crabs_logit_nearsep", GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOGIT},
+                {"mack_poisson_offset", GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG},
+                {"mcycle_gaussian", GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY},
+                {"mpg_gamma_inverse_badscale", GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_INVERSE}};
 
 /* Absent if there is no such file. */
 static gamnum_view read_part(const char *folder, const char *part) {

@@ -69,11 +69,11 @@ INLINE bool weigh_if(gamnum_family family, gamnum_link link, gn_row_model model,
 }
 
 static bool weigh_usual_rows(const gn_row_model *model, const gn_block_rows *rows, double *sums) {
-    return weigh_if(GAMNUM_GAUSSIAN, GAMNUM_LINK_IDENTITY, *model, rows, sums) ||
-           weigh_if(GAMNUM_BINOMIAL, GAMNUM_LINK_LOGIT, *model, rows, sums) ||
-           weigh_if(GAMNUM_POISSON, GAMNUM_LINK_LOG, *model, rows, sums) ||
-           weigh_if(GAMNUM_GAMMA, GAMNUM_LINK_LOG, *model, rows, sums) ||
-           weigh_if(GAMNUM_NEGBIN, GAMNUM_LINK_LOG, *model, rows, sums);
+    return weigh_if(GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY, *model, rows, sums) ||
+           weigh_if(GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOGIT, *model, rows, sums) ||
+           weigh_if(GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG, *model, rows, sums) ||
+           weigh_if(GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG, *model, rows, sums) ||
+           weigh_if(GAMNUM_FAMILY_NEGBIN, GAMNUM_LINK_LOG, *model, rows, sums);
 }
 
 #ifndef __clang__

@@ -39,7 +39,7 @@ int main(void) {
     add_second_differences(s);
     gamnum_penalty penalty = {.s = gamnum_matrix(*s, N, N)};
     gamnum_model model = {.size = sizeof model,
-                          .family = GAMNUM_POISSON,
+                          .family = GAMNUM_FAMILY_POISSON,
                           .y = gamnum_vector(counts, N),
                           .penalties = &penalty,
                           .penalty_count = 1};

@@ -55,7 +55,7 @@ int main(int argc, char **argv) {
 
     /* Every rank gets the same status and figures, and eta for its own rows. */
     gamnum_model model = {
-        .size = sizeof model, .family = GAMNUM_BINOMIAL, .y = gamnum_vector(y, rows)};
+        .size = sizeof model, .family = GAMNUM_FAMILY_BINOMIAL, .y = gamnum_vector(y, rows)};
     gamnum_fit *fit = NULL;
     gamnum_status status = gamnum_pirls(design, &model, &fit);
     if (status != GAMNUM_OK) {

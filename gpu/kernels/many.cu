@@ -135,7 +135,7 @@ __device__ __forceinline__ void weigh_rows(const gn_many_arguments &args, gamnum
     gn_row_model model = args.course[response].rows;
     model.family = family;
     model.link = link;
-    if (family == GAMNUM_POISSON && link == GAMNUM_LINK_LOG) {
+    if (family == GAMNUM_FAMILY_POISSON && link == GAMNUM_LINK_LOG) {
         model.weights = GN_FISHER; // which are Newton's too
     }
     model.margin = 0; // the fast path has no barrier
@@ -161,11 +161,11 @@ GN_KERNEL(many_rows, gn_many_arguments, GN_MANY_THREADS, 4) {
 }
 
 GN_KERNEL(many_rows_poisson, gn_many_arguments, GN_MANY_THREADS, 6) {
-    weigh_rows(args, GAMNUM_POISSON, GAMNUM_LINK_LOG);
+    weigh_rows(args, GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG);
 }
 
 GN_KERNEL(many_rows_negbin, gn_many_arguments, GN_MANY_THREADS, 5) {
-    weigh_rows(args, GAMNUM_NEGBIN, GAMNUM_LINK_LOG);
+    weigh_rows(args, GAMNUM_FAMILY_NEGBIN, GAMNUM_LINK_LOG);
 }
 
 // ---- The step: a block takes one slot, and its first thread keeps the course ----

@@ -11,7 +11,7 @@
 /* A client's contexts start from R's options. */
 #define gamnum_context_create gnr_client_context
 #define ENTRY(name) .name = gamnum_##name,
-static const gamnum_table table = {.table_version = GAMNUM_TABLE_VERSION,
+static const gamnum_table table = {.table_version = GAMNUM_API_VERSION,
                                    GAMNUM_TABLE_ENTRIES(ENTRY)};
 
 static const gamnum_table *table_of_version(int version) {

@@ -64,7 +64,7 @@ GN_FORMULA bool gn_begin_course(gn_course *course, const gn_many_model *model, d
     course->length = course->objective = course->penalty_noise = 0;
     course->iterations = 0;
     course->last = false;
-    bool theta_fits = model->family != GAMNUM_NEGBIN || (theta > 0 && isfinite(theta));
+    bool theta_fits = model->family != GAMNUM_FAMILY_NEGBIN || (theta > 0 && isfinite(theta));
     return theta_fits && tally[GN_TALLY_ROWS] > 0 &&
            isfinite(tally[GN_TALLY_WEIGHT] + tally[GN_TALLY_Y]);
 }

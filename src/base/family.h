@@ -245,9 +245,9 @@ GN_FORMULA gn_unit gn_positive_unit(const gn_row_model *model, double y, double 
     double linear = 1;
     gn_unit unit;
     unit.pearson = 0;
-    if (model->family == GAMNUM_POISSON) {
+    if (model->family == GAMNUM_FAMILY_POISSON) {
         unit.half_deviance = y > 0 ? y * gn_log_gap((mu - y) / y, mu / y) : mu;
-    } else if (model->family == GAMNUM_NEGBIN) {
+    } else if (model->family == GAMNUM_FAMILY_NEGBIN) {
         mean_over_variance = linear = model->theta / (mu + model->theta);
         square = mu / (mu + model->theta);
         unit.half_deviance = gn_negbin_half_deviance(y, mu, model->theta);
@@ -288,10 +288,10 @@ GN_FORMULA double gn_binomial_start(gamnum_link link, double y, double prior) {
 }
 
 GN_FORMULA double gn_start_eta(const gn_row_model *model, double y, double prior) {
-    if (model->family == GAMNUM_BINOMIAL) {
+    if (model->family == GAMNUM_FAMILY_BINOMIAL) {
         return gn_binomial_start(model->link, y, prior);
     }
-    bool any_sign = model->family == GAMNUM_GAUSSIAN && model->link != GAMNUM_LINK_LOG;
+    bool any_sign = model->family == GAMNUM_FAMILY_GAUSSIAN && model->link != GAMNUM_LINK_LOG;
     double mu = any_sign && y <= -model->least_start ? y : gn_greater(y, model->least_start);
     switch (model->link) {
     case GAMNUM_LINK_IDENTITY: return mu;
@@ -304,10 +304,10 @@ GN_FORMULA double gn_start_eta(const gn_row_model *model, double y, double prior
 /* ---- One row ---- */
 
 GN_FORMULA gn_unit gn_unit_at(const gn_row_model *model, double y, double eta) {
-    if (model->family == GAMNUM_GAUSSIAN) {
+    if (model->family == GAMNUM_FAMILY_GAUSSIAN) {
         return gn_gaussian_unit(model->link, y, eta);
     }
-    bool binomial = model->family == GAMNUM_BINOMIAL;
+    bool binomial = model->family == GAMNUM_FAMILY_BINOMIAL;
     double margin = y == (binomial ? 1 : 0) ? model->margin : 0;
     gn_unit unit = binomial ? gn_binomial_unit(model->link, y - margin, eta)
                             : gn_positive_unit(model, y + margin, eta);

@@ -20,23 +20,23 @@ typedef struct gn_response {
 } gn_response;
 
 GN_FORMULA bool gn_has_free_scale(gamnum_family family) {
-    return family == GAMNUM_GAUSSIAN || family == GAMNUM_GAMMA;
+    return family == GAMNUM_FAMILY_GAUSSIAN || family == GAMNUM_FAMILY_GAMMA;
 }
 
 GN_FORMULA gamnum_link gn_default_link(gamnum_family family) {
     switch (family) {
-    case GAMNUM_GAUSSIAN: return GAMNUM_LINK_IDENTITY;
-    case GAMNUM_BINOMIAL: return GAMNUM_LINK_LOGIT;
-    case GAMNUM_GAMMA: return GAMNUM_LINK_INVERSE;
+    case GAMNUM_FAMILY_GAUSSIAN: return GAMNUM_LINK_IDENTITY;
+    case GAMNUM_FAMILY_BINOMIAL: return GAMNUM_LINK_LOGIT;
+    case GAMNUM_FAMILY_GAMMA: return GAMNUM_LINK_INVERSE;
     default: return GAMNUM_LINK_LOG;
     }
 }
 
 GN_FORMULA bool gn_in_range(gamnum_family family, double y) {
     switch (family) {
-    case GAMNUM_GAUSSIAN: return true;
-    case GAMNUM_BINOMIAL: return y >= 0 && y <= 1;
-    case GAMNUM_GAMMA: return y > 0;
+    case GAMNUM_FAMILY_GAUSSIAN: return true;
+    case GAMNUM_FAMILY_BINOMIAL: return y >= 0 && y <= 1;
+    case GAMNUM_FAMILY_GAMMA: return y > 0;
     default: return y >= 0;
     }
 }
@@ -46,18 +46,18 @@ GN_FORMULA void gn_tally_row(gamnum_family family, double y, double prior,
     tally[GN_TALLY_ROWS] += prior > 0;
     tally[GN_TALLY_WEIGHT] += prior;
     tally[GN_TALLY_Y] += prior * fabs(y);
-    tally[GN_TALLY_AT_EDGE] += prior > 0 && y == (family == GAMNUM_BINOMIAL ? 1 : 0);
+    tally[GN_TALLY_AT_EDGE] += prior > 0 && y == (family == GAMNUM_FAMILY_BINOMIAL ? 1 : 0);
 }
 
 /* A power link weighs a tiny starting mean so heavily that the first step would chase it. */
 GN_FORMULA double gn_least_start(gamnum_family family, gamnum_link link, double mean) {
-    if (family == GAMNUM_GAUSSIAN) {
+    if (family == GAMNUM_FAMILY_GAUSSIAN) {
         return link == GAMNUM_LINK_IDENTITY ? 0 : mean / 100;
     }
     if (link == GAMNUM_LINK_IDENTITY || link == GAMNUM_LINK_SQRT) {
         return mean / 2;
     }
-    return family == GAMNUM_GAMMA ? 0 : fmin(0.1, mean);
+    return family == GAMNUM_FAMILY_GAMMA ? 0 : fmin(0.1, mean);
 }
 
 GN_FORMULA gn_response gn_response_of(gamnum_family family, gamnum_link link, double theta,
@@ -66,8 +66,8 @@ GN_FORMULA gn_response gn_response_of(gamnum_family family, gamnum_link link, do
     double weight = tally[GN_TALLY_WEIGHT];
     double events = tally[GN_TALLY_Y];
     double mean = events > 0 ? events / weight : 1;
-    bool binomial = family == GAMNUM_BINOMIAL;
-    bool canonical = family != GAMNUM_NEGBIN && link == gn_default_link(family);
+    bool binomial = family == GAMNUM_FAMILY_BINOMIAL;
+    bool canonical = family != GAMNUM_FAMILY_NEGBIN && link == gn_default_link(family);
     gn_row_model start = {family, link,  canonical ? GN_FISHER : GN_NEWTON,
                           1,      theta, gn_least_start(family, link, mean),
                           1,      0};

@@ -31,17 +31,18 @@ static bool choose(const char *what, const char *text, const char *(*name_of)(in
 }
 
 static bool read_family(const cli_arguments *arguments, gamnum_model *model) {
-    int family = GAMNUM_GAUSSIAN;
+    int family = GAMNUM_FAMILY_GAUSSIAN;
     int link = GAMNUM_LINK_DEFAULT;
-    if (!choose("family", arguments->flag[CLI_FAMILY], family_name, GAMNUM_GAUSSIAN, &family) ||
+    if (!choose("family", arguments->flag[CLI_FAMILY], family_name, GAMNUM_FAMILY_GAUSSIAN,
+                &family) ||
         !choose("link", arguments->flag[CLI_LINK], link_name, GAMNUM_LINK_IDENTITY, &link)) {
         return false;
     }
     model->family = (gamnum_family)family;
     model->link = (gamnum_link)link;
-    if ((family == GAMNUM_NEGBIN) != (arguments->flag[CLI_THETA] != NULL)) {
-        return CLI_FAIL(family == GAMNUM_NEGBIN ? "--family negbin needs --theta"
-                                                : "--theta is for --family negbin alone");
+    if ((family == GAMNUM_FAMILY_NEGBIN) != (arguments->flag[CLI_THETA] != NULL)) {
+        return CLI_FAIL(family == GAMNUM_FAMILY_NEGBIN ? "--family negbin needs --theta"
+                                                       : "--theta is for --family negbin alone");
     }
     return cli_flag_real(arguments, CLI_THETA, &model->theta);
 }

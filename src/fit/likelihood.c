@@ -35,14 +35,14 @@ static double binomial_weight_slope(gamnum_link link, double y, double eta, gn_u
 }
 
 double gn_weight_slope(const gn_row_model *model, double y, double eta, gn_unit unit) {
-    if (model->family == GAMNUM_BINOMIAL) {
+    if (model->family == GAMNUM_FAMILY_BINOMIAL) {
         return binomial_weight_slope(model->link, y, eta, unit);
     }
     gn_mean mean = gn_mean_at(model->link, eta);
-    double square = model->family == GAMNUM_NEGBIN ? mean.mu / (mean.mu + model->theta)
-                                                   : model->family == GAMNUM_GAMMA;
+    double square = model->family == GAMNUM_FAMILY_NEGBIN ? mean.mu / (mean.mu + model->theta)
+                                                          : model->family == GAMNUM_FAMILY_GAMMA;
     /* The variance grows as this power of the mean. */
-    double power = model->family == GAMNUM_GAUSSIAN ? 0 : 1 + square;
+    double power = model->family == GAMNUM_FAMILY_GAUSSIAN ? 0 : 1 + square;
     double excess = mean.bend - power;
     double of_residual = excess * (excess + mean.bend - 1) - square * (1 - square);
     return mean.log_slope *
@@ -97,15 +97,15 @@ static double poisson_peak(double count) {
  * the row. */
 static double row_constant(const gamnum_model *model, double y, double prior) {
     switch (model->family) {
-    case GAMNUM_BINOMIAL:
+    case GAMNUM_FAMILY_BINOMIAL:
         return y > 0 && y < 1
                    ? poisson_peak(prior * y) + poisson_peak(prior * (1 - y)) - poisson_peak(prior)
                    : 0;
-    case GAMNUM_POISSON: return prior * poisson_peak(y);
-    case GAMNUM_NEGBIN:
+    case GAMNUM_FAMILY_POISSON: return prior * poisson_peak(y);
+    case GAMNUM_FAMILY_NEGBIN:
         return prior * (poisson_peak(y) + stirling_at(model->theta).value -
                         stirling_at(y + model->theta).value);
-    case GAMNUM_GAMMA: return -log(y);
+    case GAMNUM_FAMILY_GAMMA: return -log(y);
     default: return 0;
     }
 }
@@ -133,7 +133,7 @@ void gn_saturated_by_scale(const gamnum_model *model, double precision,
         }
         if (prior > 0) {
             double shape = prior * precision;
-            stirling f = model->family == GAMNUM_GAMMA
+            stirling f = model->family == GAMNUM_FAMILY_GAMMA
                              ? stirling_at(shape)
                              : (stirling){log(shape / (2 * GN_PI)) / 2, 0.5, 0};
             terms[GN_SCALE_VALUE] += (double)(end - i) * f.value;

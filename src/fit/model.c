@@ -9,12 +9,16 @@ static const struct {
     const char *name, *range;
     unsigned links;
 } families[] = {
-    [GAMNUM_GAUSSIAN] = {"gaussian", "be finite", LINK(IDENTITY) | LINK(LOG) | LINK(INVERSE)},
-    [GAMNUM_BINOMIAL] = {"binomial", "be a proportion from 0 to 1",
-                         LINK(LOGIT) | LINK(PROBIT) | LINK(CLOGLOG) | LINK(CAUCHIT) | LINK(LOG)},
-    [GAMNUM_POISSON] = {"poisson", "not be negative", LINK(LOG) | LINK(IDENTITY) | LINK(SQRT)},
-    [GAMNUM_GAMMA] = {"gamma", "be positive", LINK(INVERSE) | LINK(IDENTITY) | LINK(LOG)},
-    [GAMNUM_NEGBIN] = {"negbin", "not be negative", LINK(LOG) | LINK(IDENTITY) | LINK(SQRT)}};
+    [GAMNUM_FAMILY_GAUSSIAN] = {"gaussian", "be finite",
+                                LINK(IDENTITY) | LINK(LOG) | LINK(INVERSE)},
+    [GAMNUM_FAMILY_BINOMIAL] = {"binomial", "be a proportion from 0 to 1",
+                                LINK(LOGIT) | LINK(PROBIT) | LINK(CLOGLOG) | LINK(CAUCHIT) |
+                                    LINK(LOG)},
+    [GAMNUM_FAMILY_POISSON] = {"poisson", "not be negative",
+                               LINK(LOG) | LINK(IDENTITY) | LINK(SQRT)},
+    [GAMNUM_FAMILY_GAMMA] = {"gamma", "be positive", LINK(INVERSE) | LINK(IDENTITY) | LINK(LOG)},
+    [GAMNUM_FAMILY_NEGBIN] = {"negbin", "not be negative",
+                              LINK(LOG) | LINK(IDENTITY) | LINK(SQRT)}};
 
 const char *gamnum_family_name(gamnum_family family) {
     return (size_t)family < sizeof families / sizeof *families ? families[family].name : NULL;
@@ -79,11 +83,11 @@ gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, 
     if (!many && (each_theta || gn_present(model->each_sp))) {
         return refuse(context, "each_sp and each_theta are for gamnum_pirls_many");
     }
-    if (model->family == GAMNUM_NEGBIN && !each_theta &&
+    if (model->family == GAMNUM_FAMILY_NEGBIN && !each_theta &&
         !(model->theta > 0 && isfinite(model->theta))) {
         return refuse(context, "the negbin family needs a positive, finite theta");
     }
-    if (model->family != GAMNUM_NEGBIN && (model->theta != 0 || each_theta)) {
+    if (model->family != GAMNUM_FAMILY_NEGBIN && (model->theta != 0 || each_theta)) {
         return refuse(context, "only the negbin family takes a theta");
     }
     if (!(model->tolerance >= 0 && model->tolerance < 1)) {

@@ -187,7 +187,8 @@ static gamnum_status find_rank(gn_fitter *fitter) {
     gn_stack *stack = &fitter->stack;
     gamnum_view plain = stack->r;
     if (!gn_has_constant_weights(fitter)) {
-        const gn_row_model prior_only = {.family = GAMNUM_GAUSSIAN, .link = GAMNUM_LINK_IDENTITY};
+        const gn_row_model prior_only = {.family = GAMNUM_FAMILY_GAUSSIAN,
+                                         .link = GAMNUM_LINK_IDENTITY};
         plain = stack->deduction;
         GN_CHECK(form_triangle(fitter, prior_only, plain));
     }

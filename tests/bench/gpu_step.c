@@ -103,7 +103,7 @@ typedef struct whole_fits {
 static void fit_on(whole_fits *fits, gamnum_backend backend) {
     const bench_row *row = fits->row;
     const gamnum_model model = {
-        .size = sizeof model, .family = GAMNUM_BINOMIAL, .y = fits->problem.y};
+        .size = sizeof model, .family = GAMNUM_FAMILY_BINOMIAL, .y = fits->problem.y};
     gamnum_design *design = NULL;
     gamnum_fit_free(fits->fit[backend]);
     bench_require(row,

@@ -133,7 +133,7 @@ static void run_contest(bench_row *row, const contest *rules) {
     bench_defer(free, penalty.s.data);
     const gamnum_model model = {.size = sizeof model,
                                 .family = rules->family,
-                                .theta = rules->family == GAMNUM_NEGBIN ? theta : 0,
+                                .theta = rules->family == GAMNUM_FAMILY_NEGBIN ? theta : 0,
                                 .y = p.y,
                                 .penalties = &penalty,
                                 .penalty_count = 1};
@@ -155,12 +155,12 @@ static void run_contest(bench_row *row, const contest *rules) {
 }
 
 static void run_on_cpu(bench_row *row) {
-    run_contest(row, &(contest){GAMNUM_NEGBIN, draw_negbin, "R loop", "Rscript",
+    run_contest(row, &(contest){GAMNUM_FAMILY_NEGBIN, draw_negbin, "R loop", "Rscript",
                                 BENCH_SOURCES "/many_peer.R", false});
 }
 
 static void run_on_gpu(bench_row *row) {
-    run_contest(row, &(contest){GAMNUM_POISSON, draw_poisson, "PyTorch", "python3",
+    run_contest(row, &(contest){GAMNUM_FAMILY_POISSON, draw_poisson, "PyTorch", "python3",
                                 BENCH_SOURCES "/many_peer.py", true});
 }
 

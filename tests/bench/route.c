@@ -29,7 +29,8 @@ static void run_side(trial *t, int side) {
     } else if (t->op == SYEVD) {
         bench_require(t->row, gamnum_syevd(context, t->a, t->column, t->vectors, none));
     } else {
-        const gamnum_model model = {.size = sizeof model, .family = GAMNUM_BINOMIAL, .y = t->b};
+        const gamnum_model model = {
+            .size = sizeof model, .family = GAMNUM_FAMILY_BINOMIAL, .y = t->b};
         gamnum_design *design = NULL;
         gamnum_fit_free(t->fit[side]);
         bench_require(t->row, gamnum_design_create(context, t->a, &design));

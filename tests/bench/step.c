@@ -57,7 +57,7 @@ static gamnum_model model_of(const step_problem *problem, gamnum_penalty *ridge,
         set_element(ridge->s, j, j, 0, 1);
     }
     return (gamnum_model){.size = sizeof(gamnum_model),
-                          .family = GAMNUM_BINOMIAL,
+                          .family = GAMNUM_FAMILY_BINOMIAL,
                           .y = problem->y,
                           .start = bench_batch(GAMNUM_F64, p, 1, 1),
                           .penalties = ridge,

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #define PAIR(family, link)                                                                         \
-    { GAMNUM_##family, GAMNUM_LINK_##link }
+    { GAMNUM_FAMILY_##family, GAMNUM_LINK_##link }
 
 const family_and_link every_pair[PAIR_COUNT] = {
     PAIR(GAUSSIAN, IDENTITY), PAIR(GAUSSIAN, LOG),    PAIR(GAUSSIAN, INVERSE),
@@ -28,9 +28,9 @@ gamnum_view scratch_copy(gamnum_view view) {
 /* Not the family's own distribution, which a fit does not need. */
 static double draw(gamnum_family family, double mean, double noise) {
     switch (family) {
-    case GAMNUM_BINOMIAL: return (noise + 1) / 2 < mean / (12 + mean);
-    case GAMNUM_POISSON: return floor(fmax(mean + 2 * noise * sqrt(mean), 0) + 0.5);
-    case GAMNUM_NEGBIN: return floor(-mean * log((noise + 1) / 2));
+    case GAMNUM_FAMILY_BINOMIAL: return (noise + 1) / 2 < mean / (12 + mean);
+    case GAMNUM_FAMILY_POISSON: return floor(fmax(mean + 2 * noise * sqrt(mean), 0) + 0.5);
+    case GAMNUM_FAMILY_NEGBIN: return floor(-mean * log((noise + 1) / 2));
     default: return mean * exp(0.6 * noise);
     }
 }
@@ -50,7 +50,7 @@ fit_problem random_problem(family_and_link pair, int64_t n, int64_t p, uint64_t 
                            .model = {.size = sizeof(gamnum_model),
                                      .family = pair.family,
                                      .link = pair.link,
-                                     .theta = pair.family == GAMNUM_NEGBIN ? 1.5 : 0}};
+                                     .theta = pair.family == GAMNUM_FAMILY_NEGBIN ? 1.5 : 0}};
     random_fill(problem.x, seed);
     gn_fill(gn_block(problem.x, 0, 0, n, 1), 1);
     draw_response(&problem, 6, seed + 1000);
@@ -94,7 +94,8 @@ fit_problem smooth_problem(family_and_link pair, int64_t n) {
         for (int64_t j = 12; j < 20; j++) {
             effect += 0.08 * sin((double)j) * *cell(problem.x, i, j);
         }
-        if (pair.family == GAMNUM_BINOMIAL) { /* its rows say less, and its log link has an edge */
+        if (pair.family ==
+            GAMNUM_FAMILY_BINOMIAL) { /* its rows say less, and its log link has an edge */
             effect = 2.5 * effect - (pair.link == GAMNUM_LINK_LOG ? 1.5 : 0);
         }
         *cell(problem.model.y, i, 0) =

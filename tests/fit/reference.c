@@ -26,10 +26,10 @@ static mean mean_at(gamnum_link link, wide eta) {
 
 static wide variance(const gamnum_model *model, wide mu) {
     switch (model->family) {
-    case GAMNUM_GAUSSIAN: return 1;
-    case GAMNUM_BINOMIAL: return mu * (1 - mu);
-    case GAMNUM_POISSON: return mu;
-    case GAMNUM_GAMMA: return mu * mu;
+    case GAMNUM_FAMILY_GAUSSIAN: return 1;
+    case GAMNUM_FAMILY_BINOMIAL: return mu * (1 - mu);
+    case GAMNUM_FAMILY_POISSON: return mu;
+    case GAMNUM_FAMILY_GAMMA: return mu * mu;
     default: return mu + mu * mu / model->theta;
     }
 }
@@ -39,10 +39,10 @@ static wide times_log_ratio(wide a, wide b) { return a > 0 ? a * log1pl((a - b) 
 static wide half_deviance(const gamnum_model *model, wide y, wide mu) {
     wide theta = model->theta;
     switch (model->family) {
-    case GAMNUM_GAUSSIAN: return (y - mu) * (y - mu) / 2;
-    case GAMNUM_BINOMIAL: return times_log_ratio(y, mu) + times_log_ratio(1 - y, 1 - mu);
-    case GAMNUM_POISSON: return times_log_ratio(y, mu) - (y - mu);
-    case GAMNUM_GAMMA: return (y - mu) / mu - logl(y / mu);
+    case GAMNUM_FAMILY_GAUSSIAN: return (y - mu) * (y - mu) / 2;
+    case GAMNUM_FAMILY_BINOMIAL: return times_log_ratio(y, mu) + times_log_ratio(1 - y, 1 - mu);
+    case GAMNUM_FAMILY_POISSON: return times_log_ratio(y, mu) - (y - mu);
+    case GAMNUM_FAMILY_GAMMA: return (y - mu) / mu - logl(y / mu);
     default: return times_log_ratio(y, mu) - times_log_ratio(y + theta, mu + theta);
     }
 }
@@ -241,7 +241,8 @@ void require_optimal(const fit_problem *problem, const gamnum_fit *fit, double t
         require_close("eta", fit->eta[i], eta, size, tolerance);
     }
     gamnum_family family = problem->model.family;
-    check_statistics(&w, fit, family == GAMNUM_GAUSSIAN || family == GAMNUM_GAMMA, tolerance);
+    check_statistics(&w, fit, family == GAMNUM_FAMILY_GAUSSIAN || family == GAMNUM_FAMILY_GAMMA,
+                     tolerance);
     release_scratch_since(mark);
 }
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#define PAIR(family, link) ((family_and_link){GAMNUM_##family, GAMNUM_LINK_##link})
+#define PAIR(family, link) ((family_and_link){GAMNUM_FAMILY_##family, GAMNUM_LINK_##link})
 
 static void note_switch(const gamnum_event *event, void *seen) {
     *(bool *)seen |= strstr(event->note, "switched to QR") != NULL;
@@ -172,9 +172,9 @@ END_TEST
 
 START_TEST(a_perfect_fit_converges) {
     static const family_and_link pairs[] = {
-        {GAMNUM_GAUSSIAN, GAMNUM_LINK_LOG}, {GAMNUM_POISSON, GAMNUM_LINK_LOG},
-        {GAMNUM_GAMMA, GAMNUM_LINK_LOG},    {GAMNUM_NEGBIN, GAMNUM_LINK_LOG},
-        {GAMNUM_BINOMIAL, GAMNUM_LINK_LOG}, {GAMNUM_GAUSSIAN, GAMNUM_LINK_IDENTITY}};
+        {GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_LOG}, {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG},
+        {GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG},    {GAMNUM_FAMILY_NEGBIN, GAMNUM_LINK_LOG},
+        {GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOG}, {GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY}};
     fit_problem problem = random_problem(pairs[_i], 100, 4, 13);
     for (int64_t i = 0; i < 100; i++) {
         double eta = -2 + *cell(problem.x, i, 1) / 3;

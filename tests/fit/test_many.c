@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const family_and_link negbin = {GAMNUM_NEGBIN, GAMNUM_LINK_LOG};
+static const family_and_link negbin = {GAMNUM_FAMILY_NEGBIN, GAMNUM_LINK_LOG};
 
 static gamnum_view column(gamnum_view view, int64_t response) {
     return gn_present(view) && view.cols > 1 ? gn_block(view, 0, response, view.rows, 1) : view;
@@ -39,8 +39,8 @@ static fit_problem many_problem(family_and_link pair, int64_t n, int64_t p, int6
     model->offset = own & 2 ? offset : model->offset;
     if (own & 4) {
         model->each_sp = gn_block(settings, 0, 0, 2, count);
-        model->each_theta =
-            pair.family == GAMNUM_NEGBIN ? gn_block(settings, 2, 0, 1, count) : gamnum_none();
+        model->each_theta = pair.family == GAMNUM_FAMILY_NEGBIN ? gn_block(settings, 2, 0, 1, count)
+                                                                : gamnum_none();
     }
     return problem;
 }
@@ -219,7 +219,7 @@ START_TEST(what_all_responses_share_fails_the_call) {
     REFUSED(model.weights = scratch_matrix(20, 2), "weights is 20 x 2 but must be 20 x 3");
     REFUSED(model.each_sp.rows = 1, "each_sp is 1 x 3 but must be 2 x 3");
     REFUSED(model.start = scratch_matrix(4, 1), "a start is not supported");
-    REFUSED(model.family = GAMNUM_POISSON, "only the negbin family");
+    REFUSED(model.family = GAMNUM_FAMILY_POISSON, "only the negbin family");
     fit_with_status(&good, GAMNUM_INVALID_ARGUMENT);
     require_message("for gamnum_pirls_many");
     *cell(good.x, 7, 1) = NAN;

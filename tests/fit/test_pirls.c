@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-static const family_and_link logistic = {GAMNUM_BINOMIAL, GAMNUM_LINK_LOGIT};
-static const family_and_link poisson = {GAMNUM_POISSON, GAMNUM_LINK_LOG};
+static const family_and_link logistic = {GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOGIT};
+static const family_and_link poisson = {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG};
 
 static fit_problem full_problem(family_and_link pair, int64_t n) {
     fit_problem problem = random_problem(pair, n, 12, 7);
@@ -91,7 +91,7 @@ END_TEST
 
 START_TEST(rows_of_zero_weight_are_left_out) {
     fit_problem problem =
-        random_problem((family_and_link){GAMNUM_GAMMA, GAMNUM_LINK_INVERSE}, 200, 3, 1);
+        random_problem((family_and_link){GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_INVERSE}, 200, 3, 1);
     problem.model.weights = scratch_matrix(200, 1);
     gn_fill(gn_block(problem.model.weights, 1, 0, 199, 1), 1);
     *cell(problem.x, 0, 0) = -5;
@@ -221,9 +221,9 @@ START_TEST(bad_values_are_refused_by_name_and_row) {
     model->start = scratch_matrix(12, 1);
     spoil(&problem, cell(model->start, 1, 0), NAN, "start is NaN at row 2");
     spoil(&problem, cell(problem.x, 3, 2), NAN, "X is NaN at row 4, column 3");
-    *model = (gamnum_model){.size = sizeof *model, .family = GAMNUM_POISSON, .y = model->y};
+    *model = (gamnum_model){.size = sizeof *model, .family = GAMNUM_FAMILY_POISSON, .y = model->y};
     spoil(&problem, cell(model->y, 2, 0), -1, "y is -1 at row 3, but a poisson response");
-    model->family = GAMNUM_GAMMA;
+    model->family = GAMNUM_FAMILY_GAMMA;
     require_refusal(&problem, GAMNUM_INVALID_ARGUMENT, "a gamma response must be positive");
 }
 END_TEST
@@ -236,7 +236,7 @@ START_TEST(bad_models_are_refused) {
     REFUSED(model.size = 0, "size");
     REFUSED(model.link = GAMNUM_LINK_LOGIT,
             "does not take the logit link, only identity, log, sqrt");
-    REFUSED(model.family = GAMNUM_NEGBIN, "needs a positive, finite theta");
+    REFUSED(model.family = GAMNUM_FAMILY_NEGBIN, "needs a positive, finite theta");
     REFUSED(model.theta = 1, "only the negbin family");
     REFUSED(model.tolerance = -1, "tolerance");
     REFUSED(model.max_iterations = -1, "max_iterations");

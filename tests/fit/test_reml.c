@@ -7,8 +7,8 @@
 
 enum { ROWS = 600, COLUMNS = 20 };
 
-static const family_and_link gaussian = {GAMNUM_GAUSSIAN, GAMNUM_LINK_IDENTITY};
-static const family_and_link poisson = {GAMNUM_POISSON, GAMNUM_LINK_LOG};
+static const family_and_link gaussian = {GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY};
+static const family_and_link poisson = {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG};
 
 /* The score and edf of smooth_problem(every_pair[i]) from mgcv 1.8-41's gam(method = "REML"). */
 static const double from_mgcv[PAIR_COUNT][2] = {
@@ -99,7 +99,7 @@ START_TEST(a_binomial_score_counts_the_trials) {
     const double trials = 10;
     fit_problem problem = {.x = gamnum_vector(&one, 1),
                            .model = {.size = sizeof(gamnum_model),
-                                     .family = GAMNUM_BINOMIAL,
+                                     .family = GAMNUM_FAMILY_BINOMIAL,
                                      .y = gamnum_vector(&proportion, 1),
                                      .weights = gamnum_vector(&trials, 1)},
                            .reml = true};

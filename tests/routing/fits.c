@@ -22,7 +22,7 @@ static void set_up_model(void) {
     random_spd(penalties[0].s, 2);
     penalties[1] = (gamnum_penalty){penalties[0].s, .first = 0, .sp = 0.5};
     model = (gamnum_model){.size = sizeof model,
-                           .family = GAMNUM_POISSON,
+                           .family = GAMNUM_FAMILY_POISSON,
                            .y = scratch_batch(GAMNUM_F64, ROWS, 1, 1),
                            .penalties = penalties,
                            .penalty_count = 2};

@@ -9,11 +9,8 @@
 #include <R_ext/Rdynload.h>
 #include <Rinternals.h>
 
-/* It goes up when the API gains a function or a field. A package runs with any gamnum whose version
- * is at least the one that it was compiled against. */
-#define GAMNUM_TABLE_VERSION 1
-
-/* The table only grows: a new function goes at the end. */
+/* The table only grows: a new function goes at the end. A package runs with any gamnum whose
+ * GAMNUM_API_VERSION is at least the one that it was compiled against. */
 #define GAMNUM_TABLE_ENTRIES(X)                                                                    \
     X(calibrate)                                                                                   \
     X(call_count)                                                                                  \
@@ -82,7 +79,7 @@ __attribute__((weak, visibility("hidden"))) const gamnum_table *gamnum_imported_
 /* The first call may raise an R error, and belongs on R's thread. Later ones only read. */
 static inline const gamnum_table *gamnum_import(void) {
     if (!gamnum_imported_table) {
-        gamnum_imported_table = gamnum_table_of_version(GAMNUM_TABLE_VERSION);
+        gamnum_imported_table = gamnum_table_of_version(GAMNUM_API_VERSION);
     }
     return gamnum_imported_table;
 }
