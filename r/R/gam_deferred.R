@@ -61,8 +61,13 @@ gram_root <- function(a) {
 # Folds `step(total, x, rows)` over the model matrix, rebuilt from the frame a block at a time.
 fold_rows <- function(object, state, total, step) {
   index <- seq_along(object$y)
+  frame <- object$model
+  # Text would get the levels of its own block alone.
+  for (name in intersect(names(Filter(is.character, frame)), names(object$xlevels))) {
+    frame[[name]] <- factor(frame[[name]], object$xlevels[[name]])
+  }
   for (rows in split(index, (index - 1) %/% 5000)) {
-    x <- mgcv::predict.gam(object, object$model[rows, , drop = FALSE], type = "lpmatrix")
+    x <- mgcv::predict.gam(object, frame[rows, , drop = FALSE], type = "lpmatrix")
     if (!is.null(state$prediction_map)) {
       x <- x %*% state$prediction_map
     }

@@ -89,7 +89,8 @@ test_that("a deferred field reads like any other", {
 
 test_that("deferred fields cover every block of rows", {
   many <- quakes[rep_len(1:1000, 5001), ]
-  fit <- fit_gam(stations ~ s(mag, bs = "cr", k = 5), poisson, many)
+  many$text <- rep(c("b", "c", "a"), c(2500, 2500, 1))
+  fit <- fit_gam(stations ~ s(mag, bs = "cr", k = 5) + text, poisson, many)
   expect_length(fit$hat, 5001)
   expect_close(sum(fit$hat), sum(fit$edf), 1e-8)
   expect_close(diag(fit$F), fit$edf, 1e-8)
