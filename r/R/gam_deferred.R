@@ -37,12 +37,30 @@ is_deferred <- function(object, name) {
 }
 
 `$.gamnum_gam` <- function(x, name) {
-  if (is_deferred(x, name)) deferred_field(x, name) else .subset2(x, name, exact = FALSE)
+  if (is_deferred(x, name)) return(deferred_field(x, name))
+  # Code that also takes gamm() fits tells them by `$gam`, which must not find `gamnum`.
+  .subset2(x, name, exact = name == "gam")
 }
 
 `[[.gamnum_gam` <- function(x, i, ...) {
   if (is_deferred(x, i)) deferred_field(x, i) else NextMethod()
 }
+
+# What is worked out from a changed copy of a fit must not reach the original.
+with_own_state <- function(object) {
+  fields <- unclass(object)
+  state <- fields[["gamnum"]]
+  if (is.environment(state)) {
+    fields[["gamnum"]] <- list2env(as.list(state), parent = parent.env(state))
+  }
+  `oldClass<-`(fields, oldClass(object))
+}
+
+`$<-.gamnum_gam` <- function(x, name, value) with_own_state(NextMethod()) # nolint: object_name.
+
+`[[<-.gamnum_gam` <- function(x, i, ..., value) with_own_state(NextMethod())
+
+`[<-.gamnum_gam` <- `[[<-.gamnum_gam`
 
 # A square B with B'B = a, whose rows past the rank are zero.
 semidefinite_root <- function(a) {

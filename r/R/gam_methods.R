@@ -33,7 +33,7 @@ sigma.gamnum_gam <- function(object, ...) sqrt(object$deviance / object$df.resid
 
 # Under na.exclude, mgcv's versions of these three pair padded rows with rows that are not padded.
 unpadded <- function(object) {
-  object$na.action <- NULL
+  if (inherits(object$na.action, "exclude")) object$na.action <- NULL
   object
 }
 

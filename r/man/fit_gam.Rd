@@ -40,7 +40,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
 
   The fields \code{R}, \code{F}, \code{Ve}, \code{Vc}, \code{edf1}, \code{edf2}, \code{hat} and
   \code{aic} are computed when \code{$} or \code{[[} first reads them, and then kept.
-  \code{names} does not list them. \code{hat}, and under a link that is not canonical \code{Vc} and
+  \code{names} does not list them, and they are made from the other fields, so read them before
+  changing or removing those. \code{hat}, and under a link that is not canonical \code{Vc} and
   \code{edf2}, take a pass over the rows. The field \code{gamnum} is private.
 
   A fit holds the model frame but not the model matrix. It can be saved with \code{saveRDS}, and

@@ -85,6 +85,19 @@ test_that("a deferred field reads like any other", {
   expect_identical(dim(fit[["Ve"]]), c(10L, 10L))
   expect_identical(fit$coef, fit[["coefficients"]])
   expect_null(fit[["coef"]])
+  expect_null(fit$gam)
+})
+
+test_that("changing a copy of a fit leaves the original's deferred fields alone", {
+  fit <- fit_gam(dist ~ s(speed), data = cars)
+  expected <- fit_gam(dist ~ s(speed), data = cars)$Vc
+  first <- second <- third <- fit
+  first$Vp <- second[["Vp"]] <- 4 * fit$Vp
+  third["Vp"] <- list(4 * fit$Vp)
+  for (copy in list(first, second, third)) {
+    expect_equal(copy$Vc, expected + 3 * fit$Vp)
+  }
+  expect_equal(fit$Vc, expected)
 })
 
 test_that("deferred fields cover every block of rows", {
