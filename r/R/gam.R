@@ -44,9 +44,37 @@ fit_setup <- function(setup, penalties) {
   model$sp <- read_sp(penalties$sp, length(model$penalties))
   model$offset <- as_double_vector(setup$offset, "offset", nrow(x))
   model$weights_at <- function(eta) fisher_weights(setup$family, model$weights, eta)
-  fit <- .Call(C_fit, "reml", x, model)
+  fit <- withCallingHandlers(.Call(C_fit, "reml", x, model), gamnum_error = function(error) {
+    name_row(error, setup$mf)
+  })
+  warn_of_fractions(model, setup$y)
   warn_of_fit(fit, setup$term.names)
   c(describe_fit(fit, model, setup$family, rows = NULL, columns = NULL), fit["information"])
+}
+
+# The library counts the rows that `subset` and `na.action` have left.
+name_row <- function(error, frame) {
+  pattern <- "^\\w+: ((?:y|X|weights|offset) is \\S+ at row )(\\d+)(.*)"
+  parts <- regmatches(error$message, regexec(pattern, error$message, perl = TRUE))[[1]]
+  if (length(parts) > 0) {
+    error$message <- paste0(parts[2], "\"", rownames(frame)[as.integer(parts[3])], "\"", parts[4])
+    stop(error)
+  }
+}
+
+# Proportions without their trials, or rates without their exposure, give wrong standard errors.
+warn_of_fractions <- function(model, response) {
+  counts <- switch(model$family,
+    binomial = if (NCOL(response) == 2) response else model$y * model$weights,
+    poisson = ,
+    negbin = model$y
+  )
+  if (!is.null(counts) && any(abs(counts - round(counts)) > 1e-3)) {
+    warn("not_integer", paste0(
+      "the ", model$family, " counts are not whole numbers",
+      if (model$family == "binomial") ": a proportion needs its trials as `weights`"
+    ))
+  }
 }
 
 backquoted <- function(names) paste0("`", names, "`", collapse = ", ")

@@ -73,8 +73,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   What is not supported gives an error of class \code{"gamnum_unsupported"} that names it: other
   methods and arguments, a list of formulas, extended and quasi families, \code{paraPen} in a model
   with smooths and linked parameters, and a matrix \code{L} that multiplies a penalty by anything but
-  one smoothing parameter. \code{\link{pirls}} describes the
-  conditions of the fit itself.
+  one smoothing parameter. \code{\link{pirls}} describes the conditions of the fit itself. Counts
+  that are not whole numbers give the warning \code{"gamnum_not_integer"}.
 }
 \references{
   Wood, S. N., Pya, N. and Saefken, B. (2016). Smoothing parameter and model selection for general

@@ -14,7 +14,7 @@ pirls(x, y, family = gaussian(), penalties = list(), sp = NULL, first = NULL,
 \arguments{
 \item{x}{the n by p model matrix. No intercept is added.}
 \item{y}{the response. A binomial one may be proportions, logical, a factor whose first level is
-  failure, or a matrix of successes and failures.}
+  failure, or a matrix of successes and failures. Counts are not checked to be whole.}
 \item{family}{a \code{\link{family}} object, function or name; see below.}
 \item{penalties}{a symmetric positive semidefinite matrix, or a list of them. They may overlap.}
 \item{sp}{a smoothing parameter for each penalty, or one value for all. Those that are \code{NA} or

@@ -78,3 +78,25 @@ test_that("a bad sp or formula is an error", {
   expect_error(fit_gam(~ s(Wind), data = ozone), "response", class = "gamnum_invalid_argument")
   expect_error(fit_gam(), "`formula`", class = "gamnum_invalid_argument")
 })
+
+test_that("an error names the row of the data, whatever rows were left out before it", {
+  bad <- airquality
+  bad$Ozone[40] <- -1
+  expect_error(
+    fit_gam(Ozone ~ Wind, poisson, bad, subset = Day > 2), "^y is -1 at row \"40\", but",
+    class = "gamnum_invalid_argument"
+  )
+  expect_error(
+    fit_gam(mpg ~ wt, data = mtcars, offset = log(am)), "Hornet 4 Drive",
+    class = "gamnum_not_finite"
+  )
+})
+
+test_that("counts that are not whole get a warning", {
+  warns <- function(fit) expect_warning(fit, class = "gamnum_not_integer")
+  warns(fit_gam(Menarche / Total ~ Age, binomial, MASS::menarche))
+  warns(fit_gam(cbind(Menarche, Total / 2) ~ Age, binomial, MASS::menarche))
+  warns(fit_gam(mpg ~ wt, poisson, mtcars))
+  warns(fit_gam(mpg ~ wt, mgcv::negbin(2), mtcars))
+  expect_silent(fit_gam(Menarche / Total ~ Age, binomial, MASS::menarche, Total))
+})
