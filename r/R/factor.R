@@ -12,6 +12,7 @@ chol_solve <- function(A, b, check_symmetry = TRUE, on_failure = c("error", "na"
 }
 
 chol_backsolve <- function(R, b, on_failure = c("error", "na")) {
+  if (is.unsorted(attr(R, "pivot"))) refuse("`R` is pivoted: use chol() without `pivot = TRUE`")
   R <- as_items(R, "R", square = TRUE)
   solve_items("chol_backsolve", R, b, on_failure, name = "R")
 }

@@ -8,6 +8,7 @@ pirls <- function(x, y, family = gaussian(), penalties = list(), sp = NULL, firs
   model <- new_model(x, family, penalties, first, tolerance, max_iterations)
   model <- c(model, read_response(y, as_double_vector(weights, "weights", nrow(x)), model, nrow(x)))
   model$sp <- read_sp(sp, length(model$penalties))
+  check_sp_order(names(sp), model$penalties)
   model$offset <- as_double_vector(offset, "offset", nrow(x))
   model$start <- as_double_vector(start, "start", ncol(x))
 
@@ -17,6 +18,13 @@ pirls <- function(x, y, family = gaussian(), penalties = list(), sp = NULL, firs
   result <- describe_fit(fit, model, family, rows, colnames(x))
   warn_of_fit(fit, colnames(x))
   result
+}
+
+# The result names sp after the penalties, which would hide that they were paired by position.
+check_sp_order <- function(labels, penalties) {
+  if (setequal(labels, names(penalties)) && any(labels != names(penalties))) {
+    refuse("`sp` must be in the order of `penalties`: ", toString(names(penalties), width = 200))
+  }
 }
 
 new_model <- function(x, family, penalties, first, tolerance, max_iterations) {
@@ -114,6 +122,7 @@ describe_fit <- function(fit, model, family, rows, columns) {
     fit[c("edf", "deviance", "penalized_deviance", "logdet", "scale", "rank")],
     list(
       dropped = fit$dropped + 1L,
+      saturated = fit$saturated,
       iterations = fit$iterations,
       converged = fit$converged,
       sp = named(fit$sp, names(model$penalties)),

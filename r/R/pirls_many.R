@@ -13,6 +13,7 @@ pirls_many <- function(x, y, family = gaussian(), penalties = list(), sp = NULL,
     weights = shared_or_each(weights, "weights", y),
     offset = shared_or_each(offset, "offset", y)
   ))
+  check_sp_order(if (is.matrix(sp)) rownames(sp) else names(sp), model$penalties)
   if (!is.null(theta)) {
     if (model$family != "negbin") refuse("`theta` is for a negative binomial family alone")
     model$each_theta <- t(as_double_vector(theta, "theta", ncol(y)))

@@ -18,7 +18,7 @@ chol_logdet(A, check_symmetry = TRUE, on_failure = c("error", "na"))
 \arguments{
 \item{A}{an n by n matrix, or an n by n by k array; double, integer or logical.}
 \item{R}{an upper triangular factor or an array of them, as from \code{chol_factor} or
-  \code{\link{chol}}. Only the upper triangle is read.}
+  \code{\link{chol}} without pivoting. Only the upper triangle is read.}
 \item{b}{for a matrix, a vector or an n by r matrix. For a batch, one vector for all items, an n by
   k matrix with a column for each, or an n by r by k array.}
 \item{check_symmetry}{if \code{TRUE}, an item fails when \code{A[i, j]} and \code{A[j, i]} differ by

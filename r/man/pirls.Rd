@@ -52,6 +52,7 @@ A list. H is \eqn{X^T W X}{X'WX} plus the total penalty, at Fisher weights.
 \item{deviance, penalized_deviance}{not divided by \code{scale}.}
 \item{scale}{Pearson's estimate for gaussian and Gamma fits, and otherwise 1.}
 \item{rank, dropped}{the number of columns kept, and the indices of the rest.}
+\item{saturated}{the number of rows whose mean is at the edge of its range.}
 \item{iterations, converged}{how the fit ended.}
 \item{sp}{the smoothing parameters.}
 \item{reml, reml_scale, reml_iterations}{the score as mgcv reports it, the scale that minimises it,

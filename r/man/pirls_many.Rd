@@ -26,8 +26,8 @@ list the responses in their field \code{items}.
 A list whose parts mean what they do in \code{\link{pirls}}. Where there is no fit, estimates are
 \code{NA} and counts are 0.
 \item{coefficients, se}{matrices with a column for each response.}
-\item{edf, deviance, penalized_deviance, logdet, scale, rank, iterations, converged}{vectors.}
-\item{saturated}{the number of rows whose mean is at the edge of its range.}
+\item{edf, deviance, penalized_deviance, logdet, scale, rank}{vectors.}
+\item{saturated, iterations, converged}{vectors too.}
 \item{status}{\code{"ok"}, \code{"not_converged"}, \code{"not_finite"} or
   \code{"invalid_argument"}.}
 \item{family}{the family object.}

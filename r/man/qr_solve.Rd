@@ -20,6 +20,7 @@ qr_r(A, on_failure = c("error", "na"))
 \code{qr_solve} fails with \code{gamnum_rank_deficient} at the first column \code{j} for which
 \code{abs(R[j, j])} is at most \code{m * .Machine$double.eps} times the length of \code{A[, j]}. The
 condition's \code{pivot} is that column. \code{\link{qr.solve}} gives up sooner, at \code{1e-7}.
+For columns that may determine each other, use \code{\link{pirls}}, which drops and names them.
 }
 \value{
 \code{qr_solve} gives the \code{x} that minimises \code{sum((A \%*\% x - b)^2)}.

@@ -199,3 +199,9 @@ test_that("no export masks anything in R's own packages", {
   taken <- unlist(lapply(standard, getNamespaceExports))
   expect_identical(intersect(getNamespaceExports("gamnum"), taken), character())
 })
+
+test_that("a pivoted factor is refused, since it solves another system", {
+  pivoted <- chol(diag(1:3), pivot = TRUE)
+  expect_error(chol_backsolve(pivoted, 1:3), "pivoted", class = "gamnum_invalid_argument")
+  expect_equal(chol_backsolve(chol(diag(3:1), pivot = TRUE), 3:1), c(1, 1, 1))
+})

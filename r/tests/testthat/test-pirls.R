@@ -145,3 +145,17 @@ test_that("bad input to a fit is refused by name", {
   refused(pirls(x, 1:4, tolerance = 0), "`tolerance`")
   refused(pirls(x, 1:4, max_iterations = NA), "`max_iterations`")
 })
+
+test_that("named parameters in another order than their penalties are refused", {
+  penalties <- list(a = diag(1:0), b = diag(0:1))
+  fit_with <- function(fitter, sp) fitter(cbind(1, cars$speed), cars$dist, poisson, penalties, sp)
+  expect_identical(fit_with(pirls, c(a = 1, b = 2))$sp, c(a = 1, b = 2))
+  expect_error(fit_with(pirls, c(b = 2, a = 1)), "order", class = "gamnum_invalid_argument")
+  expect_error(fit_with(pirls_many, rbind(b = 2, a = 1)), "order")
+})
+
+test_that("a fit counts its saturated rows", {
+  expect_warning(fit <- pirls(cbind(1, 1:6), 1:6 > 3, binomial), class = "gamnum_separation")
+  expect_gt(fit$saturated, 0)
+  expect_identical(pirls(cbind(1, 1:6), c(0, 1, 0, 1, 0, 1), binomial)$saturated, 0L)
+})
