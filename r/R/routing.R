@@ -21,7 +21,7 @@ explain_route <- function(op, rows, cols = rows, count = 1, nrhs = 1) {
 # The op that decides each function's route, where their names differ.
 function_ops <- c(
   chol_factor = "cholesky_lower", eigen_factor = "syevd", eigen_values = "syevd", qr_factor = "qr",
-  qr_solve = "least_squares", pirls = "pirls_pass"
+  qr_solve = "least_squares", pirls = "pirls_pass", fit_gam = "pirls_pass"
 )
 
 gamnum_options <- function() {
@@ -35,7 +35,7 @@ doctor <- function() {
   invisible(strsplit(report, "\n", fixed = TRUE)[[1L]])
 }
 
-calibrate <- function() {
+calibrate_routes <- function() {
   .Call(C_calibrate)
   invisible(gamnum_options())
 }

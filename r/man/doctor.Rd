@@ -1,7 +1,7 @@
 \name{doctor}
 \alias{doctor}
 \alias{warm_up}
-\alias{calibrate}
+\alias{calibrate_routes}
 \title{Inspect and Prepare the Machine}
 \description{
 \code{doctor} prints what gamnum finds: the BLAS, the GPUs, the calibration and the options, with
@@ -9,21 +9,21 @@ advice where something is amiss.
 
 \code{warm_up} pays CUDA's start-up now, so that it no longer counts against the GPU in routing.
 
-\code{calibrate} times the CPU against the GPU, in under a minute, and saves the crossovers in
+\code{calibrate_routes} times the CPU against the GPU, in under a minute, and saves the crossovers in
 \file{gamnum/calibration} under \env{XDG_CONFIG_HOME}, by default \file{~/.config}. Later sessions
 with the same hardware and BLAS take them as defaults.
 }
 \usage{
 doctor()
 warm_up()
-calibrate()
+calibrate_routes()
 }
 \details{
-Without a usable GPU, \code{warm_up} and \code{calibrate} signal the error \code{gamnum_no_gpu}.
+Without a usable GPU, \code{warm_up} and \code{calibrate_routes} signal the error \code{gamnum_no_gpu}.
 }
 \value{
 Invisibly: the lines of the report from \code{doctor}, \code{NULL} from \code{warm_up}, and
-\code{\link{gamnum_options}()} from \code{calibrate}.
+\code{\link{gamnum_options}()} from \code{calibrate_routes}.
 }
 \examples{
 doctor()

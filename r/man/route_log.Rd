@@ -12,8 +12,8 @@ explain_route(op, rows, cols = rows, count = 1, nrhs = 1)
 }
 \arguments{
 \item{clear}{whether to empty the log after reading it.}
-\item{op}{the name of a factorization function, \code{"pirls"} for one iteration,
-  \code{"pirls_many"}, or an \code{op} from the log.}
+\item{op}{the name of a factorization function, \code{"pirls"} or \code{"fit_gam"} for one
+  iteration, \code{"pirls_many"}, or an \code{op} from the log.}
 \item{rows, cols, count}{the shape of the matrix, and the number of items or responses.}
 \item{nrhs}{the number of right-hand sides.}
 }

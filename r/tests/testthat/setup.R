@@ -1,2 +1,2 @@
-# The user's own calibration would change the routes, and calibrate() would replace it.
+# The user's own calibration would change the routes, and calibrate_routes() would replace it.
 withr::local_envvar(XDG_CONFIG_HOME = tempfile(), .local_envir = teardown_env())

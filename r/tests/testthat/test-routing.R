@@ -65,5 +65,9 @@ test_that("asking for a GPU that is not there is a classed error", {
   withr::local_options(gamnum.device = "gpu", gamnum.gpus = 15)
   expect_error(chol_factor(diag(2)), class = "gamnum_no_gpu")
   expect_error(warm_up(), class = "gamnum_no_gpu")
-  expect_error(calibrate(), class = "gamnum_no_gpu")
+  expect_error(calibrate_routes(), class = "gamnum_no_gpu")
+})
+
+test_that("fit_gam's iterations are routed as pirls's are", {
+  expect_identical(explain_route("fit_gam", 1000, 50), explain_route("pirls", 1000, 50))
 })
