@@ -44,9 +44,9 @@ fit_setup <- function(setup, penalties) {
   model$sp <- read_sp(penalties$sp, length(model$penalties))
   model$offset <- as_double_vector(setup$offset, "offset", nrow(x))
   model$weights_at <- function(eta) fisher_weights(setup$family, model$weights, eta)
-  fit <- withCallingHandlers(.Call(C_fit, "reml", x, model), gamnum_error = function(error) {
-    name_row(error, setup$mf)
-  })
+  # user_call() finds its way out of C only through a frame of ours.
+  reml <- function() .Call(C_fit, "reml", x, model)
+  fit <- withCallingHandlers(reml(), gamnum_error = function(error) name_row(error, setup$mf))
   warn_of_fractions(model, setup$y)
   warn_of_fit(fit, setup$term.names)
   c(describe_fit(fit, model, setup$family, rows = NULL, columns = NULL), fit["information"])

@@ -12,6 +12,7 @@ deferred_state <- function(setup, penalties, fit) {
     inverse = unname(fit$covariance),
     lower_information = fit$information,
     prediction_map = setup[["P"]],
+    trials = if (NCOL(setup$y) == 2) binomial_trials(setup$y),
     unpenalized = setdiff(
       seq_len(ncol(setup$X)), c(fit$dropped, unlist(Map(penalty_columns, setup$S, setup$off)))
     ),
@@ -76,10 +77,18 @@ gram_root <- function(a) {
   semidefinite_root(a / tcrossprod(size)) * rep(size, each = nrow(a))
 }
 
+refuse_rebuilding <- function() {
+  abort("unsupported", paste(
+    "`hat`, `Vc` and `edf2` need the model matrix, which the fit's `model` no longer gives:",
+    "it was changed or removed, or so was `G$X`"
+  ))
+}
+
 # Folds `step(total, x, rows)` over the model matrix, rebuilt from the frame a block at a time.
 fold_rows <- function(object, state, total, step) {
   index <- seq_along(object$y)
   frame <- object$model
+  if (NROW(frame) != length(index)) refuse_rebuilding()
   # Text would get the levels of its own block alone.
   for (name in intersect(names(Filter(is.character, frame)), names(object$xlevels))) {
     frame[[name]] <- factor(frame[[name]], object$xlevels[[name]])
@@ -89,6 +98,9 @@ fold_rows <- function(object, state, total, step) {
     if (!is.null(state$prediction_map)) {
       x <- x %*% state$prediction_map
     }
+    gap <- x %*% state$beta + object$offset[rows] - object$linear.predictors[rows]
+    size <- abs(x) %*% abs(state$beta) + abs(object$offset[rows])
+    if (max(abs(gap)) > 1e-4 * max(size)) refuse_rebuilding()
     total <- step(total, unname(x), rows)
   }
   total
@@ -118,7 +130,7 @@ make_hat <- function(object, state) {
 make_aic <- function(object, state) {
   used <- object$prior.weights > 0
   weights <- object$prior.weights[used]
-  trials <- binomial_trials(object$model[[1]])[used]
+  trials <- if (is.null(state[["trials"]])) rep(1, sum(used)) else state[["trials"]][used]
   # Gamma's aic() takes its scale from the deviance that it is given.
   is_gamma <- object$family$family == "Gamma"
   deviance <- if (is_gamma) object$reml.scale * sum(weights) else object$deviance

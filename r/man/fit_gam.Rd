@@ -42,7 +42,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \code{aic} are computed when \code{$} or \code{[[} first reads them, and then kept.
   \code{names} does not list them, and they are made from the other fields, so read them before
   changing or removing those. \code{hat}, and under a link that is not canonical \code{Vc} and
-  \code{edf2}, take a pass over the rows. The field \code{gamnum} is private.
+  \code{edf2}, rebuild the model matrix from the frame, and are an error if \code{G$X} was changed.
+  The field \code{gamnum} is private.
 
   A fit holds the model frame but not the model matrix. It can be saved with \code{saveRDS}, and
   read by this or any later release of gamnum.

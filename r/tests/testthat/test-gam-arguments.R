@@ -86,10 +86,11 @@ test_that("an error names the row of the data, whatever rows were left out befor
     fit_gam(Ozone ~ Wind, poisson, bad, subset = Day > 2), "^y is -1 at row \"40\", but",
     class = "gamnum_invalid_argument"
   )
-  expect_error(
+  error <- expect_error(
     fit_gam(mpg ~ wt, data = mtcars, offset = log(am)), "Hornet 4 Drive",
     class = "gamnum_not_finite"
   )
+  expect_identical(conditionCall(error)[[1]], quote(fit_gam))
 })
 
 test_that("counts that are not whole get a warning", {
@@ -99,4 +100,15 @@ test_that("counts that are not whole get a warning", {
   warns(fit_gam(mpg ~ wt, poisson, mtcars))
   warns(fit_gam(mpg ~ wt, mgcv::negbin(2), mtcars))
   expect_silent(fit_gam(Menarche / Total ~ Age, binomial, MASS::menarche, Total))
+})
+
+test_that("a changed set-up gives the right figures or none", {
+  setup <- mgcv::gam(cbind(ncases, ncontrols) ~ agegp, binomial, esoph, fit = FALSE)
+  setup$y[, 2] <- setup$y[, 2] + 3
+  expect_equal(fit_gam(G = setup)$aic, AIC(glm(setup$y ~ agegp, binomial, esoph)))
+  setup$X[, 2] <- 2 * setup$X[, 2]
+  expect_error(fit_gam(G = setup)$hat, "model matrix", class = "gamnum_unsupported")
+  stripped <- fit_gam(dist ~ speed, data = cars)
+  stripped$model <- NULL
+  expect_error(stripped$hat, "model matrix", class = "gamnum_unsupported")
 })
