@@ -7,6 +7,9 @@
 
 enum { CACHE_LINE = 64, FETCH_BYTES = 4 * CACHE_LINE, FASTEST_PACE = 4096, FARTHEST = 1 << 19 };
 
+/* The first cache can wait for only a few lines at once, too few when memory is slow. */
+enum { SECOND_CACHE = 2 };
+
 typedef struct lookahead {
     const char *input, *output;
     int64_t bytes; /* of each, for one step through the batch */
@@ -42,8 +45,8 @@ static inline __attribute__((always_inline)) void look_ahead(lookahead *ahead) {
     ahead->due += ahead->pace;
     for (; ahead->done < ahead->due; ahead->done += FETCH_BYTES) {
         for (int line = 0; line < FETCH_BYTES; line += CACHE_LINE) {
-            __builtin_prefetch(ahead->input + ahead->done + line);
-            __builtin_prefetch(ahead->output + ahead->done + line);
+            __builtin_prefetch(ahead->input + ahead->done + line, 0, SECOND_CACHE);
+            __builtin_prefetch(ahead->output + ahead->done + line, 0, SECOND_CACHE);
         }
     }
 }
