@@ -92,11 +92,12 @@ static void describe_calibration(gamnum_context *context) {
     gn_calibration_review(context);
     SAY("\nCalibration\n");
     if (!context->calibration.found || !gn_calibration_path(path)) {
-        SAY("  none; with a GPU, gamnum calibrate measures where it starts to pay\n");
+        SAY("  none; with a GPU, gamnum calibrate (in R, calibrate_routes()) measures where it "
+            "starts to pay\n");
     } else if (context->policy.calibration) {
         SAY("  %s: in use\n", path);
     } else {
-        SAY("  %s: ignored, because %s\n  Advice: run gamnum calibrate again.\n", path,
+        SAY("  %s: ignored, because %s\n  Advice: calibrate again.\n", path,
             context->calibration.why_ignored);
     }
 }

@@ -53,7 +53,7 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
     \item Unless the model is gaussian with the identity link, the score's Hessian in the log
       smoothing parameters is approximate. So are the figures made from it: the degrees of freedom
       of \code{logLik} and \code{AIC}, the covariance for \code{unconditional = TRUE}, and the
-      intervals of \code{gam.vcomp}. The first two may differ by a few percent.
+      intervals of \code{gam.vcomp}. The first two may differ by up to about a tenth.
     \item Where the score has several minima, a different one may be found.
     \item An \code{sp} of the wrong length is an error, and \code{NA} in it means a free parameter.
     \item There may be more coefficients than rows.
