@@ -4,7 +4,6 @@
 #include "cpu/lapack.h"
 #include "src/base/elements.h"
 
-#include <float.h>
 #include <math.h>
 
 /* The spares. */
@@ -69,8 +68,7 @@ static int q_item(const gn_item *item) {
 }
 
 /* Q keeps lengths, so a column of R is as long as that of A. */
-static int first_dependent_column(gamnum_view compact) {
-    double limit = (double)compact.rows * (compact.type == GAMNUM_F32 ? FLT_EPSILON : DBL_EPSILON);
+static int first_dependent_column(gamnum_view compact, double limit) {
     for (int64_t j = 0; j < compact.cols; j++) {
         double length = gn_nrm2(gn_block(compact, 0, j, j + 1, 1));
         if (!isfinite(length)) {
@@ -88,7 +86,7 @@ static int least_squares_item(const gn_item *item) {
     gamnum_view b = item->spare[RIGHT_SIDE];
     gamnum_view x = item->operand[GN_QR_RESULT];
     int info = factor_into(item->operand[GN_QR_A], compact, item->spare[TAU]);
-    info = info ? info : first_dependent_column(compact);
+    info = info ? info : first_dependent_column(compact, gn_rank_tolerance(item->job));
     if (info != 0 || !gn_present(x)) {
         return info;
     }

@@ -4,8 +4,6 @@
 
 #include "gpu/lane.h"
 
-#include <float.h>
-
 typedef struct gn_vendor_qr_memory {
     void *device, *host;
     size_t device_bytes, host_bytes;
@@ -32,11 +30,6 @@ static inline gamnum_view gn_qr_tau(gn_lane *lane, const gn_job *job) {
     return gn_present(job->operand[GN_QR_TAU])
                ? job->operand[GN_QR_TAU]
                : gn_scratch_batch(lane, job->type, gn_min(job->m, job->n), 1, job->count);
-}
-
-/* In least squares, a diagonal entry of R counts as zero up to this share of its column's norm. */
-static inline double gn_rank_tolerance(const gn_job *job) {
-    return (double)job->m * (job->type == GAMNUM_F32 ? FLT_EPSILON : DBL_EPSILON);
 }
 
 #endif

@@ -312,7 +312,9 @@ GAMNUM_API gamnum_status gamnum_qr_q(gamnum_context *context, gamnum_view qr, ga
                                      gamnum_view q, gamnum_view outcomes);
 
 /* The n x nrhs X that minimises |A X - B|, for m x n A with m >= n. An item is
- * GAMNUM_RANK_DEFICIENT at the first column j with |R(j, j)| <= m eps |A(:, j)|. */
+ * GAMNUM_RANK_DEFICIENT at the first column j with |R(j, j)| <= t |A(:, j)|, where t is m eps, and
+ * in double at least 1e-10. There is no pivoting, so a column that is a difference of others more
+ * than about t / eps times its size can slip through. */
 GAMNUM_API gamnum_status gamnum_least_squares(gamnum_context *context, gamnum_view a, gamnum_view b,
                                               gamnum_view x, gamnum_view outcomes);
 

@@ -289,6 +289,30 @@ START_TEST(weighted_rows_accumulate) {
 }
 END_TEST
 
+/* An intercept, the year, and the year less 2000; alone, and in a batch. */
+START_TEST(a_difference_of_larger_columns_is_rank_deficient) {
+    enum { YEARS = 20, MOST = 16 };
+    int64_t count = _i ? MOST : 1;
+    gamnum_view a = scratch_batch(GAMNUM_F64, YEARS, 3, count);
+    gamnum_view b = scratch_batch(GAMNUM_F64, YEARS, 1, count);
+    random_fill(b, 1);
+    for (int64_t item = 0; item < count; item++) {
+        for (int64_t i = 0; i < YEARS; i++) {
+            set_element(a, i, 0, item, 1);
+            set_element(a, i, 1, item, (double)(2001 + item + i));
+            set_element(a, i, 2, item, (double)(1 + i));
+        }
+    }
+    gamnum_outcome outcomes[MOST];
+    assert_status(gamnum_least_squares(test_context(), a, b, scratch_batch(GAMNUM_F64, 3, 1, count),
+                                       gamnum_outcomes(outcomes, count)),
+                  GAMNUM_RANK_DEFICIENT);
+    for (int64_t item = 0; item < count; item++) {
+        ck_assert_int_eq(outcomes[item].pivot, 3);
+    }
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("qr");
     TCase *quick = add_case(suite, "quick");
@@ -316,6 +340,7 @@ Suite *test_suite(void) {
     TCase *numbers = add_case(suite, "numbers");
     tcase_add_loop_test(numbers, norms_neither_overflow_nor_underflow, 0, LENGTH(types));
     tcase_add_loop_test(numbers, a_norm_beyond_the_range_is_not_finite, 0, LENGTH(types));
+    tcase_add_loop_test(numbers, a_difference_of_larger_columns_is_rank_deficient, 0, 2);
     tcase_add_loop_test(numbers, results_repeat_bit_for_bit, 0, LENGTH(types));
     tcase_add_loop_test(numbers, split_products_on_every_kind, 0, 2);
     return suite;

@@ -167,12 +167,12 @@ static void form_lane_q(const lane_qr *work) {
     }
 }
 
-static void solve_lane_least_squares(const lane_qr *work, lane_round *round, int64_t group) {
+static void solve_lane_least_squares(const lane_qr *work, real limit, lane_round *round,
+                                     int64_t group) {
     for (int64_t j = 0; j < work->n; j++) {
         const vec *column = work->a + j * work->ld;
         lane_length length = length_of(column, j + 1);
-        vec_bits dependent =
-            magnitude(column[j]) * length.per_unit <= (real)work->m * EPSILON * length.scaled;
+        vec_bits dependent = magnitude(column[j]) * length.per_unit <= limit * length.scaled;
         fail_lanes(round, group, ~clean_lanes((vec)dependent), (int32_t)j + 1);
     }
     reflect_columns(work, 0, work->n, false, work->b, work->k);
@@ -207,7 +207,7 @@ static void compute_lane_qr(const gn_job *job, lane_round *round, vec *scratch, 
     } else if (op == GN_OP_QR_APPLY) {
         reflect_columns(&work, 0, work.reflectors, !*(const bool *)job->parameters, work.b, work.k);
     } else if (op == GN_OP_LEAST_SQUARES) {
-        solve_lane_least_squares(&work, round, group);
+        solve_lane_least_squares(&work, (real)gn_rank_tolerance(job), round, group);
     }
     fail_tainted(round, group, taint_of(work.b, work.m, work.k));
 }

@@ -33,14 +33,12 @@
 #if REAL_BYTES == 8
 typedef double real;
 typedef int64_t real_bits;
-#define EPSILON DBL_EPSILON
 #define SMALLEST_NORMAL DBL_MIN
 #define WITH_TYPE(name) name##_pd
 #define NEON(name) name##_f64
 #else
 typedef float real;
 typedef int32_t real_bits;
-#define EPSILON FLT_EPSILON
 #define SMALLEST_NORMAL FLT_MIN
 #define WITH_TYPE(name) name##_ps
 #define NEON(name) name##_f32

@@ -18,7 +18,8 @@ qr_r(A, on_failure = c("error", "na"))
 }
 \details{
 \code{qr_solve} fails with \code{gamnum_rank_deficient} at the first column \code{j} for which
-\code{abs(R[j, j])} is at most \code{m * .Machine$double.eps} times the length of \code{A[, j]}. The
+\code{abs(R[j, j])} is at most \code{max(1e-10, m * .Machine$double.eps)}
+times the length of \code{A[, j]}. The
 condition's \code{pivot} is that column. \code{\link{qr.solve}} gives up sooner, at \code{1e-7}.
 For columns that may determine each other, use \code{\link{pirls}}, which drops and names them.
 }

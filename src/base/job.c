@@ -2,7 +2,15 @@
 
 #include "src/base/elements.h"
 
+#include <float.h>
 #include <math.h>
+
+/* A column that is a difference of larger ones, such as year - 2000 beside year and an intercept,
+ * keeps their rounding. Fits drop a column at the same 1e-10. */
+double gn_rank_tolerance(const gn_job *job) {
+    double rows = (double)job->m;
+    return job->type == GAMNUM_F32 ? rows * FLT_EPSILON : fmax(rows * DBL_EPSILON, 1e-10);
+}
 
 int64_t gn_job_length(const gn_job *job) {
     return job->op->axis == GN_BY_ROWS ? job->m : job->count;

@@ -96,6 +96,9 @@ static inline gn_part gn_rule_part(const gn_operand_rule *rule) {
     return rule->flags & GN_TRIANGLE ? GN_LOWER : GN_ALL;
 }
 
+/* In least squares, a diagonal entry of R counts as zero up to this share of its column's norm. */
+double gn_rank_tolerance(const gn_job *job);
+
 /* The number of items or rows along the op's axis. */
 int64_t gn_job_length(const gn_job *job);
 

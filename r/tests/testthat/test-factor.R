@@ -158,6 +158,7 @@ test_that("a failure names its item and pivot, and the other items can be had", 
   expect_error(chol_solve(diag(2), c(1, NA)), class = "gamnum_not_finite")
   expect_error(qr_factor(matrix(c(1, 2, NA), 1)), class = "gamnum_not_finite")
   expect_error(qr_solve(cbind(1:3, 0), 1:3), "column 2", class = "gamnum_rank_deficient")
+  expect_error(qr_solve(cbind(1, 2001:2020, 1:20), Nile[1:20]), "rank deficient at column 3")
 })
 
 test_that("bad arguments are refused by name", {
