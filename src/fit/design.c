@@ -84,6 +84,13 @@ gn_job gn_design_job(gamnum_design *design, const gn_op *op) {
                     .cache[GN_DESIGN_X] = gn_on_device(design->x) ? NULL : &design->cache};
 }
 
+gn_job gn_by_row_job(gamnum_design *design, const gn_op *op, gamnum_view b, gamnum_view result) {
+    gn_job job = gn_design_job(design, op);
+    job.operand[GN_DESIGN_B] = b;
+    job.operand[GN_DESIGN_RESULT] = result;
+    return job;
+}
+
 /* `view` holds the rows from `first_row` on of what the caller knows as `name`. */
 static gamnum_status check_finite(gamnum_context *context, const char *call, const char *name,
                                   gamnum_view view, gn_part part, int64_t first_row) {
@@ -186,9 +193,7 @@ static gamnum_status run_by_row(gamnum_design *design, const gn_op *op, gamnum_v
     if (!design) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    gn_job job = gn_design_job(design, op);
-    job.operand[GN_DESIGN_B] = b;
-    job.operand[GN_DESIGN_RESULT] = result;
+    gn_job job = gn_by_row_job(design, op, b, result);
     return run_product(design, &job);
 }
 

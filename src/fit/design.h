@@ -35,6 +35,9 @@ struct gamnum_design {
 /* A job on X, whose other operands are absent. */
 gn_job gn_design_job(gamnum_design *design, const gn_op *op);
 
+/* A whole job of design_multiply or design_variances. */
+gn_job gn_by_row_job(gamnum_design *design, const gn_op *op, gamnum_view b, gamnum_view result);
+
 /* Scans X, once, and names the first element that is not finite. */
 gamnum_status gn_check_x(gamnum_design *design, const char *call);
 

@@ -95,9 +95,12 @@ static gamnum_status invert_stack(gn_laplace *laplace, double *found) {
     gn_stack_inverse_root(stack, laplace->root);
     times_roots(stack->penalties, laplace->root, GN_TRANSPOSE, laplace->half);
     gn_syrk(1, laplace->half, GN_TRANSPOSE, 0, laplace->influence);
-    gn_syrk(1, laplace->root, GN_AS_IS, 0, laplace->inverse);
     found[FOUND_LOGDET] = gn_stack_logdet(stack);
     found[FOUND_INFLATION] = sqrt(stack->inflation);
+    if (gn_has_constant_weights(laplace->fitter)) {
+        return GAMNUM_OK; /* the rest is for the leverages */
+    }
+    gn_syrk(1, laplace->root, GN_AS_IS, 0, laplace->inverse);
     for (int64_t j = 0; j < stack->p; j++) {
         found[FOUND_DATA_INFLATION] +=
             stack->data_norms[j] * gn_element(laplace->inverse, j, j) * stack->data_norms[j];
@@ -110,9 +113,7 @@ static gamnum_status invert_stack(gn_laplace *laplace, double *found) {
 static gamnum_status route_rows(gn_laplace *laplace, const gn_op *op, gamnum_view b,
                                 gamnum_view result) {
     gamnum_design *design = laplace->fitter->design;
-    gn_job job = gn_design_job(design, op);
-    job.operand[GN_DESIGN_B] = b;
-    job.operand[GN_DESIGN_RESULT] = result;
+    gn_job job = gn_by_row_job(design, op, b, result);
     return gn_route(design->context, &job);
 }
 
@@ -163,7 +164,7 @@ static void slope_rows(void *shared, int64_t task, int worker) {
     const gn_row_model *rows = &sweep->fitter->here->rows;
     double held = 0;
     for (int64_t i = task * ROWS_A_TASK; i < gn_min((task + 1) * ROWS_A_TASK, model->y.rows); i++) {
-        double prior = gn_present(model->weights) ? gn_element(model->weights, i, 0) : 1;
+        double prior = gn_prior_weight(model, i);
         double y = gn_element(model->y, i, 0);
         double eta = sweep->fitter->fit->eta[i];
         double leverage = prior * sweep->leverages[i];

@@ -1,6 +1,6 @@
 #include "src/fit/likelihood.h"
 
-#include "src/base/view.h"
+#include "src/fit/model.h"
 
 /* The first two derivatives of log(d mu / d eta). */
 typedef struct density_slopes {
@@ -110,14 +110,10 @@ static double row_constant(const gamnum_model *model, double y, double prior) {
     }
 }
 
-static double prior_at(const gamnum_model *model, int64_t row) {
-    return gn_present(model->weights) ? gn_element(model->weights, row, 0) : 1;
-}
-
 double gn_saturated_constant(const gamnum_model *model) {
     double total = 0;
     for (int64_t i = 0; i < model->y.rows; i++) {
-        double prior = prior_at(model, i);
+        double prior = gn_prior_weight(model, i);
         total += prior > 0 ? row_constant(model, gn_element(model->y, i, 0), prior) : 0;
     }
     return total;
@@ -127,8 +123,8 @@ void gn_saturated_by_scale(const gamnum_model *model, double precision,
                            double terms[GN_SCALE_TERMS]) {
     terms[GN_SCALE_VALUE] = terms[GN_SCALE_SLOPE] = terms[GN_SCALE_CURVATURE] = 0;
     for (int64_t i = 0, end = 0; i < model->y.rows; i = end) {
-        double prior = prior_at(model, i);
-        while (end < model->y.rows && prior_at(model, end) == prior) {
+        double prior = gn_prior_weight(model, i);
+        while (end < model->y.rows && gn_prior_weight(model, end) == prior) {
             end++;
         }
         if (prior > 0) {

@@ -110,7 +110,7 @@ static gamnum_status check_optional(gamnum_context *context, const char *name, g
 static gamnum_status tally_rows(gamnum_context *context, const gamnum_model *model, double *tally) {
     for (int64_t i = 0; i < model->y.rows; i++) {
         double y = gn_element(model->y, i, 0);
-        double prior = gn_present(model->weights) ? gn_element(model->weights, i, 0) : 1;
+        double prior = gn_prior_weight(model, i);
         if (prior < 0) {
             return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
                            "pirls: weights is %g at row %" PRId64

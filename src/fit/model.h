@@ -10,6 +10,10 @@
 gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, bool many,
                             gamnum_model *model);
 
+static inline double gn_prior_weight(const gamnum_model *model, int64_t row) {
+    return gn_present(model->weights) ? gn_element(model->weights, row, 0) : 1;
+}
+
 /* Checks the views, and sums up the response over all shards. */
 gamnum_status gn_read_response(gamnum_design *design, const gamnum_model *model,
                                gn_response *response);
