@@ -40,14 +40,14 @@ static void run_side(trial *t, int side) {
     t->last_seconds[side] = gn_seconds() - start;
 }
 
-/* A short call is slowed by what the other side left in the caches, and by BLAS's threads, which
- * spin for a while after a long one. */
+/* A short call is slowed by what the other side left in the caches, and by OpenBLAS's threads,
+ * which spin for 2^28 cycles after a long one. */
 static void settle(trial *t, int side) {
     if (t->last_seconds[side] > 0.02) {
         return;
     }
     if (t->last_seconds[CPU] > 0.003) {
-        nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
     }
     run_side(t, side);
 }
