@@ -14,7 +14,7 @@ lib_LTLIBRARIES = libgamnum.la
 libgamnum_la_SOURCES =
 libgamnum_la_LIBADD = libcore.la
 libgamnum_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete
-include_HEADERS = src/gamnum.h
+include_HEADERS = include/gamnum.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = gamnum.pc
 
@@ -26,8 +26,8 @@ TESTS =
 EXTRA_DIST = LICENSE README.md bootstrap src/gamnum.symbols
 CLEANFILES =
 
+include base/local.mk
 include src/local.mk
-include src/fit/local.mk
 include src/cli/local.mk
 include policy/local.mk
 include cpu/local.mk

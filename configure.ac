@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([gamnum], [0.1.0])
-AC_CONFIG_SRCDIR([src/gamnum.h])
+AC_CONFIG_SRCDIR([include/gamnum.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
 AM_INIT_AUTOMAKE([foreign subdir-objects no-define tar-ustar -Wall -Wno-portability])

@@ -2,7 +2,7 @@
 #ifndef GN_CPU_BACKEND_H
 #define GN_CPU_BACKEND_H
 
-#include "src/base/job.h"
+#include "base/job.h"
 
 /* `run` gets host operands in any layout and owes the whole contract of gamnum.h. It returns
  * GAMNUM_OK or a negative status; items that fail go into the result. It sets GN_WHOLE outputs

@@ -1,8 +1,8 @@
 #include "cpu/items.h"
 
-#include "cpu/lapack.h"
-#include "src/base/elements.h"
-#include "src/base/parallel.h"
+#include "base/elements.h"
+#include "base/parallel.h"
+#include "cpu/blas/lapack.h"
 
 #include <stdlib.h>
 

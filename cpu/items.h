@@ -2,7 +2,7 @@
 #ifndef GN_CPU_ITEMS_H
 #define GN_CPU_ITEMS_H
 
-#include "src/base/job.h"
+#include "base/job.h"
 
 /* A kernel that reads and writes the operands itself, and closes every item. */
 typedef struct gn_range_method {
@@ -36,7 +36,7 @@ typedef struct gn_shape {
 
 /* A kernel that leaves layouts, in-place calls, checks and outcomes to the loop. */
 typedef struct gn_item_method {
-    /* Returns as the calls of cpu/lapack.h do, or GN_OVERFLOWED. */
+    /* Returns as the calls of cpu/blas/lapack.h do, or GN_OVERFLOWED. */
     int (*run)(const gn_item *item);
     gn_shape spare[GN_MAX_SPARES]; /* column-major scratch matrices */
 

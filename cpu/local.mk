@@ -1,10 +1,40 @@
 libcore_la_SOURCES += cpu/backend.c cpu/backend.h
+libcore_la_SOURCES += cpu/determinant.h
 libcore_la_SOURCES += cpu/items.c cpu/items.h
-libcore_la_SOURCES += cpu/lapack.c cpu/lapack.h cpu/fortran.h cpu/blas_identity.c
-libcore_la_SOURCES += cpu/cholesky.c cpu/eigen.c cpu/qr.c cpu/refined.c
-libcore_la_SOURCES += cpu/design.c cpu/design_block.c cpu/design_block.h cpu/hessian.c cpu/many.c
-libcore_la_SOURCES += cpu/cholesky.h
-libcore_la_SOURCES += cpu/simd_choice.c cpu/simd/levels.c
-libcore_la_SOURCES += cpu/simd/baseline_f64.c cpu/simd/avx2_f64.c cpu/simd/avx512_f64.c
-libcore_la_SOURCES += cpu/simd/baseline_f32.c cpu/simd/avx2_f32.c cpu/simd/avx512_f32.c
-EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/cpu/simd/*.h))
+
+libcore_la_SOURCES += cpu/blas/fortran.h
+libcore_la_SOURCES += cpu/blas/identity.c
+libcore_la_SOURCES += cpu/blas/lapack.c cpu/blas/lapack.h
+
+libcore_la_SOURCES += cpu/design/design.c
+libcore_la_SOURCES += cpu/design/hessian.c
+libcore_la_SOURCES += cpu/design/row_block.c cpu/design/row_block.h
+
+libcore_la_SOURCES += cpu/factor/cholesky.c
+libcore_la_SOURCES += cpu/factor/eigen.c
+libcore_la_SOURCES += cpu/factor/qr.c
+libcore_la_SOURCES += cpu/factor/refined.c
+libcore_la_SOURCES += cpu/factor/simd_choice.c
+
+libcore_la_SOURCES += cpu/many/many.c
+
+libcore_la_SOURCES += cpu/simd/design_kernels.h
+libcore_la_SOURCES += cpu/simd/design_products.h
+libcore_la_SOURCES += cpu/simd/design_rows.h
+libcore_la_SOURCES += cpu/simd/elementary.h
+libcore_la_SOURCES += cpu/simd/lane_cholesky.h
+libcore_la_SOURCES += cpu/simd/lane_qr.h
+libcore_la_SOURCES += cpu/simd/lanes.h
+libcore_la_SOURCES += cpu/simd/levels.c cpu/simd/levels.h
+libcore_la_SOURCES += cpu/simd/lookahead.h
+libcore_la_SOURCES += cpu/simd/tile_cholesky.h
+libcore_la_SOURCES += cpu/simd/tiles.h
+libcore_la_SOURCES += cpu/simd/vector.h
+
+libcore_la_SOURCES += cpu/simd/builds/avx2_f32.c
+libcore_la_SOURCES += cpu/simd/builds/avx2_f64.c
+libcore_la_SOURCES += cpu/simd/builds/avx512_f32.c
+libcore_la_SOURCES += cpu/simd/builds/avx512_f64.c
+libcore_la_SOURCES += cpu/simd/builds/baseline_f32.c
+libcore_la_SOURCES += cpu/simd/builds/baseline_f64.c
+libcore_la_SOURCES += cpu/simd/builds/kernels.h

@@ -2,7 +2,7 @@
 #ifndef GN_GPU_BACKEND_H
 #define GN_GPU_BACKEND_H
 
-#include "src/base/job.h"
+#include "base/job.h"
 
 /* A set of devices is a bit for each. */
 enum { GN_MAX_DEVICES = 16, GN_ALL_DEVICES = (1 << GN_MAX_DEVICES) - 1 };

@@ -2,7 +2,7 @@
 #ifndef GN_POLICY_WORK_H
 #define GN_POLICY_WORK_H
 
-#include "src/base/job.h"
+#include "base/job.h"
 
 typedef struct gn_work {
     const gn_op *op;

@@ -1,24 +1,48 @@
-libcore_la_SOURCES += src/base/elements.c src/base/elements.h src/base/elements_template.h
-libcore_la_SOURCES += src/base/family.h src/base/response.h src/base/course.h
-libcore_la_SOURCES += src/base/job.c src/base/job.h src/base/roles.h
-libcore_la_SOURCES += src/base/parallel.c src/base/parallel.h
-libcore_la_SOURCES += src/base/status.c
-libcore_la_SOURCES += src/base/text.c src/base/text.h
-libcore_la_SOURCES += src/base/view.c src/base/view.h
-libcore_la_SOURCES += src/ops/cholesky.c
-libcore_la_SOURCES += src/ops/design.c
-libcore_la_SOURCES += src/ops/eigen.c
-libcore_la_SOURCES += src/ops/qr.c
-libcore_la_SOURCES += src/ops/table.c
-libcore_la_SOURCES += src/context.c src/context.h
-libcore_la_SOURCES += src/devices.c src/devices.h
-libcore_la_SOURCES += src/doctor.c
-libcore_la_SOURCES += src/calibrate.c src/calibration.c src/calibration.h src/calibration_file.c
-libcore_la_SOURCES += src/explain.c src/explain.h
-libcore_la_SOURCES += src/host_run.c src/host_run.h
-libcore_la_SOURCES += src/log.c src/log.h
-libcore_la_SOURCES += src/options.c src/options.h
-libcore_la_SOURCES += src/plan.c src/plan.h
-libcore_la_SOURCES += src/router.c src/router.h
-libcore_la_SOURCES += src/shares.c src/shares.h
-libcore_la_SOURCES += src/validate.c src/validate.h
+libcore_la_SOURCES += src/calibrate/calibrate.c src/calibrate/calibrate.h
+libcore_la_SOURCES += src/calibrate/calibration_file.c src/calibrate/calibration_file.h
+libcore_la_SOURCES += src/calibrate/doctor.c
+libcore_la_SOURCES += src/calibrate/new_context.c
+
+libcore_la_SOURCES += src/context/context.c src/context/context.h
+libcore_la_SOURCES += src/context/log.c src/context/log.h
+libcore_la_SOURCES += src/context/options.c src/context/options.h
+libcore_la_SOURCES += src/context/saved_calibration.c src/context/saved_calibration.h
+
+libcore_la_SOURCES += src/design/design.c src/design/design.h
+libcore_la_SOURCES += src/design/shards.c
+
+libcore_la_SOURCES += src/fit/model.c src/fit/model.h
+libcore_la_SOURCES += src/fit/penalty.c src/fit/penalty.h
+
+libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h
+libcore_la_SOURCES += src/fit/many/many.c
+
+libcore_la_SOURCES += src/fit/pirls/descent.c
+libcore_la_SOURCES += src/fit/pirls/fitter.h
+libcore_la_SOURCES += src/fit/pirls/pirls.c
+libcore_la_SOURCES += src/fit/pirls/result.c
+libcore_la_SOURCES += src/fit/pirls/step.c
+
+libcore_la_SOURCES += src/fit/smoothing/laplace.c src/fit/smoothing/laplace.h
+libcore_la_SOURCES += src/fit/smoothing/likelihood.c src/fit/smoothing/likelihood.h
+libcore_la_SOURCES += src/fit/smoothing/penalty_logdet.c src/fit/smoothing/penalty_logdet.h
+libcore_la_SOURCES += src/fit/smoothing/reml.c
+libcore_la_SOURCES += src/fit/smoothing/search.c src/fit/smoothing/search.h
+
+libcore_la_SOURCES += src/fit/solver/augmented_qr.c src/fit/solver/augmented_qr.h
+libcore_la_SOURCES += src/fit/solver/newton_step.c
+libcore_la_SOURCES += src/fit/solver/normal.c src/fit/solver/normal.h
+
+libcore_la_SOURCES += src/route/device_split.c src/route/device_split.h
+libcore_la_SOURCES += src/route/devices.c src/route/devices.h
+libcore_la_SOURCES += src/route/explain.c src/route/explain.h
+libcore_la_SOURCES += src/route/host_run.c src/route/host_run.h
+libcore_la_SOURCES += src/route/ops.c src/route/ops.h
+libcore_la_SOURCES += src/route/plan.c src/route/plan.h
+libcore_la_SOURCES += src/route/router.c src/route/router.h
+libcore_la_SOURCES += src/route/validate.c src/route/validate.h
+
+libcore_la_SOURCES += src/route/ops/cholesky.c
+libcore_la_SOURCES += src/route/ops/design.c
+libcore_la_SOURCES += src/route/ops/eigen.c
+libcore_la_SOURCES += src/route/ops/qr.c

@@ -1,6 +1,6 @@
 /* Misuse of the factorizations is refused with a message that names the operand, and nothing is
  * written. Empty problems succeed. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/support/operands.h"
 
 #include <string.h>

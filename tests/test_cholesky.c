@@ -1,6 +1,6 @@
 /* The Cholesky family's residuals and outcomes, on any back end. The case "quick" suits a
  * sanitizer. GAMNUM_TEST_HUGE=1 adds batches of more than 2^31 elements, which need 18 GB. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/support/cholesky_trial.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 /* Matrices large enough for deep updates between the GPU's panels, or reduced ones. Other
  * back ends must give floats their full precision whatever the option says. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/support/operands.h"
 
 #include <float.h>

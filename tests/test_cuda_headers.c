@@ -5,7 +5,7 @@
 #include <cusolverDn.h>
 
 #define GN_REAL_CUDA_HEADERS
-#include "gpu/cuda_symbols.h"
+#include "gpu/runtime/cuda_symbols.h"
 
 #include <check.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The QR family's residuals and outcomes, on any back end. The case "quick" suits a sanitizer. */
+#include "base/elements.h"
 #include "gpu/backend.h"
-#include "gpu/device.h"
-#include "gpu/qr_tall.h"
-#include "src/base/elements.h"
+#include "gpu/qr/qr_tall.h"
+#include "gpu/runtime/device.h"
 #include "tests/support/qr_trial.h"
 
 #include <float.h>

@@ -1,8 +1,8 @@
 /* With reduced precision asked for, a solve in double keeps a double solve's backward error, and
  * the log says how it was reached. On any back end. */
-#include "src/base/elements.h"
-#include "src/base/family.h"
-#include "src/base/text.h"
+#include "base/elements.h"
+#include "base/family/family.h"
+#include "base/text.h"
 #include "src/cli/matrix_market.h"
 #include "tests/support/cholesky_trial.h"
 
@@ -104,11 +104,11 @@ static gamnum_view read_hessian(const char *folder, gn_row_model model) {
     gamnum_view x = read_part(folder, "X");
     gamnum_view y = read_part(folder, "y");
     gamnum_view eta = read_part(folder, "eta");
-    gamnum_view prior = read_part(folder, "weights");
+    gamnum_view prior_weight = read_part(folder, "weights");
     for (int64_t i = 0; i < x.rows; i++) {
-        gn_row row =
-            gn_row_at(&model, gn_element(y, i, 0), gn_present(prior) ? gn_element(prior, i, 0) : 1,
-                      0, gn_element(eta, i, 0), (double[GN_SUM_COUNT]){0});
+        gn_row row = gn_row_at(&model, gn_element(y, i, 0),
+                               gn_present(prior_weight) ? gn_element(prior_weight, i, 0) : 1, 0,
+                               gn_element(eta, i, 0), (double[GN_SUM_COUNT]){0});
         for (int64_t j = 0; j < x.cols; j++) {
             set_element(x, i, j, 0, gn_element(x, i, j) * sqrt(row.weight));
         }

@@ -1,6 +1,6 @@
 /* Calls with device operands wait for the work that the caller has queued. */
-#include "gpu/lane.h"
-#include "src/base/elements.h"
+#include "base/elements.h"
+#include "gpu/runtime/lease.h"
 #include "tests/support/operands.h"
 
 enum { NON_BLOCKING = 1, DELAY_BYTES = 16 << 20, ITEMS = 3 };

@@ -1,5 +1,5 @@
 /* The symmetric eigenproblem's residuals and outcomes, on any back end. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/support/operands.h"
 
 #include <math.h>

@@ -21,7 +21,7 @@
 #define log branchless_log
 #define log1p branchless_log1p
 #define GN_FORMULA INLINE
-#include "src/base/family.h"
+#include "base/family/family.h"
 #undef exp
 #undef expm1
 #undef log
@@ -33,7 +33,7 @@ INLINE void weigh_groups(gn_row_model model, const gn_block_rows *rows, double *
         double results[3][GN_ROW_GROUP];
         ROLLED for (int i = 0; i < GN_ROW_GROUP; i++) {
             double own[GN_SUM_COUNT] = {0};
-            gn_row row = gn_row_at(&model, rows->y[first + i], rows->prior[first + i],
+            gn_row row = gn_row_at(&model, rows->y[first + i], rows->prior_weight[first + i],
                                    rows->offset[first + i], rows->eta[first + i], own);
             results[0][i] = row.eta;
             results[1][i] = row.weight;
@@ -53,16 +53,16 @@ INLINE void weigh_groups(gn_row_model model, const gn_block_rows *rows, double *
 
 INLINE bool weigh_if(gamnum_family family, gamnum_link link, gn_row_model model,
                      const gn_block_rows *rows, double *sums) {
-    if (model.family != family || model.link != link || model.margin != 0) {
+    if (model.family != family || model.link != link || model.barrier != 0) {
         return false;
     }
     model.family = family;
     model.link = link;
-    model.margin = 0;
-    if (model.blend > 0) {
+    model.barrier = 0;
+    if (model.start_fraction > 0) {
         weigh_groups(model, rows, sums);
     } else {
-        model.blend = 0;
+        model.start_fraction = 0;
         weigh_groups(model, rows, sums);
     }
     return true;

@@ -6,8 +6,8 @@
 #ifndef GN_CPU_SIMD_LEVELS_H
 #define GN_CPU_SIMD_LEVELS_H
 
-#include "cpu/design_block.h"
 #include "cpu/items.h"
+#include "cpu/simd/design_kernels.h"
 
 typedef enum gn_simd_level { GN_SIMD_BASELINE, GN_SIMD_AVX2, GN_SIMD_AVX512 } gn_simd_level;
 

@@ -3,7 +3,7 @@
 #ifndef GN_CPU_SIMD_LOOKAHEAD_H
 #define GN_CPU_SIMD_LOOKAHEAD_H
 
-#include "src/base/view.h"
+#include "base/view.h"
 
 enum { CACHE_LINE = 64, FETCH_BYTES = 4 * CACHE_LINE, FASTEST_PACE = 4096, FARTHEST = 1 << 19 };
 

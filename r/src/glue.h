@@ -5,7 +5,7 @@
 #define R_NO_REMAP
 #include <Rinternals.h>
 
-#include "src/gamnum.h"
+#include "include/gamnum.h"
 
 #include <stdbool.h>
 

@@ -4,7 +4,7 @@
 #define GAMNUM_PROVIDES_TABLE
 #include <gamnum.h>
 
-#include "src/base/text.h"
+#include "base/text.h"
 
 #include <R_ext/Visibility.h>
 

@@ -1,8 +1,9 @@
-/* The calls of LAPACKE that cpu/lapack.c makes, on R's LAPACK, which has only the Fortran names. */
+/* The calls of LAPACKE that cpu/blas/lapack.c makes, on R's LAPACK, which has only the Fortran
+ * names. */
 #ifndef GNR_LAPACKE_H
 #define GNR_LAPACKE_H
 
-#include "cpu/fortran.h"
+#include "cpu/blas/fortran.h"
 
 enum { LAPACK_COL_MAJOR = 102 };
 

@@ -2,8 +2,8 @@
  */
 #include "glue.h"
 
-#include "src/base/text.h"
-#include "src/log.h"
+#include "base/text.h"
+#include "src/context/log.h"
 
 #include <R_ext/Print.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #ifndef CLI_ARGUMENTS_H
 #define CLI_ARGUMENTS_H
 
-#include "src/gamnum.h"
+#include "include/gamnum.h"
 
 #include <stdbool.h>
 #include <stdio.h>

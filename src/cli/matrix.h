@@ -2,7 +2,7 @@
 #ifndef CLI_MATRIX_H
 #define CLI_MATRIX_H
 
-#include "src/gamnum.h"
+#include "include/gamnum.h"
 
 #include <stdbool.h>
 

@@ -2,7 +2,7 @@
 #ifndef CLI_MESSAGES_H
 #define CLI_MESSAGES_H
 
-#include "src/gamnum.h"
+#include "include/gamnum.h"
 
 #include <stdbool.h>
 

@@ -110,19 +110,19 @@ static gamnum_status check_optional(gamnum_context *context, const char *name, g
 static gamnum_status tally_rows(gamnum_context *context, const gamnum_model *model, double *tally) {
     for (int64_t i = 0; i < model->y.rows; i++) {
         double y = gn_element(model->y, i, 0);
-        double prior = gn_prior_weight(model, i);
-        if (prior < 0) {
+        double prior_weight = gn_prior_weight(model, i);
+        if (prior_weight < 0) {
             return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
                            "pirls: weights is %g at row %" PRId64
                            ", but a weight must not be negative",
-                           prior, i + 1);
+                           prior_weight, i + 1);
         }
-        if (prior > 0 && !gn_in_range(model->family, y)) {
+        if (prior_weight > 0 && !gn_in_range(model->family, y)) {
             return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
                            "pirls: y is %.15g at row %" PRId64 ", but a %s response must %s", y,
                            i + 1, families[model->family].name, families[model->family].range);
         }
-        gn_tally_row(model->family, y, prior, tally);
+        gn_tally_row(model->family, y, prior_weight, tally);
     }
     return GAMNUM_OK;
 }

@@ -2,8 +2,8 @@
 #ifndef GN_FIT_MODEL_H
 #define GN_FIT_MODEL_H
 
-#include "src/base/response.h"
-#include "src/fit/design.h"
+#include "base/family/response.h"
+#include "src/design/design.h"
 
 /* Copies a caller's struct of any release into *model, checks all but its views and penalties, and
  * fills in the defaults. */

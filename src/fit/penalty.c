@@ -1,6 +1,6 @@
 #include "src/fit/penalty.h"
 
-#include "cpu/lapack.h"
+#include "cpu/blas/lapack.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -49,7 +49,7 @@ static int pivots_before_gap(const root_work *work) {
     return work->rank;
 }
 
-/* Returns as the calls of cpu/lapack.h do, with the row at fault if s is not semidefinite. */
+/* Returns as the calls of cpu/blas/lapack.h do, with the row at fault if s is not semidefinite. */
 static int factor_scaled(root_work *work) {
     int64_t size = work->s.rows;
     double *factor = work->factor.data;

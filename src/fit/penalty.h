@@ -3,7 +3,7 @@
 #ifndef GN_FIT_PENALTY_H
 #define GN_FIT_PENALTY_H
 
-#include "src/fit/design.h"
+#include "src/design/design.h"
 
 /* A diagonal block of one penalty. */
 typedef struct gn_penalty_block {

@@ -1,7 +1,7 @@
 #include "tests/bench/bench.h"
 
-#include "src/base/parallel.h"
-#include "src/base/text.h"
+#include "base/parallel.h"
+#include "base/text.h"
 
 #include <fnmatch.h>
 #include <math.h>

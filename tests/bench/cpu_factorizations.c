@@ -1,5 +1,5 @@
 /* Batched calls against a loop over LAPACKE. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/bench/bench.h"
 
 #include <lapacke.h>

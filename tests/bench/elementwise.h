@@ -2,7 +2,7 @@
 #ifndef TESTS_BENCH_ELEMENTWISE_H
 #define TESTS_BENCH_ELEMENTWISE_H
 
-#include "src/gamnum.h"
+#include "include/gamnum.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,5 +1,5 @@
 /* The suites gpu-qr and gpu-qr-tall. */
-#include "src/base/parallel.h"
+#include "base/parallel.h"
 #include "tests/bench/on_device.h"
 
 #include <math.h>

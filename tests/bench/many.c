@@ -1,6 +1,6 @@
 /* Fits of many responses, against a script that times itself: negative binomial ones against R on
  * the CPU, and Poisson ones against PyTorch on the GPU. */
-#include "src/base/parallel.h"
+#include "base/parallel.h"
 #include "tests/bench/bench.h"
 
 #include <math.h>

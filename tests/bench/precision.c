@@ -2,8 +2,8 @@
  *
  *   bench-precision N...
  */
-#include "src/base/elements.h"
-#include "src/base/text.h"
+#include "base/elements.h"
+#include "base/text.h"
 #include "tests/support/dense.h"
 #include "tests/support/random.h"
 #include "tests/support/residuals.h"

@@ -1,5 +1,5 @@
 /* `auto` after calibration against the faster forced side, over a sweep of ops and shapes. */
-#include "src/base/parallel.h"
+#include "base/parallel.h"
 #include "tests/bench/step.h"
 
 #include <math.h>

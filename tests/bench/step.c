@@ -1,6 +1,6 @@
 #include "tests/bench/step.h"
 
-#include "src/base/parallel.h"
+#include "base/parallel.h"
 
 #include <math.h>
 

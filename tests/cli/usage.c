@@ -1,5 +1,5 @@
 /* Flags, help, route and doctor. */
-#include "src/gamnum.h"
+#include "include/gamnum.h"
 #include "tests/cli/shell.h"
 
 #include <stdbool.h>

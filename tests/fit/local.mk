@@ -14,7 +14,7 @@ endif
 if HAVE_MPI
 check_PROGRAMS += tests/fit/sharded
 tests_fit_sharded_SOURCES = doc/examples/sharded.c
-tests_fit_sharded_CPPFLAGS = -I$(top_srcdir)/src $(MPI_CFLAGS)
+tests_fit_sharded_CPPFLAGS = -I$(top_srcdir)/include $(MPI_CFLAGS)
 tests_fit_sharded_LDADD = libgamnum.la $(MPI_LIBS)
 endif
 TESTS += tests/fit/mpi-ranks

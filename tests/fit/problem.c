@@ -1,6 +1,6 @@
 #include "tests/fit/problem.h"
 
-#include "src/base/elements.h"
+#include "base/elements.h"
 
 #include <math.h>
 

@@ -110,19 +110,19 @@ static wide eta_at(const fit_problem *problem, int64_t i, const working *w, cons
 static void fill_data_rows(working *w, const fit_problem *problem, const wide *beta) {
     const gamnum_model *model = &problem->model;
     for (int64_t i = 0; i < problem->x.rows; i++) {
-        wide prior = gn_present(model->weights) ? *cell(model->weights, i, 0) : 1;
-        if (prior == 0) {
+        wide prior_weight = gn_present(model->weights) ? *cell(model->weights, i, 0) : 1;
+        if (prior_weight == 0) {
             continue;
         }
         wide y = *cell(model->y, i, 0);
         mean at = mean_at(model->link, eta_at(problem, i, w, beta));
-        wide root = sqrtl(prior / variance(model, at.mu));
+        wide root = sqrtl(prior_weight / variance(model, at.mu));
         wide *row = w->a + w->penalty_rows + i;
         for (int64_t k = 0; k < w->p; k++) {
             row[k * w->rows] = root * at.slope * *cell(problem->x, i, w->column[k]);
         }
         row[w->p * w->rows] = root * (y - at.mu);
-        w->deviance += 2 * prior * half_deviance(model, y, at.mu);
+        w->deviance += 2 * prior_weight * half_deviance(model, y, at.mu);
         w->pearson += row[w->p * w->rows] * row[w->p * w->rows];
         w->used_rows++;
     }

@@ -1,8 +1,8 @@
 /* The design's products, the Newton step, and the rows of a pass in the tails. */
-#include "src/base/elements.h"
-#include "src/base/family.h"
-#include "src/fit/design.h"
-#include "src/router.h"
+#include "base/elements.h"
+#include "base/family/family.h"
+#include "src/design/design.h"
+#include "src/route/router.h"
 #include "tests/fit/problem.h"
 #include "tests/support/operands.h"
 

@@ -1,5 +1,5 @@
 /* Problems on which plain Fisher scoring with Cholesky fails or loses digits. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/fit/reference.h"
 
 #include <math.h>

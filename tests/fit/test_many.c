@@ -1,5 +1,5 @@
 /* gamnum_pirls_many against gamnum_pirls on each response. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/fit/problem.h"
 #include "tests/support/operands.h"
 

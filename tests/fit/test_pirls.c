@@ -1,5 +1,5 @@
 /* gamnum_pirls on ordinary problems, its options, and what it refuses. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/fit/reference.h"
 #include "tests/support/operands.h"
 

@@ -1,5 +1,5 @@
 /* gamnum_reml: its score, the minimum that it finds, and what must not change either. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/fit/reference.h"
 
 #include <math.h>

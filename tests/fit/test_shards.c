@@ -1,5 +1,5 @@
 /* Sharded designs, with threads standing in for processes. */
-#include "src/base/elements.h"
+#include "base/elements.h"
 #include "tests/fit/reference.h"
 
 #include <math.h>

@@ -3,8 +3,8 @@
  *
  * Each problem is handed over as a batch of GAMNUM_ADAPTOR_COPIES equal items (default 1), to reach
  * the batch kernels. At exit it prints how many calls gamnum answered. */
-#include "cpu/lapack.h"
-#include "src/base/elements.h"
+#include "base/elements.h"
+#include "cpu/blas/lapack.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

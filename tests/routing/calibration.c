@@ -1,5 +1,6 @@
 /* Measuring, saving and reading a calibration, and what it does to the routes. */
-#include "src/context.h"
+#include "src/calibrate/calibrate.h"
+#include "src/calibrate/calibration_file.h"
 #include "tests/routing/rig.h"
 
 #include <stdio.h>

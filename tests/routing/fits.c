@@ -1,7 +1,7 @@
 /* A whole fit makes many routed calls, and trouble in any one of them must not change it. */
 #include "tests/routing/rig.h"
 
-#include "src/base/elements.h"
+#include "base/elements.h"
 
 #include <math.h>
 

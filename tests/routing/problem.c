@@ -1,8 +1,8 @@
 #include "tests/routing/problem.h"
 
-#include "src/base/elements.h"
-#include "src/router.h"
-#include "src/validate.h"
+#include "base/elements.h"
+#include "src/route/router.h"
+#include "src/route/validate.h"
 #include "tests/support/harness.h"
 
 #include <math.h>

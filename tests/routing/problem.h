@@ -3,7 +3,7 @@
 #ifndef TESTS_ROUTING_PROBLEM_H
 #define TESTS_ROUTING_PROBLEM_H
 
-#include "src/base/job.h"
+#include "base/job.h"
 
 enum { FACTORIZATIONS = GN_OP_LEAST_SQUARES + 1, PROBLEM_NRHS = 2 };
 

@@ -2,7 +2,7 @@
 #ifndef GN_TESTS_STANDIN_INTERNAL_H
 #define GN_TESTS_STANDIN_INTERNAL_H
 
-#include "gpu/cuda_symbols.h"
+#include "gpu/runtime/cuda_symbols.h"
 #include "tests/standin/standin.h"
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)

@@ -1,7 +1,7 @@
 #include "tests/support/cholesky_trial.h"
 
-#include "src/base/elements.h"
-#include "src/base/text.h"
+#include "base/elements.h"
+#include "base/text.h"
 
 #include <float.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_DENSE_H
 #define TESTS_SUPPORT_DENSE_H
 
-#include "cpu/lapack.h"
+#include "cpu/blas/lapack.h"
 
 /* These end the program when memory runs out. Free a matrix's `data`. */
 void *must_allocate(int64_t count, int64_t size);

@@ -1,7 +1,7 @@
 #include "tests/support/harness.h"
 
 #include "cpu/simd/levels.h"
-#include "src/context.h"
+#include "src/context/context.h"
 
 #include <limits.h>
 #include <malloc.h>

@@ -1,6 +1,6 @@
 #include "tests/support/operands.h"
 
-#include "src/base/elements.h"
+#include "base/elements.h"
 
 #include <math.h>
 #include <string.h>

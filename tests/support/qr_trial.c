@@ -1,7 +1,7 @@
 #include "tests/support/qr_trial.h"
 
-#include "src/base/elements.h"
-#include "src/base/text.h"
+#include "base/elements.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "tests/support/random.h"
 
-#include "src/base/parallel.h"
+#include "base/parallel.h"
 #include "tests/support/dense.h"
 
 #include <math.h>

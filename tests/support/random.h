@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_RANDOM_H
 #define TESTS_SUPPORT_RANDOM_H
 
-#include "src/base/view.h"
+#include "base/view.h"
 
 /* A number in (-1, 1) that depends only on the arguments. */
 double random_at(uint64_t seed, uint64_t index);

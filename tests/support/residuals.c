@@ -1,6 +1,6 @@
 #include "tests/support/residuals.h"
 
-#include "src/base/parallel.h"
+#include "base/parallel.h"
 #include "tests/support/dense.h"
 
 #include <float.h>

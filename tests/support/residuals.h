@@ -5,7 +5,7 @@
 #ifndef TESTS_SUPPORT_RESIDUALS_H
 #define TESTS_SUPPORT_RESIDUALS_H
 
-#include "src/base/view.h"
+#include "base/view.h"
 
 double epsilon_of(gamnum_type type);
 

@@ -1,1 +1,1 @@
-../../../../src/gamnum.h
+../../../../include/gamnum.h

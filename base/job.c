@@ -1,0 +1,111 @@
+#include "base/job.h"
+
+#include "base/elements.h"
+
+#include <float.h>
+#include <math.h>
+
+/* A column that is a difference of larger ones, such as year - 2000 beside year and an intercept,
+ * keeps their rounding. Fits drop a column at the same 1e-10. */
+double gn_rank_tolerance(const gn_job *job) {
+    double rows = (double)job->m;
+    return job->type == GAMNUM_F32 ? rows * FLT_EPSILON : fmax(rows * DBL_EPSILON, 1e-10);
+}
+
+int64_t gn_job_length(const gn_job *job) {
+    return job->op->axis == GN_BY_ROWS ? job->m : job->count;
+}
+
+gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length) {
+    gn_job slice = *job;
+    bool by_rows = job->op->axis == GN_BY_ROWS;
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        gamnum_view view = job->operand[role];
+        if (gn_present(view) && !(job->op->operand[role].flags & GN_WHOLE)) {
+            slice.operand[role] = by_rows ? gn_block(view, first, 0, length, view.cols)
+                                          : gn_items(view, first, length);
+            slice.cache[role] = length == gn_job_length(job) ? job->cache[role] : NULL;
+        }
+    }
+    if (by_rows) {
+        slice.m = length;
+    } else {
+        slice.count = length;
+        slice.outcomes = gn_items(job->outcomes, first, length);
+    }
+    return slice;
+}
+
+int gn_job_partner(const gn_job *job, int output) {
+    const gn_operand_rule *over = job->op->operand[output].over;
+    return over ? (int)(over - job->op->operand) : -1;
+}
+
+bool gn_job_in_place(const gn_job *job, int output) {
+    int input = gn_job_partner(job, output);
+    return input >= 0 && gn_present(job->operand[output]) &&
+           gn_same_view(job->operand[output], job->operand[input]);
+}
+
+bool gn_job_uses_device_memory(const gn_job *job) {
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        if (gn_on_device(job->operand[role])) {
+            return true;
+        }
+    }
+    return gn_on_device(job->outcomes);
+}
+
+bool gn_job_overwrites_device_input(const gn_job *job) {
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        if (gn_on_device(job->operand[role]) && gn_job_in_place(job, role)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+gamnum_status gn_result_fail(gn_result *result, gamnum_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    gn_vformat(result->message, sizeof result->message, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+void gn_result_note_failure(gn_result *result, int64_t item, gamnum_outcome outcome) {
+    if (outcome.status != GAMNUM_OK &&
+        (result->failure.status == GAMNUM_OK || item < result->failed_item)) {
+        result->failure = outcome;
+        result->failed_item = item;
+    }
+}
+
+void gn_result_merge(gn_result *total, const gn_result *slice, int64_t first) {
+    gn_result_note_failure(total, first + slice->failed_item, slice->failure);
+    total->bytes_to_device += slice->bytes_to_device;
+    total->bytes_from_device += slice->bytes_from_device;
+    total->kernel = slice->kernel ? slice->kernel : total->kernel;
+    total->precision = slice->precision ? slice->precision : total->precision;
+    total->note = slice->note ? slice->note : total->note;
+    if (slice->message[0]) {
+        gn_format(total->message, sizeof total->message, "%s", slice->message);
+    }
+}
+
+void gn_job_close_item(const gn_job *job, int64_t item, gamnum_outcome outcome, gn_result *result) {
+    if (gn_present(job->outcomes) && !gn_on_device(job->outcomes)) {
+        *(gamnum_outcome *)gn_at(job->outcomes, 0, 0, item) = outcome;
+    }
+    if (outcome.status == GAMNUM_OK) {
+        return;
+    }
+    gn_result_note_failure(result, item, outcome);
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        gamnum_view view = job->operand[role];
+        if ((job->op->operand[role].flags & GN_OUT) && gn_present(view) && !gn_on_device(view) &&
+            !gn_job_in_place(job, role)) {
+            gn_fill(gn_items(view, item, 1), NAN);
+        }
+    }
+}

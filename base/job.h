@@ -1,0 +1,129 @@
+/* What the router hands to a back end, and what comes back. */
+#ifndef GN_BASE_JOB_H
+#define GN_BASE_JOB_H
+
+#include "base/roles.h"
+#include "base/text.h"
+#include "base/view.h"
+
+typedef struct gn_job gn_job;
+
+/* An operand's length along one axis, in terms of the job's sizes. */
+typedef enum gn_extent { GN_ONE, GN_M, GN_N, GN_K, GN_MIN_MN } gn_extent;
+
+enum {
+    GN_IN = 1,
+    GN_OUT = 2,
+    GN_OPTIONAL = 4,
+    GN_TRIANGLE = 8, /* an input's lower triangle alone is read; an output is zero above it */
+    GN_WHOLE = 16    /* not cut along the op's axis: one input for all, or a sum over all */
+};
+
+typedef struct gn_operand_rule {
+    const char *name; /* NULL where the op leaves this role unused */
+    gn_extent rows, cols;
+    unsigned flags;
+    const struct gn_operand_rule *over; /* the input that this output may overwrite */
+} gn_operand_rule;
+
+/* How a job may be cut into chunks. Items succeed or fail one by one. Rows have no outcomes, and
+ * each chunk of them adds to the GN_WHOLE outputs. */
+typedef enum gn_axis { GN_BY_ITEMS, GN_BY_ROWS } gn_axis;
+
+/* The threshold that gates a single matrix. A batch is always gated by its flops. */
+typedef enum gn_gate { GN_GATE_CHOL, GN_GATE_SYEVD, GN_GATE_FLOPS, GN_GATE_COUNT } gn_gate;
+
+typedef struct gn_op {
+    gn_op_id id;
+    const char *name;
+    gn_axis axis;
+    gn_gate gate;
+    gamnum_status breakdown; /* what a positive LAPACK info means */
+    double (*flops)(const gn_job *job);
+    const char *(*defect)(const gn_job *job); /* optional: what the rules cannot say, or NULL */
+    gn_operand_rule operand[GN_MAX_OPERANDS];
+} gn_op;
+
+typedef enum gn_precision { GN_PRECISION_FULL, GN_PRECISION_TF32, GN_PRECISION_FP16 } gn_precision;
+
+/* The options that kernels need. */
+typedef struct gn_settings {
+    int threads;
+    gn_precision precision;
+    int64_t gpu_memory_limit; /* bytes a device; 0 for no limit */
+    void *stream;
+    bool may_fall_back;
+    bool poison_scratch; /* tests set it: device scratch starts as NaN */
+} gn_settings;
+
+/* A host input that many jobs read unchanged. The GPU back end keeps a copy where there is room.
+ * It starts zeroed but for expected_uses, and ends with gn_cache_drop. */
+typedef struct gn_cache {
+    double expected_uses; /* jobs that will share the cost of one upload */
+    gamnum_view copy;
+    int device;
+    bool too_large;
+} gn_cache;
+
+struct gn_job {
+    const gn_op *op;
+    gamnum_view operand[GN_MAX_OPERANDS];
+    gamnum_view outcomes;
+    gn_cache *cache[GN_MAX_OPERANDS];
+    const void *parameters; /* the op's own; see roles.h */
+    const char *note;       /* for the log event, or NULL */
+
+    /* The router fills these. Operands are then valid and normalized, and absent if empty. */
+    gamnum_type type;
+    int64_t m, n, k, count; /* m and n are the first operand's rows and columns; none is empty */
+    gn_settings settings;
+};
+
+enum { GN_MESSAGE_SIZE = 512 };
+
+typedef struct gn_result {
+    int64_t failed_item; /* the first, if `failure` has a status */
+    gamnum_outcome failure;
+    int64_t finished; /* leading items that a GPU completed before it gave up */
+    int64_t bytes_to_device, bytes_from_device;
+    const char *kernel;
+    const char *precision; /* set by a kernel that used less than full precision */
+    const char *note;
+    char message[GN_MESSAGE_SIZE]; /* the cause of a negative status */
+} gn_result;
+
+static inline gn_part gn_rule_part(const gn_operand_rule *rule) {
+    return rule->flags & GN_TRIANGLE ? GN_LOWER : GN_ALL;
+}
+
+/* In least squares, a diagonal entry of R counts as zero up to this share of its column's norm. */
+double gn_rank_tolerance(const gn_job *job);
+
+/* The number of items or rows along the op's axis. */
+int64_t gn_job_length(const gn_job *job);
+
+/* The job cut down to a range along its axis. */
+gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length);
+
+/* The role of the input that an output may overwrite, or -1. */
+int gn_job_partner(const gn_job *job, int output);
+
+bool gn_job_in_place(const gn_job *job, int output);
+bool gn_job_uses_device_memory(const gn_job *job);
+bool gn_job_overwrites_device_input(const gn_job *job);
+
+/* Writes the cause into the result and returns `status`. */
+gamnum_status gn_result_fail(gn_result *result, gamnum_status status, const char *format, ...)
+    GN_PRINTF(3, 4);
+
+/* Keeps the failure if it is the earliest so far. */
+void gn_result_note_failure(gn_result *result, int64_t item, gamnum_outcome outcome);
+
+/* Adds the result of a slice that began at item `first`. */
+void gn_result_merge(gn_result *total, const gn_result *slice, int64_t first);
+
+/* Closes an item: writes its outcome and, if it failed, NaN into its separate outputs. It touches
+ * host operands only. Threads may call it at once, each with a result of its own. */
+void gn_job_close_item(const gn_job *job, int64_t item, gamnum_outcome outcome, gn_result *result);
+
+#endif

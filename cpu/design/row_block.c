@@ -1,0 +1,130 @@
+#include "cpu/design/row_block.h"
+
+#include "cpu/blas/lapack.h"
+#include "cpu/simd/levels.h"
+
+#include "base/elements.h"
+#include "base/family/family.h"
+
+#include <string.h>
+
+enum { BLOCK_HEIGHT = 256 };
+
+/* Beyond this a block falls out of the second cache, and the BLAS's own blocking wins; sooner
+ * where our vectors are narrow. */
+bool gn_gram_calls_blas(int64_t cols) { return cols >= 128 * (int64_t)gn_simd(GAMNUM_F64)->lanes; }
+
+int64_t gn_block_height(int64_t rows) {
+    return gn_min(gn_round_up(rows, GN_ROW_GROUP), BLOCK_HEIGHT);
+}
+
+int64_t gn_block_spare(int64_t height, int64_t cols) { return (height + 8) * (cols + 8); }
+
+gamnum_view gn_block_of(gamnum_view view, int64_t first, int64_t rows, double *spare) {
+    gamnum_view block = gn_block(view, first, 0, rows, view.cols);
+    if (gn_is_column_major(block)) {
+        return block;
+    }
+    gamnum_view packed = gn_packed_like(block, spare);
+    gn_copy(block, packed, GN_ALL);
+    return packed;
+}
+
+gn_block_rows gn_block_rows_in(double *memory, int64_t height) {
+    return (gn_block_rows){.y = memory,
+                           .prior_weight = memory + height,
+                           .offset = memory + 2 * height,
+                           .eta = memory + 3 * height,
+                           .weight = memory + 4 * height,
+                           .score = memory + 5 * height};
+}
+
+static void load_padded(gamnum_view from, double otherwise, int64_t first, int64_t count,
+                        double *to) {
+    if (gn_present(from)) {
+        gn_copy(gn_block(from, first, 0, count, 1), gamnum_vector(to, count), GN_ALL);
+    } else {
+        for (int64_t i = 0; i < count; i++) {
+            to[i] = otherwise;
+        }
+    }
+    memset(to + count, 0, (size_t)(gn_round_up(count, GN_ROW_GROUP) - count) * sizeof *to);
+}
+
+void gn_load_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior_weight, gamnum_view offset,
+                  int64_t first, int64_t count) {
+    rows->count = gn_round_up(count, GN_ROW_GROUP);
+    load_padded(y, 0, first, count, rows->y);
+    load_padded(prior_weight, 1, first, count, rows->prior_weight);
+    load_padded(offset, 0, first, count, rows->offset);
+}
+
+void gn_weigh_rows(const gn_row_model *model, gamnum_view x, const double *beta,
+                   const gn_block_rows *rows, double *sums) {
+    const gn_block_kernels *kernels = &gn_simd(GAMNUM_F64)->design;
+    memset(rows->eta, 0, (size_t)rows->count * sizeof(double));
+    if (beta) {
+        kernels->add_product(x, beta, rows->eta);
+    }
+    if (kernels->weigh && kernels->weigh(model, rows, sums)) {
+        return;
+    }
+    double own[GN_SUM_COUNT] = {0};
+    for (int64_t i = 0; i < x.rows; i++) {
+        gn_row row =
+            gn_row_at(model, rows->y[i], rows->prior_weight[i], rows->offset[i], rows->eta[i], own);
+        rows->eta[i] = row.eta;
+        rows->weight[i] = row.weight;
+        rows->score[i] = row.score;
+    }
+    for (int sum = 0; sum < GN_SUM_COUNT; sum++) {
+        sums[sum] += own[sum];
+    }
+}
+
+void gn_add_score(gamnum_view x, const double *score, double *total) {
+    gn_simd(GAMNUM_F64)->design.add_transposed_product(x, score, total);
+}
+
+void gn_scale_rows(gamnum_view x, const double *factors, double *packed) {
+    for (int64_t j = 0; j < x.cols; j++) {
+        const double *column = gn_at(x, 0, j, 0);
+        for (int64_t i = 0; i < x.rows; i++) {
+            packed[i + j * x.rows] = factors[i] * column[i];
+        }
+    }
+}
+
+/* Rows of negative weight are packed from the bottom up, to be subtracted. */
+static void sort_by_sign(gamnum_view x, const double *signed_roots, double *packed) {
+    for (int64_t j = 0; j < x.cols; j++) {
+        const double *column = gn_at(x, 0, j, 0);
+        double *top = packed + j * x.rows;
+        double *bottom = top + x.rows;
+        for (int64_t i = 0; i < x.rows; i++) {
+            *(signed_roots[i] < 0 ? --bottom : top++) = signed_roots[i] * column[i];
+        }
+    }
+}
+
+void gn_add_gram(gamnum_view x, double *w, double *spare, double *gram) {
+    if (!gn_gram_calls_blas(x.cols)) {
+        gn_simd(GAMNUM_F64)->design.add_gram(x, w, spare, gram);
+        return;
+    }
+    int64_t negative = 0;
+    for (int64_t i = 0; i < x.rows; i++) {
+        negative += w[i] < 0;
+        w[i] = copysign(sqrt(fabs(w[i])), w[i]);
+    }
+    gamnum_view scaled = gn_packed_like(x, spare);
+    gamnum_view total = gamnum_matrix(gram, x.cols, x.cols);
+    int64_t positive = x.rows - negative;
+    if (negative) {
+        sort_by_sign(x, w, spare);
+        gn_syrk(-1, gn_block(scaled, positive, 0, negative, x.cols), GN_TRANSPOSE, 1, total);
+    } else {
+        gn_scale_rows(x, w, spare);
+    }
+    gn_syrk(1, gn_block(scaled, 0, 0, positive, x.cols), GN_TRANSPOSE, 1, total);
+}

@@ -1,0 +1,36 @@
+/* The work on one column-major block of a design's rows. Nothing here skips a zero, so NaN in the
+ * block always reaches the result. */
+#ifndef GN_CPU_DESIGN_ROW_BLOCK_H
+#define GN_CPU_DESIGN_ROW_BLOCK_H
+
+#include "cpu/simd/design_kernels.h"
+
+/* The rows in a block, a multiple of GN_ROW_GROUP; and the doubles of `spare` that it needs, a
+ * multiple of 8, aligned to 64 bytes. */
+int64_t gn_block_height(int64_t rows);
+int64_t gn_block_spare(int64_t height, int64_t cols);
+
+/* Rows of an operand, column-major: in place where they already are. */
+gamnum_view gn_block_of(gamnum_view view, int64_t first, int64_t rows, double *spare);
+
+/* Lays the vectors out in GN_BLOCK_VECTORS times `height` doubles. */
+gn_block_rows gn_block_rows_in(double *memory, int64_t height);
+
+/* Loads `count` rows from `first` on; prior and offset are optional. */
+void gn_load_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior_weight, gamnum_view offset,
+                  int64_t first, int64_t count);
+
+/* Sets eta, weight and score at `beta` (NULL for zero), and adds to the sums of family.h. */
+void gn_weigh_rows(const struct gn_row_model *model, gamnum_view x, const double *beta,
+                   const gn_block_rows *rows, double *sums);
+
+void gn_add_score(gamnum_view x, const double *score, double *total);
+
+/* Adds x' diag(w) x to the lower triangle of packed `gram`. It may spoil the rest, and w. */
+void gn_add_gram(gamnum_view x, double *w, double *spare, double *gram);
+bool gn_gram_calls_blas(int64_t cols);
+
+/* packed = diag(factors) x */
+void gn_scale_rows(gamnum_view x, const double *factors, double *packed);
+
+#endif

@@ -1,0 +1,39 @@
+/* One build of every SIMD kernel, for VECTOR_BYTES and REAL_BYTES, named GN_SIMD_BUILD. Headers
+ * that are not kernels come first, so that they are compiled for every processor. */
+#include "cpu/determinant.h"
+#include "cpu/simd/levels.h"
+#include "cpu/simd/lookahead.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#if VECTOR_BYTES == 16 || defined(__x86_64__)
+
+#include "cpu/simd/vector.h"
+
+#include "cpu/simd/lane_cholesky.h"
+#include "cpu/simd/lane_qr.h"
+#include "cpu/simd/tile_cholesky.h"
+
+#if REAL_BYTES == 8
+#include "cpu/simd/design_products.h"
+#include "cpu/simd/design_rows.h"
+#endif
+
+const gn_simd_kernels GN_SIMD_BUILD = {
+    .name = LEVEL_NAME,
+    .lanes = LANES,
+    .lane_cholesky = lane_cholesky_method,
+    .tile_cholesky = tile_cholesky_method,
+    .lane_qr = lane_qr_method,
+#if REAL_BYTES == 8
+    .design = {block_product, block_transposed_product, block_gram, WEIGH_ROWS},
+#endif
+};
+
+#if VECTOR_BYTES > 16 && defined(__clang__)
+#pragma clang attribute pop
+#endif
+
+#endif

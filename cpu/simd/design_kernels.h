@@ -1,0 +1,30 @@
+/* What the vector kernels do to one column-major block of a design's rows. */
+#ifndef GN_CPU_SIMD_DESIGN_KERNELS_H
+#define GN_CPU_SIMD_DESIGN_KERNELS_H
+
+#include "base/view.h"
+
+struct gn_row_model;
+
+enum { GN_ROW_GROUP = 16, GN_BLOCK_VECTORS = 6 };
+
+/* A block's vectors. `count` is a multiple of GN_ROW_GROUP, padded with rows of zero prior weight.
+ */
+typedef struct gn_block_rows {
+    int64_t count;
+    double *y, *prior_weight, *offset;
+    double *eta; /* comes to gn_weigh_rows as x beta */
+    double *weight, *score;
+} gn_block_rows;
+
+/* What each instruction set builds. The first two add x b to xb, and x' v to xtv. */
+typedef struct gn_block_kernels {
+    void (*add_product)(gamnum_view x, const double *b, double *xb);
+    void (*add_transposed_product)(gamnum_view x, const double *v, double *xtv);
+    void (*add_gram)(gamnum_view x, const double *w, double *spare, double *gram);
+
+    /* NULL, or false, where it has no loop for the model. */
+    bool (*weigh)(const struct gn_row_model *model, const gn_block_rows *rows, double *sums);
+} gn_block_kernels;
+
+#endif

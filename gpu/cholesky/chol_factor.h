@@ -1,0 +1,20 @@
+/* The steps that the plain kernels of the Cholesky family are made of. */
+#ifndef GN_GPU_CHOLESKY_CHOL_FACTOR_H
+#define GN_GPU_CHOLESKY_CHOL_FACTOR_H
+
+#include "gpu/staging/kernel.h"
+
+/* Factors column-major `a` in place by panels, and reports breakdowns to the sink. A reduced
+ * precision is that of the updates, for floats alone; FP16 needs a factor within its range. */
+void gn_chol_by_panels(gn_lease *lease, gamnum_view a, gn_precision precision, gn_sink sink);
+
+/* Does the whole op in full precision. */
+void gn_chol_run_by_panels(gn_lease *lease, gn_task *task);
+
+/* Makes the op's other outputs once GN_CHOL_A holds the factor. */
+void gn_chol_use_factor(gn_lease *lease, gn_task *task);
+
+/* B = (L L')^-1 B */
+void gn_chol_substitute(gn_lease *lease, gamnum_view l, gamnum_view b);
+
+#endif

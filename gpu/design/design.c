@@ -1,0 +1,155 @@
+/* The design ops, and the steps of a fit. */
+#include "gpu/design/gram.h"
+#include "gpu/qr/qr_tall.h"
+#include "gpu/runtime/launch.h"
+#include "gpu/staging/blas.h"
+#include "gpu/staging/kernel.h"
+#include "gpu/staging/views.h"
+
+enum { PRODUCT_BYTES = 64 << 20, HESSIAN_COLUMNS_A_THREAD = 4 };
+
+static gamnum_view scratch_column(gn_lease *lease, int64_t rows) {
+    return gn_scratch_batch(lease, GAMNUM_F64, rows, 1, 1);
+}
+
+static gamnum_view column_major(gn_lease *lease, gamnum_view view) {
+    if (gn_is_column_major(view)) {
+        return view;
+    }
+    gamnum_view copy = gn_scratch_batch(lease, GAMNUM_F64, view.rows, view.cols, 1);
+    gn_device_copy(lease, view, copy, GN_ALL);
+    return copy;
+}
+
+static gamnum_view fit_for_gemm(gn_lease *lease, gamnum_view view) {
+    return gn_is_column_major(gamnum_transposed(view)) ? view : column_major(lease, view);
+}
+
+static int64_t row_blocks(const gn_lease *lease, int64_t rows) {
+    return gn_min(gn_ceil_div(rows, GN_ROW_THREADS),
+                  (int64_t)lease->multiprocessors * GN_ROW_BLOCKS_A_PROCESSOR);
+}
+
+static void launch_rows(gn_lease *lease, const gn_rows_arguments *rows) {
+    gn_grid grid = {.x = row_blocks(lease, rows->x.rows), .threads = GN_ROW_THREADS};
+    gn_launch(lease, "design", "design_rows", grid, rows);
+}
+
+static gn_rows_arguments rows_of(const gn_job *job) {
+    const gamnum_view *operand = job->operand;
+    gn_rows_arguments rows = {.x = operand[GN_DESIGN_X],
+                              .beta = operand[GN_DESIGN_B],
+                              .y = operand[GN_DESIGN_Y],
+                              .prior_weight = operand[GN_DESIGN_W],
+                              .offset = operand[GN_DESIGN_OFFSET],
+                              .eta = operand[GN_DESIGN_RESULT]};
+    if (job->parameters) {
+        rows.model = *(const gn_row_model *)job->parameters;
+    }
+    return rows;
+}
+
+static void multiply(gn_lease *lease, const gn_job *job) {
+    gn_rows_arguments rows = rows_of(job);
+    if (job->k == 1) {
+        launch_rows(lease, &rows);
+        return;
+    }
+    gamnum_view product = gn_is_column_major(rows.eta)
+                              ? rows.eta
+                              : gn_scratch_batch(lease, GAMNUM_F64, job->m, job->k, 1);
+    gn_gpu_gemm(lease, 1, fit_for_gemm(lease, rows.x), fit_for_gemm(lease, rows.beta), 0, product);
+    if (product.data != rows.eta.data) {
+        gn_device_copy(lease, product, rows.eta, GN_ALL);
+    }
+}
+
+static void crossprod(gn_lease *lease, const gn_job *job) {
+    const gamnum_view *operand = job->operand;
+    bool fused = job->k <= 1;
+    gn_totals totals = {0};
+    gn_gram(lease, &totals, operand[GN_DESIGN_X], operand[GN_DESIGN_W],
+            fused ? operand[GN_DESIGN_V] : gamnum_none(), operand[GN_DESIGN_GRAM],
+            fused ? operand[GN_DESIGN_XTV] : gamnum_none());
+    if (!fused) {
+        gn_gpu_gemm(lease, 1, gamnum_transposed(fit_for_gemm(lease, operand[GN_DESIGN_X])),
+                    fit_for_gemm(lease, operand[GN_DESIGN_V]), 1, operand[GN_DESIGN_XTV]);
+    }
+    gn_add_totals(lease, &totals);
+}
+
+static void variances(gn_lease *lease, const gn_job *job) {
+    const int64_t p = job->n;
+    const int64_t step = gn_min(job->m, gn_max(PRODUCT_BYTES / 8 / p, 1 << 14));
+    gamnum_view x = fit_for_gemm(lease, job->operand[GN_DESIGN_X]);
+    gamnum_view lower = gn_scratch_batch(lease, GAMNUM_F64, p, p, 1);
+    gamnum_view product = gn_scratch_batch(lease, GAMNUM_F64, step, p, 1);
+    gn_device_copy(lease, job->operand[GN_DESIGN_B], lower, GN_LOWER);
+    for (int64_t first = 0; first < job->m; first += step) {
+        int64_t rows = gn_min(step, job->m - first);
+        gn_variances_arguments arguments = {
+            gn_block(x, first, 0, rows, p), lower, gn_block(product, 0, 0, rows, p),
+            gn_block(job->operand[GN_DESIGN_RESULT], first, 0, rows, 1)};
+        gn_gpu_gemm(lease, 1, arguments.x, lower, 0, arguments.product);
+        gn_grid grid = {.x = gn_ceil_div(rows, GN_ROW_THREADS), .threads = GN_ROW_THREADS};
+        gn_launch(lease, "design", "design_variances", grid, &arguments);
+    }
+}
+
+static void pirls_pass(gn_lease *lease, const gn_job *job) {
+    const gamnum_view gram = job->operand[GN_DESIGN_GRAM];
+    const gamnum_view xtv = job->operand[GN_DESIGN_XTV];
+    gn_totals totals = {0};
+    gn_rows_arguments rows = rows_of(job);
+    rows.weight = gn_present(gram) ? scratch_column(lease, job->m) : gamnum_none();
+    rows.score = gn_present(xtv) ? scratch_column(lease, job->m) : gamnum_none();
+    rows.sums = gn_partial_sums(lease, &totals, gamnum_transposed(job->operand[GN_DESIGN_SUMS]),
+                                row_blocks(lease, job->m));
+    launch_rows(lease, &rows);
+    gn_gram(lease, &totals, rows.x, rows.weight, rows.score, gram, xtv);
+    gn_add_totals(lease, &totals);
+}
+
+static void pirls_qr(gn_lease *lease, const gn_job *job) {
+    gn_rows_arguments rows = rows_of(job);
+    rows.root_weight = scratch_column(lease, job->m);
+    launch_rows(lease, &rows);
+    gamnum_view x = column_major(lease, rows.x);
+    if (gn_lease_ok(lease)) {
+        gn_accumulate_r(lease, x, rows.root_weight.data, job->operand[GN_DESIGN_ROOT]);
+    }
+}
+
+static void run_design(gn_lease *lease, gn_task *task) {
+    switch (task->job.op->id) {
+    case GN_OP_DESIGN_MULTIPLY: multiply(lease, &task->job); break;
+    case GN_OP_DESIGN_CROSSPROD: crossprod(lease, &task->job); break;
+    case GN_OP_DESIGN_VARIANCES: variances(lease, &task->job); break;
+    case GN_OP_PIRLS_PASS: pirls_pass(lease, &task->job); break;
+    default: pirls_qr(lease, &task->job);
+    }
+}
+
+static void run_scale_hessian(gn_lease *lease, gn_task *task) {
+    const gamnum_view *operand = task->job.operand;
+    gn_hessian_arguments arguments = {operand[GN_HESSIAN_GRAM],
+                                      operand[GN_HESSIAN_PENALTY],
+                                      operand[GN_HESSIAN_DROPPED],
+                                      operand[GN_HESSIAN_RESULT],
+                                      operand[GN_HESSIAN_SCALE],
+                                      task->sink,
+                                      *(const double *)task->job.parameters};
+    gn_grid grid = {.x = gn_ceil_div(task->job.n, GN_ROW_THREADS),
+                    .y = gn_min(gn_ceil_div(task->job.n, HESSIAN_COLUMNS_A_THREAD), 65535),
+                    .threads = GN_ROW_THREADS};
+    gn_launch(lease, "design", "scale_hessian", grid, &arguments);
+}
+
+const gn_gpu_kernel gn_gpu_design = {
+    .name = "design",
+    .ops = GN_OP_BIT(DESIGN_MULTIPLY) | GN_OP_BIT(DESIGN_CROSSPROD) | GN_OP_BIT(DESIGN_VARIANCES) |
+           GN_OP_BIT(PIRLS_PASS) | GN_OP_BIT(PIRLS_QR),
+    .run = run_design};
+
+const gn_gpu_kernel gn_gpu_scale_hessian = {
+    .name = "scale_hessian", .ops = GN_OP_BIT(SCALE_HESSIAN), .run = run_scale_hessian};

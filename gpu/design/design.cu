@@ -1,0 +1,147 @@
+// What surrounds X'WX in an iteration: the rows' formulas, the totals, and the scaled Hessian.
+#include "gpu/design/design_arguments.h"
+#include "gpu/runtime/kernel.cuh"
+
+__device__ inline double read_or(const gamnum_view &view, int64_t row, int64_t col, double absent) {
+    return view.data ? gn_element<double>(view, row, col, 0) : absent;
+}
+
+__device__ inline void write_if_wanted(const gamnum_view &column, int64_t row, double value) {
+    if (column.data) {
+        gn_element<double>(column, row, 0, 0) = value;
+    }
+}
+
+__device__ inline double row_times(const gamnum_view &x, int64_t row, const gamnum_view &beta) {
+    constexpr int in_flight = 16;
+    double sum = 0;
+    for (int64_t first = 0; first < x.cols; first += in_flight) {
+        double values[in_flight];
+#pragma unroll
+        for (int step = 0; step < in_flight; step++) {
+            values[step] = first + step < x.cols ? gn_element<double>(x, row, first + step, 0) : 0;
+        }
+#pragma unroll
+        for (int step = 0; step < in_flight; step++) {
+            if (first + step < x.cols) {
+                sum = fma(values[step], gn_element<double>(beta, first + step, 0, 0), sum);
+            }
+        }
+    }
+    return sum;
+}
+
+GN_KERNEL(design_rows, gn_rows_arguments, GN_ROW_THREADS, GN_ROW_BLOCKS_A_PROCESSOR) {
+    double sums[GN_SUM_COUNT] = {};
+    for (int64_t row = int64_t{blockIdx.x} * GN_ROW_THREADS + threadIdx.x; row < args.x.rows;
+         row += int64_t{gridDim.x} * GN_ROW_THREADS) {
+        const double y = read_or(args.y, row, 0, 0);
+        const double prior_weight = read_or(args.prior_weight, row, 0, args.y.data ? 1 : 0);
+        const double offset = read_or(args.offset, row, 0, 0);
+        const double xb = args.beta.data ? row_times(args.x, row, args.beta) : 0;
+        const gn_row result = gn_row_at(&args.model, y, prior_weight, offset, xb, sums);
+        write_if_wanted(args.eta, row, result.eta);
+        write_if_wanted(args.weight, row, result.weight);
+        write_if_wanted(args.score, row, result.score);
+        if (args.root_weight.data) {
+            write_if_wanted(args.root_weight, row, sqrt(fmax(result.weight, 0.0)));
+        }
+    }
+    if (!args.sums.data) {
+        return;
+    }
+    __shared__ double of_warp[GN_ROW_THREADS / 32][GN_SUM_COUNT];
+#pragma unroll
+    for (int index = 0; index < GN_SUM_COUNT; index++) {
+        const double sum = gn_warp_sum(sums[index]);
+        if (threadIdx.x % 32 == 0) {
+            of_warp[threadIdx.x / 32][index] = sum;
+        }
+    }
+    __syncthreads();
+    if (threadIdx.x < GN_SUM_COUNT) {
+        double sum = 0;
+        for (const auto &warp : of_warp) {
+            sum += warp[threadIdx.x];
+        }
+        gn_element<double>(args.sums, threadIdx.x, 0, blockIdx.x) = sum;
+    }
+}
+
+// x'Vx = 2 x' lower(V) x less the diagonal, which that counts twice.
+GN_KERNEL(design_variances, gn_variances_arguments, GN_ROW_THREADS, 8) {
+    const int64_t row = int64_t{blockIdx.x} * GN_ROW_THREADS + threadIdx.x;
+    if (row >= args.x.rows) {
+        return;
+    }
+    double sum = 0;
+#pragma unroll 4
+    for (int64_t col = 0; col < args.x.cols; col++) {
+        const double x = gn_element<double>(args.x, row, col, 0);
+        sum += x * (2 * gn_element<double>(args.product, row, col, 0) -
+                    gn_element<double>(args.v, col, col, 0) * x);
+    }
+    gn_element<double>(args.result, row, 0, 0) = sum;
+}
+
+// A block takes 32 rows of one column, and its warps share the items.
+GN_KERNEL(add_totals, gn_totals_arguments, GN_TOTAL_ROWS *GN_MOST_TOTAL_WARPS, 1) {
+    int64_t block = blockIdx.x;
+    const gn_total *task = args.total;
+    for (; block >= task->blocks; task++) {
+        block -= task->blocks;
+    }
+    const gamnum_view &partial = task->partial;
+    const int lane = threadIdx.x % 32;
+    const int warps = blockDim.x / 32;
+    const int64_t col = block % partial.cols;
+    const int64_t row = block / partial.cols * GN_TOTAL_ROWS + lane;
+    const bool inside = row < partial.rows && row >= col;
+    double sum = 0;
+#pragma unroll 4
+    for (int64_t item = threadIdx.x / 32; inside && item < partial.count; item += warps) {
+        sum += gn_element<double>(partial, row, col, item);
+    }
+    __shared__ double of_warp[GN_MOST_TOTAL_WARPS][GN_TOTAL_ROWS];
+    of_warp[threadIdx.x / 32][lane] = sum;
+    __syncthreads();
+    if (inside && threadIdx.x < 32) {
+        for (int warp = 1; warp < warps; warp++) {
+            sum += of_warp[warp][lane];
+        }
+        gn_element<double>(task->total, row, col, 0) += sum;
+    }
+}
+
+__device__ inline double hessian_at(const gn_hessian_arguments &args, int64_t row, int64_t col) {
+    return gn_element<double>(args.gram, row, col, 0) + read_or(args.penalty, row, col, 0);
+}
+
+__device__ inline double scale_at(const gn_hessian_arguments &args, int64_t index) {
+    return read_or(args.dropped, index, 0, 0) != 0
+               ? 0
+               : gn_hessian_scale(hessian_at(args, index, index));
+}
+
+// A thread takes one row, and every gridDim.y-th column.
+GN_KERNEL(scale_hessian, gn_hessian_arguments, GN_ROW_THREADS, 8) {
+    const int64_t row = int64_t{blockIdx.x} * GN_ROW_THREADS + threadIdx.x;
+    if (row >= args.gram.rows) {
+        return;
+    }
+    const double row_scale = scale_at(args, row);
+    for (int64_t col = blockIdx.y; col < args.gram.rows; col += gridDim.y) {
+        const double col_scale = col <= row ? scale_at(args, col) : 0;
+        double value = row == col;
+        if (row_scale != 0 && col_scale != 0) {
+            value = row_scale * hessian_at(args, row, col) * col_scale + value * args.ridge;
+        }
+        gn_element<double>(args.result, row, col, 0) = value;
+    }
+    if (blockIdx.y == 0) {
+        gn_element<double>(args.scale, row, 0, 0) = row_scale;
+    }
+    if (blockIdx.y == 0 && row == 0) {
+        gn_report(args.sink, 0, GAMNUM_OK, 0);
+    }
+}

@@ -1,0 +1,45 @@
+#ifndef GN_GPU_MANY_MANY_ARGUMENTS_H
+#define GN_GPU_MANY_MANY_ARGUMENTS_H
+
+#include "base/family/fast_fit.h"
+#include "gpu/runtime/arguments.h"
+
+enum { GN_MANY_THREADS = 128, GN_MANY_MOST_STEP_THREADS = 256 };
+
+/* A system is these vectors of length p, then a Hessian's lower triangle, packed by columns. */
+enum {
+    GN_SYSTEM_GRADIENT,
+    GN_SYSTEM_DIAGONAL,
+    GN_SYSTEM_ROOTS,
+    GN_SYSTEM_SPARE,
+    GN_SYSTEM_VECTORS
+};
+
+/* A round works on `slots` responses. What lasts between rounds is kept by response, and the rest
+ * by slot. */
+typedef struct gn_many_arguments {
+    /* By response; what they share has an item stride of zero. */
+    gamnum_view y, prior_weight, offset, theta;
+    gamnum_view penalty;            /* packed, with both triangles */
+    gamnum_view beta, step, report; /* the standard errors end in the step's place */
+    gn_fast_fit *state;
+    int *running;
+    gn_sink sink;
+
+    /* By slot, a column each. `weight` holds X trial until the rows are weighed. */
+    gamnum_view trial, weight, score, system;
+    double *sums; /* GN_SUM_COUNT for each segment of each slot */
+    int *response;
+    int64_t slots;
+
+    int segments, segment_rows; /* a warp takes one segment of a response's rows */
+    gn_many_model model;
+    bool at_start; /* every trial is zero, and X trial was not formed */
+} gn_many_arguments;
+
+/* Each column of `products` is the packed lower triangle of a row of x times its transpose. */
+typedef struct gn_products_arguments {
+    gamnum_view x, products;
+} gn_products_arguments;
+
+#endif

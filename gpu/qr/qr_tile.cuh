@@ -1,0 +1,333 @@
+// Householder steps on a tile of columns in registers, for the small, panel and tall kernels.
+#pragma once
+
+#include "gpu/qr/qr_arguments.h"
+#include "gpu/runtime/kernel.cuh"
+
+// Between `low` and `high`, a sum of squares has lost nothing. Outside, scaling the column by
+// `grow` or `shrink` brings it to where it does not.
+template <typename T> struct SafeSquares;
+template <> struct SafeSquares<float> {
+    static constexpr float low = 0x1p-80F, high = 0x1p120F, grow = 0x1p96F, shrink = 0x1p-80F;
+};
+template <> struct SafeSquares<double> {
+    static constexpr double low = 0x1p-600, high = 0x1p1000, grow = 0x1p700, shrink = 0x1p-600;
+};
+
+// One lane's rows of H = I - tau v v'.
+template <typename T, int depth> struct alignas(16) Reflector {
+    T v[depth];
+    T tau;
+
+    // Member by member, or the padding would be copied too, in bytes.
+    __device__ Reflector &operator=(const Reflector &from) {
+#pragma unroll
+        for (int r = 0; r < depth; r++) {
+            v[r] = from.v[r];
+        }
+        tau = from.tau;
+        return *this;
+    }
+};
+
+// The numbers of larfg for a column with that diagonal entry and sum of squares. They lie on every
+// step's critical path, so the root and the reciprocal are refined side by side, each by one
+// third-order step.
+template <typename T> struct Householder {
+    T beta, tau, inverse; // v is the column times `inverse`
+
+    __device__ Householder(T alpha, T squares) {
+        const T rough = gn_estimate_rsqrt(squares);
+        const T rough_inverse = gn_estimate_reciprocal(fabs(alpha) + squares * rough);
+        const T miss = 1 - squares * rough * rough;
+        const T over_norm = rough + rough * miss * (T(0.5) + T(0.375) * miss);
+        T norm = squares * over_norm;
+        norm += fma(-norm, norm, squares) * (T(0.5) * rough);
+        const T gap = fabs(alpha) + norm;
+        const T inverse_miss = 1 - gap * rough_inverse;
+        beta = -copysign(norm, alpha);
+        tau = 1 + fabs(alpha) * over_norm;
+        inverse = copysign(
+            rough_inverse + rough_inverse * (inverse_miss + inverse_miss * inverse_miss), alpha);
+    }
+};
+
+// Rows and columns are dealt out in turn: a[slot][r] is row r * lanes + lane of column
+// slot * groups + group. So all threads stay busy as the finished columns drop out. Bounds on the
+// lanes, and on the r that can hold a diagonal entry, spare a kernel the tests that it cannot need.
+template <typename T, int depth, int slots, int fewest_lanes = 1, int most_lanes = 512,
+          int reach = depth>
+struct Tile {
+    using Step = Reflector<T, depth>;
+
+    T a[slots][depth];
+    T taus[slots];
+    int lanes, groups, lane, group;
+    int teams, team; // of this block
+    unsigned mail_turn = 0, sum_turn = 0;
+
+    __device__ explicit Tile(gn_qr_team shape) : lanes(shape.lanes), groups(shape.groups) {
+        const int size = lanes * groups;
+        const int thread = static_cast<int>(threadIdx.x);
+        teams = fewest_lanes == 1 && size < 32 ? 32 / size : 1;
+        team = fewest_lanes == 1 ? thread / size : 0;
+        lane = thread & (lanes - 1);
+        group = (thread - team * size) / lanes;
+        if (lanes < 32 && size > 32) {
+            // Neighbouring columns go to different warps, which then take turns at the reflectors.
+            group = thread % 32 / lanes * (size / 32) + thread / 32;
+        }
+    }
+
+    __device__ bool spans_warps() const { return most_lanes > 32 && lanes > 32; }
+    __device__ int row(int r) const { return r * lanes + lane; }
+    __device__ int column(int slot) const { return slot * groups + group; }
+    __device__ int width() const { return slots * groups; }
+
+    // The last r with row(r) <= limit; negative if there is none.
+    __device__ int last_through(int limit) const { return (limit - lane) >> (__ffs(lanes) - 1); }
+
+    // The r with row(r) == target, or -1.
+    __device__ int index_of(int target) const {
+        return (target & (lanes - 1)) == lane ? last_through(target) : -1;
+    }
+
+    // Loads up to `rows` rows that lie `stride` apart, and zeros after them.
+    __device__ void load_column(T (&to)[depth], const T *top, int64_t stride, int rows) const {
+        const int last = last_through(rows - 1);
+        const T *from = top + lane * stride;
+#pragma unroll
+        for (int r = 0; r < depth; r++, from += lanes * stride) {
+            to[r] = r <= last ? *from : 0;
+        }
+    }
+
+    __device__ void load(const gamnum_view &view, int64_t first_column, int64_t item) {
+#pragma unroll
+        for (int slot = 0; slot < slots; slot++) {
+            const int64_t col = first_column + column(slot);
+            load_column(a[slot], &gn_element<T>(view, 0, col, item), view.row_stride,
+                        col < view.cols ? static_cast<int>(view.rows) : 0);
+        }
+    }
+
+    __device__ void store(const gamnum_view &view, int64_t first_column, int64_t item) const {
+#pragma unroll
+        for (int slot = 0; slot < slots; slot++) {
+            const int64_t col = first_column + column(slot);
+            const int last = col < view.cols ? last_through(static_cast<int>(view.rows) - 1) : -1;
+            T *to = &gn_element<T>(view, lane, col, item);
+#pragma unroll
+            for (int r = 0; r < depth; r++, to += lanes * view.row_stride) {
+                if (r <= last) {
+                    *to = a[slot][r];
+                }
+            }
+        }
+    }
+
+    __device__ void store_taus(const gamnum_view &tau, int first_column, int64_t item) const {
+#pragma unroll
+        for (int slot = 0; slot < slots; slot++) {
+            if (lane == 0 && first_column + column(slot) < tau.rows) {
+                gn_element<T>(tau, first_column + column(slot), 0, item) = taus[slot];
+            }
+        }
+    }
+
+    // Sums a range of values over the lanes of each group. Where a group spans several warps, the
+    // whole block takes part and each thread gets the sums of group `wanted`.
+    template <int count> __device__ void sum(T (&values)[count], int first, int end, int wanted) {
+#pragma unroll
+        for (int distance = 1; distance < 32; distance *= 2) {
+            if (distance >= fewest_lanes && distance >= lanes) {
+                return;
+            }
+#pragma unroll
+            for (int index = first; index < end; index++) {
+                values[index] += __shfl_xor_sync(gn_full_warp, values[index], distance);
+            }
+        }
+        if (!spans_warps()) {
+            return;
+        }
+        T *partial = gn_shared<T>() + (sum_turn ^= 1) * GN_QR_SUM_SLOTS;
+#pragma unroll
+        for (int index = first; index < end; index++) {
+            if (threadIdx.x % 32 == 0) {
+                partial[threadIdx.x / 32 * slots + index] = values[index];
+            }
+            values[index] = 0;
+        }
+        __syncthreads();
+        const int warps = lanes / 32;
+#pragma unroll 1
+        for (int warp = wanted * warps; warp < (wanted + 1) * warps; warp += 2) {
+#pragma unroll
+            for (int index = first; index < end; index++) {
+                values[index] +=
+                    partial[warp * slots + index] + partial[(warp + 1) * slots + index];
+            }
+        }
+    }
+
+    // Whether this warp takes part when group `owner` makes a reflector.
+    __device__ bool helps(int owner) const {
+        return spans_warps() || __any_sync(gn_full_warp, group == owner);
+    }
+
+    __device__ static T dot(const T (&x)[depth], const T (&y)[depth], T start) {
+        T halves[2] = {start, 0};
+#pragma unroll
+        for (int r = 0; r < depth; r++) {
+            halves[r % 2] += x[r] * y[r];
+        }
+        return halves[0] + halves[1];
+    }
+
+    // LAPACK's larfg. step.v holds the column below its diagonal entry, which one lane passes as
+    // `diagonal` while the others pass zero. Returns the new diagonal entry.
+    __device__ T make_reflector(Step &step, T diagonal, int owner) {
+        using Safe = SafeSquares<T>;
+        T sums[2] = {dot(step.v, step.v, 0), diagonal};
+        sum(sums, 0, 2, owner);
+        const T squares = sums[0] + sums[1] * sums[1];
+        Householder<T> scalars(sums[1], squares); // starts while the range is checked
+        T unscale = 1;
+        const bool unsafe = squares < Safe::low || squares > Safe::high;
+        if (__any_sync(gn_full_warp, unsafe && (spans_warps() || group == owner))) {
+            const T scale = !unsafe ? 1 : squares < 1 ? Safe::grow : Safe::shrink;
+            unscale = !unsafe ? 1 : squares < 1 ? 1 / Safe::grow : 1 / Safe::shrink;
+#pragma unroll
+            for (int r = 0; r < depth; r++) {
+                step.v[r] *= scale;
+            }
+            sums[0] = dot(step.v, step.v, 0);
+            sums[1] = diagonal * scale;
+            sum(sums, 0, 2, owner);
+            scalars = Householder<T>(sums[1], sums[0] + sums[1] * sums[1]);
+        }
+        const bool identity = sums[0] == 0;
+        step.tau = identity ? 0 : scalars.tau;
+#pragma unroll
+        for (int r = 0; r < depth; r++) {
+            step.v[r] *= identity ? 0 : scalars.inverse;
+        }
+        return (identity ? sums[1] : scalars.beta) * unscale;
+    }
+
+    // Shared memory holds two turns of sums, then two of mailboxes, then what a kernel adds.
+    __device__ static Step *mailbox(unsigned index) {
+        return reinterpret_cast<Step *>(gn_shared<char>() + 2 * GN_QR_SUM_SLOTS * sizeof(T) +
+                                        index * GN_QR_MAILBOX_BYTES(depth, sizeof(T)));
+    }
+
+    __device__ Step &next_mailbox() {
+        return *mailbox(((mail_turn ^= 1) * teams + team) * lanes + lane);
+    }
+    __device__ T *spare_shared() const { return reinterpret_cast<T *>(mailbox(2 * teams * lanes)); }
+
+    // Hands the reflector of group `owner` to the other groups.
+    __device__ void share(Step &step, int owner) {
+        if (groups == 1) {
+            return;
+        }
+        Step &box = next_mailbox();
+        if (group == owner) {
+            box = step;
+        }
+        __syncthreads();
+        step = box;
+    }
+
+    // Reflects the slots from `first` to before `end`, but not the first if it is `finished`.
+    // `weights` comes with any part of v'a that lies outside the tile, and leaves as tau v'a.
+    __device__ void reflect(const Step &step, int first, int end, bool finished,
+                            T (&weights)[slots]) {
+#pragma unroll
+        for (int slot = first; slot < end; slot++) {
+            weights[slot] = dot(step.v, a[slot], weights[slot]);
+        }
+        sum(weights, first, end, group);
+#pragma unroll
+        for (int slot = first; slot < end; slot++) {
+            weights[slot] = slot == first && finished ? 0 : step.tau * weights[slot];
+#pragma unroll
+            for (int r = 0; r < depth; r++) {
+                a[slot][r] -= weights[slot] * step.v[r];
+            }
+        }
+    }
+
+    // Factors the first `steps` columns, whose diagonal starts in row `first_row`.
+    __device__ void factor(int first_row, int steps) {
+#pragma unroll
+        for (int slot = 0; slot < slots; slot++) {
+            taus[slot] = 0;
+#pragma unroll 1
+            for (int owner = 0; owner < min(groups, steps - slot * groups); owner++) {
+                Step step;
+                if (helps(owner)) {
+                    eliminate(step, slot, owner, first_row + slot * groups + owner);
+                }
+                share(step, owner);
+                T weights[slots] = {};
+                reflect(step, slot, slots, group <= owner, weights);
+            }
+        }
+    }
+
+    // Applies `count` reflectors of a compact form in memory, as Q' does or as Q does.
+    __device__ void apply(const gamnum_view &qr, const gamnum_view &tau, int64_t item, int count,
+                          bool transpose) {
+        Step next;
+#pragma unroll 1
+        for (int turn = -1; turn < count; turn++) {
+            Step step;
+            if (turn >= 0) {
+                const int pivot = transpose ? turn : count - 1 - turn;
+                const int above = last_through(pivot);
+                const int diagonal = index_of(pivot);
+#pragma unroll
+                for (int r = 0; r < depth; r++) {
+                    step.v[r] = r >= reach || r > above ? next.v[r] : r == diagonal ? 1 : 0;
+                }
+                step.tau = next.tau;
+            }
+            // The next reflector is on its way while this one is applied.
+            if (turn + 1 < count) {
+                const int col = transpose ? turn + 1 : count - 2 - turn;
+                load_column(next.v, &gn_element<T>(qr, 0, col, item), 1, static_cast<int>(qr.rows));
+                next.tau = gn_element<T>(tau, col, 0, item);
+            }
+            if (turn >= 0) {
+                T weights[slots] = {};
+                reflect(step, 0, slots, false, weights);
+            }
+        }
+    }
+
+  private:
+    // Turns the owner's column into its compact form, with the diagonal in row `pivot`.
+    __device__ void eliminate(Step &step, int slot, int owner, int pivot) {
+        const int above = last_through(pivot);
+        const int diagonal = index_of(pivot);
+        T alpha = 0;
+#pragma unroll
+        for (int r = 0; r < depth; r++) {
+            step.v[r] = r >= reach || r > above ? a[slot][r] : 0;
+            alpha = r < reach && r == diagonal ? a[slot][r] : alpha;
+        }
+        const T beta = make_reflector(step, alpha, owner);
+        if (group == owner) {
+            taus[slot] = step.tau;
+#pragma unroll
+            for (int r = 0; r < depth; r++) {
+                a[slot][r] = r >= reach || r > above ? step.v[r]
+                             : r == diagonal         ? beta
+                                                     : a[slot][r];
+                step.v[r] = r < reach && r == diagonal ? 1 : step.v[r];
+            }
+        }
+    }
+};

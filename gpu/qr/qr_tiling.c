@@ -1,0 +1,149 @@
+#include "gpu/qr/qr_tiling.h"
+
+#include "gpu/runtime/launch.h"
+
+#include <math.h>
+
+enum { WARP = 32, SCHEDULERS = 4 };
+
+typedef struct instance {
+    int element_size, depth, slots, most_threads;
+    bool whole_only;
+} instance;
+
+#define INSTANCE(suffix, real, depth, slots, threads) {sizeof(real), depth, slots, threads, false},
+#define WHOLE_ONLY(suffix, real, depth, slots, threads) {sizeof(real), depth, slots, threads, true},
+static const instance instances[] = {GN_QR_TILES(INSTANCE) GN_QR_WHOLE_TILES(WHOLE_ONLY){0}};
+
+/* A candidate, and about how many cycles it takes for each reflector. */
+typedef struct choice {
+    gn_qr_tiling tiling;
+    double cycles;
+} choice;
+
+static int power_of_two_from(int64_t least) {
+    int power = 1;
+    while (power < least) {
+        power *= 2;
+    }
+    return power;
+}
+
+/* The fewest groups from `least` on that make whole warps, or an equal share of one. */
+static int whole_groups(int lanes, int64_t least, bool shared_warp) {
+    if (shared_warp && lanes * least < WARP) {
+        return power_of_two_from(least);
+    }
+    return (int)gn_round_up(least, gn_max(WARP / lanes, 1));
+}
+
+static int threads_of(gn_qr_team team) {
+    return (int)gn_max((int64_t)team.lanes * team.groups, WARP);
+}
+static int teams_in_block(gn_qr_team team) { return threads_of(team) / (team.lanes * team.groups); }
+
+static gn_qr_tiling tiling_of(const gn_lease *lease, gamnum_type type, const instance *kernel,
+                              gn_qr_team team) {
+    int blocks = lease->multiprocessors * (kernel->most_threads / threads_of(team));
+    return (gn_qr_tiling){type, kernel->depth, kernel->slots, team, blocks * teams_in_block(team),
+                          0};
+}
+
+/* A step is a chain of shuffles, a root and a division, then the work of the warps that share a
+ * scheduler. The numbers are rough: they only rank tilings. */
+static double step_cycles(const gn_lease *lease, gn_qr_tiling tiling, int64_t teams) {
+    double words = tiling.type == GAMNUM_F64 ? 2 : 1;
+    double stages = log2(tiling.team.lanes);
+    double chain = 150 * words + 60 * stages + (tiling.team.lanes > WARP ? 150 : 0);
+    double work = words * tiling.slots * (2.5 * tiling.depth + 5 * stages) + 50;
+    double blocks = ceil((double)gn_min(teams, tiling.resident) / teams_in_block(tiling.team) /
+                         lease->multiprocessors);
+    double warps = ceil(blocks * threads_of(tiling.team) / (WARP * SCHEDULERS));
+    return (chain + work * (warps + 1)) * (double)gn_ceil_div(teams, tiling.resident);
+}
+
+static void consider(choice *best, gn_qr_tiling tiling, double cycles) {
+    if (best->tiling.depth == 0 || cycles < best->cycles) {
+        *best = (choice){tiling, cycles};
+    }
+}
+
+static int64_t most_rows(const instance *kernel) {
+    return (int64_t)kernel->depth * (power_of_two_from(kernel->most_threads + 1) / 2);
+}
+
+static bool serves(const instance *kernel, gamnum_type type, bool whole) {
+    return kernel->element_size == gn_type_size(type) && (whole || !kernel->whole_only);
+}
+
+gn_qr_tiling gn_qr_tiling_for_columns(const gn_lease *lease, gamnum_view view, gn_qr_use use) {
+    choice best = {0};
+    for (const instance *kernel = instances; kernel->depth; kernel++) {
+        if (!serves(kernel, view.type, use == GN_QR_FOR_WHOLE) || view.rows > most_rows(kernel)) {
+            continue;
+        }
+        bool panel = use == GN_QR_FOR_PANEL;
+        int lanes = power_of_two_from(
+            gn_max(gn_ceil_div(view.rows, kernel->depth), panel ? GN_QR_FEWEST_PANEL_LANES : 1));
+        int64_t needed = gn_ceil_div(view.cols, kernel->slots);
+        int64_t passes = gn_ceil_div(needed, kernel->most_threads / lanes);
+        if (passes == 1 || use != GN_QR_FOR_WHOLE) {
+            gn_qr_team team = {lanes, whole_groups(lanes, gn_ceil_div(needed, passes), !panel)};
+            gn_qr_tiling tiling = tiling_of(lease, view.type, kernel, team);
+            /* Very few lanes also read and write memory in small pieces. */
+            consider(&best, tiling,
+                     step_cycles(lease, tiling, view.count) * (double)(passes + 1) *
+                         (1 + 32.0 / (lanes * lanes * kernel->element_size)));
+        }
+    }
+    return best.tiling;
+}
+
+gn_qr_tiling gn_qr_tiling_for_rows(const gn_lease *lease, gamnum_type type, int64_t rows,
+                                   int64_t cols, int64_t count) {
+    choice best = {0};
+    int64_t needed = gn_ceil_div(cols, GN_QR_SLOTS);
+    for (const instance *kernel = instances; kernel->depth; kernel++) {
+        for (int lanes = GN_QR_SLOTS;
+             serves(kernel, type, false) && lanes <= WARP && lanes * needed <= kernel->most_threads;
+             lanes *= 2) {
+            gn_qr_team team = {lanes, whole_groups(lanes, needed, false)};
+            gn_qr_tiling tiling = tiling_of(lease, type, kernel, team);
+            tiling.spare_elements = cols * (cols + 1) / 2;
+            int64_t tiles = count * gn_ceil_div(rows, gn_qr_tile_rows(tiling));
+            /* The more teams share an item, the more triangles there are to merge. */
+            double sharers = ceil((double)gn_min(tiles, tiling.resident) / (double)count);
+            double merges = log(sharers) / log(1 + (double)gn_qr_tile_rows(tiling) / (double)cols);
+            consider(&best, tiling,
+                     step_cycles(lease, tiling, tiles) +
+                         merges * step_cycles(lease, tiling, count));
+        }
+    }
+    return best.tiling;
+}
+
+int64_t gn_qr_most_tile_rows(gamnum_type type) {
+    int64_t most = 0;
+    for (const instance *kernel = instances; kernel->depth; kernel++) {
+        if (serves(kernel, type, false)) {
+            most = gn_max(most, most_rows(kernel));
+        }
+    }
+    return most;
+}
+
+void gn_qr_launch_tiles(gn_lease *lease, const char *module, const char *name, gn_qr_tiling tiling,
+                        int64_t teams, const void *arguments) {
+    char instance_name[64];
+    gn_format(instance_name, sizeof instance_name, "%s_%d_%d%s", name, tiling.depth, tiling.slots,
+              GN_TYPED_NAME(tiling.type, ""));
+    gn_qr_team team = tiling.team;
+    int64_t size = gn_type_size(tiling.type);
+    int64_t mailboxes = team.groups > 1 || team.lanes <= WARP ? threads_of(team) / team.groups : 0;
+    gn_grid grid = {.x = gn_ceil_div(teams, teams_in_block(team)),
+                    .threads = threads_of(team),
+                    .shared_bytes = size * tiling.spare_elements +
+                                    2 * (size * GN_QR_SUM_SLOTS +
+                                         mailboxes * GN_QR_MAILBOX_BYTES(tiling.depth, size))};
+    gn_launch(lease, module, instance_name, grid, arguments);
+}

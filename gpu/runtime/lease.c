@@ -1,0 +1,228 @@
+#include "gpu/backend.h"
+#include "gpu/runtime/device.h"
+#include "gpu/runtime/launch.h"
+
+#include <string.h>
+
+void gn_lease_fail(gn_lease *lease, gamnum_status status, const char *format, ...) {
+    if (gn_lease_ok(lease)) {
+        va_list arguments;
+        va_start(arguments, format);
+        gn_vformat(lease->result->message, sizeof lease->result->message, format, arguments);
+        va_end(arguments);
+        lease->status = status;
+    }
+}
+
+/* After these, every call in the context fails: bad ECC or NVLink, an illegal address, a time-out,
+ * a destroyed context, an assertion, and the faults of a running kernel. */
+static bool poisons_context(int code) {
+    return code == 214 || code == 220 || code == 700 || code == 702 || code == 709 || code == 710 ||
+           (code >= 714 && code <= 719);
+}
+
+static void check_library(gn_lease *lease, const char *function, int code) {
+    bool blas = strncmp(function, "cublas", 6) == 0;
+    if (code == (blas ? CUBLAS_STATUS_ALLOC_FAILED : CUSOLVER_STATUS_ALLOC_FAILED)) {
+        gn_lease_fail(lease, GAMNUM_OUT_OF_MEMORY, "%s: out of memory (%d)", function, code);
+    } else if (strstr(function, "_bufferSize")) {
+        /* The vendor's way of saying that a size is beyond it. */
+        gn_lease_fail(lease, GAMNUM_TOO_LARGE, "%s refused this size (%d)", function, code);
+    } else {
+        gn_lease_fail(lease, GAMNUM_DEVICE_FAULT, "%s failed (%d)", function, code);
+    }
+}
+
+bool gn_lease_check(gn_lease *lease, const char *function, int code) {
+    if (code == 0) {
+        return gn_lease_ok(lease);
+    }
+    /* The driver's functions are cuXxx; the libraries' are cublasXxx and cusolverXxx. */
+    if (function[2] >= 'a') {
+        check_library(lease, function, code);
+        return false;
+    }
+    char message[GN_MESSAGE_SIZE];
+    gn_format(message, sizeof message, "%s: %s (%d)", function, gn_driver_message(code), code);
+    if (poisons_context(code)) {
+        gn_device_retire(lease->device, message);
+    }
+    gn_lease_fail(lease,
+                  code == CUDA_ERROR_OUT_OF_MEMORY ? GAMNUM_OUT_OF_MEMORY : GAMNUM_DEVICE_FAULT,
+                  "%s", message);
+    return false;
+}
+
+/* A failed call may leave anything in its result, so handles are kept only on success. */
+void gn_need_stream(gn_lease *lease, CUstream *stream, int priority) {
+    CUstream made = NULL;
+    /* Flags of 0 make it wait for the legacy default stream. */
+    if (!*stream && GN_CUDA(lease, cuStreamCreateWithPriority, &made, 0, priority)) {
+        *stream = made;
+    }
+}
+
+void gn_need_event(gn_lease *lease, CUevent *event) {
+    CUevent made = NULL;
+    if (!*event && GN_CUDA(lease, cuEventCreate, &made, CU_EVENT_DISABLE_TIMING)) {
+        *event = made;
+    }
+}
+
+static gn_queue *need_queue(gn_lease *lease, int index) {
+    gn_queue *queue = &lease->device->queue[index];
+    gn_need_stream(lease, &queue->stream, index == 1 ? -1 : 0);
+    gn_need_event(lease, &queue->event);
+    return queue;
+}
+
+void gn_use_queue(gn_lease *lease, int index) { lease->queue = need_queue(lease, index); }
+
+void gn_queue_wait(gn_lease *lease, int waiter, int awaited) {
+    gn_queue *later = need_queue(lease, waiter);
+    gn_queue *earlier = need_queue(lease, awaited);
+    if (waiter != awaited) {
+        GN_CUDA(lease, cuEventRecord, earlier->event, earlier->stream);
+        GN_CUDA(lease, cuStreamWaitEvent, later->stream, earlier->event, 0);
+    }
+}
+
+void gn_follow_callers_stream(gn_lease *lease) {
+    if (lease->settings.stream) {
+        GN_CUDA(lease, cuEventRecord, lease->queue->event, lease->settings.stream);
+        GN_CUDA(lease, cuStreamWaitEvent, lease->queue->stream, lease->queue->event, 0);
+    }
+}
+
+cublasHandle_t gn_blas(gn_lease *lease) {
+    gn_queue *queue = lease->queue;
+    cublasHandle_t made = NULL;
+    if (!queue->blas && GN_CUDA(lease, cublasCreate, &made)) {
+        queue->blas = made;
+    }
+    if (!queue->blas_ready) {
+        cublasMath_t mode = gn_cublas_is_overridden ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH;
+        queue->blas_ready = GN_CUDA(lease, cublasSetStream, queue->blas, queue->stream) &&
+                            GN_CUDA(lease, cublasSetMathMode, queue->blas, mode);
+    }
+    return queue->blas;
+}
+
+cusolverDnHandle_t gn_solver(gn_lease *lease) {
+    gn_queue *queue = lease->queue;
+    cusolverDnHandle_t made = NULL;
+    cusolverDnParams_t params = NULL;
+    if (!queue->solver && GN_CUDA(lease, cusolverDnCreate, &made)) {
+        queue->solver = made;
+    }
+    if (!queue->solver_params &&
+        GN_CUDA(lease, cusolverDnSetStream, queue->solver, queue->stream) &&
+        GN_CUDA(lease, cusolverDnCreateParams, &params)) {
+        queue->solver_params = params;
+    }
+    return queue->solver;
+}
+
+bool gn_synchronize(gn_lease *lease) {
+    return GN_CUDA(lease, cuStreamSynchronize, lease->queue->stream);
+}
+
+void gn_zero(gn_lease *lease, void *device, int64_t bytes) {
+    GN_CUDA(lease, cuMemsetD8Async, gn_address(device), 0, (size_t)bytes, lease->queue->stream);
+}
+
+void gn_write(gn_lease *lease, void *device, const void *host, int64_t bytes) {
+    if (GN_CUDA(lease, cuMemcpyHtoDAsync, gn_address(device), host, (size_t)bytes,
+                lease->queue->stream)) {
+        lease->result->bytes_to_device += bytes;
+    }
+}
+
+bool gn_read(gn_lease *lease, void *host, const void *device, int64_t bytes) {
+    if (GN_CUDA(lease, cuMemcpyDtoHAsync, host, gn_address(device), (size_t)bytes,
+                lease->queue->stream)) {
+        lease->result->bytes_from_device += bytes;
+    }
+    return gn_synchronize(lease);
+}
+
+static void enter_context(gn_lease *lease) {
+    gn_device *device = lease->device;
+    const char *retired = gn_gpu_retired(device->index);
+    CUcontext context = NULL;
+    if (retired) {
+        gn_lease_fail(lease, GAMNUM_DEVICE_FAULT, "%s", retired);
+    } else if (!device->context) {
+        if (GN_CUDA(lease, cuDevicePrimaryCtxRetain, &context, device->handle)) {
+            device->context = context;
+        } else if (lease->status == GAMNUM_DEVICE_FAULT) {
+            gn_device_retire(device, lease->result->message);
+        }
+    }
+    lease->entered = GN_CUDA(lease, cuCtxPushCurrent, device->context);
+}
+
+void gn_lease_open(gn_lease *lease, int device, const gn_settings *settings, gn_result *result) {
+    gn_device *state = gn_device_at(device);
+    *lease = (gn_lease){.device = state,
+                        .settings = *settings,
+                        .result = result,
+                        .multiprocessors = state->multiprocessors,
+                        .max_shared_bytes = state->max_shared_bytes,
+                        .arena = GN_ARENA_CALL};
+    enter_context(lease);
+    gn_use_queue(lease, 0);
+    if (!state->opened) {
+        void *flags = NULL;
+        for (int slot = 0; slot < GN_CHUNKS_IN_FLIGHT; slot++) {
+            gn_need_event(lease, &state->chunk_done[slot]);
+        }
+        if (!state->any_failed &&
+            GN_CUDA(lease, cuMemHostAlloc, &flags, GN_CHUNKS_IN_FLIGHT * sizeof(int),
+                    CU_MEMHOSTALLOC_DEVICEMAP)) {
+            state->any_failed = flags;
+        }
+        state->has_kernels = gn_kernels_load(lease);
+        state->opened = gn_lease_ok(lease);
+    }
+    lease->has_kernels = state->has_kernels;
+}
+
+static void drain_stream(gn_lease *lease, CUstream stream) {
+    int code = stream ? gn_cuda.cuStreamSynchronize(stream) : 0;
+    if (code != 0) {
+        gn_lease_check(lease, "cuStreamSynchronize", code);
+        /* Nothing says what is still in flight, so its memory can never be handed out again. */
+        gn_device_retire(lease->device, lease->result->message);
+        /* A library that met the dead context may have seemed only to decline. */
+        if (lease->status != GAMNUM_DATA_LOST) {
+            lease->status = GAMNUM_DEVICE_FAULT;
+        }
+        gn_format(lease->result->message, sizeof lease->result->message, "%s",
+                  gn_gpu_retired(lease->device->index));
+    }
+}
+
+void gn_lease_drain(gn_lease *lease) {
+    for (int index = 0; index < GN_QUEUES; index++) {
+        drain_stream(lease, lease->device->queue[index].stream);
+    }
+    for (int index = 0; index < GN_MAX_CARRIERS; index++) {
+        drain_stream(lease, lease->device->carrier[index].stream);
+    }
+    lease->queue = lease->device->queue;
+}
+
+gamnum_status gn_lease_close(gn_lease *lease) {
+    if (lease->entered) {
+        if (!gn_lease_ok(lease)) {
+            gn_lease_drain(lease);
+        }
+        CUcontext popped = NULL;
+        gn_cuda.cuCtxPopCurrent(&popped);
+    }
+    for (int arena = 0; arena <= GN_ARENA_CALL; arena++) {
+        gn_pool_release(&lease->device->pool, arena);
+    }
+    return lease->status;
+}

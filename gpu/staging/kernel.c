@@ -1,0 +1,34 @@
+#include "gpu/staging/kernel.h"
+
+/* In order of preference. */
+#define KERNELS(X)                                                                                 \
+    X(chol_reduced)                                                                                \
+    X(chol_thread)                                                                                 \
+    X(chol_warp)                                                                                   \
+    X(chol_block)                                                                                  \
+    X(chol_panels)                                                                                 \
+    X(design)                                                                                      \
+    X(scale_hessian)                                                                               \
+    X(many_fits)                                                                                   \
+    X(vendor_cholesky)                                                                             \
+    X(small_qr)                                                                                    \
+    X(tall_qr)                                                                                     \
+    X(blocked_qr)                                                                                  \
+    X(vendor_qr)                                                                                   \
+    X(vendor_syevd)
+
+#define DECLARE(name) extern const gn_gpu_kernel gn_gpu_##name;
+#define ADDRESS(name) &gn_gpu_##name,
+KERNELS(DECLARE)
+static const gn_gpu_kernel *const kernels[] = {KERNELS(ADDRESS) NULL};
+
+const gn_gpu_kernel *gn_gpu_choose_kernel(const gn_lease *lease, const gn_job *job) {
+    for (const gn_gpu_kernel *const *entry = kernels; *entry; entry++) {
+        const gn_gpu_kernel *kernel = *entry;
+        if ((kernel->ops >> job->op->id & 1) && (kernel->vendor_only || lease->has_kernels) &&
+            (!kernel->can_run || kernel->can_run(lease, job))) {
+            return kernel;
+        }
+    }
+    return NULL;
+}

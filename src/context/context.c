@@ -1,0 +1,36 @@
+#include "src/context/context.h"
+
+#include "gpu/backend.h"
+
+#include <stdlib.h>
+
+void gamnum_context_free(gamnum_context *context) {
+    if (context) {
+        gn_gpu_trim();
+        free(context->report);
+        free(context);
+    }
+}
+
+const char *gamnum_message(const gamnum_context *context) {
+    return context ? context->message : "there is no context";
+}
+
+gamnum_status gn_fail(gamnum_context *context, gamnum_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    gn_vformat(context->message, sizeof context->message, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+void gn_calibration_review(gamnum_context *context) {
+    context->policy.calibration =
+        gn_calibration_in_force(&context->calibration, context->settings.threads);
+}
+
+void gamnum_set_stream(gamnum_context *context, void *stream) {
+    if (context) {
+        context->settings.stream = stream;
+    }
+}

@@ -1,0 +1,77 @@
+/* The design's insides, and what the calls on it share. */
+#ifndef GN_DESIGN_DESIGN_H
+#define GN_DESIGN_DESIGN_H
+
+#include "src/context/context.h"
+
+/* Leaves the function with any status but GAMNUM_OK. */
+#define GN_CHECK(call)                                                                             \
+    do {                                                                                           \
+        gamnum_status gn_checked = (call);                                                         \
+        if (gn_checked != GAMNUM_OK) {                                                             \
+            return gn_checked;                                                                     \
+        }                                                                                          \
+    } while (0)
+
+/* Sums of a few p x p matrices then stay far inside 64 bits. */
+enum { GN_MAX_COLUMNS = 1 << 20 };
+
+typedef struct gn_shard {
+    int index, count;
+    gamnum_sum_fn sum; /* NULL if the design holds every row */
+    void *user_data;
+    bool failure_known; /* every shard is leaving the current call */
+} gn_shard;
+
+struct gamnum_design {
+    gamnum_context *context;
+    gamnum_view x;
+    gn_cache cache;
+    gn_shard shard;
+    bool x_is_finite;      /* known to be */
+    gamnum_view beside[2]; /* p x p matrices on the device that holds X, kept between calls */
+};
+
+/* A job on X, whose other operands are absent. */
+gn_job gn_design_job(gamnum_design *design, const gn_op *op);
+
+/* A whole job of design_multiply or design_variances. */
+gn_job gn_by_row_job(gamnum_design *design, const gn_op *op, gamnum_view b, gamnum_view result);
+
+/* Scans X, once, and names the first element that is not finite. */
+gamnum_status gn_check_x(gamnum_design *design, const char *call);
+
+/* Refuses a view that is not one rows x cols matrix of doubles in host memory. */
+gamnum_status gn_check_shape(gamnum_context *context, const char *call, const char *name,
+                             gamnum_view view, int64_t rows, int64_t cols);
+
+/* The same, and one whose part is not finite. */
+gamnum_status gn_check_input(gamnum_context *context, const char *call, const char *name,
+                             gamnum_view view, int64_t rows, int64_t cols, gn_part part);
+
+/* Names the cause of a result that is not finite: X, a host input of `job`, or overflow. */
+gamnum_status gn_blame_inputs(gamnum_design *design, const gn_job *job);
+
+/* The status and message for what a call of cpu/blas/lapack.h returned. A positive info is let by.
+ */
+gamnum_status gn_lapack_status(gamnum_context *context, int info);
+
+gamnum_status gn_no_memory(gamnum_context *context);
+
+/* Zeroed doubles for free(), or NULL. */
+double *gn_zeros(int64_t length);
+
+void gn_release_beside(gamnum_design *design);
+
+/* These are collective, and do nothing if the design is not sharded. A shard that fails alone just
+ * returns to its public call, which always ends with gn_shards_finish; the others hear of it in
+ * their next collective call, and return the same status. */
+gamnum_status gn_shards_sum(gamnum_design *design, double *values, int64_t length);
+gamnum_status gn_shards_take_from(gamnum_design *design, int index, double *values, int64_t length);
+gamnum_status gn_shards_sum_view(gamnum_design *design, gamnum_view view);
+gamnum_status gn_shards_finish(gamnum_design *design, gamnum_status status);
+
+/* Shard 0 alone does the p x p work, so that all take the same decisions on any hardware. */
+static inline bool gn_leads(const gamnum_design *design) { return design->shard.index == 0; }
+
+#endif

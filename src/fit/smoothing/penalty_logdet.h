@@ -1,0 +1,41 @@
+/* The penalties as a prior: log |S|+, the log product of the total penalty's positive eigenvalues,
+ * as a function of the smoothing parameters. Nothing here is collective. */
+#ifndef GN_FIT_SMOOTHING_PENALTY_LOGDET_H
+#define GN_FIT_SMOOTHING_PENALTY_LOGDET_H
+
+#include "src/fit/penalty.h"
+#include "src/fit/smoothing/search.h"
+
+/* Blocks whose columns overlap. Their rows of E are diag(lengths) basis B, where `basis` has
+ * orthonormal columns and B, of full rank, only adds a constant. */
+typedef struct gn_overlap_group {
+    gamnum_view basis;
+    double *lengths;
+    int64_t *owners; /* each row's penalty */
+} gn_overlap_group;
+
+typedef struct gn_prior {
+    gamnum_context *context;
+    const gn_penalties *penalties;
+    int64_t rank;
+    double constant;
+    double *lone_ranks; /* for each penalty, of its blocks that overlap no other */
+    gn_overlap_group *groups;
+    int64_t group_count;
+} gn_prior;
+
+/* Penalties whose sp is zero are left out for good. `data` is diag(X'WX), which gives the columns'
+ * scales. A zeroed prior may be closed, and one that failed to open must be. */
+gamnum_status gn_prior_open(gn_prior *prior, gamnum_context *context, const gn_penalties *penalties,
+                            const double *data);
+void gn_prior_close(gn_prior *prior);
+
+/* Subtracts half of log |S|+ from the score and its derivatives. */
+gamnum_status gn_prior_subtract(const gn_prior *prior, gn_score *score);
+
+/* For a matrix A + E'E, adds `factor` times the derivatives of its log determinant, given the lower
+ * triangle of E (A + E'E)^-1 E' and each row's penalty. */
+void gn_add_logdet_slopes(gamnum_view influence, const int64_t *owners, double factor,
+                          int64_t count, gn_score *score);
+
+#endif

@@ -1,0 +1,261 @@
+/* Choosing the smoothing parameters: a fit and a score for each trial of the search. */
+#include "base/elements.h"
+#include "src/fit/smoothing/laplace.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* At the start, the data decide this share of a penalized coefficient. */
+static const double first_share = 0.4;
+
+/* Of a penalty's largest diagonal entry: less may be rounding. */
+static const double covered_share = 1e-12;
+
+/* In log sp. From far off, a start would see no slope to come back by. */
+static const double furthest_start = 6;
+static const double furthest_given_start = 15;
+
+typedef struct selection {
+    gn_fitter *fitter;
+    gn_laplace laplace;
+    gn_search search;
+    gn_score score;
+    double *data, *diagonal, *total; /* diagonals: of X'WX at the start, one penalty, and all */
+    double *balances;
+    double *memory;
+    bool cold; /* the last fit is no start for the next */
+} selection;
+
+static bool is_free(const gn_fitter *fitter, int64_t penalty) {
+    return !fitter->model->penalties[penalty].fixed;
+}
+
+/* The log of the multiple of `diagonal` that leaves the data first_share of a column, on average
+ * over those that it really covers; 0 if there are none. */
+static double balance(const selection *work, const double *diagonal) {
+    int64_t p = work->fitter->p;
+    double most = 0;
+    for (int64_t j = 0; j < p; j++) {
+        most = gn_larger(diagonal[j] / work->data[j], most);
+    }
+    if (!(most > 0 && isfinite(most))) {
+        return 0;
+    }
+    double low = -5;
+    double high = 40;
+    while (high - low > 1e-6) {
+        double middle = (low + high) / 2;
+        double multiple = exp(middle);
+        double excess = 0;
+        for (int64_t j = 0; j < p; j++) {
+            double ratio = diagonal[j] / work->data[j] / most;
+            excess += ratio > covered_share ? 1 / (1 + multiple * ratio) - first_share : 0;
+        }
+        *(excess > 0 ? &low : &high) = middle;
+    }
+    return low - log(most);
+}
+
+/* Adds a multiple of `diagonal` to the total, such that it sums to what the data do over the
+ * columns that it covers, and returns the multiple's log. */
+static double match_data(const selection *work) {
+    int64_t p = work->fitter->p;
+    double most = DBL_MIN;
+    for (int64_t j = 0; j < p; j++) {
+        most = gn_larger(work->diagonal[j], most);
+    }
+    double data = 0;
+    double penalty = 0;
+    for (int64_t j = 0; j < p; j++) {
+        data += work->diagonal[j] > covered_share * most ? work->data[j] : 0;
+        penalty += work->diagonal[j];
+    }
+    double multiple = data > 0 ? data / penalty : 1;
+    for (int64_t j = 0; j < p; j++) {
+        work->total[j] += multiple * work->diagonal[j];
+    }
+    return log(multiple);
+}
+
+static double clamp(double value, double middle, double reach) {
+    return fmin(fmax(value, middle - reach), middle + reach);
+}
+
+/* Matching the data and then balancing all penalties at once starts near where mgcv does, so that
+ * of several minima the same one is mostly found. Each penalty's own balance is the safeguard,
+ * since that does not depend on the columns' scales. */
+static void choose_start(selection *work) {
+    const gn_penalties *penalties = work->fitter->penalties;
+    const gn_penalty_block *block = penalties->blocks;
+    const gn_penalty_block *end = block + penalties->block_count;
+    double *start = work->search.trial;
+    for (int64_t index = 0; index < penalties->count; index++) {
+        memset(work->diagonal, 0, (size_t)penalties->p * sizeof(double));
+        for (; block < end && block->penalty == index; block++) {
+            const double *root = block->root.data;
+            for (int64_t i = 0; i < gn_elements(block->root); i++) {
+                work->diagonal[block->first + i % block->root.rows] += root[i] * root[i];
+            }
+        }
+        work->balances[index] = balance(work, work->diagonal);
+        start[index] = match_data(work);
+    }
+    double common = balance(work, work->total);
+    for (int64_t index = 0; index < penalties->count; index++) {
+        double given = penalties->sp[index];
+        start[index] = given > 0
+                           ? clamp(log(given), work->balances[index], furthest_given_start)
+                           : clamp(start[index] + common, work->balances[index], furthest_start);
+    }
+}
+
+static gamnum_status take_sp(selection *work, const double *log_sp) {
+    gn_fitter *fitter = work->fitter;
+    gn_penalties *penalties = fitter->penalties;
+    for (int64_t j = 0; j < penalties->count; j++) {
+        penalties->sp[j] =
+            is_free(fitter, j) ? fmin(fmax(exp(log_sp[j]), DBL_MIN), DBL_MAX) : penalties->sp[j];
+    }
+    GN_CHECK(gn_shards_take_from(fitter->design, 0, penalties->sp, penalties->count));
+    return gn_adopt_sp(fitter);
+}
+
+/* Each fit goes on from the last, whose X'WX gives its first step with no pass over X. */
+static gamnum_status fit_and_score(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    int64_t count = fitter->penalties->count;
+    gn_score *score = &work->score;
+    GN_CHECK(work->cold ? gn_start(fitter, gamnum_none()) : GAMNUM_OK);
+    work->cold = true;
+    score->value = NAN;
+    GN_CHECK(gn_descend(fitter));
+    GN_CHECK(gn_laplace_score(&work->laplace, score));
+    work->cold = fitter->here->rows.barrier > 0; /* the barrier's path must be walked again */
+    for (int64_t i = 0; i < count * count; i++) {
+        score->hessian[i] =
+            is_free(fitter, i % count) && is_free(fitter, i / count) ? score->hessian[i] : 0;
+    }
+    for (int64_t j = 0; j < count; j++) {
+        score->gradient[j] = is_free(fitter, j) ? score->gradient[j] : 0;
+    }
+    bool finite = gn_all_finite(gamnum_vector(score->gradient, count * (count + 1)), GN_ALL);
+    score->value = finite && isfinite(score->value) ? score->value : INFINITY;
+    return gn_shards_take_from(fitter->design, 0, &score->value, 1);
+}
+
+static gamnum_status try_next(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    bool first = fitter->fit->reml_iterations++ == 0;
+    GN_CHECK(first ? GAMNUM_OK : take_sp(work, work->search.trial));
+    gamnum_status status = fit_and_score(work);
+    if (!first && status == GAMNUM_NOT_CONVERGED) {
+        work->score.value = INFINITY;
+    } else {
+        GN_CHECK(status);
+    }
+    if (first && !isfinite(work->score.value)) {
+        return gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
+                       "reml: the score is not finite at the first smoothing parameters");
+    }
+    GN_CHECK(gn_leads(fitter->design) ? gn_search_judge(&work->search, &work->score) : GAMNUM_OK);
+    double news = work->search.verdict;
+    GN_CHECK(gn_shards_take_from(fitter->design, 0, &news, 1));
+    work->search.verdict = (gn_search_verdict)news;
+    return GAMNUM_OK;
+}
+
+/* Goes back to the best trial, which may be as good as the score's rounding or kinks allow. */
+static gamnum_status settle_for_best(selection *work) {
+    bool stalled = work->search.verdict == GN_SEARCH_STALLED;
+    gn_fitter *fitter = work->fitter;
+    GN_CHECK(take_sp(work, work->search.best));
+    GN_CHECK(fit_and_score(work));
+    double slope = gn_search_slope(&work->search);
+    GN_CHECK(gn_shards_take_from(fitter->design, 0, &slope, 1));
+    if (stalled && slope <= 100 * work->search.tolerance) {
+        return GAMNUM_OK;
+    }
+    return gn_fail(fitter->design->context, GAMNUM_NOT_CONVERGED,
+                   "reml: not converged after %" PRId64
+                   " trials: %s, though the score still has a slope of %.3g in log sp%s",
+                   fitter->fit->reml_iterations,
+                   stalled ? "no shorter step helps" : "the limit was reached", slope,
+                   fitter->here->totals[GN_SUM_SATURATED] > 0
+                       ? "; it is not smooth where means are at the edge of their range"
+                       : "");
+}
+
+static gamnum_status equip(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    int64_t count = fitter->penalties->count;
+    work->memory = gn_zeros(3 * fitter->p + count * (count + 3));
+    GN_CHECK(gn_search_open(&work->search, fitter->design->context, count,
+                            10 * sqrt(fitter->model->tolerance)));
+    if (!work->memory) {
+        return gn_no_memory(fitter->design->context);
+    }
+    work->data = work->memory;
+    work->diagonal = work->data + fitter->p;
+    work->total = work->diagonal + fitter->p;
+    work->balances = work->total + fitter->p;
+    work->score.push = work->balances + count;
+    work->score.gradient = work->score.push + count;
+    work->score.hessian = work->score.gradient + count;
+    if (gn_leads(fitter->design)) {
+        GN_CHECK(gn_normal_diagonal(&fitter->normal, work->data));
+        choose_start(work);
+    }
+    GN_CHECK(take_sp(work, work->search.trial));
+    /* Only now: the weights at a wild beta would put the first sp where the score is flat. */
+    GN_CHECK(gn_present(fitter->model->start) ? gn_start(fitter, fitter->model->start) : GAMNUM_OK);
+    return gn_laplace_open(&work->laplace, fitter, work->data);
+}
+
+/* The search's Hessian has the scale profiled out, which this undoes. */
+static gamnum_status report(const selection *work) {
+    gamnum_fit *fit = work->fitter->fit;
+    const gn_scale_profile *profile = &work->laplace.profile;
+    int64_t count = fit->penalty_count;
+    int64_t order = count + 1;
+    double *last = fit->reml_hessian + count * order;
+    bool estimated = isfinite(profile->curvature);
+    for (int64_t j = 0; j < count; j++) {
+        last[j] = estimated && is_free(work->fitter, j) ? -work->score.push[j] : 0;
+    }
+    last[count] = estimated ? profile->curvature : 0;
+    for (int64_t k = 0; k < count; k++) {
+        for (int64_t j = 0; j < count; j++) {
+            fit->reml_hessian[j + k * order] =
+                work->score.hessian[j + k * count] + last[j] * last[k] / profile->curvature;
+        }
+        fit->reml_hessian[count + k * order] = last[k];
+    }
+    fit->reml = work->score.value;
+    fit->reml_scale = 1 / profile->precision;
+    return gn_shards_take_from(work->fitter->design, 0, fit->reml_hessian, order * order);
+}
+
+static gamnum_status run(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    gamnum_fit *fit = fitter->fit;
+    GN_CHECK(equip(work));
+    while (work->search.verdict == GN_SEARCH_ON &&
+           fit->reml_iterations < fitter->model->max_iterations) {
+        GN_CHECK(try_next(work));
+    }
+    gamnum_status status =
+        work->search.verdict == GN_SEARCH_DONE ? GAMNUM_OK : settle_for_best(work);
+    GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
+    GN_CHECK(report(work));
+    return status;
+}
+
+gamnum_status gn_select_smoothing(gn_fitter *fitter) {
+    selection work = {.fitter = fitter};
+    gamnum_status status = run(&work);
+    gn_laplace_close(&work.laplace);
+    gn_search_close(&work.search);
+    free(work.memory);
+    return status;
+}

@@ -1,0 +1,238 @@
+#include "src/fit/smoothing/search.h"
+
+#include "cpu/blas/lapack.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double widest_radius = 5;
+static const double least_radius = 1e-6;
+
+/* A score with no reliable value may have kinks, round which the search would circle for ever. So
+ * after this many trials, the radius only shrinks. */
+enum { BLIND_TRIALS = 15 };
+static const double least_blind_radius = 1e-3;
+
+/* Of the Hessian scaled to a unit diagonal. */
+static const double least_eigenvalue = 1e-6;
+
+/* A term whose gradient is below this has about twice as many degrees of freedom left to lose. */
+static const double tail_gradient = 0.1;
+
+gamnum_status gn_search_open(gn_search *search, gamnum_context *context, int64_t count,
+                             double tolerance) {
+    *search = (gn_search){.context = context,
+                          .count = count,
+                          .tolerance = tolerance,
+                          .at_best.value = INFINITY,
+                          .radius = widest_radius,
+                          .memory = gn_zeros(count * (3 * count + 8))};
+    if (search->memory) {
+        search->trial = search->memory;
+        search->best = search->trial + count;
+        search->step = search->best + count;
+        search->scale = search->step + count;
+        search->values = search->scale + count;
+        search->misfit = search->values + count;
+        search->at_best.push = search->misfit + count;
+        search->at_best.gradient = search->at_best.push + count;
+        search->at_best.hessian = search->at_best.gradient + count;
+        search->vectors = search->at_best.hessian + count * count;
+        search->correction = search->vectors + count * count;
+    }
+    return search->memory ? GAMNUM_OK : gn_no_memory(context);
+}
+
+void gn_search_close(gn_search *search) { free(search->memory); }
+
+static double largest(const double *values, int64_t count) {
+    double most = 0;
+    for (int64_t j = 0; j < count; j++) {
+        most = gn_larger(fabs(values[j]), most);
+    }
+    return most;
+}
+
+double gn_search_slope(const gn_search *search) {
+    return largest(search->at_best.gradient, search->count);
+}
+
+static double curvature(const gn_search *search, int64_t j) {
+    return search->at_best.hessian[j + j * search->count];
+}
+
+/* Toward either end of its range, a parameter's effect on the score dies off exponentially. */
+static bool is_on_tail(const gn_search *search, int64_t j) {
+    double slope = fabs(search->at_best.gradient[j]);
+    return slope < tail_gradient && fabs(fabs(curvature(search, j)) - slope) < 0.25 * slope;
+}
+
+/* On a concave tail the gradient is small too, but the minimum lies back inside. */
+static bool is_settled(const gn_search *search, int64_t j) {
+    double slope = fabs(search->at_best.gradient[j]);
+    double noise = search->at_best.gradient_noise;
+    bool overshot = curvature(search, j) < 0 && is_on_tail(search, j) && slope > 10 * noise;
+    return slope <= search->tolerance + noise && !overshot;
+}
+
+/* One that has run far enough would only spoil the fit's conditioning by going on. */
+static bool has_run_off(const gn_search *search, int64_t j) {
+    return is_settled(search, j) && fabs(curvature(search, j)) <= 2 * search->tolerance;
+}
+
+/* Scales the Hessian to a unit diagonal, after raising that until no lone step passes the radius.
+ */
+static void scale_hessian(gn_search *search) {
+    int64_t count = search->count;
+    for (int64_t j = 0; j < count; j++) {
+        double least = fabs(search->at_best.gradient[j]) / search->radius;
+        search->scale[j] =
+            has_run_off(search, j) ? 0 : 1 / sqrt(fmax(fabs(curvature(search, j)), least));
+    }
+    for (int64_t k = 0; k < count; k++) {
+        for (int64_t j = 0; j < count; j++) {
+            double entry = search->at_best.hessian[j + k * count];
+            double scales = search->scale[j] * search->scale[k];
+            search->vectors[j + k * count] = (j == k ? copysign(1, entry) : scales * entry) +
+                                             (scales > 0 ? search->correction[j + k * count] : 0);
+        }
+    }
+}
+
+/* Newton's step with each eigenvalue made positive. */
+static gamnum_status newton_step(gn_search *search) {
+    int64_t count = search->count;
+    const double *gradient = search->at_best.gradient;
+    scale_hessian(search);
+    int info = gn_syevd(gamnum_matrix(search->vectors, count, count),
+                        gamnum_vector(search->values, count), true);
+    memset(search->step, 0, (size_t)count * sizeof *search->step);
+    for (int64_t k = 0; k < count; k++) {
+        const double *vector = search->vectors + k * count;
+        double along = 0;
+        for (int64_t j = 0; j < count; j++) {
+            along -= vector[j] * search->scale[j] * gradient[j];
+        }
+        along /= fmax(fabs(search->values[k]), least_eigenvalue);
+        for (int64_t j = 0; j < count; j++) {
+            search->step[j] += search->scale[j] * vector[j] * along;
+        }
+    }
+    return gn_lapack_status(search->context, info);
+}
+
+/* Newton's step along an exponential is always 1, however far there is to go. Where the penalty's
+ * own term is that exponential, Fellner and Schall's update knows the distance. */
+static void hasten(gn_search *search) {
+    for (int64_t j = 0; j < search->count; j++) {
+        double gradient = search->at_best.gradient[j];
+        double downhill = -copysign(1, gradient);
+        if (is_on_tail(search, j) && fabs(search->step[j] - downhill) < 0.4) {
+            double ratio = curvature(search, j) > 0 ? fabs(gradient) / (0.7 * search->tolerance)
+                                                    : tail_gradient / fabs(gradient);
+            search->step[j] = downhill * fmin(fmax(log(ratio), 0.5), search->radius);
+        } else if (gradient > 1 && search->step[j] < 0) {
+            double ratio = fmax(1 - gradient / search->at_best.push[j], exp(-search->radius));
+            search->step[j] = fmin(search->step[j], log(ratio));
+        }
+    }
+}
+
+static void set_trial(gn_search *search) {
+    double cut = fmin(1, search->radius / largest(search->step, search->count));
+    for (int64_t j = 0; j < search->count; j++) {
+        search->step[j] *= cut;
+        search->trial[j] = search->best[j] + search->step[j];
+    }
+}
+
+/* A change that is lost in the noise is taken from the slopes at the step's two ends. */
+static bool improves(const gn_search *search, const gn_score *score) {
+    const gn_score *best = &search->at_best;
+    double change = score->value - best->value;
+    if (isfinite(change) && fabs(change) <= score->noise + best->noise) {
+        change = 0;
+        for (int64_t j = 0; j < search->count; j++) {
+            change += search->step[j] * (score->gradient[j] + best->gradient[j]) / 2;
+        }
+    }
+    return change < 0;
+}
+
+/* The Hessian lacks terms that would each cost a pass over X. They are learnt from how the gradient
+ * changed along a short step, by Powell's symmetric update. */
+static void learn_correction(gn_search *search, const gn_score *score) {
+    int64_t count = search->count;
+    const gn_score *best = &search->at_best;
+    double *scaled = search->values;
+    double length = 0;
+    for (int64_t j = 0; j < count; j++) {
+        scaled[j] = search->scale[j] > 0 ? search->step[j] / search->scale[j] : 0;
+        length += scaled[j] * scaled[j];
+    }
+    if (!isfinite(score->value) || length == 0 || largest(search->step, count) > 1) {
+        return;
+    }
+    double along = 0;
+    for (int64_t j = 0; j < count; j++) {
+        double misfit = search->scale[j] * (score->gradient[j] - best->gradient[j]);
+        for (int64_t k = 0; k < count; k++) {
+            int64_t at = j + k * count;
+            double mean = (score->hessian[at] + best->hessian[at]) / 2;
+            misfit -=
+                search->scale[j] * mean * search->step[k] + search->correction[at] * scaled[k];
+        }
+        search->misfit[j] = search->scale[j] > 0 ? misfit / length : 0;
+        along += search->misfit[j] * scaled[j] / length;
+    }
+    for (int64_t k = 0; k < count; k++) {
+        for (int64_t j = 0; j < count; j++) {
+            search->correction[j + k * count] +=
+                search->misfit[j] * scaled[k] + scaled[j] * (search->misfit[k] - along * scaled[k]);
+        }
+    }
+}
+
+static void accept(gn_search *search, const gn_score *score) {
+    size_t bytes = (size_t)search->count * sizeof(double);
+    gn_score *best = &search->at_best;
+    best->value = score->value;
+    best->noise = score->noise;
+    best->gradient_noise = score->gradient_noise;
+    memcpy(best->push, score->push, bytes);
+    memcpy(best->gradient, score->gradient, bytes);
+    memcpy(best->hessian, score->hessian, bytes * (size_t)search->count);
+    memcpy(search->best, search->trial, bytes);
+}
+
+static gn_search_verdict weigh(gn_search *search, const gn_score *score) {
+    search->blind_trials += isinf(score->noise);
+    bool circling = search->blind_trials > BLIND_TRIALS;
+    learn_correction(search, score);
+    if (improves(search, score)) {
+        accept(search, score);
+        bool settled = true;
+        for (int64_t j = 0; j < search->count; j++) {
+            settled &= is_settled(search, j);
+        }
+        if (settled) {
+            return GN_SEARCH_DONE;
+        }
+        search->radius = circling ? 0.8 * search->radius : fmin(2 * search->radius, widest_radius);
+    } else {
+        search->radius = largest(search->step, search->count) / 3;
+    }
+    bool stalled = search->radius < (circling ? least_blind_radius : least_radius);
+    return stalled ? GN_SEARCH_STALLED : GN_SEARCH_ON;
+}
+
+gamnum_status gn_search_judge(gn_search *search, const gn_score *score) {
+    search->verdict = weigh(search, score);
+    if (search->verdict == GN_SEARCH_ON) {
+        GN_CHECK(newton_step(search));
+        hasten(search);
+        set_trial(search);
+    }
+    return GAMNUM_OK;
+}

@@ -1,0 +1,43 @@
+/* The normal equations (X'WX + S) step = gradient, scaled to a unit diagonal. Their matrices stay
+ * on the device that holds X, and are made again on the host if it dies. */
+#ifndef GN_FIT_SOLVER_NORMAL_H
+#define GN_FIT_SOLVER_NORMAL_H
+
+#include "src/design/design.h"
+
+typedef struct gn_normal {
+    gamnum_design *design;
+    gamnum_view penalty; /* optional, and set by the owner, as is the mask of dropped columns */
+    const double *dropped;
+    gn_cache penalty_cache;
+    gamnum_view gram, scaled;
+    gn_job source; /* made the gram; its inputs must last as long as that is used */
+    bool host_only;
+    double *scale, *sides, *memory;
+} gn_normal;
+
+/* gn_normal_close is due even if this fails. */
+gamnum_status gn_normal_open(gn_normal *normal, gamnum_design *design);
+void gn_normal_close(gn_normal *normal);
+
+/* Runs a job on X with its GRAM output going here, summed over shards. */
+gamnum_status gn_normal_form(gn_normal *normal, gn_job job);
+
+/* Moves a gram that is on the host to a GPU, if there is room. */
+void gn_normal_move_to_device(gn_normal *normal);
+
+/* The rest are not collective. `inflation` is the trace of the scaled matrix's inverse, which is
+ * within a factor p of its condition number; a solve only estimates it. */
+gamnum_status gn_normal_solve(gn_normal *normal, double ridge, const double *gradient, double *step,
+                              double *inflation);
+gamnum_status gn_normal_invert(gn_normal *normal, double *inverse, double *logdet,
+                               double *inflation);
+
+/* |diag(X'WX)|, with ones for zeros. */
+gamnum_status gn_normal_diagonal(gn_normal *normal, double *diagonal);
+
+/* Column-major r with r'r = X'WX, and the inflation of X'WX alone. `note` goes into the log. */
+gamnum_status gn_normal_triangle(gn_normal *normal, const char *note, gamnum_view r,
+                                 double *inflation);
+
+#endif

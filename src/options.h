@@ -1,9 +1,0 @@
-#ifndef GN_OPTIONS_H
-#define GN_OPTIONS_H
-
-#include "src/context.h"
-
-/* Gives every option its default, then the value of its variable where that is set. */
-gamnum_status gn_options_start(gamnum_context *context);
-
-#endif

@@ -1,0 +1,75 @@
+/* The Cholesky family: its rows of the op table, and its public calls. */
+#include "src/route/router.h"
+
+static double cholesky_flops(const gn_job *job) {
+    double n = (double)job->n;
+    double factor = job->op->id == GN_OP_CHOL_BACKSOLVE ? 0 : n * n * n / 3;
+    double inverse = job->op->id == GN_OP_CHOL_INVERSE ? 2 * n * n * n / 3 : 0;
+    return (double)job->count * (factor + inverse + 2 * n * n * (double)job->k);
+}
+
+#define CHOLESKY_OP(ID, op_name, matrix_name, ...)                                                 \
+    const gn_op gn_op_##op_name = {                                                                \
+        .id = GN_OP_##ID,                                                                          \
+        .name = #op_name,                                                                          \
+        .gate = GN_GATE_CHOL,                                                                      \
+        .breakdown = GAMNUM_NOT_POSITIVE_DEFINITE,                                                 \
+        .flops = cholesky_flops,                                                                   \
+        .operand = {[GN_CHOL_A] = {matrix_name, GN_N, GN_N, GN_IN | GN_TRIANGLE, NULL},            \
+                    __VA_ARGS__}}
+
+#define FACTOR(op, flags)                                                                          \
+    [GN_CHOL_L] = {"l", GN_N, GN_N, GN_OUT | GN_TRIANGLE | (flags), &gn_op_##op.operand[GN_CHOL_A]}
+#define SOLUTION(op)                                                                               \
+    [GN_CHOL_B] = {"b", GN_N, GN_K, GN_IN, NULL}, [GN_CHOL_X] = {"x", GN_N, GN_K, GN_OUT,          \
+                                                                 &gn_op_##op.operand[GN_CHOL_B]}
+#define LOGDET(flags) [GN_CHOL_LOGDET] = {"logdet", GN_ONE, GN_ONE, GN_OUT | (flags), NULL}
+
+CHOLESKY_OP(CHOLESKY_LOWER, cholesky_lower, "a", FACTOR(cholesky_lower, 0));
+CHOLESKY_OP(CHOL_SOLVE, chol_solve, "a", FACTOR(chol_solve, GN_OPTIONAL), SOLUTION(chol_solve));
+CHOLESKY_OP(CHOL_BACKSOLVE, chol_backsolve, "l", SOLUTION(chol_backsolve));
+CHOLESKY_OP(CHOL_INVERSE, chol_inverse, "a", LOGDET(GN_OPTIONAL),
+            [GN_CHOL_INVERSE] = {"inverse", GN_N, GN_N, GN_OUT,
+                                 &gn_op_chol_inverse.operand[GN_CHOL_A]});
+CHOLESKY_OP(CHOL_LOGDET, chol_logdet, "a", LOGDET(0));
+
+gamnum_status gamnum_cholesky_lower(gamnum_context *context, gamnum_view a, gamnum_view l,
+                                    gamnum_view outcomes) {
+    gn_job job = {.op = &gn_op_cholesky_lower,
+                  .operand = {[GN_CHOL_A] = a, [GN_CHOL_L] = l},
+                  .outcomes = outcomes};
+    return gn_route(context, &job);
+}
+
+gamnum_status gamnum_chol_solve(gamnum_context *context, gamnum_view a, gamnum_view b,
+                                gamnum_view x, gamnum_view l, gamnum_view outcomes) {
+    gn_job job = {.op = &gn_op_chol_solve,
+                  .operand = {[GN_CHOL_A] = a, [GN_CHOL_B] = b, [GN_CHOL_L] = l, [GN_CHOL_X] = x},
+                  .outcomes = outcomes};
+    return gn_route(context, &job);
+}
+
+gamnum_status gamnum_chol_backsolve(gamnum_context *context, gamnum_view l, gamnum_view b,
+                                    gamnum_view x, gamnum_view outcomes) {
+    gn_job job = {.op = &gn_op_chol_backsolve,
+                  .operand = {[GN_CHOL_A] = l, [GN_CHOL_B] = b, [GN_CHOL_X] = x},
+                  .outcomes = outcomes};
+    return gn_route(context, &job);
+}
+
+gamnum_status gamnum_chol_inverse(gamnum_context *context, gamnum_view a, gamnum_view inverse,
+                                  gamnum_view logdet, gamnum_view outcomes) {
+    gn_job job = {
+        .op = &gn_op_chol_inverse,
+        .operand = {[GN_CHOL_A] = a, [GN_CHOL_INVERSE] = inverse, [GN_CHOL_LOGDET] = logdet},
+        .outcomes = outcomes};
+    return gn_route(context, &job);
+}
+
+gamnum_status gamnum_chol_logdet(gamnum_context *context, gamnum_view a, gamnum_view logdet,
+                                 gamnum_view outcomes) {
+    gn_job job = {.op = &gn_op_chol_logdet,
+                  .operand = {[GN_CHOL_A] = a, [GN_CHOL_LOGDET] = logdet},
+                  .outcomes = outcomes};
+    return gn_route(context, &job);
+}
