@@ -6,6 +6,7 @@ libcore_la_SOURCES += base/roles.h
 libcore_la_SOURCES += base/status.c
 libcore_la_SOURCES += base/text.c base/text.h
 libcore_la_SOURCES += base/view.c base/view.h
+libcore_la_SOURCES += base/workspace.c base/workspace.h
 
 libcore_la_SOURCES += base/family/family.h
 libcore_la_SOURCES += base/family/fast_fit.h

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-/* Far beyond any machine, and small enough that sums of a few such sizes cannot overflow. */
-static const double largest_span = 0x1p56;
-
 gamnum_view gn_normalized(gamnum_view view) {
     if (view.rows == 1) {
         view.row_stride = 1;
@@ -54,7 +51,7 @@ const char *gn_view_defect(gamnum_view view, bool written) {
     }
     if ((double)gn_max(view.rows, 1) * (double)gn_max(view.cols, 1) *
             (double)gn_max(view.count, 1) >
-        largest_span) {
+        GN_LARGEST_SPAN) {
         return "has more elements than any memory holds";
     }
     if (gn_elements(view) == 0) {
@@ -66,7 +63,7 @@ const char *gn_view_defect(gamnum_view view, bool written) {
     if (view.row_stride < 0 || view.col_stride < 0 || view.item_stride < 0) {
         return "has a negative stride";
     }
-    if (span_in_elements(view) > largest_span) {
+    if (span_in_elements(view) > GN_LARGEST_SPAN) {
         return "has strides that reach beyond any memory";
     }
     if ((uintptr_t)view.data % (view.type == GAMNUM_F64 ? 8 : 4) != 0) {
@@ -93,7 +90,7 @@ bool gn_overlap(gamnum_view a, gamnum_view b) {
 }
 
 void *gn_allocate(int64_t count, int64_t size) {
-    if (count < 0 || (double)count * (double)size > largest_span) {
+    if (count < 0 || (double)count * (double)size > GN_LARGEST_SPAN) {
         return NULL;
     }
     return aligned_alloc(64, (size_t)gn_round_up(gn_max(count * size, 1), 64));

@@ -6,6 +6,9 @@
 
 #include <stdbool.h>
 
+/* Far beyond any machine, and small enough that sums of a few such sizes cannot overflow. */
+#define GN_LARGEST_SPAN 0x1p56
+
 /* Which elements of each item matter. */
 typedef enum gn_part { GN_ALL, GN_LOWER } gn_part;
 
