@@ -29,7 +29,7 @@ extern "C" {
 #endif
 
 /* Goes up with each release that adds to this header. */
-#define GAMNUM_API_VERSION 1
+#define GAMNUM_API_VERSION 2
 
 #ifndef GAMNUM_API
 #define GAMNUM_API __attribute__((visibility("default")))
@@ -156,6 +156,16 @@ GAMNUM_API void gamnum_context_free(gamnum_context *context);
  * items, rows and pivots from 1, and its wording may change. Never NULL, even for a NULL context.
  */
 GAMNUM_API const char *gamnum_message(const gamnum_context *context);
+
+/* What gamnum_message is about. Later releases may add fields at the end. */
+typedef struct gamnum_error {
+    const char
+        *operand; /* the argument or field at fault, such as "y", "X" or "penalty 2"; or "" */
+    int64_t row;  /* of that operand, from 1; 0 if no one row is at fault */
+} gamnum_error;
+
+/* Valid as the message is, and never NULL. */
+GAMNUM_API const gamnum_error *gamnum_last_error(const gamnum_context *context);
 
 /* Lasts as long as the library. Later releases may add fields at the end. */
 typedef struct gamnum_option {

@@ -1,5 +1,5 @@
-/* The decisions of the fast path that pirls_many takes for each response. Both C and CUDA C++
- * compile this. A kernel goes in rounds, from beta = step = 0:
+/* The decisions of the fast path that pirls_many takes for each response. A kernel goes in rounds,
+ * from beta = step = 0:
  *
  *   1. trial = beta + length step. A pass there with `rows` gives the sums, X' score and X'WX.
  *   2. gn_judge_trial. On GN_RETRY go to 1. Otherwise beta = trial.
@@ -11,7 +11,7 @@
 #ifndef GN_BASE_FAMILY_FAST_FIT_H
 #define GN_BASE_FAMILY_FAST_FIT_H
 
-#include "base/family/response.h"
+#include "base/family/convergence.h"
 
 struct gn_op;
 
@@ -66,7 +66,7 @@ GN_FORMULA bool gn_fast_fit_begin(gn_fast_fit *state, const gn_many_model *model
     state->length = state->objective = state->penalty_noise = 0;
     state->iterations = 0;
     state->last = false;
-    bool theta_fits = model->family != GAMNUM_FAMILY_NEGBIN || (theta > 0 && isfinite(theta));
+    bool theta_fits = !gn_family_of(model->family).has_theta || (theta > 0 && isfinite(theta));
     return theta_fits && tally[GN_TALLY_ROWS] > 0 &&
            isfinite(tally[GN_TALLY_WEIGHT] + tally[GN_TALLY_Y]);
 }

@@ -1,5 +1,5 @@
 /* The diagonally scaled Hessian of a fit. */
-#include "base/family/family.h"
+#include "base/family/convergence.h"
 #include "cpu/backend.h"
 
 static double hessian_at(const gamnum_view *operand, int64_t i, int64_t j) {

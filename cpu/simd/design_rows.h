@@ -1,4 +1,4 @@
-/* The family formulas for the usual links, in loops that the compiler vectorizes. Each loop sees
+/* Each family's formulas at its fast link, in loops that the compiler vectorizes. Each loop sees
  * its family and link as constants, and evaluates both sides of the branches that remain. */
 #ifndef GN_CPU_SIMD_DESIGN_ROWS_H
 #define GN_CPU_SIMD_DESIGN_ROWS_H
@@ -7,7 +7,7 @@
 #if VECTOR_BYTES == 16
 #define WEIGH_ROWS NULL
 #else
-#define WEIGH_ROWS weigh_usual_rows
+#define WEIGH_ROWS weigh_at_fast_link
 
 #ifndef __clang__
 #pragma GCC push_options
@@ -68,12 +68,12 @@ INLINE bool weigh_if(gamnum_family family, gamnum_link link, gn_row_model model,
     return true;
 }
 
-static bool weigh_usual_rows(const gn_row_model *model, const gn_block_rows *rows, double *sums) {
-    return weigh_if(GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY, *model, rows, sums) ||
-           weigh_if(GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOGIT, *model, rows, sums) ||
-           weigh_if(GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG, *model, rows, sums) ||
-           weigh_if(GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG, *model, rows, sums) ||
-           weigh_if(GAMNUM_FAMILY_NEGBIN, GAMNUM_LINK_LOG, *model, rows, sums);
+static bool weigh_at_fast_link(const gn_row_model *model, const gn_block_rows *rows, double *sums) {
+#define WEIGH_IF(ID, name, scale, FAST, ...)                                                       \
+    weigh_if(GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST, *model, rows, sums) ||
+    return GN_FAMILIES(WEIGH_IF)
+    false;
+#undef WEIGH_IF
 }
 
 #ifndef __clang__

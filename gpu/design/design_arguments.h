@@ -1,7 +1,7 @@
 #ifndef GN_GPU_DESIGN_DESIGN_ARGUMENTS_H
 #define GN_GPU_DESIGN_DESIGN_ARGUMENTS_H
 
-#include "base/family/family.h"
+#include "base/family/convergence.h"
 #include "gpu/runtime/arguments.h"
 
 enum { GN_ROW_THREADS = 128, GN_ROW_BLOCKS_A_PROCESSOR = 6 };

@@ -102,11 +102,11 @@ static void launch(gn_lease *lease, const char *name, int64_t threads_a_slot,
 }
 
 static const char *rows_kernel(const gn_many_model *model) {
-    if (model->link == GAMNUM_LINK_LOG && model->family == GAMNUM_FAMILY_POISSON) {
-        return "many_rows_poisson";
-    }
-    bool negbin = model->link == GAMNUM_LINK_LOG && model->family == GAMNUM_FAMILY_NEGBIN;
-    return negbin ? "many_rows_negbin" : "many_rows";
+#define KERNEL_NAME(ID, name, ...) [GAMNUM_FAMILY_##ID] = "many_rows_" #name,
+    static const char *const at_fast_link[] = { GN_FAMILIES(KERNEL_NAME) };
+#undef KERNEL_NAME
+    return model->link == gn_family_of(model->family).fast_link ? at_fast_link[model->family]
+                                                                : "many_rows";
 }
 
 static gamnum_view of_slots(const chunk_fits *fits, gamnum_view view, int64_t first, int64_t rows) {
@@ -186,8 +186,7 @@ static void run_many(gn_lease *lease, gn_task *task) {
     const gn_many_arguments *args = &fits->arguments;
     launch(lease, "many_tally", (int64_t)args->segments * 32, args);
     launch(lease, "many_begin", 1, args);
-    bool linear =
-        args->model.family == GAMNUM_FAMILY_GAUSSIAN && args->model.link == GAMNUM_LINK_IDENTITY;
+    bool linear = gn_is_linear(args->model.family, args->model.link);
     for (int left = linear ? FIRST_LINEAR_ROUNDS : FIRST_ROUNDS; left > 0 && gn_lease_ok(lease);
          left--) {
         queue_round(lease, fits);

@@ -135,7 +135,7 @@ __device__ __forceinline__ void weigh_rows(const gn_many_arguments &args, gamnum
     gn_row_model model = args.state[response].rows;
     model.family = family;
     model.link = link;
-    if (family == GAMNUM_FAMILY_POISSON && link == GAMNUM_LINK_LOG) {
+    if (link == gn_family_of(family).canonical_link) {
         model.weights = GN_FISHER; // which are Newton's too
     }
     model.barrier = 0; // the fast path has no barrier
@@ -160,13 +160,11 @@ GN_KERNEL(many_rows, gn_many_arguments, GN_MANY_THREADS, 4) {
     weigh_rows(args, args.model.family, args.model.link);
 }
 
-GN_KERNEL(many_rows_poisson, gn_many_arguments, GN_MANY_THREADS, 6) {
-    weigh_rows(args, GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG);
-}
-
-GN_KERNEL(many_rows_negbin, gn_many_arguments, GN_MANY_THREADS, 5) {
-    weigh_rows(args, GAMNUM_FAMILY_NEGBIN, GAMNUM_LINK_LOG);
-}
+#define FAST_LINK_KERNEL(ID, name, scale, FAST, blocks, ...)                                       \
+    GN_KERNEL(many_rows_##name, gn_many_arguments, GN_MANY_THREADS, blocks) {                      \
+        weigh_rows(args, GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST);                                  \
+    }
+GN_FAMILIES(FAST_LINK_KERNEL)
 
 // ---- The step: a block takes one slot, and its first thread keeps the course ----
 

@@ -16,6 +16,6 @@ gamnum_status gamnum_context_create(gamnum_context **context) {
     gn_calibration_read(*context, saved);
     gn_check_identity(saved, GN_CPU_IDENTITY);
     gn_check_identity(saved, GN_BLAS_IDENTITY);
-    (*context)->message[0] = '\0'; /* a sample that makes no job is no failure of the caller's */
+    gn_clear_error(*context); /* a sample that makes no job is no failure of the caller's */
     return gn_options_start(*context);
 }

@@ -6,7 +6,7 @@
 
 typedef enum gn_log_format { GN_LOG_OFF, GN_LOG_TEXT, GN_LOG_JSON } gn_log_format;
 
-enum { GN_OPTION_SIZE = 64 };
+enum { GN_OPTION_SIZE = 64, GN_NAME_SIZE = 48 };
 
 /* An event with room for its strings. */
 typedef struct gn_event {
@@ -26,6 +26,8 @@ struct gamnum_context {
     void *log_data;
     int64_t calls[GN_OP_COUNT][2];
     char message[2 * GN_MESSAGE_SIZE];
+    gamnum_error error;
+    char error_operand[GN_NAME_SIZE];
 
     /* What getters lend until the next call. */
     char option_text[GN_OPTION_SIZE];
@@ -36,6 +38,12 @@ struct gamnum_context {
 /* Sets the context's message and returns `status`. */
 gamnum_status gn_fail(gamnum_context *context, gamnum_status status, const char *format, ...)
     GN_PRINTF(3, 4);
+
+/* The same where one operand is at fault. `row` counts from 1, and is 0 for the whole operand. */
+gamnum_status gn_fail_at(gamnum_context *context, gamnum_status status, const char *operand,
+                         int64_t row, const char *format, ...) GN_PRINTF(5, 6);
+
+void gn_clear_error(gamnum_context *context);
 
 /* Puts the saved calibration in force, or sets it aside. */
 void gn_calibration_review(gamnum_context *context);

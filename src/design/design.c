@@ -48,12 +48,12 @@ gamnum_status gamnum_design_create(gamnum_context *context, gamnum_view x, gamnu
     }
     const char *defect = matrix_defect(x);
     if (defect || x.cols == 0) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "design_create: x %s",
-                       defect ? defect : "has no columns");
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "x", 0, "design_create: x %s",
+                          defect ? defect : "has no columns");
     }
     if (x.cols > GN_MAX_COLUMNS) {
-        return gn_fail(context, GAMNUM_TOO_LARGE, "design_create: x has more than %d columns",
-                       GN_MAX_COLUMNS);
+        return gn_fail_at(context, GAMNUM_TOO_LARGE, "x", 0,
+                          "design_create: x has more than %d columns", GN_MAX_COLUMNS);
     }
     *design = malloc(sizeof **design);
     if (!*design) {
@@ -108,8 +108,9 @@ static gamnum_status check_finite(gamnum_context *context, const char *call, con
             if (view.cols > 1) {
                 gn_format(column, sizeof column, ", column %" PRId64, j + 1);
             }
-            return gn_fail(context, GAMNUM_NOT_FINITE, "%s: %s is %s at row %" PRId64 "%s", call,
-                           name, isnan(value) ? "NaN" : "infinite", first_row + i + 1, column);
+            return gn_fail_at(context, GAMNUM_NOT_FINITE, name, first_row + i + 1,
+                              "%s: %s is %s at row %" PRId64 "%s", call, name,
+                              isnan(value) ? "NaN" : "infinite", first_row + i + 1, column);
         }
     }
     return GAMNUM_OK;
@@ -139,13 +140,13 @@ gamnum_status gn_check_shape(gamnum_context *context, const char *call, const ch
                              gamnum_view view, int64_t rows, int64_t cols) {
     const char *defect = matrix_defect(view);
     if (defect || gn_on_device(view)) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "%s: %s %s", call, name,
-                       defect ? defect : "must be in host memory");
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name, 0, "%s: %s %s", call, name,
+                          defect ? defect : "must be in host memory");
     }
     if (view.rows != rows || view.cols != cols) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                       "%s: %s is %" PRId64 " x %" PRId64 " but must be %" PRId64 " x %" PRId64,
-                       call, name, view.rows, view.cols, rows, cols);
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name, 0,
+                          "%s: %s is %" PRId64 " x %" PRId64 " but must be %" PRId64 " x %" PRId64,
+                          call, name, view.rows, view.cols, rows, cols);
     }
     return GAMNUM_OK;
 }

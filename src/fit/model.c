@@ -3,26 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define LINK(NAME) (1U << GAMNUM_LINK_##NAME)
-
-static const struct {
-    const char *name, *range;
-    unsigned links;
-} families[] = {
-    [GAMNUM_FAMILY_GAUSSIAN] = {"gaussian", "be finite",
-                                LINK(IDENTITY) | LINK(LOG) | LINK(INVERSE)},
-    [GAMNUM_FAMILY_BINOMIAL] = {"binomial", "be a proportion from 0 to 1",
-                                LINK(LOGIT) | LINK(PROBIT) | LINK(CLOGLOG) | LINK(CAUCHIT) |
-                                    LINK(LOG)},
-    [GAMNUM_FAMILY_POISSON] = {"poisson", "not be negative",
-                               LINK(LOG) | LINK(IDENTITY) | LINK(SQRT)},
-    [GAMNUM_FAMILY_GAMMA] = {"gamma", "be positive", LINK(INVERSE) | LINK(IDENTITY) | LINK(LOG)},
-    [GAMNUM_FAMILY_NEGBIN] = {"negbin", "not be negative",
-                              LINK(LOG) | LINK(IDENTITY) | LINK(SQRT)}};
-
-const char *gamnum_family_name(gamnum_family family) {
-    return (size_t)family < sizeof families / sizeof *families ? families[family].name : NULL;
-}
+const char *gamnum_family_name(gamnum_family family) { return gn_family_of(family).name; }
 
 const char *gamnum_link_name(gamnum_link link) {
     static const char *const names[] = {"default", "identity", "log",     "inverse", "sqrt",
@@ -30,15 +11,15 @@ const char *gamnum_link_name(gamnum_link link) {
     return (size_t)link < sizeof names / sizeof *names ? names[link] : NULL;
 }
 
-static gamnum_status refuse(gamnum_context *context, const char *defect) {
-    return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "pirls: %s", defect);
+static gamnum_status refuse(gamnum_context *context, const char *operand, const char *defect) {
+    return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, operand, 0, "pirls: %s", defect);
 }
 
 static gamnum_status check_link(gamnum_context *context, const gamnum_model *model) {
     if (!gamnum_link_name(model->link)) {
-        return refuse(context, "link is not a gamnum_link");
+        return refuse(context, "link", "link is not a gamnum_link");
     }
-    unsigned links = families[model->family].links;
+    unsigned links = gn_family_of(model->family).links;
     if (links >> model->link & 1) {
         return GAMNUM_OK;
     }
@@ -49,21 +30,42 @@ static gamnum_status check_link(gamnum_context *context, const gamnum_model *mod
                       gamnum_link_name(link));
         }
     }
-    return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                   "pirls: the %s family does not take the %s link, only %s",
-                   families[model->family].name, gamnum_link_name(model->link), allowed);
+    return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "link", 0,
+                      "pirls: the %s family does not take the %s link, only %s",
+                      gamnum_family_name(model->family), gamnum_link_name(model->link), allowed);
+}
+
+static gamnum_status check_theta(gamnum_context *context, const gamnum_model *model) {
+    gn_family family = gn_family_of(model->family);
+    bool each_theta = gn_present(model->each_theta);
+    if (family.has_theta && !each_theta && !(model->theta > 0 && isfinite(model->theta))) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "theta", 0,
+                          "pirls: the %s family needs a positive, finite theta", family.name);
+    }
+    if (!family.has_theta && (model->theta != 0 || each_theta)) {
+        char takers[128] = "";
+        for (gamnum_family other = 0; gamnum_family_name(other); other++) {
+            if (gn_family_of(other).has_theta) {
+                gn_append(takers, sizeof takers, "%s%s", *takers ? " or " : "",
+                          gamnum_family_name(other));
+            }
+        }
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "theta", 0,
+                          "pirls: only the %s family takes a theta", takers);
+    }
+    return GAMNUM_OK;
 }
 
 static gamnum_status copy_model(gamnum_context *context, const gamnum_model *given,
                                 gamnum_model *model) {
     const size_t first_size = offsetof(gamnum_model, each_theta) + sizeof given->each_theta;
     if (!given || given->size < first_size || given->size > 16 * sizeof *model) {
-        return refuse(context,
+        return refuse(context, "model",
                       given ? "model->size must be sizeof(gamnum_model)" : "model is NULL");
     }
     for (size_t byte = sizeof *model; byte < given->size; byte++) {
         if (((const char *)given)[byte]) {
-            return refuse(context, "the model sets a field from a later release");
+            return refuse(context, "model", "the model sets a field from a later release");
         }
     }
     *model = (gamnum_model){0};
@@ -75,26 +77,20 @@ gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, 
                             gamnum_model *model) {
     GN_CHECK(copy_model(context, given, model));
     if (!gamnum_family_name(model->family)) {
-        return refuse(context, "family is not a gamnum_family");
+        return refuse(context, "family", "family is not a gamnum_family");
     }
-    model->link = model->link ? model->link : gn_default_link(model->family);
+    model->link = model->link ? model->link : gn_family_of(model->family).default_link;
     GN_CHECK(check_link(context, model));
-    bool each_theta = gn_present(model->each_theta);
-    if (!many && (each_theta || gn_present(model->each_sp))) {
-        return refuse(context, "each_sp and each_theta are for gamnum_pirls_many");
+    if (!many && (gn_present(model->each_theta) || gn_present(model->each_sp))) {
+        return refuse(context, gn_present(model->each_sp) ? "each_sp" : "each_theta",
+                      "each_sp and each_theta are for gamnum_pirls_many");
     }
-    if (model->family == GAMNUM_FAMILY_NEGBIN && !each_theta &&
-        !(model->theta > 0 && isfinite(model->theta))) {
-        return refuse(context, "the negbin family needs a positive, finite theta");
-    }
-    if (model->family != GAMNUM_FAMILY_NEGBIN && (model->theta != 0 || each_theta)) {
-        return refuse(context, "only the negbin family takes a theta");
-    }
+    GN_CHECK(check_theta(context, model));
     if (!(model->tolerance >= 0 && model->tolerance < 1)) {
-        return refuse(context, "tolerance must be between 0 and 1");
+        return refuse(context, "tolerance", "tolerance must be between 0 and 1");
     }
     if (model->max_iterations < 0) {
-        return refuse(context, "max_iterations is negative");
+        return refuse(context, "max_iterations", "max_iterations is negative");
     }
     model->tolerance = model->tolerance > 0 ? model->tolerance : 1e-10;
     model->max_iterations = model->max_iterations ? model->max_iterations : 200;
@@ -112,15 +108,16 @@ static gamnum_status tally_rows(gamnum_context *context, const gamnum_model *mod
         double y = gn_element(model->y, i, 0);
         double prior_weight = gn_prior_weight(model, i);
         if (prior_weight < 0) {
-            return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                           "pirls: weights is %g at row %" PRId64
-                           ", but a weight must not be negative",
-                           prior_weight, i + 1);
+            return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "weights", i + 1,
+                              "pirls: weights is %g at row %" PRId64
+                              ", but a weight must not be negative",
+                              prior_weight, i + 1);
         }
         if (prior_weight > 0 && !gn_in_range(model->family, y)) {
-            return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                           "pirls: y is %.15g at row %" PRId64 ", but a %s response must %s", y,
-                           i + 1, families[model->family].name, families[model->family].range);
+            return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "y", i + 1,
+                              "pirls: y is %.15g at row %" PRId64 ", but a %s response must %s", y,
+                              i + 1, gamnum_family_name(model->family),
+                              gn_range_rule(gn_family_of(model->family).range));
         }
         gn_tally_row(model->family, y, prior_weight, tally);
     }
@@ -139,7 +136,7 @@ gamnum_status gn_read_response(gamnum_design *design, const gamnum_model *model,
     GN_CHECK(tally_rows(context, model, tally));
     GN_CHECK(gn_shards_sum(design, tally, GN_TALLY_COUNT));
     if (tally[GN_TALLY_ROWS] == 0) {
-        return refuse(context, "no row has a positive weight");
+        return refuse(context, "weights", "no row has a positive weight");
     }
     if (!isfinite(tally[GN_TALLY_WEIGHT] + tally[GN_TALLY_Y])) {
         return gn_fail(context, GAMNUM_NOT_FINITE,

@@ -2,7 +2,7 @@
 #ifndef GN_FIT_MODEL_H
 #define GN_FIT_MODEL_H
 
-#include "base/family/response.h"
+#include "base/family/convergence.h"
 #include "src/design/design.h"
 
 /* Copies a caller's struct of any release into *model, checks all but its views and penalties, and

@@ -13,6 +13,16 @@ static const double null_pivot = 16 * DBL_EPSILON;
 /* What a root may leave unexplained: half of a double's digits. */
 static const double largest_remainder = 1e-8;
 
+typedef struct penalty_name {
+    char text[GN_NAME_SIZE];
+} penalty_name;
+
+static penalty_name name_of(int64_t index) {
+    penalty_name name;
+    gn_format(name.text, sizeof name.text, "penalty %" PRId64, index + 1);
+    return name;
+}
+
 /* The end of the diagonal block of `s` that starts at `first`. */
 static int64_t block_end(gamnum_view s, int64_t first) {
     int64_t end = first + 1;
@@ -149,10 +159,11 @@ static gamnum_status add_blocks(gn_penalties *penalties, gamnum_context *context
                                   gamnum_none()};
         int info = take_root(part, &block.root);
         if (info > 0 && !is_negligible(part, s)) {
-            return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                           "pirls: penalty %" PRId64 " is not positive semidefinite at row %" PRId64
-                           ", or was rounded to too few digits",
-                           index + 1, first + info);
+            return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name_of(index).text, first + info,
+                              "pirls: penalty %" PRId64
+                              " is not positive semidefinite at row %" PRId64
+                              ", or was rounded to too few digits",
+                              index + 1, first + info);
         }
         GN_CHECK(gn_lapack_status(context, info));
         if (block.root.cols > 0) {
@@ -167,24 +178,24 @@ static gamnum_status add_blocks(gn_penalties *penalties, gamnum_context *context
 
 gamnum_status gn_check_sp(gamnum_context *context, double sp, int64_t index) {
     if (!isfinite(sp) || sp < 0) {
-        return gn_fail(context, isfinite(sp) ? GAMNUM_INVALID_ARGUMENT : GAMNUM_NOT_FINITE,
-                       "pirls: sp of penalty %" PRId64
-                       " is %g, but must be finite and not negative",
-                       index + 1, sp);
+        return gn_fail_at(
+            context, isfinite(sp) ? GAMNUM_INVALID_ARGUMENT : GAMNUM_NOT_FINITE, "sp", index + 1,
+            "pirls: sp of penalty %" PRId64 " is %g, but must be finite and not negative",
+            index + 1, sp);
     }
     return GAMNUM_OK;
 }
 
 static gamnum_status check_penalty(gamnum_context *context, int64_t p,
                                    const gamnum_penalty *penalty, int64_t index) {
-    char name[48];
-    gn_format(name, sizeof name, "penalty %" PRId64, index + 1);
+    const penalty_name label = name_of(index);
+    const char *name = label.text;
     int64_t size = penalty->s.rows;
     if (penalty->first < 0 || penalty->first > p || size > p - penalty->first) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                       "pirls: %s has %" PRId64 " rows at offset %" PRId64 ", but X has %" PRId64
-                       " columns",
-                       name, size, penalty->first, p);
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name, 0,
+                          "pirls: %s has %" PRId64 " rows at offset %" PRId64 ", but X has %" PRId64
+                          " columns",
+                          name, size, penalty->first, p);
     }
     GN_CHECK(gn_check_input(context, "pirls", name, penalty->s, size, size, GN_LOWER));
     return gn_check_sp(context, penalty->sp, index);

@@ -42,15 +42,16 @@ gamnum_status gn_find_home(gamnum_context *context, const char *name, gamnum_vie
     }
     if (device < 0 ||
         gn_gpu_locate(gn_at(view, view.rows - 1, view.cols - 1, view.count - 1)) != device) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "%s %s device memory", name,
-                       device < 0 ? "is not in" : "reaches beyond its");
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name, 0, "%s %s device memory", name,
+                          device < 0 ? "is not in" : "reaches beyond its");
     }
     if (gn_gpu_retired(device)) {
         return gn_fail(context, GAMNUM_DATA_LOST, "%s is lost: %s", name, gn_gpu_retired(device));
     }
     if (*home >= 0 && *home != device) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                       "%s is on device %d, and another operand on device %d", name, device, *home);
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name, 0,
+                          "%s is on device %d, and another operand on device %d", name, device,
+                          *home);
     }
     *home = device;
     return GAMNUM_OK;
@@ -142,7 +143,7 @@ gamnum_status gamnum_device_free(gamnum_context *context, void *data) {
 static gamnum_status check_copy(gamnum_context *context, gamnum_view from, gamnum_view to) {
     const char *defect = gn_view_defect(from, false);
     if (defect) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "copy: from %s", defect);
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "from", 0, "copy: from %s", defect);
     }
     defect = gn_view_defect(to, true);
     if (!defect && (from.type != to.type || from.rows != to.rows || from.cols != to.cols ||
@@ -152,7 +153,8 @@ static gamnum_status check_copy(gamnum_context *context, gamnum_view from, gamnu
     if (!defect && gn_elements(to) > 0 && gn_overlap(from, to)) {
         defect = "overlaps from";
     }
-    return defect ? gn_fail(context, GAMNUM_INVALID_ARGUMENT, "copy: to %s", defect) : GAMNUM_OK;
+    return defect ? gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "to", 0, "copy: to %s", defect)
+                  : GAMNUM_OK;
 }
 
 gamnum_status gamnum_copy(gamnum_context *context, gamnum_view from, gamnum_view to) {

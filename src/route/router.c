@@ -132,7 +132,7 @@ gamnum_status gn_route(gamnum_context *context, gn_job *job) {
         return GAMNUM_INVALID_ARGUMENT;
     }
     double start = gn_seconds();
-    context->message[0] = '\0';
+    gn_clear_error(context);
     gamnum_status status = gn_validate(context, job);
     journey trip = {.job = job, .home = -1};
     for (int role = 0; role < GN_MAX_OPERANDS && status == GAMNUM_OK; role++) {

@@ -4,7 +4,8 @@
 
 static gamnum_status refuse(gamnum_context *context, const gn_job *job, const char *operand,
                             const char *defect) {
-    return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "%s: %s %s", job->op->name, operand, defect);
+    return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, operand, 0, "%s: %s %s", job->op->name,
+                      operand, defect);
 }
 
 int64_t gn_extent_length(const gn_job *job, gn_extent extent) {
@@ -61,14 +62,14 @@ static gamnum_status check_operand(gamnum_context *context, const gn_job *job, g
     int64_t cols = gn_extent_length(job, rule->cols);
     int64_t count = rule->flags & GN_WHOLE ? 1 : job->count;
     if (view->rows != rows || view->cols != cols) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                       "%s: %s is %" PRId64 " x %" PRId64 " but must be %" PRId64 " x %" PRId64,
-                       job->op->name, rule->name, view->rows, view->cols, rows, cols);
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, rule->name, 0,
+                          "%s: %s is %" PRId64 " x %" PRId64 " but must be %" PRId64 " x %" PRId64,
+                          job->op->name, rule->name, view->rows, view->cols, rows, cols);
     }
     if (view->count != count) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                       "%s: %s has %" PRId64 " items but must have %" PRId64, job->op->name,
-                       rule->name, view->count, count);
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, rule->name, 0,
+                          "%s: %s has %" PRId64 " items but must have %" PRId64, job->op->name,
+                          rule->name, view->count, count);
     }
     *view = gn_elements(*view) > 0 ? gn_normalized(*view) : gamnum_none();
     return GAMNUM_OK;
@@ -84,9 +85,9 @@ static gamnum_status check_overlaps(gamnum_context *context, const gn_job *job) 
             bool partner = other == gn_job_partner(job, output);
             if (other != output && gn_overlap(job->operand[output], job->operand[other]) &&
                 !(partner && gn_job_in_place(job, output))) {
-                return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "%s: %s overlaps %s%s",
-                               job->op->name, rules[output].name, rules[other].name,
-                               partner ? " without being the same view" : "");
+                return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, rules[output].name, 0,
+                                  "%s: %s overlaps %s%s", job->op->name, rules[output].name,
+                                  rules[other].name, partner ? " without being the same view" : "");
             }
         }
     }

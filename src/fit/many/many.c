@@ -34,7 +34,8 @@ typedef struct campaign {
     int64_t pinned_count;
     bool tried_to_pin;
     gamnum_status first_failure;
-    char message[GN_MESSAGE_SIZE];
+    char message[GN_MESSAGE_SIZE], failed_operand[GN_NAME_SIZE];
+    int64_t failed_row;
 } campaign;
 
 static bool is_shared(gamnum_view view) { return !gn_present(view) || view.cols == 1; }
@@ -210,7 +211,10 @@ static gamnum_status run_careful_path(campaign *work, int64_t response) {
     gn_fits_take_fit(work->fits, response, fit);
     work->fits->status[response] = status;
     if (status != GAMNUM_OK && work->first_failure == GAMNUM_OK) {
+        const gamnum_error *error = gamnum_last_error(work->design->context);
         work->first_failure = status;
+        work->failed_row = error->row;
+        gn_format(work->failed_operand, sizeof work->failed_operand, "%s", error->operand);
         gn_format(work->message, sizeof work->message, "response %" PRId64 " of %" PRId64 ": %s",
                   response + 1, work->count, work->design->context->message);
     }
@@ -294,7 +298,8 @@ gamnum_status gamnum_pirls_many(gamnum_design *design, const gamnum_model *model
     gamnum_status status = run_campaign(&work, model);
     if (status == GAMNUM_OK) {
         *fits = work.fits;
-        status = gn_fail(design->context, work.first_failure, "%s", work.message);
+        status = gn_fail_at(design->context, work.first_failure, work.failed_operand,
+                            work.failed_row, "%s", work.message);
     } else {
         gamnum_fits_free(work.fits);
     }

@@ -52,7 +52,7 @@ typedef struct gn_fitter {
 } gn_fitter;
 
 static inline bool gn_has_constant_weights(const gn_fitter *fitter) {
-    return fitter->model->family == GAMNUM_FAMILY_GAUSSIAN && fitter->response.canonical;
+    return gn_is_linear(fitter->model->family, fitter->model->link);
 }
 
 enum { GN_WITH_GRAM = 1, GN_WITH_ETA = 2 };

@@ -115,8 +115,8 @@ static void write_warning(const gamnum_fit *fit, gamnum_family family, bool at_e
     if (fit->saturated > 0) {
         gn_append(
             text, WARNING_SIZE, "fitted %s in %" PRId64 " row%s: %s\n",
-            family == GAMNUM_FAMILY_BINOMIAL ? "probabilities are numerically 0 or 1"
-                                             : "means are numerically 0",
+            gn_family_of(family).range == GN_PROPORTION ? "probabilities are numerically 0 or 1"
+                                                        : "means are numerically 0",
             fit->saturated, fit->saturated > 1 ? "s" : "",
             at_edge
                 ? "the fit is on the edge of the link's range, where standard errors do not hold"

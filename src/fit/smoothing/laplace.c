@@ -42,7 +42,7 @@ gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, const doub
         }
     }
 
-    double totals[] = {gn_saturated_constant(fitter->model), 0};
+    double totals[] = {gn_total_saturated(fitter->model), 0};
     if (gn_leads(design)) {
         GN_CHECK(gn_prior_open(&laplace->prior, design->context, penalties, data));
         totals[1] = (double)(p - laplace->prior.rank);
@@ -50,7 +50,8 @@ gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, const doub
     GN_CHECK(gn_shards_sum(design, totals, 2));
     laplace->constant = totals[0];
     laplace->unpenalized = totals[1];
-    if (gn_has_free_scale(fitter->model->family) && fitter->response.rows <= laplace->unpenalized) {
+    if (gn_family_of(fitter->model->family).has_scale &&
+        fitter->response.rows <= laplace->unpenalized) {
         return gn_fail(design->context, GAMNUM_INVALID_ARGUMENT,
                        "reml: %.0f rows cannot estimate the scale beside %.0f unpenalized "
                        "coefficients",
@@ -173,7 +174,7 @@ static void slope_rows(void *shared, int64_t task, int worker) {
             gn_unit unit = gn_unit_at(rows, y, eta);
             held += unit.saturated ? leverage * fabs(unit.newton) : 0;
             sweep->leverages[i] =
-                unit.saturated ? 0 : leverage * gn_weight_slope(rows, y, eta, unit);
+                unit.saturated ? 0 : leverage * gn_weight_derivatives_at(rows, y, eta, unit).first;
         }
     }
     sweep->separated[worker] |= held > 1e-4;
@@ -222,9 +223,9 @@ static gamnum_status profile_scale(gn_laplace *laplace, double deviance) {
     double terms[GN_SCALE_TERMS] = {0};
     *profile = (gn_scale_profile){1, 0, INFINITY};
     double next = (fitter->response.rows - laplace->unpenalized) / deviance;
-    for (int round = 0; gn_has_free_scale(fitter->model->family) && round < 50; round++) {
+    for (int round = 0; gn_family_of(fitter->model->family).has_scale && round < 50; round++) {
         profile->precision = next;
-        gn_saturated_by_scale(fitter->model, next, terms);
+        gn_total_saturated_by_scale(fitter->model, next, terms);
         GN_CHECK(gn_shards_sum(fitter->design, terms, GN_SCALE_TERMS));
         profile->curvature = deviance * next / 2 - terms[GN_SCALE_CURVATURE];
         double slope = deviance * next / 2 - terms[GN_SCALE_SLOPE] + half_rank;
@@ -285,7 +286,7 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
     /* The floor keeps the score of a perfect fit finite and smooth. It must not change with sp,
      * since the gradient knows nothing of it. */
     gn_convergence convergence = gn_convergence_here(fitter, INFINITY);
-    if (gn_has_free_scale(fitter->model->family) && laplace->floor == 0) {
+    if (gn_family_of(fitter->model->family).has_scale && laplace->floor == 0) {
         double rounding = fmin(fitter->here->totals[GN_SUM_ROUNDING], DBL_MAX);
         laplace->floor = fmax(1e6 * DBL_EPSILON * DBL_EPSILON * rounding,
                               convergence.objective > 0 ? DBL_TRUE_MIN : 1e-280);

@@ -25,8 +25,8 @@ static gamnum_status check_vector(gamnum_design *design, const char *name, gamnu
                     view.count != 1)) {
         defect = "must be one column of doubles, with a row for each column of x";
     }
-    return defect ? gn_fail(design->context, GAMNUM_INVALID_ARGUMENT, "newton_step: %s %s", name,
-                            defect)
+    return defect ? gn_fail_at(design->context, GAMNUM_INVALID_ARGUMENT, name, 0,
+                               "newton_step: %s %s", name, defect)
                   : GAMNUM_OK;
 }
 
@@ -72,8 +72,8 @@ static gamnum_status take_step(newton_call *call) {
     gamnum_context *context = design->context;
     int64_t p = design->x.cols;
     if (!(call->max_ridge >= 0) || isinf(call->max_ridge)) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
-                       "newton_step: max_ridge must be finite and not negative");
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "max_ridge", 0,
+                          "newton_step: max_ridge must be finite and not negative");
     }
     GN_CHECK(check_vector(design, "gradient", call->gradient, false));
     GN_CHECK(check_vector(design, "step", call->step, true));

@@ -1,6 +1,6 @@
 #include "src/fit/solver/normal.h"
 
-#include "base/family/response.h"
+#include "base/family/convergence.h"
 #include "gpu/backend.h"
 #include "src/route/devices.h"
 #include "src/route/router.h"
