@@ -23,7 +23,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 EXTRA_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE README.md bootstrap src/gamnum.symbols
+EXTRA_DIST = LICENSE README.md bootstrap include/functions.txt
 CLEANFILES =
 
 include base/local.mk
