@@ -22,6 +22,9 @@ static inline bool gn_present(gamnum_view view) { return view.data != NULL; }
 static inline bool gn_on_device(gamnum_view view) {
     return gn_present(view) && view.memory == GAMNUM_DEVICE;
 }
+static inline bool gn_on_host(gamnum_view view) {
+    return gn_present(view) && view.memory != GAMNUM_DEVICE;
+}
 static inline int64_t gn_elements(gamnum_view view) { return view.rows * view.cols * view.count; }
 static inline int64_t gn_bytes(gamnum_view view) {
     return gn_elements(view) * gn_type_size(view.type);

@@ -52,8 +52,8 @@ libcore_la_SOURCES += gpu/staging/views.c gpu/staging/views.h
 libcore_la_SOURCES += gpu/staging/views_arguments.h
 
 # Each NAME.cu becomes a fat binary that gpu/runtime/modules.c embeds as the module NAME.
-GPU_SOURCES = $(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/gpu/*/*.cu)))
-EXTRA_DIST += $(GPU_SOURCES) $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/gpu/*/*.cuh))
+CUDA_FILES = $(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/gpu/*/*.cu)))
+EXTRA_DIST += $(CUDA_FILES) $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/gpu/*/*.cuh))
 
 noinst_LTLIBRARIES += libmodules.la
 libmodules_la_SOURCES = gpu/runtime/modules.c gpu/runtime/modules.h
@@ -62,7 +62,7 @@ libmodules_la_CPPFLAGS = $(AM_CPPFLAGS)
 libcore_la_LIBADD += libmodules.la
 
 if HAVE_NVCC
-FATBINS = $(GPU_SOURCES:.cu=.fatbin)
+FATBINS = $(CUDA_FILES:.cu=.fatbin)
 CLEANFILES += $(FATBINS) $(FATBINS:=.d)
 libmodules_la_CPPFLAGS += \
     '-DGN_MODULES=$(foreach path,$(FATBINS),MODULE($(basename $(notdir $(path))), "$(path)"))'

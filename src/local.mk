@@ -8,30 +8,38 @@ libcore_la_SOURCES += src/context/log.c src/context/log.h
 libcore_la_SOURCES += src/context/options.c src/context/options.h
 libcore_la_SOURCES += src/context/saved_calibration.c src/context/saved_calibration.h
 
+libcore_la_SOURCES += src/design/checks.c
 libcore_la_SOURCES += src/design/design.c src/design/design.h
+libcore_la_SOURCES += src/design/products.c
 libcore_la_SOURCES += src/design/shards.c
 
 libcore_la_SOURCES += src/fit/model.c src/fit/model.h
+libcore_la_SOURCES += src/fit/pass.c src/fit/pass.h
 libcore_la_SOURCES += src/fit/penalty.c src/fit/penalty.h
 
 libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h
 libcore_la_SOURCES += src/fit/many/many.c
 
-libcore_la_SOURCES += src/fit/pirls/descent.c
-libcore_la_SOURCES += src/fit/pirls/fitter.h
-libcore_la_SOURCES += src/fit/pirls/pirls.c
-libcore_la_SOURCES += src/fit/pirls/result.c
-libcore_la_SOURCES += src/fit/pirls/step.c
+libcore_la_SOURCES += src/fit/pirls/descent.c src/fit/pirls/descent.h
+libcore_la_SOURCES += src/fit/pirls/fitter.c src/fit/pirls/fitter.h
+libcore_la_SOURCES += src/fit/pirls/pirls.c src/fit/pirls/pirls.h
+libcore_la_SOURCES += src/fit/pirls/result.c src/fit/pirls/result.h
 
 libcore_la_SOURCES += src/fit/smoothing/laplace.c src/fit/smoothing/laplace.h
 libcore_la_SOURCES += src/fit/smoothing/likelihood.c src/fit/smoothing/likelihood.h
 libcore_la_SOURCES += src/fit/smoothing/penalty_logdet.c src/fit/smoothing/penalty_logdet.h
 libcore_la_SOURCES += src/fit/smoothing/reml.c
+libcore_la_SOURCES += src/fit/smoothing/report.c src/fit/smoothing/report.h
 libcore_la_SOURCES += src/fit/smoothing/search.c src/fit/smoothing/search.h
 
 libcore_la_SOURCES += src/fit/solver/augmented_qr.c src/fit/solver/augmented_qr.h
+libcore_la_SOURCES += src/fit/solver/method.c src/fit/solver/method.h
 libcore_la_SOURCES += src/fit/solver/newton_step.c
 libcore_la_SOURCES += src/fit/solver/normal.c src/fit/solver/normal.h
+libcore_la_SOURCES += src/fit/solver/normal_method.c
+libcore_la_SOURCES += src/fit/solver/qr_method.c
+libcore_la_SOURCES += src/fit/solver/results.h
+libcore_la_SOURCES += src/fit/solver/solver.c src/fit/solver/solver.h
 
 libcore_la_SOURCES += src/route/device_split.c src/route/device_split.h
 libcore_la_SOURCES += src/route/devices.c src/route/devices.h

@@ -28,8 +28,8 @@ struct gamnum_design {
     gamnum_view x;
     gn_cache cache;
     gn_shard shard;
-    bool x_is_finite;      /* known to be */
-    gamnum_view beside[2]; /* p x p matrices on the device that holds X, kept between calls */
+    bool x_is_finite;               /* known to be */
+    gamnum_view device_matrices[2]; /* p x p, on the device that holds X; kept between calls */
 };
 
 /* A job on X, whose other operands are absent. */
@@ -37,6 +37,13 @@ gn_job gn_design_job(gamnum_design *design, const gn_op *op);
 
 /* A whole job of design_multiply or design_variances. */
 gn_job gn_by_row_job(gamnum_design *design, const gn_op *op, gamnum_view b, gamnum_view result);
+
+/* The squared norms of the rows of X root, a few of its columns at a time. Nothing cancels here as
+ * it can in diag(X root root' X'). */
+gamnum_status gn_root_variances(gamnum_design *design, gamnum_view root, double *variances);
+
+/* Why a view is not one matrix of doubles, as words that follow its name; or NULL. */
+const char *gn_matrix_defect(gamnum_view view);
 
 /* Scans X, once, and names the first element that is not finite. */
 gamnum_status gn_check_x(gamnum_design *design, const char *call);
@@ -61,17 +68,22 @@ gamnum_status gn_no_memory(gamnum_context *context);
 /* Zeroed doubles for free(), or NULL. */
 double *gn_zeros(int64_t length);
 
-void gn_release_beside(gamnum_design *design);
+void gn_free_device_matrices(gamnum_design *design);
 
 /* These are collective, and do nothing if the design is not sharded. A shard that fails alone just
  * returns to its public call, which always ends with gn_shards_finish; the others hear of it in
  * their next collective call, and return the same status. */
 gamnum_status gn_shards_sum(gamnum_design *design, double *values, int64_t length);
-gamnum_status gn_shards_take_from(gamnum_design *design, int index, double *values, int64_t length);
+gamnum_status gn_shards_broadcast(gamnum_design *design, int index, double *values, int64_t length);
 gamnum_status gn_shards_sum_view(gamnum_design *design, gamnum_view view);
 gamnum_status gn_shards_finish(gamnum_design *design, gamnum_status status);
 
-/* Shard 0 alone does the p x p work, so that all take the same decisions on any hardware. */
+/* Sends the leading shard's copy of a struct whose fields are all doubles. */
+#define GN_BROADCAST_STRUCT(design, value)                                                         \
+    gn_shards_broadcast(design, 0, (double *)&(value), sizeof(value) / (sizeof(double)))
+
+/* Shard 0, the leader, alone does the p x p work, so that all take the same decisions on any
+ * hardware. */
 static inline bool gn_leads(const gamnum_design *design) { return design->shard.index == 0; }
 
 #endif

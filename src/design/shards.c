@@ -29,30 +29,30 @@ static gamnum_status call_sum(gamnum_design *design, double *values, int64_t len
 }
 
 enum { WORST = GAMNUM_CALLBACK_FAILED, STATUSES = GAMNUM_CANCELLED - WORST + 1 };
-enum { SHARDS = STATUSES, INDICES, LENGTHS, SQUARED_LENGTHS, ROLL_SIZE };
+enum { SHARDS = STATUSES, INDICES, LENGTHS, SQUARED_LENGTHS, CHECK_IN_SIZE };
 
 /* A sum of fixed length that comes before every other. It spreads failures, and makes sure that the
  * shards agree on the length of the next sum. */
-static gamnum_status call_roll(gamnum_design *design, gamnum_status own, int64_t length) {
+static gamnum_status check_in(gamnum_design *design, gamnum_status own, int64_t length) {
     /* Small enough for its square to add up exactly. */
     double digest = (double)(length % 8191);
-    double roll[ROLL_SIZE] = {[SHARDS] = 1,
-                              [INDICES] = design->shard.index,
-                              [LENGTHS] = digest,
-                              [SQUARED_LENGTHS] = digest * digest};
-    roll[own - WORST] = 1;
-    GN_CHECK(call_sum(design, roll, ROLL_SIZE));
+    double counts[CHECK_IN_SIZE] = {[SHARDS] = 1,
+                                    [INDICES] = design->shard.index,
+                                    [LENGTHS] = digest,
+                                    [SQUARED_LENGTHS] = digest * digest};
+    counts[own - WORST] = 1;
+    GN_CHECK(call_sum(design, counts, CHECK_IN_SIZE));
     design->shard.failure_known = true;
     for (gamnum_status status = (gamnum_status)WORST; status <= GAMNUM_CANCELLED; status++) {
-        if (status != GAMNUM_OK && roll[status - WORST] > 0) {
+        if (status != GAMNUM_OK && counts[status - WORST] > 0) {
             return status == own ? own
                                  : gn_fail(design->context, status, "another shard stopped: %s",
                                            gamnum_status_name(status));
         }
     }
-    double count = roll[SHARDS];
-    if (count != design->shard.count || 2 * roll[INDICES] != count * (count - 1) ||
-        count * roll[SQUARED_LENGTHS] != roll[LENGTHS] * roll[LENGTHS]) {
+    double count = counts[SHARDS];
+    if (count != design->shard.count || 2 * counts[INDICES] != count * (count - 1) ||
+        count * counts[SQUARED_LENGTHS] != counts[LENGTHS] * counts[LENGTHS]) {
         return gn_fail(
             design->context, GAMNUM_INVALID_ARGUMENT,
             "the shards disagree on their number, their indices or the call's arguments");
@@ -65,11 +65,11 @@ gamnum_status gn_shards_sum(gamnum_design *design, double *values, int64_t lengt
     if (!design->shard.sum) {
         return GAMNUM_OK;
     }
-    GN_CHECK(call_roll(design, GAMNUM_OK, length));
+    GN_CHECK(check_in(design, GAMNUM_OK, length));
     return call_sum(design, values, length);
 }
 
-gamnum_status gn_shards_take_from(gamnum_design *design, int index, double *values,
+gamnum_status gn_shards_broadcast(gamnum_design *design, int index, double *values,
                                   int64_t length) {
     if (design->shard.index != index) {
         memset(values, 0, (size_t)length * sizeof *values);
@@ -98,7 +98,7 @@ gamnum_status gn_shards_sum_view(gamnum_design *design, gamnum_view view) {
 
 gamnum_status gn_shards_finish(gamnum_design *design, gamnum_status status) {
     if (design->shard.sum && !design->shard.failure_known) {
-        status = call_roll(design, status, 0);
+        status = check_in(design, status, 0);
     }
     design->shard.failure_known = false;
     return status;

@@ -1,6 +1,6 @@
 #include "src/fit/penalty.h"
 
-#include "cpu/blas/lapack.h"
+#include "base/workspace.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -110,14 +110,10 @@ static int factor_block(root_work *work) {
 
 static int take_root(gamnum_view s, gamnum_view *root) {
     int64_t size = s.rows;
-    double *memory = gn_zeros(size * (size + 1));
-    root_work work = {.s = s, .order = calloc((size_t)size, sizeof(int))};
-    int info = GAMNUM_OUT_OF_MEMORY;
-    if (memory && work.order) {
-        work.factor = gamnum_matrix(memory, size, size);
-        work.norms = memory + size * size;
-        info = factor_block(&work);
-    }
+    root_work work = {.s = s};
+    void *memory = GN_WORKSPACE(GN_MATRIX(work.factor, size, size), GN_ARRAY(work.norms, size),
+                                GN_ARRAY(work.order, size));
+    int info = memory ? factor_block(&work) : GAMNUM_OUT_OF_MEMORY;
     if (info == 0) {
         *root = gamnum_matrix(gn_zeros(size * work.rank), size, work.rank);
         info = gn_present(*root) ? 0 : GAMNUM_OUT_OF_MEMORY;
@@ -125,11 +121,10 @@ static int take_root(gamnum_view s, gamnum_view *root) {
     for (int64_t k = 0; info == 0 && k < work.rank; k++) {
         for (int64_t i = k; i < size; i++) {
             int row = work.order[i];
-            *(double *)gn_at(*root, row, k, 0) = work.norms[row] * memory[i + k * size];
+            *(double *)gn_at(*root, row, k, 0) = work.norms[row] * gn_element(work.factor, i, k);
         }
     }
     free(memory);
-    free(work.order);
     return info;
 }
 
@@ -240,6 +235,18 @@ void gn_penalties_add_to(const gn_penalties *penalties, double *total) {
         int64_t size = block->root.rows;
         gn_syrk(penalties->sp[block->penalty], block->root, GN_AS_IS, 1,
                 gn_block(whole, block->first, block->first, size, size));
+    }
+}
+
+void gn_times_penalty_root(const gn_penalties *penalties, gamnum_view matrix, gn_transpose op,
+                           gamnum_view product) {
+    for (int64_t b = 0; b < penalties->block_count; b++) {
+        const gn_penalty_block *block = &penalties->blocks[b];
+        int64_t size = block->root.rows;
+        gamnum_view part = op == GN_AS_IS ? gn_block(matrix, 0, block->first, matrix.rows, size)
+                                          : gn_block(matrix, block->first, 0, size, matrix.cols);
+        gn_gemm(sqrt(penalties->sp[block->penalty]), part, op, block->root, GN_AS_IS, 0,
+                gn_block(product, 0, block->first_row, product.rows, block->root.cols));
     }
 }
 

@@ -1,8 +1,12 @@
 /* Penalties as roots: S = E'E. A large multiple of S magnifies the rounding in its null space until
- * that competes with the data; the same multiple of E'E does not. */
+ * that competes with the data; the same multiple of E'E does not.
+ *
+ * Each penalty is cut into its diagonal blocks, and each block's root comes from a pivoted Cholesky
+ * factorization (Higham 2002, section 10.3). */
 #ifndef GN_FIT_PENALTY_H
 #define GN_FIT_PENALTY_H
 
+#include "cpu/blas/lapack.h"
 #include "src/design/design.h"
 
 /* A diagonal block of one penalty. */
@@ -28,6 +32,10 @@ void gn_penalties_close(gn_penalties *penalties);
 
 /* Adds S to the lower triangle of a packed p x p matrix. */
 void gn_penalties_add_to(const gn_penalties *penalties, double *total);
+
+/* product = op(matrix) E' */
+void gn_times_penalty_root(const gn_penalties *penalties, gamnum_view matrix, gn_transpose op,
+                           gamnum_view product);
 
 typedef struct gn_penalty_value {
     double value, noise; /* beta' S beta, and a bound on its rounding */

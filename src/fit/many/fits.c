@@ -1,29 +1,39 @@
 #include "src/fit/many/fits.h"
 
 #include "base/family/fast_fit.h"
-#include "base/view.h"
+#include "base/workspace.h"
 
 #include <stdlib.h>
 
-void gamnum_fits_free(gamnum_fits *fits) { free(fits); }
+typedef struct owned_fits {
+    gamnum_fits fits;
+    void *arrays;
+} owned_fits;
+
+void gamnum_fits_free(gamnum_fits *fits) {
+    if (fits) {
+        free(((owned_fits *)fits)->arrays);
+        free(fits);
+    }
+}
 
 gamnum_fits *gn_fits_allocate(int64_t p, int64_t count) {
-    /* No element is over 8 bytes, and the struct fits in the room of two more responses. */
-    gamnum_fits *fits = gn_allocate(count + 2, (2 * p + 9) * 8);
-    if (!fits) {
+    owned_fits *owner = malloc(sizeof *owner);
+    if (!owner) {
         return NULL;
     }
-    *fits = (gamnum_fits){.p = p, .count = count, .beta = (double *)(fits + 1)};
-    fits->se = fits->beta + p * count;
-    fits->deviance = fits->se + p * count;
-    fits->penalized_deviance = fits->deviance + count;
-    fits->edf = fits->penalized_deviance + count;
-    fits->logdet = fits->edf + count;
-    fits->scale = fits->logdet + count;
-    fits->iterations = (int64_t *)(fits->scale + count);
-    fits->rank = fits->iterations + count;
-    fits->saturated = fits->rank + count;
-    fits->status = (gamnum_status *)(fits->saturated + count);
+    gamnum_fits *fits = &owner->fits;
+    *fits = (gamnum_fits){.p = p, .count = count};
+    owner->arrays = GN_WORKSPACE(
+        GN_ARRAY_2D(fits->beta, p, count), GN_ARRAY_2D(fits->se, p, count),
+        GN_ARRAY(fits->deviance, count), GN_ARRAY(fits->penalized_deviance, count),
+        GN_ARRAY(fits->edf, count), GN_ARRAY(fits->logdet, count), GN_ARRAY(fits->scale, count),
+        GN_ARRAY(fits->iterations, count), GN_ARRAY(fits->rank, count),
+        GN_ARRAY(fits->saturated, count), GN_ARRAY(fits->status, count));
+    if (!owner->arrays) {
+        free(owner);
+        return NULL;
+    }
     return fits;
 }
 

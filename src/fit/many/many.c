@@ -2,8 +2,9 @@
  */
 #include "base/elements.h"
 #include "base/family/fast_fit.h"
+#include "base/workspace.h"
 #include "src/fit/many/fits.h"
-#include "src/fit/pirls/fitter.h"
+#include "src/fit/pirls/pirls.h"
 #include "src/route/devices.h"
 #include "src/route/router.h"
 
@@ -22,7 +23,7 @@ static const double chunk_flops_per_thread = 1e10;
  * the fast path need not know of it. This much is still far from overflow and underflow. */
 static const double pin = 0x1p500;
 
-typedef struct campaign {
+typedef struct many_call {
     gamnum_design *design;
     gamnum_model model;
     gn_penalties penalties;
@@ -36,11 +37,12 @@ typedef struct campaign {
     gamnum_status first_failure;
     char message[GN_MESSAGE_SIZE], failed_operand[GN_NAME_SIZE];
     int64_t failed_row;
-} campaign;
+    void *memory;
+} many_call;
 
 static bool is_shared(gamnum_view view) { return !gn_present(view) || view.cols == 1; }
 
-static gamnum_status check_columns(const campaign *work, const char *name, gamnum_view view,
+static gamnum_status check_columns(const many_call *work, const char *name, gamnum_view view,
                                    int64_t rows, bool may_share) {
     gamnum_context *context = work->design->context;
     if (!gn_present(view)) {
@@ -51,7 +53,7 @@ static gamnum_status check_columns(const campaign *work, const char *name, gamnu
                : gn_check_shape(context, "pirls_many", name, view, rows, work->count);
 }
 
-static gamnum_status check_call(campaign *work, const gamnum_model *given) {
+static gamnum_status check_call(many_call *work, const gamnum_model *given) {
     gamnum_design *design = work->design;
     gamnum_context *context = design->context;
     gamnum_model *model = &work->model;
@@ -72,7 +74,7 @@ static gamnum_status check_call(campaign *work, const gamnum_model *given) {
     return gn_check_x(design, "pirls_many");
 }
 
-static gamnum_status take_sp(campaign *work, int64_t response) {
+static gamnum_status take_sp(many_call *work, int64_t response) {
     gamnum_view each_sp = work->model.each_sp;
     for (int64_t index = 0; gn_present(each_sp) && index < each_sp.rows; index++) {
         work->penalties.sp[index] = gn_element(each_sp, index, response);
@@ -81,7 +83,7 @@ static gamnum_status take_sp(campaign *work, int64_t response) {
     return GAMNUM_OK;
 }
 
-static gamnum_view total_penalties(campaign *work, int64_t first, int64_t length) {
+static gamnum_view total_penalties(many_call *work, int64_t first, int64_t length) {
     int64_t p = work->p;
     gamnum_view totals =
         gamnum_batch(GAMNUM_F64, work->totals, p, p, gn_present(work->model.each_sp) ? length : 1);
@@ -108,8 +110,8 @@ static gamnum_view as_items(gamnum_view view, int64_t first, int64_t length) {
     return items;
 }
 
-static void give(gn_job *job, int own, int shared, gamnum_view view, gn_cache *cache,
-                 int64_t first) {
+static void set_own_or_shared(gn_job *job, int own, int shared, gamnum_view view, gn_cache *cache,
+                              int64_t first) {
     if (is_shared(view)) {
         job->operand[shared] = view;
         job->cache[shared] = gn_present(view) ? cache : NULL;
@@ -118,7 +120,7 @@ static void give(gn_job *job, int own, int shared, gamnum_view view, gn_cache *c
     }
 }
 
-static gamnum_status run_fast_path(campaign *work, int64_t first, int64_t length) {
+static gamnum_status run_fast_path(many_call *work, int64_t first, int64_t length) {
     const gamnum_model *model = &work->model;
     gamnum_context *context = work->design->context;
     gamnum_fits *fits = work->fits;
@@ -128,8 +130,9 @@ static gamnum_status run_fast_path(campaign *work, int64_t first, int64_t length
     gn_job job = gn_design_job(work->design, &gn_op_pirls_many);
     job.parameters = &parameters;
     job.operand[GN_MANY_Y] = as_items(model->y, first, length);
-    give(&job, GN_MANY_W, GN_MANY_SHARED_W, model->weights, &work->shared_w, first);
-    give(&job, GN_MANY_OFFSET, GN_MANY_SHARED_OFFSET, model->offset, &work->shared_offset, first);
+    set_own_or_shared(&job, GN_MANY_W, GN_MANY_SHARED_W, model->weights, &work->shared_w, first);
+    set_own_or_shared(&job, GN_MANY_OFFSET, GN_MANY_SHARED_OFFSET, model->offset,
+                      &work->shared_offset, first);
     job.operand[GN_MANY_THETA] = as_items(model->each_theta, first, length);
     job.operand[gn_present(model->each_sp) ? GN_MANY_PENALTY : GN_MANY_SHARED_PENALTY] =
         total_penalties(work, first, length);
@@ -143,7 +146,7 @@ static gamnum_status run_fast_path(campaign *work, int64_t first, int64_t length
     return gn_route(context, &job);
 }
 
-static void record_fast(const campaign *work, int64_t response, double *report) {
+static void record_fast(const many_call *work, int64_t response, double *report) {
     int64_t p = work->p;
     report[GN_REPORT_LOGDET] -= (double)work->pinned_count * log(pin);
     gn_fits_take_report(work->fits, response, p - work->pinned_count, report);
@@ -159,7 +162,7 @@ static gamnum_view column_for(gamnum_view view, int64_t response) {
     return is_shared(view) ? view : gn_block(view, 0, response, view.rows, 1);
 }
 
-static gamnum_status fit_one(campaign *work, int64_t response, gamnum_fit **fit) {
+static gamnum_status fit_one(many_call *work, int64_t response, gamnum_fit **fit) {
     gamnum_model own = work->model;
     own.size = sizeof own;
     own.y = column_for(own.y, response);
@@ -171,7 +174,7 @@ static gamnum_status fit_one(campaign *work, int64_t response, gamnum_fit **fit)
     gamnum_model checked;
     GN_CHECK(gn_read_model(work->design->context, &own, false, &checked));
     GN_CHECK(take_sp(work, response));
-    return gn_pirls(work->design, &checked, &work->penalties, false, fit);
+    return gn_pirls(work->design, &checked, &work->penalties, NULL, fit);
 }
 
 static bool same_dropped(const gamnum_fit *a, const gamnum_fit *b) {
@@ -180,7 +183,7 @@ static bool same_dropped(const gamnum_fit *a, const gamnum_fit *b) {
 }
 
 /* Pins what a fit dropped, if plain least squares with every penalty drops the same. */
-static gamnum_status try_to_pin(campaign *work, int64_t response, const gamnum_fit *fit) {
+static gamnum_status try_to_pin(many_call *work, int64_t response, const gamnum_fit *fit) {
     const gamnum_model *model = &work->model;
     gamnum_model plain = {.link = GAMNUM_LINK_IDENTITY,
                           .y = column_for(model->y, response),
@@ -192,7 +195,7 @@ static gamnum_status try_to_pin(campaign *work, int64_t response, const gamnum_f
     }
     work->tried_to_pin = true;
     gamnum_fit *other = NULL;
-    gamnum_status status = gn_pirls(work->design, &plain, &work->penalties, false, &other);
+    gamnum_status status = gn_pirls(work->design, &plain, &work->penalties, NULL, &other);
     if (other && same_dropped(fit, other)) {
         work->pinned_count = fit->p - fit->rank;
         for (int64_t k = 0; k < work->pinned_count; k++) {
@@ -204,7 +207,7 @@ static gamnum_status try_to_pin(campaign *work, int64_t response, const gamnum_f
 }
 
 /* What is wrong with one response is its own outcome. A fault ends the call. */
-static gamnum_status run_careful_path(campaign *work, int64_t response) {
+static gamnum_status run_careful_path(many_call *work, int64_t response) {
     gamnum_fit *fit = NULL;
     gamnum_status status = fit_one(work, response, &fit);
     GN_CHECK(status < 0 && status != GAMNUM_INVALID_ARGUMENT ? status : GAMNUM_OK);
@@ -224,7 +227,7 @@ static gamnum_status run_careful_path(campaign *work, int64_t response) {
     return status;
 }
 
-static gamnum_status report_progress(const campaign *work, int64_t finished) {
+static gamnum_status report_progress(const many_call *work, int64_t finished) {
     gamnum_progress progress = {.finished = finished, .count = work->count};
     if (work->model.progress && work->model.progress(&progress, work->model.progress_data)) {
         return gn_fail(work->design->context, GAMNUM_CANCELLED,
@@ -233,7 +236,7 @@ static gamnum_status report_progress(const campaign *work, int64_t finished) {
     return GAMNUM_OK;
 }
 
-static int64_t chunk_length(const campaign *work) {
+static int64_t chunk_length(const many_call *work) {
     const gamnum_design *design = work->design;
     if (gn_present(design->cache.copy) || gn_on_device(design->x) ||
         design->context->policy.device == GN_DEVICE_GPU) {
@@ -246,7 +249,7 @@ static int64_t chunk_length(const campaign *work) {
 }
 
 /* Moves *next on, to the end of a chunk or to where new pins make the rest worth another try. */
-static gamnum_status run_chunk(campaign *work, int64_t *next) {
+static gamnum_status run_chunk(many_call *work, int64_t *next) {
     int64_t end = gn_min(*next + chunk_length(work), work->count);
     int64_t pinned_count = work->pinned_count;
     GN_CHECK(run_fast_path(work, *next, end - *next));
@@ -264,20 +267,20 @@ static gamnum_status run_chunk(campaign *work, int64_t *next) {
     return GAMNUM_OK;
 }
 
-static gamnum_status run_campaign(campaign *work, const gamnum_model *given) {
+static gamnum_status fit_all(many_call *work, const gamnum_model *given) {
     GN_CHECK(check_call(work, given));
     int64_t square = work->p * work->p;
     bool own_penalties = gn_present(work->model.each_sp);
     int64_t room = own_penalties ? gn_ceil_div(CHUNK_PENALTY_DOUBLES, square) : MOST_IN_CHUNK;
     work->longest_chunk = gn_min(gn_min(room, MOST_IN_CHUNK), work->count);
-    int64_t totals = square * (own_penalties ? work->longest_chunk : 1);
     work->fits = gn_fits_allocate(work->p, work->count);
-    work->totals = gn_zeros(totals + work->p + work->longest_chunk * GN_REPORT_COUNT);
-    if (!work->fits || !work->totals) {
+    work->memory =
+        GN_WORKSPACE(GN_ARRAY_2D(work->totals, square, own_penalties ? work->longest_chunk : 1),
+                     GN_ARRAY(work->pinned, work->p),
+                     GN_ARRAY_2D(work->reports, GN_REPORT_COUNT, work->longest_chunk));
+    if (!work->fits || !work->memory) {
         return gn_no_memory(work->design->context);
     }
-    work->pinned = work->totals + totals;
-    work->reports = work->pinned + work->p;
     for (int64_t next = 0; next < work->count;) {
         GN_CHECK(run_chunk(work, &next));
     }
@@ -294,8 +297,8 @@ gamnum_status gamnum_pirls_many(gamnum_design *design, const gamnum_model *model
                    ? gn_fail(design->context, GAMNUM_INVALID_ARGUMENT, "pirls_many: fits is NULL")
                    : GAMNUM_INVALID_ARGUMENT;
     }
-    campaign work = {.design = design, .p = design->x.cols};
-    gamnum_status status = run_campaign(&work, model);
+    many_call work = {.design = design, .p = design->x.cols};
+    gamnum_status status = fit_all(&work, model);
     if (status == GAMNUM_OK) {
         *fits = work.fits;
         status = gn_fail_at(design->context, work.first_failure, work.failed_operand,
@@ -306,6 +309,6 @@ gamnum_status gamnum_pirls_many(gamnum_design *design, const gamnum_model *model
     gn_cache_drop(&work.shared_w);
     gn_cache_drop(&work.shared_offset);
     gn_penalties_close(&work.penalties);
-    free(work.totals);
+    free(work.memory);
     return status;
 }

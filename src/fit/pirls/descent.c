@@ -1,97 +1,101 @@
-/* The iteration: where to start, how far to go along each step, and when to stop. */
-#include "src/fit/pirls/fitter.h"
+/* Newton's method on the penalized deviance (Wood 2017, Generalized Additive Models, section 6.1):
+ *
+ *   beta += length (X'WX + S)^-1 (X' score - S beta)
+ *
+ * The length is halved until every row is in the link's range and Armijo's rule holds. A start from
+ * the data has no beta, so it is mixed out of eta as steps succeed. An optimum on the edge of the
+ * link's range is reached along the central path of a logarithmic barrier (Boyd and Vandenberghe
+ * 2004, section 11.2). */
+#include "src/fit/pirls/descent.h"
 
 #include <inttypes.h>
 
-/* An optimum on the edge of the link's range is approached along a barrier's path. The margin
- * starts at a share of the response's size, and falls by a factor at each stage. */
-static const double first_margin = 0.3;
-static const double margin_factor = 0.15;
-static const double last_margin = 1e-12;
+/* The barrier starts at a fraction of the response's size, and falls by a factor at each stage. */
+static const double first_barrier = 0.3;
+static const double barrier_factor = 0.15;
+static const double last_barrier = 1e-12;
 
 /* Ordinary fits are over by this iteration, and never pay for trying a longer step. */
-enum { FIRST_STRETCH = 8 };
+enum { FIRST_LONGER_STEP = 8 };
 
 /* A warm start that is still far off after this many iterations is given up. */
 enum { WARM_PATIENCE = 20 };
 
-typedef struct descent {
+typedef struct descent_state {
     gn_fitter *fitter;
     gn_convergence convergence;
     int64_t iterations;
     bool warm; /* the start from the data is still there to fall back on */
-} descent;
+} descent_state;
 
-typedef enum search_end { MOVED, MOVED_LITTLE, CHANGED_METHOD, STALLED } search_end;
+typedef enum line_search_end { MOVED, MOVED_LITTLE, CHANGED_METHOD, STALLED } line_search_end;
 
-static void forget_pace(descent *walk) { walk->convergence.gain = INFINITY; }
+static void forget_last_gain(descent_state *descent) { descent->convergence.gain = INFINITY; }
 
 /* From the data, if beta is absent or out of range. */
-static gamnum_status start_at(descent *walk, gamnum_view beta, double barrier) {
-    gn_fitter *fitter = walk->fitter;
+static gamnum_status start_at(descent_state *descent, gamnum_view beta, double barrier) {
+    gn_fitter *fitter = descent->fitter;
     gn_point *start = fitter->next;
-    walk->warm = gn_present(beta);
-    forget_pace(walk);
+    descent->warm = gn_present(beta);
+    forget_last_gain(descent);
     start->rows = fitter->response.start;
     start->rows.barrier = barrier;
-    start->rows.start_fraction = walk->warm ? 0 : 1;
+    start->rows.start_fraction = descent->warm ? 0 : 1;
     start->rows.fisher_fraction = start->rows.start_fraction;
     for (int64_t j = 0; j < fitter->p; j++) {
-        start->beta[j] = walk->warm ? gn_element(beta, j, 0) : 0;
-        fitter->dropped[j] = 0;
+        start->beta[j] = descent->warm ? gn_element(beta, j, 0) : 0;
     }
-    fitter->why_qr = NULL;
-    fitter->gram_has_root = fitter->penalties->rows > 0;
-    fitter->has_stack = fitter->rank_known = false;
-    GN_CHECK(gn_evaluate(fitter, start, GN_WITH_GRAM));
-    gn_move(fitter, GN_WITH_GRAM);
+    gn_solver_restart(fitter->solver);
+    GN_CHECK(gn_evaluate(fitter, start, GN_FOR_STEP));
+    gn_accept_next(fitter);
     if (isfinite(start->objective)) {
         return GAMNUM_OK;
     }
-    return walk->warm ? start_at(walk, gamnum_none(), barrier)
-                      : gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
-                                "pirls: y, the weights or X are so large or small that the first "
-                                "pass overflows");
+    return descent->warm
+               ? start_at(descent, gamnum_none(), barrier)
+               : gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
+                         "pirls: y, the weights or X are so large or small that the first "
+                         "pass overflows");
 }
 
 static gamnum_status try_length(gn_fitter *fitter, double length, bool last, unsigned extras) {
     const gn_point *here = fitter->here;
     gn_point *next = fitter->next;
     for (int64_t j = 0; j < fitter->p; j++) {
-        next->beta[j] = here->beta[j] + length * fitter->step[j];
+        next->beta[j] = here->beta[j] + length * fitter->step.change[j];
     }
     next->rows = here->rows;
     next->rows.start_fraction *= fmax(1 - length, 0);
     next->rows.fisher_fraction = next->rows.start_fraction > 0;
-    next->rows.weights = last && !fitter->selects ? GN_FISHER : here->rows.weights;
+    next->rows.weights = last && !fitter->for_reml ? GN_FISHER : here->rows.weights;
     return gn_evaluate(fitter, next, extras);
 }
 
-/* The barrier's curvature grows as the margin falls, and the rounding in the gain with it. */
-static bool margin_can_fall(const descent *walk) {
-    const gn_response *response = &walk->fitter->response;
-    const gn_row_model *rows = &walk->fitter->here->rows;
+/* The barrier's curvature grows as the barrier falls, and the rounding in the gain with it. */
+static bool barrier_can_fall(const descent_state *descent) {
+    const gn_response *response = &descent->fitter->response;
+    const gn_row_model *rows = &descent->fitter->here->rows;
     double size = fmin(response->edge_scale, rows->theta > 0 ? fmin(rows->theta, 1) : 1);
-    double next = rows->barrier * margin_factor;
-    return rows->barrier > last_margin * size &&
-           walk->convergence.floor / margin_factor < 0.01 * next * response->mean_weight;
+    double next = rows->barrier * barrier_factor;
+    return rows->barrier > last_barrier * size &&
+           descent->convergence.floor / barrier_factor < 0.01 * next * response->mean_weight;
 }
 
 /* The old stage's Hessian is kept: its step lands on the new stage's path. */
-static gamnum_status narrow_margin(descent *walk) {
-    gn_fitter *fitter = walk->fitter;
-    fitter->here->rows.barrier *= margin_factor;
-    forget_pace(walk);
-    return gn_evaluate(fitter, fitter->here, 0);
+static gamnum_status narrow_barrier(descent_state *descent) {
+    gn_fitter *fitter = descent->fitter;
+    fitter->here->rows.barrier *= barrier_factor;
+    forget_last_gain(descent);
+    return gn_evaluate(fitter, fitter->here, GN_SAME_WEIGHTS);
 }
 
-/* Where one exponential dominates the deviance, or caution has raised the curvature, a step moves
+/* Where one exponential dominates the deviance, or the weights were raised, a step moves
  * eta by only about 1. Separation looks like the first, but has too little left to gain. */
-static gamnum_status stretch(descent *walk, bool cautious) {
-    gn_fitter *fitter = walk->fitter;
-    const gn_convergence *convergence = &walk->convergence;
+static gamnum_status lengthen_step(descent_state *descent, bool raised) {
+    gn_fitter *fitter = descent->fitter;
+    const gn_convergence *convergence = &descent->convergence;
     const gn_response *response = &fitter->response;
-    if (walk->iterations < FIRST_STRETCH) {
+    if (descent->iterations < FIRST_LONGER_STEP) {
         return GAMNUM_OK;
     }
     double drop = convergence->objective - fitter->here->objective;
@@ -99,26 +103,26 @@ static gamnum_status stretch(descent *walk, bool cautious) {
     for (int doublings = 0; undershot; doublings++) {
         double size = response->known_scale > 0 ? response->rows * response->known_scale
                                                 : fitter->here->objective;
-        double worthwhile = cautious ? convergence->noise : 0.05 * size;
+        double worthwhile = raised ? convergence->noise : 0.05 * size;
         if (!(drop > worthwhile)) {
             break;
         }
         GN_CHECK(try_length(fitter, ldexp(1, doublings), false, 0));
         drop = fitter->here->objective - fitter->next->objective;
         if (drop > worthwhile) {
-            gn_move(fitter, 0);
+            gn_accept_next(fitter);
         }
     }
     return GAMNUM_OK;
 }
 
-/* Until a whole step has stayed in range, eta keeps a share of the start from the data, and the
- * deviance there is no yardstick. */
-static gamnum_status search(descent *walk, bool last, search_end *end) {
-    gn_fitter *fitter = walk->fitter;
-    const gn_convergence *convergence = &walk->convergence;
+/* Until a whole step has stayed in range, eta keeps a fraction of the start from the data, and the
+ * deviance there cannot be compared with the next. */
+static gamnum_status line_search(descent_state *descent, bool last, line_search_end *end) {
+    gn_fitter *fitter = descent->fitter;
+    const gn_convergence *convergence = &descent->convergence;
     const gn_row_model rows = fitter->here->rows;
-    unsigned extras = gn_gram_if_due(fitter) | (last ? GN_WITH_ETA : 0);
+    unsigned extras = GN_FOR_STEP | (last ? GN_WITH_ETA : 0);
     bool near_edge = false;
     *end = STALLED;
     for (int cuts = 0; cuts < (rows.start_fraction > 0 ? 40 : 1000); cuts += cuts < 8 ? 1 : 4) {
@@ -134,14 +138,15 @@ static gamnum_status search(descent *walk, bool last, search_end *end) {
         if (isfinite(fitter->next->objective) &&
             (rows.start_fraction > 0 ||
              gn_gains_enough(convergence, length, fitter->next->objective))) {
-            gn_move(fitter, extras);
+            gn_accept_next(fitter);
             *end = cuts < 8 ? MOVED : MOVED_LITTLE;
-            return cuts == 0 && rows.start_fraction == 0 ? stretch(walk, rows.fisher_fraction > 0)
-                                                         : GAMNUM_OK;
+            return cuts == 0 && rows.start_fraction == 0
+                       ? lengthen_step(descent, rows.fisher_fraction > 0)
+                       : GAMNUM_OK;
         }
         if (!in_range && fitter->response.edge_scale > 0 && rows.barrier == 0) {
             *end = CHANGED_METHOD;
-            return start_at(walk, gamnum_none(), first_margin * fitter->response.edge_scale);
+            return start_at(descent, gamnum_none(), first_barrier * fitter->response.edge_scale);
         }
         if (in_range && length * convergence->gain <= convergence->noise) {
             break;
@@ -149,7 +154,7 @@ static gamnum_status search(descent *walk, bool last, search_end *end) {
         /* Far from the optimum, the observed curvature can be a poor guide. */
         if (cuts == 4 && rows.weights == GN_NEWTON && rows.fisher_fraction < 1) {
             *end = CHANGED_METHOD;
-            return gn_take_caution(
+            return gn_raise_weights(
                 fitter, rows.fisher_fraction > 0 ? fmin(16 * rows.fisher_fraction, 1) : 1);
         }
         extras = 0;
@@ -158,17 +163,17 @@ static gamnum_status search(descent *walk, bool last, search_end *end) {
 }
 
 /* No step will move a coefficient whose column is dropped, or lost in wild weights. */
-static bool is_stranded(const gn_fitter *fitter) {
-    bool stranded = fitter->news[GN_NEWS_LOST] > 0;
+static bool has_stuck_coefficient(const gn_fitter *fitter) {
+    bool stuck = fitter->step.lost > 0;
     for (int64_t j = 0; j < fitter->p; j++) {
-        stranded |= fitter->dropped[j] != 0 && fitter->here->beta[j] != 0;
+        stuck |= fitter->step.dropped[j] != 0 && fitter->here->beta[j] != 0;
     }
-    return stranded;
+    return stuck;
 }
 
-static gamnum_status report_progress(descent *walk) {
-    gn_fitter *fitter = walk->fitter;
-    walk->iterations++;
+static gamnum_status report_progress(descent_state *descent) {
+    gn_fitter *fitter = descent->fitter;
+    descent->iterations++;
     const gamnum_model *model = fitter->model;
     gamnum_progress progress = {.iteration = ++fitter->fit->iterations,
                                 .deviance = fitter->here->totals[GN_SUM_DEVIANCE],
@@ -181,8 +186,8 @@ static gamnum_status report_progress(descent *walk) {
     return GAMNUM_OK;
 }
 
-static gamnum_status give_up(const descent *walk, const char *how) {
-    const gn_fitter *fitter = walk->fitter;
+static gamnum_status give_up(const descent_state *descent, const char *how) {
+    const gn_fitter *fitter = descent->fitter;
     gamnum_context *context = fitter->design->context;
     if (fitter->here->rows.start_fraction > 0) {
         return gn_fail(
@@ -193,67 +198,67 @@ static gamnum_status give_up(const descent *walk, const char *how) {
     return gn_fail(context, GAMNUM_NOT_CONVERGED,
                    "pirls: not converged after %" PRId64
                    " iterations: %s, though the penalized deviance may still fall by %.3g",
-                   walk->iterations, how, walk->convergence.gain);
+                   descent->iterations, how, descent->convergence.gain);
 }
 
-static gamnum_status advance(descent *walk, bool last, bool *done) {
-    gn_fitter *fitter = walk->fitter;
-    search_end end = STALLED;
-    GN_CHECK(search(walk, last, &end));
+static gamnum_status advance(descent_state *descent, bool last, bool *done) {
+    gn_fitter *fitter = descent->fitter;
+    line_search_end end = STALLED;
+    GN_CHECK(line_search(descent, last, &end));
     if (end == CHANGED_METHOD) {
-        forget_pace(walk);
+        forget_last_gain(descent);
         return GAMNUM_OK;
     }
-    GN_CHECK(end == STALLED ? GAMNUM_OK : report_progress(walk));
+    GN_CHECK(end == STALLED ? GAMNUM_OK : report_progress(descent));
     *done = last;
     if (last || end == MOVED) {
         return GAMNUM_OK;
     }
-    if (walk->warm) {
-        return start_at(walk, gamnum_none(), 0);
+    if (descent->warm) {
+        return start_at(descent, gamnum_none(), 0);
     }
     *done = end == STALLED;
-    bool unmeasurable =
-        fitter->here->rows.start_fraction == 0 && walk->convergence.gain <= walk->convergence.noise;
-    return *done && !unmeasurable ? give_up(walk, "no shorter step helps") : GAMNUM_OK;
+    bool unmeasurable = fitter->here->rows.start_fraction == 0 &&
+                        descent->convergence.gain <= descent->convergence.noise;
+    return *done && !unmeasurable ? give_up(descent, "no shorter step helps") : GAMNUM_OK;
 }
 
-static gamnum_status iterate(descent *walk, bool *done) {
-    gn_fitter *fitter = walk->fitter;
+static gamnum_status iterate(descent_state *descent, bool *done) {
+    gn_fitter *fitter = descent->fitter;
     GN_CHECK(gn_find_step(fitter));
-    walk->convergence = gn_convergence_here(fitter, walk->convergence.gain);
-    bool astray =
-        walk->iterations >= WARM_PATIENCE && walk->convergence.gain > walk->convergence.scale;
-    if (walk->warm && (astray || is_stranded(fitter))) {
-        return start_at(walk, gamnum_none(), 0);
+    descent->convergence = gn_convergence_here(fitter, descent->convergence.gain);
+    bool far_off = descent->iterations >= WARM_PATIENCE &&
+                   descent->convergence.gain > descent->convergence.scale;
+    if (descent->warm && (far_off || has_stuck_coefficient(fitter))) {
+        return start_at(descent, gamnum_none(), 0);
     }
     const gn_row_model *rows = &fitter->here->rows;
     gn_stage stage = rows->start_fraction > 0
                          ? GN_GO_ON
-                         : gn_stage_of(&walk->convergence, fitter->model->tolerance);
+                         : gn_stage_of(&descent->convergence, fitter->model->tolerance);
     bool on_path = rows->start_fraction == 0 &&
-                   walk->convergence.gain <= 0.05 * rows->barrier * fitter->response.mean_weight;
-    if ((on_path || stage != GN_GO_ON) && margin_can_fall(walk)) {
-        return narrow_margin(walk);
+                   descent->convergence.gain <= 0.05 * rows->barrier * fitter->response.mean_weight;
+    if ((on_path || stage != GN_GO_ON) && barrier_can_fall(descent)) {
+        return narrow_barrier(descent);
     }
-    if (stage == GN_SETTLED || walk->iterations >= fitter->model->max_iterations) {
+    if (stage == GN_SETTLED || descent->iterations >= fitter->model->max_iterations) {
         *done = true;
-        return stage == GN_GO_ON ? give_up(walk, "the limit was reached") : GAMNUM_OK;
+        return stage == GN_GO_ON ? give_up(descent, "the limit was reached") : GAMNUM_OK;
     }
-    return advance(walk, stage == GN_LAST_STEP, done);
+    return advance(descent, stage == GN_LAST_STEP, done);
 }
 
 gamnum_status gn_start(gn_fitter *fitter, gamnum_view beta) {
-    descent walk = {.fitter = fitter};
-    return start_at(&walk, beta, 0);
+    descent_state descent = {.fitter = fitter};
+    return start_at(&descent, beta, 0);
 }
 
 gamnum_status gn_descend(gn_fitter *fitter) {
-    descent walk = {.fitter = fitter,
-                    .convergence.gain = INFINITY,
-                    .warm = fitter->here->rows.start_fraction == 0};
+    descent_state descent = {.fitter = fitter,
+                             .convergence.gain = INFINITY,
+                             .warm = fitter->here->rows.start_fraction == 0};
     for (bool done = false; !done;) {
-        GN_CHECK(iterate(&walk, &done));
+        GN_CHECK(iterate(&descent, &done));
     }
     return GAMNUM_OK;
 }

@@ -1,5 +1,6 @@
-/* What a fit reports. It all comes from the model as stated, at Fisher's weights. */
-#include "src/fit/pirls/fitter.h"
+#include "src/fit/pirls/result.h"
+
+#include "base/workspace.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,96 +8,46 @@
 
 enum { WARNING_SIZE = 512, COLUMNS_NAMED = 12 };
 
-/* One allocation: the struct, the doubles, the dropped columns, the warning. */
+typedef struct owned_fit {
+    gamnum_fit fit;
+    char warning[WARNING_SIZE];
+    void *arrays;
+} owned_fit;
+
 gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
     int64_t n = fitter->design->x.rows;
     int64_t p = fitter->p;
     int64_t count = fitter->penalties->count;
-    int64_t hessian = fitter->selects ? (count + 1) * (count + 1) : 0;
-    size_t numbers = (size_t)n + (size_t)(p * (p + 4) + count + hessian);
-    gamnum_fit *fit = calloc(numbers + (sizeof *fit + WARNING_SIZE) / 8 + 1, 8);
-    if (fit) {
-        *fit = (gamnum_fit){.n = n,
-                            .p = p,
-                            .beta = (double *)(fit + 1),
-                            .penalty_count = count,
-                            .reml = NAN,
-                            .reml_scale = NAN};
-        fit->eta = fit->beta + p;
-        fit->se = fit->eta + n;
-        fit->coefficient_edf = fit->se + p;
-        fit->covariance = fit->coefficient_edf + p;
-        fit->sp = fit->covariance + p * p;
-        fit->reml_hessian = fitter->selects ? fit->sp + count : NULL;
-        fit->dropped = (int64_t *)(fit->sp + count + hessian);
-        fit->warning = (char *)(fit->dropped + p);
+    int64_t order = fitter->for_reml ? count + 1 : 0;
+    owned_fit *owner = calloc(1, sizeof *owner);
+    if (!owner) {
+        return NULL;
     }
+    gamnum_fit *fit = &owner->fit;
+    *fit = (gamnum_fit){.n = n,
+                        .p = p,
+                        .warning = owner->warning,
+                        .penalty_count = count,
+                        .reml = NAN,
+                        .reml_scale = NAN};
+    owner->arrays =
+        GN_WORKSPACE(GN_ARRAY(fit->beta, p), GN_ARRAY(fit->eta, n), GN_ARRAY(fit->se, p),
+                     GN_ARRAY(fit->coefficient_edf, p), GN_ARRAY_2D(fit->covariance, p, p),
+                     GN_ARRAY(fit->dropped, p), GN_ARRAY(fit->sp, count),
+                     GN_ARRAY_2D(fit->reml_hessian, order, order));
+    if (!owner->arrays) {
+        free(owner);
+        return NULL;
+    }
+    fit->reml_hessian = fitter->for_reml ? fit->reml_hessian : NULL;
     return fit;
 }
 
-void gamnum_fit_free(gamnum_fit *fit) { free(fit); }
-
-/* diag(H^-1 X'WX) = 1 - diag(H^-1 S), which leaves X'WX where it is. */
-static gamnum_status invert_normal_equations(gn_fitter *fitter, double *inflation) {
-    gamnum_fit *fit = fitter->fit;
-    int64_t p = fitter->p;
-    gamnum_status status =
-        gn_normal_invert(&fitter->normal, fit->covariance, &fit->logdet, inflation);
-    if (status != GAMNUM_OK) {
-        *inflation = INFINITY;
-        return status < 0 ? status : GAMNUM_OK;
+void gamnum_fit_free(gamnum_fit *fit) {
+    if (fit) {
+        free(((owned_fit *)fit)->arrays);
+        free(fit);
     }
-    for (int64_t j = 0; j < p; j++) {
-        fit->coefficient_edf[j] = fitter->dropped[j] == 0;
-    }
-    for (int64_t j = 0; fitter->total_penalty && j < p; j++) {
-        for (int64_t i = j; i < p; i++) {
-            double product = fit->covariance[i + j * p] * fitter->total_penalty[i + j * p];
-            fit->coefficient_edf[j] -= product;
-            fit->coefficient_edf[i] -= i > j ? product : 0;
-        }
-    }
-    return GAMNUM_OK;
-}
-
-static int64_t list_dropped(const gn_fitter *fitter) {
-    int64_t count = 0;
-    for (int64_t j = 0; j < fitter->p; j++) {
-        if (fitter->dropped[j] != 0) {
-            fitter->fit->dropped[count++] = j;
-        }
-    }
-    return count;
-}
-
-static gamnum_status take_statistics(gn_fitter *fitter) {
-    gamnum_design *design = fitter->design;
-    gamnum_fit *fit = fitter->fit;
-    unsigned extras =
-        (fitter->has_eta ? 0 : GN_WITH_ETA) | (fitter->has_gram ? 0 : gn_gram_if_due(fitter));
-    GN_CHECK(extras ? gn_evaluate(fitter, fitter->here, extras) : GAMNUM_OK);
-    fitter->has_gram |= extras & GN_WITH_GRAM;
-    if (!fitter->why_qr) {
-        double inflation = 0;
-        GN_CHECK(gn_leads(design) ? invert_normal_equations(fitter, &inflation) : GAMNUM_OK);
-        GN_CHECK(gn_shards_take_from(design, 0, &inflation, 1));
-        /* A search that ends at slopes of 1e-4 has no use for more than five digits. */
-        if (!(inflation < (fitter->selects ? GN_STEP_INFLATION : GN_RESULT_INFLATION))) {
-            fitter->why_qr =
-                "switched to QR: edf and logdet would lose digits in the normal equations";
-        }
-    }
-    if (fitter->why_qr) {
-        GN_CHECK(fitter->has_stack ? GAMNUM_OK : gn_factor_stack(fitter));
-        fitter->has_stack = false;
-        if (gn_leads(design)) {
-            GN_CHECK(gn_stack_conclude(&fitter->stack, fitter->dropped, fit->covariance,
-                                       fit->coefficient_edf, &fit->logdet));
-        }
-    }
-    GN_CHECK(gn_shards_take_from(design, 0, &fit->logdet, 1));
-    GN_CHECK(gn_shards_take_from(design, 0, fitter->dropped, fitter->p));
-    return gn_shards_take_from(design, 0, fit->coefficient_edf, fitter->p * (fitter->p + 1));
 }
 
 static void write_warning(const gamnum_fit *fit, gamnum_family family, bool at_edge) {
@@ -128,17 +79,19 @@ gamnum_status gn_conclude(gn_fitter *fitter) {
     gn_point *here = fitter->here;
     gamnum_fit *fit = fitter->fit;
     fit->saturated = (int64_t)here->totals[GN_SUM_SATURATED];
-    bool had_margin = here->rows.barrier > 0;
-    if (had_margin || here->rows.weights != GN_FISHER) {
+    bool had_barrier = here->rows.barrier > 0;
+    if (had_barrier || here->rows.weights != GN_FISHER) {
         here->rows.barrier = 0;
         here->rows.weights = GN_FISHER;
-        fitter->has_gram = fitter->has_stack = fitter->has_eta = false;
+        GN_CHECK(gn_evaluate(fitter, here, GN_FOR_STEP | GN_WITH_ETA));
     }
-    GN_CHECK(take_statistics(fitter));
+    GN_CHECK(gn_need_eta(fitter));
+    /* A search that ends at slopes of 1e-4 has no use for more than five digits. */
+    GN_CHECK(gn_solver_conclude(fitter->solver, here,
+                                fitter->for_reml ? GN_STEP_INFLATION : GN_RESULT_INFLATION, fit));
 
     memcpy(fit->beta, here->beta, (size_t)fit->p * sizeof *fit->beta);
     memcpy(fit->sp, fitter->penalties->sp, (size_t)fit->penalty_count * sizeof *fit->sp);
-    fit->rank = fit->p - list_dropped(fitter);
     fit->deviance = here->totals[GN_SUM_DEVIANCE];
     fit->penalized_deviance = here->objective;
     fit->edf = 0;
@@ -147,9 +100,11 @@ gamnum_status gn_conclude(gn_fitter *fitter) {
     }
     fit->scale = gn_scale_estimate(&fitter->response, here->totals[GN_SUM_PEARSON], fit->edf);
     for (int64_t j = 0; j < fit->p; j++) {
-        fit->se[j] =
-            fitter->dropped[j] != 0 ? 0 : sqrt(fit->scale * fit->covariance[j + j * fit->p]);
+        fit->se[j] = sqrt(fit->scale * fit->covariance[j + j * fit->p]);
     }
-    write_warning(fit, fitter->model->family, had_margin);
+    for (int64_t k = 0; k < fit->p - fit->rank; k++) {
+        fit->se[fit->dropped[k]] = 0; /* even where the scale is NaN */
+    }
+    write_warning(fit, fitter->model->family, had_barrier);
     return GAMNUM_OK;
 }

@@ -3,7 +3,11 @@
  *   Dp / (2 scale) - ls(scale) + log |H| / 2 - log |S|+ / 2 - (p - rank S) log(2 pi scale) / 2
  *
  * Dp is the penalized deviance, ls the saturated log likelihood, and H = X'WX + S at the observed
- * weights. The calls are collective, and the leading shard alone gets the score. */
+ * weights (Wood 2011, JRSSB 73, 3-36). With S(j) a penalty times its sp, beta moves by
+ * -H^-1 S(j) beta for each unit of log sp(j), and the weights move with it. The gradient is exact.
+ * The Hessian leaves out the terms in the weights' change that would each cost a pass over X.
+ *
+ * The calls are collective, and the leading shard alone gets the score. */
 #ifndef GN_FIT_SMOOTHING_LAPLACE_H
 #define GN_FIT_SMOOTHING_LAPLACE_H
 
@@ -18,19 +22,21 @@ typedef struct gn_scale_profile {
 
 typedef struct gn_laplace {
     gn_fitter *fitter;
-    gn_prior prior;
+    gn_penalty_logdet penalty_logdet;
     double unpenalized; /* p - rank S */
     double constant;    /* of ls */
     double floor;       /* added to a deviance that sets the scale; 0 until the first score */
     int64_t *owners;    /* the penalty of each row of E */
 
-    gamnum_view inverse, root;   /* H^-1, and on the QR path K with H^-1 = K K' */
-    gamnum_view half, influence; /* H^-1 E' or K'E', and E H^-1 E' */
-    double *leverages;           /* n: diag(X H^-1 X'), and then times the weights' slopes */
-    double *pull, *spare;        /* p: X' times the latter */
-    double *e_beta, *e_pull;     /* E beta, and E H^-1 pull */
-    gn_scale_profile profile;    /* of the last score */
-    double *memory;
+    /* Of the last score. */
+    gn_inverse inverse;
+    gn_scale_profile profile;
+    double *row_variances;   /* n: diag(X H^-1 X') */
+    double *row_slopes;      /* n: the derivative of log |H| in each eta, through its weight */
+    double *logdet_gradient; /* p: the same in beta, which is X' times those */
+    double *e_beta;          /* E beta */
+    double *e_logdet;        /* E H^-1 logdet_gradient */
+    void *memory;
 } gn_laplace;
 
 /* `data` is diag(X'WX). A zeroed one may be closed, and one that failed to open must be. */

@@ -1,36 +1,40 @@
 #include "src/fit/smoothing/penalty_logdet.h"
 
 #include "base/elements.h"
+#include "base/workspace.h"
 #include "cpu/blas/lapack.h"
 #include "src/fit/solver/augmented_qr.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A row of unit length this close to the span of the others adds no rank. Far above eps, since a
  * root's rows are only as good as eps times the penalty's condition number. */
 static const double same_span = 1e-5;
 
 /* Of a penalty's largest squared row. */
-static const double rounding_share = 64 * DBL_EPSILON;
+static const double rounding_fraction = 64 * DBL_EPSILON;
 
 /* A penalty looks graded if X's columns are, so it is judged both as it stands and at the data's
- * scales. What either view finds real is real. */
-enum { AS_GIVEN, BY_DATA, VIEWS };
+ * scales. What either scaling finds real is real. */
+enum { AS_GIVEN, BY_DATA, SCALINGS };
 
-static double *at(gamnum_view view, int64_t row, int64_t col) { return gn_at(view, row, col, 0); }
+static double *at(gamnum_view scaling, int64_t row, int64_t col) {
+    return gn_at(scaling, row, col, 0);
+}
 
-void gn_add_logdet_slopes(gamnum_view influence, const int64_t *owners, double factor,
-                          int64_t count, gn_score *score) {
-    for (int64_t b = 0; b < influence.cols; b++) {
+void gn_add_logdet_derivatives(gamnum_view hat, const int64_t *owners, double factor, int64_t count,
+                               gn_score *score) {
+    for (int64_t b = 0; b < hat.cols; b++) {
         int64_t k = owners[b];
-        const double *column = at(influence, 0, b);
+        const double *column = at(hat, 0, b);
         score->gradient[k] += factor * column[b];
         score->hessian[k + k * count] += factor * column[b] * (1 - column[b]);
-        for (int64_t a = b + 1, end = a; a < influence.rows; a = end) {
+        for (int64_t a = b + 1, end = a; a < hat.rows; a = end) {
             double squares = 0;
-            for (; end < influence.rows && owners[end] == owners[a]; end++) {
+            for (; end < hat.rows && owners[end] == owners[a]; end++) {
                 squares += column[end] * column[end];
             }
             score->hessian[owners[a] + k * count] -= factor * squares;
@@ -44,34 +48,30 @@ void gn_add_logdet_slopes(gamnum_view influence, const int64_t *owners, double f
 typedef struct graded_qr {
     gamnum_view qr;
     double *tau;
-    gn_stack_row *rows;
+    gn_sized_row *rows;
     int *columns;
+    void *memory;
 } graded_qr;
 
-static void close_qr(graded_qr *factor) {
-    free(factor->qr.data);
-    free(factor->rows);
-    free(factor->columns);
-}
+static void close_qr(graded_qr *factor) { free(factor->memory); }
 
 /* Of diag(sizes) matrix; NULL sizes are ones. close_qr is due even if it fails. */
 static gamnum_status open_qr(gamnum_context *context, gamnum_view matrix, const double *sizes,
                              graded_qr *factor) {
     int64_t rows = matrix.rows;
     int64_t cols = matrix.cols;
-    *factor = (graded_qr){.qr = gamnum_matrix(gn_zeros((rows + 1) * cols), rows, cols),
-                          .rows = calloc((size_t)rows, sizeof *factor->rows),
-                          .columns = calloc((size_t)cols, sizeof *factor->columns)};
-    if (!gn_present(factor->qr) || !factor->rows || !factor->columns) {
+    *factor = (graded_qr){0};
+    factor->memory = GN_WORKSPACE(GN_MATRIX(factor->qr, rows, cols), GN_ARRAY(factor->tau, cols),
+                                  GN_ARRAY(factor->rows, rows), GN_ARRAY(factor->columns, cols));
+    if (!factor->memory) {
         return gn_no_memory(context);
     }
-    factor->tau = at(factor->qr, 0, cols);
     for (int64_t i = 0; i < rows; i++) {
         double most = 0;
         for (int64_t j = 0; j < cols; j++) {
             most = gn_larger(fabs(*at(matrix, i, j)), most);
         }
-        factor->rows[i] = (gn_stack_row){sizes ? sizes[i] * most : most, i};
+        factor->rows[i] = (gn_sized_row){sizes ? sizes[i] * most : most, i};
     }
     gn_sort_rows(factor->rows, rows);
     for (int64_t j = 0; j < cols; j++) {
@@ -87,11 +87,11 @@ static gamnum_status open_qr(gamnum_context *context, gamnum_view matrix, const 
 
 /* log |R'R| */
 static double logdet_of(const graded_qr *factor) {
-    double logdet = 0;
+    double sum = 0;
     for (int64_t k = 0; k < factor->qr.cols; k++) {
-        logdet += 2 * log(fabs(*at(factor->qr, k, k)));
+        sum += 2 * log(fabs(*at(factor->qr, k, k)));
     }
-    return logdet;
+    return sum;
 }
 
 /* The first columns of Q, with the rows in their first order. It uses the factor up. */
@@ -108,45 +108,45 @@ static gamnum_status take_q(gamnum_context *context, const graded_qr *factor, ga
 
 /* ---- Setting up ---- */
 
-typedef struct survey {
-    gn_prior *prior;
+typedef struct set_up {
+    gn_penalty_logdet *logdet;
     const double *data;
-    double *largest;          /* for each penalty and view, the squared length of its longest row */
+    double *largest; /* for each penalty and scaling, the squared length of its longest row */
     gn_penalty_block *blocks; /* those in use, by their first column */
-} survey;
+} set_up;
 
-static double column_scale(const survey *work, int view, int64_t column) {
-    return view == BY_DATA ? sqrt(work->data[column]) : 1;
+static double column_scale(const set_up *work, int scaling, int64_t column) {
+    return scaling == BY_DATA ? sqrt(work->data[column]) : 1;
 }
 
-static double squared_length(const survey *work, int view, const double *row, int64_t first,
+static double squared_length(const set_up *work, int scaling, const double *row, int64_t first,
                              int64_t size) {
     double sum = 0;
     for (int64_t j = 0; j < size; j++) {
-        sum += row[j] * row[j] / (view == BY_DATA ? work->data[first + j] : 1);
+        sum += row[j] * row[j] / (scaling == BY_DATA ? work->data[first + j] : 1);
     }
     return sum;
 }
 
-static double block_row_square(const survey *work, int view, const gn_penalty_block *block,
+static double block_row_square(const set_up *work, int scaling, const gn_penalty_block *block,
                                int64_t k) {
-    return squared_length(work, view, at(block->root, 0, k), block->first, block->root.rows);
+    return squared_length(work, scaling, at(block->root, 0, k), block->first, block->root.rows);
 }
 
 /* A root may have a row for rounding in the penalty's null space. That does a fit no harm, but
  * would count here as much as any other. */
-static bool is_real(const survey *work, const gn_penalty_block *block, int64_t k) {
+static bool is_real(const set_up *work, const gn_penalty_block *block, int64_t k) {
     bool real = false;
-    for (int view = 0; view < VIEWS; view++) {
-        real |= block_row_square(work, view, block, k) >
-                rounding_share * work->largest[block->penalty * VIEWS + view];
+    for (int scaling = 0; scaling < SCALINGS; scaling++) {
+        real |= block_row_square(work, scaling, block, k) >
+                rounding_fraction * work->largest[block->penalty * SCALINGS + scaling];
     }
     return real;
 }
 
 /* Writes the blocks' real rows as the columns of `transposed`, whose row 0 is the first block's
  * first coefficient, and cuts it down to them. */
-static void gather_rows(const survey *work, const gn_penalty_block *blocks, int64_t count,
+static void gather_rows(const set_up *work, const gn_penalty_block *blocks, int64_t count,
                         gamnum_view *transposed, int64_t *owners) {
     transposed->cols = 0;
     for (const gn_penalty_block *block = blocks; block < blocks + count; block++) {
@@ -163,28 +163,29 @@ static void gather_rows(const survey *work, const gn_penalty_block *blocks, int6
     }
 }
 
-static gamnum_status add_volume(gn_prior *prior, gamnum_view transposed) {
+static gamnum_status add_constant(gn_penalty_logdet *logdet, gamnum_view transposed) {
     graded_qr factor;
-    gamnum_status status = open_qr(prior->context, transposed, NULL, &factor);
-    prior->constant += status == GAMNUM_OK ? logdet_of(&factor) : 0;
-    prior->rank += transposed.cols;
+    gamnum_status status = open_qr(logdet->context, transposed, NULL, &factor);
+    logdet->constant += status == GAMNUM_OK ? logdet_of(&factor) : 0;
+    logdet->rank += transposed.cols;
     close_qr(&factor);
     return status;
 }
 
-/* Takes the rows to unit length in one view, and keeps their basis if it is the widest so far. */
-static gamnum_status widen_basis(const survey *work, int view, gamnum_view transposed,
-                                 int64_t first, gamnum_view unit, gn_overlap_group *group) {
-    double *lengths = at(unit, 0, unit.cols);
+/* Takes the rows to unit length in one scaling, and keeps their basis if it is the widest so far.
+ */
+static gamnum_status widen_basis(const set_up *work, int scaling, gamnum_view transposed,
+                                 int64_t first, gamnum_view unit, double *lengths,
+                                 gn_overlap_group *group) {
     for (int64_t i = 0; i < unit.rows; i++) {
-        lengths[i] = sqrt(squared_length(work, view, at(transposed, 0, i), first, unit.cols));
+        lengths[i] = sqrt(squared_length(work, scaling, at(transposed, 0, i), first, unit.cols));
         for (int64_t j = 0; j < unit.cols; j++) {
             *at(unit, i, j) =
-                *at(transposed, j, i) / column_scale(work, view, first + j) / lengths[i];
+                *at(transposed, j, i) / column_scale(work, scaling, first + j) / lengths[i];
         }
     }
     graded_qr factor;
-    gamnum_status status = open_qr(work->prior->context, unit, NULL, &factor);
+    gamnum_status status = open_qr(work->logdet->context, unit, NULL, &factor);
     int64_t rank = 0;
     while (status == GAMNUM_OK && rank < gn_min(unit.rows, unit.cols) &&
            fabs(*at(factor.qr, rank, rank)) > same_span) {
@@ -194,26 +195,30 @@ static gamnum_status widen_basis(const survey *work, int view, gamnum_view trans
         group->basis.cols = rank;
         gn_copy(gamnum_vector(lengths, unit.rows), gamnum_vector(group->lengths, unit.rows),
                 GN_ALL);
-        status = take_q(work->prior->context, &factor, group->basis);
+        status = take_q(work->logdet->context, &factor, group->basis);
     }
     close_qr(&factor);
     return status;
 }
 
-static gamnum_status factor_group(const survey *work, gamnum_view transposed, int64_t first,
-                                  gn_overlap_group *group) {
+static gamnum_status factor_group(const set_up *work, gamnum_view transposed, int64_t first,
+                                  const int64_t *owners, gn_overlap_group *group) {
     int64_t size = transposed.rows;
     int64_t rows = transposed.cols;
-    group->lengths = gn_zeros(rows * (size + 1));
-    gamnum_view unit = gamnum_matrix(gn_zeros(rows * (size + 1)), rows, size);
-    if (!group->lengths || !gn_present(unit)) {
-        free(unit.data);
-        return gn_no_memory(work->prior->context);
+    gamnum_view unit;
+    double *lengths = NULL;
+    void *memory = GN_WORKSPACE(GN_MATRIX(unit, rows, size), GN_ARRAY(lengths, rows));
+    group->memory = GN_WORKSPACE(GN_MATRIX(group->basis, rows, size),
+                                 GN_ARRAY(group->lengths, rows), GN_ARRAY(group->owners, rows));
+    if (!memory || !group->memory) {
+        free(memory);
+        return gn_no_memory(work->logdet->context);
     }
-    group->basis = gamnum_matrix(group->lengths + rows, rows, 0);
+    memcpy(group->owners, owners, (size_t)rows * sizeof *owners);
+    group->basis.cols = 0;
     gamnum_status status = GAMNUM_OK;
-    for (int view = 0; view < VIEWS && status == GAMNUM_OK; view++) {
-        status = widen_basis(work, view, transposed, first, unit, group);
+    for (int scaling = 0; scaling < SCALINGS && status == GAMNUM_OK; scaling++) {
+        status = widen_basis(work, scaling, transposed, first, unit, lengths, group);
     }
     if (status == GAMNUM_OK) {
         for (int64_t i = 0; i < gn_elements(transposed); i++) {
@@ -221,40 +226,36 @@ static gamnum_status factor_group(const survey *work, gamnum_view transposed, in
         }
         gamnum_view rest = gamnum_matrix(unit.data, size, group->basis.cols);
         gn_gemm(1, transposed, GN_AS_IS, group->basis, GN_AS_IS, 0, rest);
-        status = add_volume(work->prior, rest);
+        status = add_constant(work->logdet, rest);
     }
-    free(unit.data);
+    free(memory);
     return status;
 }
 
 /* `size` columns hold these blocks and no others. */
-static gamnum_status add_blocks(const survey *work, const gn_penalty_block *blocks, int64_t count,
+static gamnum_status add_blocks(const set_up *work, const gn_penalty_block *blocks, int64_t count,
                                 int64_t size) {
-    gn_prior *prior = work->prior;
+    gn_penalty_logdet *logdet = work->logdet;
     int64_t rows = 0;
     for (int64_t b = 0; b < count; b++) {
         rows += blocks[b].root.cols;
     }
-    gamnum_view transposed = gamnum_matrix(gn_zeros(size * rows), size, rows);
-    int64_t *owners = calloc((size_t)rows + 1, sizeof *owners);
-    if (!gn_present(transposed) || !owners) {
-        free(transposed.data);
-        free(owners);
-        return gn_no_memory(prior->context);
+    gamnum_view transposed;
+    int64_t *owners = NULL;
+    void *memory = GN_WORKSPACE(GN_MATRIX(transposed, size, rows), GN_ARRAY(owners, rows));
+    if (!memory) {
+        return gn_no_memory(logdet->context);
     }
     gather_rows(work, blocks, count, &transposed, owners);
     gamnum_status status = GAMNUM_OK;
     if (transposed.cols > 0 && count > 1) {
-        gn_overlap_group *group = &prior->groups[prior->group_count++];
-        group->owners = owners;
-        owners = NULL;
-        status = factor_group(work, transposed, blocks->first, group);
+        gn_overlap_group *group = &logdet->groups[logdet->group_count++];
+        status = factor_group(work, transposed, blocks->first, owners, group);
     } else if (transposed.cols > 0) {
-        prior->lone_ranks[blocks->penalty] += (double)transposed.cols;
-        status = add_volume(prior, transposed);
+        logdet->lone_ranks[blocks->penalty] += (double)transposed.cols;
+        status = add_constant(logdet, transposed);
     }
-    free(transposed.data);
-    free(owners);
+    free(memory);
     return status;
 }
 
@@ -267,15 +268,15 @@ static int by_first_column(const void *left, const void *right) {
     return a->first_row < b->first_row ? -1 : 1;
 }
 
-static gamnum_status add_all_blocks(const survey *work) {
-    const gn_penalties *penalties = work->prior->penalties;
+static gamnum_status add_all_blocks(const set_up *work) {
+    const gn_penalties *penalties = work->logdet->penalties;
     int64_t count = 0;
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
-        for (int view = 0; view < VIEWS; view++) {
-            double *largest = &work->largest[block->penalty * VIEWS + view];
+        for (int scaling = 0; scaling < SCALINGS; scaling++) {
+            double *largest = &work->largest[block->penalty * SCALINGS + scaling];
             for (int64_t k = 0; k < block->root.cols; k++) {
-                *largest = gn_larger(block_row_square(work, view, block, k), *largest);
+                *largest = gn_larger(block_row_square(work, scaling, block, k), *largest);
             }
         }
         if (penalties->sp[block->penalty] > 0) {
@@ -294,67 +295,62 @@ static gamnum_status add_all_blocks(const survey *work) {
     return GAMNUM_OK;
 }
 
-gamnum_status gn_prior_open(gn_prior *prior, gamnum_context *context, const gn_penalties *penalties,
-                            const double *data) {
-    size_t most_blocks = (size_t)penalties->block_count + 1;
-    *prior = (gn_prior){.context = context,
-                        .penalties = penalties,
-                        .lone_ranks = gn_zeros(penalties->count),
-                        .groups = calloc(most_blocks, sizeof *prior->groups)};
-    survey work = {prior, data, gn_zeros(VIEWS * penalties->count),
-                   calloc(most_blocks, sizeof *work.blocks)};
-    bool equipped = prior->lone_ranks && prior->groups && work.largest && work.blocks;
-    gamnum_status status = equipped ? add_all_blocks(&work) : gn_no_memory(context);
-    free(work.largest);
-    free(work.blocks);
-    return status;
+gamnum_status gn_penalty_logdet_open(gn_penalty_logdet *logdet, gamnum_context *context,
+                                     const gn_penalties *penalties, const double *data) {
+    *logdet = (gn_penalty_logdet){.context = context, .penalties = penalties};
+    set_up work = {.logdet = logdet, .data = data};
+    logdet->memory = GN_WORKSPACE(GN_ARRAY(logdet->lone_ranks, penalties->count),
+                                  GN_ARRAY(logdet->groups, penalties->block_count),
+                                  GN_ARRAY_2D(work.largest, SCALINGS, penalties->count),
+                                  GN_ARRAY(work.blocks, penalties->block_count));
+    return logdet->memory ? add_all_blocks(&work) : gn_no_memory(context);
 }
 
-void gn_prior_close(gn_prior *prior) {
-    for (int64_t g = 0; g < prior->group_count; g++) {
-        free(prior->groups[g].lengths);
-        free(prior->groups[g].owners);
+void gn_penalty_logdet_close(gn_penalty_logdet *logdet) {
+    for (int64_t g = 0; g < logdet->group_count; g++) {
+        free(logdet->groups[g].memory);
     }
-    free(prior->groups);
-    free(prior->lone_ranks);
+    free(logdet->memory);
 }
 
 /* ---- At the current sp ---- */
 
-static gamnum_status subtract_group(const gn_prior *prior, const gn_overlap_group *group,
+static gamnum_status subtract_group(const gn_penalty_logdet *logdet, const gn_overlap_group *group,
                                     gn_score *score) {
     int64_t rows = group->basis.rows;
-    double *sizes = gn_zeros(rows * (1 + group->basis.cols + rows));
-    if (!sizes) {
-        return gn_no_memory(prior->context);
+    double *sizes = NULL;
+    gamnum_view q;
+    gamnum_view hat;
+    void *memory = GN_WORKSPACE(GN_ARRAY(sizes, rows), GN_MATRIX(q, rows, group->basis.cols),
+                                GN_MATRIX(hat, rows, rows));
+    if (!memory) {
+        return gn_no_memory(logdet->context);
     }
     for (int64_t i = 0; i < rows; i++) {
-        sizes[i] = group->lengths[i] * sqrt(prior->penalties->sp[group->owners[i]]);
+        sizes[i] = group->lengths[i] * sqrt(logdet->penalties->sp[group->owners[i]]);
     }
-    gamnum_view q = gn_packed_like(group->basis, sizes + rows);
     graded_qr factor;
-    gamnum_status status = open_qr(prior->context, group->basis, sizes, &factor);
+    gamnum_status status = open_qr(logdet->context, group->basis, sizes, &factor);
     if (status == GAMNUM_OK) {
         score->value -= logdet_of(&factor) / 2;
-        status = take_q(prior->context, &factor, q);
-        gamnum_view influence = gamnum_matrix(at(q, 0, q.cols), rows, rows);
-        gn_syrk(1, q, GN_AS_IS, 0, influence);
-        gn_add_logdet_slopes(influence, group->owners, -0.5, prior->penalties->count, score);
+        status = take_q(logdet->context, &factor, q);
+        gn_syrk(1, q, GN_AS_IS, 0, hat);
+        gn_add_logdet_derivatives(hat, group->owners, -0.5, logdet->penalties->count, score);
     }
     close_qr(&factor);
-    free(sizes);
+    free(memory);
     return status;
 }
 
-gamnum_status gn_prior_subtract(const gn_prior *prior, gn_score *score) {
-    score->value -= prior->constant / 2;
-    for (int64_t j = 0; j < prior->penalties->count; j++) {
-        double rank = prior->lone_ranks[j];
-        score->value -= rank > 0 ? rank * log(prior->penalties->sp[j]) / 2 : 0;
+gamnum_status gn_penalty_logdet_subtract(const gn_penalty_logdet *logdet, gn_score *score) {
+    score->value -= logdet->constant / 2;
+    for (int64_t j = 0; j < logdet->penalties->count; j++) {
+        double rank = logdet->lone_ranks[j];
+        score->value -= rank > 0 ? rank * log(logdet->penalties->sp[j]) / 2 : 0;
         score->gradient[j] -= rank / 2;
     }
-    for (int64_t g = 0; g < prior->group_count; g++) {
-        GN_CHECK(subtract_group(prior, &prior->groups[g], score));
+    for (int64_t g = 0; g < logdet->group_count; g++) {
+        GN_CHECK(subtract_group(logdet, &logdet->groups[g], score));
     }
     return GAMNUM_OK;
 }

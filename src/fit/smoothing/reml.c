@@ -1,16 +1,19 @@
 /* Choosing the smoothing parameters: a fit and a score for each trial of the search. */
 #include "base/elements.h"
-#include "src/fit/smoothing/laplace.h"
+#include "base/workspace.h"
+#include "src/fit/pirls/descent.h"
+#include "src/fit/pirls/pirls.h"
+#include "src/fit/smoothing/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* At the start, the data decide this share of a penalized coefficient. */
-static const double first_share = 0.4;
+/* At the start, the data decide this fraction of a penalized coefficient. */
+static const double first_data_fraction = 0.4;
 
 /* Of a penalty's largest diagonal entry: less may be rounding. */
-static const double covered_share = 1e-12;
+static const double covered_fraction = 1e-12;
 
 /* In log sp. From far off, a start would see no slope to come back by. */
 static const double furthest_start = 6;
@@ -23,7 +26,7 @@ typedef struct selection {
     gn_score score;
     double *data, *diagonal, *total; /* diagonals: of X'WX at the start, one penalty, and all */
     double *balances;
-    double *memory;
+    void *memory;
     bool cold; /* the last fit is no start for the next */
 } selection;
 
@@ -31,8 +34,8 @@ static bool is_free(const gn_fitter *fitter, int64_t penalty) {
     return !fitter->model->penalties[penalty].fixed;
 }
 
-/* The log of the multiple of `diagonal` that leaves the data first_share of a column, on average
- * over those that it really covers; 0 if there are none. */
+/* The log of the multiple of `diagonal` that leaves the data first_data_fraction of a column, on
+ * average over those that it really covers; 0 if there are none. */
 static double balance(const selection *work, const double *diagonal) {
     int64_t p = work->fitter->p;
     double most = 0;
@@ -50,7 +53,8 @@ static double balance(const selection *work, const double *diagonal) {
         double excess = 0;
         for (int64_t j = 0; j < p; j++) {
             double ratio = diagonal[j] / work->data[j] / most;
-            excess += ratio > covered_share ? 1 / (1 + multiple * ratio) - first_share : 0;
+            excess +=
+                ratio > covered_fraction ? 1 / (1 + multiple * ratio) - first_data_fraction : 0;
         }
         *(excess > 0 ? &low : &high) = middle;
     }
@@ -68,7 +72,7 @@ static double match_data(const selection *work) {
     double data = 0;
     double penalty = 0;
     for (int64_t j = 0; j < p; j++) {
-        data += work->diagonal[j] > covered_share * most ? work->data[j] : 0;
+        data += work->diagonal[j] > covered_fraction * most ? work->data[j] : 0;
         penalty += work->diagonal[j];
     }
     double multiple = data > 0 ? data / penalty : 1;
@@ -117,7 +121,7 @@ static gamnum_status take_sp(selection *work, const double *log_sp) {
         penalties->sp[j] =
             is_free(fitter, j) ? fmin(fmax(exp(log_sp[j]), DBL_MIN), DBL_MAX) : penalties->sp[j];
     }
-    GN_CHECK(gn_shards_take_from(fitter->design, 0, penalties->sp, penalties->count));
+    GN_CHECK(gn_shards_broadcast(fitter->design, 0, penalties->sp, penalties->count));
     return gn_adopt_sp(fitter);
 }
 
@@ -139,9 +143,10 @@ static gamnum_status fit_and_score(selection *work) {
     for (int64_t j = 0; j < count; j++) {
         score->gradient[j] = is_free(fitter, j) ? score->gradient[j] : 0;
     }
-    bool finite = gn_all_finite(gamnum_vector(score->gradient, count * (count + 1)), GN_ALL);
+    bool finite = gn_all_finite(gamnum_vector(score->gradient, count), GN_ALL) &&
+                  gn_all_finite(gamnum_matrix(score->hessian, count, count), GN_ALL);
     score->value = finite && isfinite(score->value) ? score->value : INFINITY;
-    return gn_shards_take_from(fitter->design, 0, &score->value, 1);
+    return gn_shards_broadcast(fitter->design, 0, &score->value, 1);
 }
 
 static gamnum_status try_next(selection *work) {
@@ -159,9 +164,9 @@ static gamnum_status try_next(selection *work) {
                        "reml: the score is not finite at the first smoothing parameters");
     }
     GN_CHECK(gn_leads(fitter->design) ? gn_search_judge(&work->search, &work->score) : GAMNUM_OK);
-    double news = work->search.verdict;
-    GN_CHECK(gn_shards_take_from(fitter->design, 0, &news, 1));
-    work->search.verdict = (gn_search_verdict)news;
+    double verdict = work->search.verdict;
+    GN_CHECK(gn_shards_broadcast(fitter->design, 0, &verdict, 1));
+    work->search.verdict = (gn_search_verdict)verdict;
     return GAMNUM_OK;
 }
 
@@ -172,7 +177,7 @@ static gamnum_status settle_for_best(selection *work) {
     GN_CHECK(take_sp(work, work->search.best));
     GN_CHECK(fit_and_score(work));
     double slope = gn_search_slope(&work->search);
-    GN_CHECK(gn_shards_take_from(fitter->design, 0, &slope, 1));
+    GN_CHECK(gn_shards_broadcast(fitter->design, 0, &slope, 1));
     if (stalled && slope <= 100 * work->search.tolerance) {
         return GAMNUM_OK;
     }
@@ -186,24 +191,22 @@ static gamnum_status settle_for_best(selection *work) {
                        : "");
 }
 
-static gamnum_status equip(selection *work) {
+static gamnum_status prepare(selection *work) {
     gn_fitter *fitter = work->fitter;
     int64_t count = fitter->penalties->count;
-    work->memory = gn_zeros(3 * fitter->p + count * (count + 3));
+    int64_t p = fitter->p;
+    gn_score *score = &work->score;
+    work->memory =
+        GN_WORKSPACE(GN_ARRAY(work->data, p), GN_ARRAY(work->diagonal, p), GN_ARRAY(work->total, p),
+                     GN_ARRAY(work->balances, count), GN_ARRAY(score->penalty_term, count),
+                     GN_ARRAY(score->gradient, count), GN_ARRAY_2D(score->hessian, count, count));
     GN_CHECK(gn_search_open(&work->search, fitter->design->context, count,
                             10 * sqrt(fitter->model->tolerance)));
     if (!work->memory) {
         return gn_no_memory(fitter->design->context);
     }
-    work->data = work->memory;
-    work->diagonal = work->data + fitter->p;
-    work->total = work->diagonal + fitter->p;
-    work->balances = work->total + fitter->p;
-    work->score.push = work->balances + count;
-    work->score.gradient = work->score.push + count;
-    work->score.hessian = work->score.gradient + count;
+    GN_CHECK(gn_solver_gram_diagonal(fitter->solver, fitter->here, work->data));
     if (gn_leads(fitter->design)) {
-        GN_CHECK(gn_normal_diagonal(&fitter->normal, work->data));
         choose_start(work);
     }
     GN_CHECK(take_sp(work, work->search.trial));
@@ -212,34 +215,10 @@ static gamnum_status equip(selection *work) {
     return gn_laplace_open(&work->laplace, fitter, work->data);
 }
 
-/* The search's Hessian has the scale profiled out, which this undoes. */
-static gamnum_status report(const selection *work) {
-    gamnum_fit *fit = work->fitter->fit;
-    const gn_scale_profile *profile = &work->laplace.profile;
-    int64_t count = fit->penalty_count;
-    int64_t order = count + 1;
-    double *last = fit->reml_hessian + count * order;
-    bool estimated = isfinite(profile->curvature);
-    for (int64_t j = 0; j < count; j++) {
-        last[j] = estimated && is_free(work->fitter, j) ? -work->score.push[j] : 0;
-    }
-    last[count] = estimated ? profile->curvature : 0;
-    for (int64_t k = 0; k < count; k++) {
-        for (int64_t j = 0; j < count; j++) {
-            fit->reml_hessian[j + k * order] =
-                work->score.hessian[j + k * count] + last[j] * last[k] / profile->curvature;
-        }
-        fit->reml_hessian[count + k * order] = last[k];
-    }
-    fit->reml = work->score.value;
-    fit->reml_scale = 1 / profile->precision;
-    return gn_shards_take_from(work->fitter->design, 0, fit->reml_hessian, order * order);
-}
-
 static gamnum_status run(selection *work) {
     gn_fitter *fitter = work->fitter;
     gamnum_fit *fit = fitter->fit;
-    GN_CHECK(equip(work));
+    GN_CHECK(prepare(work));
     while (work->search.verdict == GN_SEARCH_ON &&
            fit->reml_iterations < fitter->model->max_iterations) {
         GN_CHECK(try_next(work));
@@ -247,15 +226,19 @@ static gamnum_status run(selection *work) {
     gamnum_status status =
         work->search.verdict == GN_SEARCH_DONE ? GAMNUM_OK : settle_for_best(work);
     GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
-    GN_CHECK(report(work));
+    GN_CHECK(gn_report_reml(&work->laplace, &work->score));
     return status;
 }
 
-gamnum_status gn_select_smoothing(gn_fitter *fitter) {
+static gamnum_status select_smoothing(gn_fitter *fitter) {
     selection work = {.fitter = fitter};
     gamnum_status status = run(&work);
     gn_laplace_close(&work.laplace);
     gn_search_close(&work.search);
     free(work.memory);
     return status;
+}
+
+gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model, gamnum_fit **fit) {
+    return gn_fit_call(design, model, select_smoothing, fit);
 }

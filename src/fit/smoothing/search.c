@@ -1,5 +1,6 @@
 #include "src/fit/smoothing/search.h"
 
+#include "base/workspace.h"
 #include "cpu/blas/lapack.h"
 
 #include <math.h>
@@ -26,21 +27,15 @@ gamnum_status gn_search_open(gn_search *search, gamnum_context *context, int64_t
                           .count = count,
                           .tolerance = tolerance,
                           .at_best.value = INFINITY,
-                          .radius = widest_radius,
-                          .memory = gn_zeros(count * (3 * count + 8))};
-    if (search->memory) {
-        search->trial = search->memory;
-        search->best = search->trial + count;
-        search->step = search->best + count;
-        search->scale = search->step + count;
-        search->values = search->scale + count;
-        search->misfit = search->values + count;
-        search->at_best.push = search->misfit + count;
-        search->at_best.gradient = search->at_best.push + count;
-        search->at_best.hessian = search->at_best.gradient + count;
-        search->vectors = search->at_best.hessian + count * count;
-        search->correction = search->vectors + count * count;
-    }
+                          .radius = widest_radius};
+    gn_score *best = &search->at_best;
+    search->memory = GN_WORKSPACE(
+        GN_ARRAY(search->trial, count), GN_ARRAY(search->best, count),
+        GN_ARRAY(search->step, count), GN_ARRAY(search->scale, count),
+        GN_ARRAY(search->values, count), GN_ARRAY(search->misfit, count),
+        GN_ARRAY(best->penalty_term, count), GN_ARRAY(best->gradient, count),
+        GN_ARRAY_2D(best->hessian, count, count), GN_ARRAY_2D(search->vectors, count, count),
+        GN_ARRAY_2D(search->correction, count, count));
     return search->memory ? GAMNUM_OK : gn_no_memory(context);
 }
 
@@ -124,7 +119,7 @@ static gamnum_status newton_step(gn_search *search) {
 
 /* Newton's step along an exponential is always 1, however far there is to go. Where the penalty's
  * own term is that exponential, Fellner and Schall's update knows the distance. */
-static void hasten(gn_search *search) {
+static void lengthen_tail_steps(gn_search *search) {
     for (int64_t j = 0; j < search->count; j++) {
         double gradient = search->at_best.gradient[j];
         double downhill = -copysign(1, gradient);
@@ -133,7 +128,8 @@ static void hasten(gn_search *search) {
                                                     : tail_gradient / fabs(gradient);
             search->step[j] = downhill * fmin(fmax(log(ratio), 0.5), search->radius);
         } else if (gradient > 1 && search->step[j] < 0) {
-            double ratio = fmax(1 - gradient / search->at_best.push[j], exp(-search->radius));
+            double ratio =
+                fmax(1 - gradient / search->at_best.penalty_term[j], exp(-search->radius));
             search->step[j] = fmin(search->step[j], log(ratio));
         }
     }
@@ -200,13 +196,13 @@ static void accept(gn_search *search, const gn_score *score) {
     best->value = score->value;
     best->noise = score->noise;
     best->gradient_noise = score->gradient_noise;
-    memcpy(best->push, score->push, bytes);
+    memcpy(best->penalty_term, score->penalty_term, bytes);
     memcpy(best->gradient, score->gradient, bytes);
     memcpy(best->hessian, score->hessian, bytes * (size_t)search->count);
     memcpy(search->best, search->trial, bytes);
 }
 
-static gn_search_verdict weigh(gn_search *search, const gn_score *score) {
+static gn_search_verdict take_score(gn_search *search, const gn_score *score) {
     search->blind_trials += isinf(score->noise);
     bool circling = search->blind_trials > BLIND_TRIALS;
     learn_correction(search, score);
@@ -228,10 +224,10 @@ static gn_search_verdict weigh(gn_search *search, const gn_score *score) {
 }
 
 gamnum_status gn_search_judge(gn_search *search, const gn_score *score) {
-    search->verdict = weigh(search, score);
+    search->verdict = take_score(search, score);
     if (search->verdict == GN_SEARCH_ON) {
         GN_CHECK(newton_step(search));
-        hasten(search);
+        lengthen_tail_steps(search);
         set_trial(search);
     }
     return GAMNUM_OK;

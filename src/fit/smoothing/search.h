@@ -10,7 +10,7 @@ typedef struct gn_score {
     double noise; /* in the value; infinite if only the gradient can be trusted */
     double gradient_noise;
     double *gradient, *hessian; /* a parameter whose entries are zero stays where it is */
-    double *push; /* each penalty's own term in the gradient: beta' S beta / (2 scale) */
+    double *penalty_term; /* each penalty's own term in the gradient: beta' S beta / (2 scale) */
 } gn_score;
 
 typedef enum gn_search_verdict {
@@ -31,7 +31,8 @@ typedef struct gn_search {
     double radius; /* the most that a step may change a parameter */
     int blind_trials;
     double *correction; /* to the Hessian, once `scale` has brought that to a unit diagonal */
-    double *step, *scale, *misfit, *values, *vectors, *memory;
+    double *step, *scale, *misfit, *values, *vectors;
+    void *memory;
 } gn_search;
 
 /* A zeroed search may be closed, and one that failed to open must be. */

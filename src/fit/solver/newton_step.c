@@ -1,4 +1,5 @@
 /* One Newton step, for callers who own the loop. */
+#include "base/workspace.h"
 #include "src/fit/solver/normal.h"
 #include "src/route/router.h"
 
@@ -30,10 +31,10 @@ static gamnum_status check_vector(gamnum_design *design, const char *name, gamnu
                   : GAMNUM_OK;
 }
 
-static gamnum_status blame(newton_call *call) {
+static gamnum_status name_bad_input(newton_call *call) {
     gn_normal *normal = &call->normal;
     gamnum_view penalty = normal->penalty;
-    if (gn_present(penalty) && !gn_on_device(penalty)) {
+    if (gn_on_host(penalty)) {
         GN_CHECK(gn_check_input(normal->design->context, "newton_step", "penalty", penalty,
                                 penalty.rows, penalty.cols, GN_LOWER));
     }
@@ -50,7 +51,7 @@ static gamnum_status solve_with_ridges(newton_call *call) {
         gamnum_status status =
             gn_normal_solve(normal, *ridge, call->packed_gradient, call->answer, &inflation);
         if (status == GAMNUM_NOT_FINITE) {
-            return blame(call);
+            return name_bad_input(call);
         }
         if (status < 0 || inflation < singular_inflation) {
             return status;
@@ -85,7 +86,7 @@ static gamnum_status take_step(newton_call *call) {
     job.operand[GN_DESIGN_W] = call->w;
     GN_CHECK(gn_normal_form(&call->normal, job));
     GN_CHECK(gn_leads(design) ? solve_with_ridges(call) : GAMNUM_OK);
-    GN_CHECK(gn_shards_take_from(design, 0, call->answer, p + 1));
+    GN_CHECK(gn_shards_broadcast(design, 0, call->answer, p + 1));
     return gamnum_copy(context, gamnum_vector(call->answer, p), call->step);
 }
 
@@ -96,15 +97,11 @@ gamnum_status gamnum_newton_step(gamnum_design *design, gamnum_view w, gamnum_vi
         return GAMNUM_INVALID_ARGUMENT;
     }
     int64_t p = design->x.cols;
-    newton_call call = {.w = w,
-                        .gradient = gradient,
-                        .step = step,
-                        .max_ridge = max_ridge,
-                        .answer = gn_zeros(2 * p + 1)};
+    newton_call call = {.w = w, .gradient = gradient, .step = step, .max_ridge = max_ridge};
+    void *memory = GN_WORKSPACE(GN_ARRAY(call.answer, p + 1), GN_ARRAY(call.packed_gradient, p));
     gamnum_status status = gn_normal_open(&call.normal, design);
-    if (status == GAMNUM_OK && call.answer) {
+    if (status == GAMNUM_OK && memory) {
         call.normal.penalty = penalty;
-        call.packed_gradient = call.answer + p + 1;
         status = take_step(&call);
     } else {
         status = gn_no_memory(design->context);
@@ -116,6 +113,6 @@ gamnum_status gamnum_newton_step(gamnum_design *design, gamnum_view w, gamnum_vi
                                                         : 0;
     }
     gn_normal_close(&call.normal);
-    free(call.answer);
+    free(memory);
     return status;
 }

@@ -1,14 +1,16 @@
 #include "src/fit/solver/normal.h"
 
-#include "base/family/convergence.h"
+#include "base/workspace.h"
 #include "gpu/backend.h"
 #include "src/route/devices.h"
 #include "src/route/router.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* For z with independent entries of unit variance, z' A z has the mean trace(A). */
+/* For z with independent entries of unit variance, z' A z has the mean trace(A) (Hutchinson 1990).
+ * A few such probes, solved beside the gradient, estimate the inflation. */
 enum { PROBES = 3, SIDES = 1 + PROBES };
 
 static double probe(int64_t row, int column) {
@@ -18,23 +20,21 @@ static double probe(int64_t row, int column) {
 }
 
 static void use_host(gn_normal *normal) {
-    int64_t p = normal->design->x.cols;
-    normal->gram = gamnum_matrix(normal->memory, p, p);
-    normal->scaled = gamnum_matrix(normal->memory + p * p, p, p);
+    normal->gram = normal->host_gram;
+    normal->scaled = normal->host_scaled;
 }
 
-/* The right-hand sides are followed by their solutions. */
 gamnum_status gn_normal_open(gn_normal *normal, gamnum_design *design) {
     int64_t p = design->x.cols;
     *normal =
-        (gn_normal){.design = design,
-                    .penalty_cache.expected_uses = design->cache.expected_uses,
-                    .memory = gn_allocate(p * (2 * p + 1 + 2 * (int64_t)SIDES), sizeof(double))};
+        (gn_normal){.design = design, .penalty_cache.expected_uses = design->cache.expected_uses};
+    normal->memory =
+        GN_WORKSPACE(GN_MATRIX(normal->host_gram, p, p), GN_MATRIX(normal->host_scaled, p, p),
+                     GN_ARRAY(normal->scale, p), GN_ARRAY_2D(normal->sides, p, SIDES),
+                     GN_ARRAY_2D(normal->solutions, p, SIDES), GN_ARRAY(normal->source_beta, p));
     if (!normal->memory) {
         return gn_no_memory(design->context);
     }
-    normal->scale = normal->memory + 2 * p * p;
-    normal->sides = normal->scale + p;
     for (int64_t i = 0; i < p * PROBES; i++) {
         normal->sides[p + i] = probe(i % p, (int)(i / p));
     }
@@ -47,15 +47,15 @@ void gn_normal_close(gn_normal *normal) {
     free(normal->memory);
 }
 
-static bool use_beside(gn_normal *normal) {
+static bool use_device_matrices(gn_normal *normal) {
     gamnum_design *design = normal->design;
-    if (!gn_present(design->beside[0]) || !gn_present(design->beside[1])) {
-        gn_release_beside(design);
+    if (!gn_present(design->device_matrices[0]) || !gn_present(design->device_matrices[1])) {
+        gn_free_device_matrices(design);
         use_host(normal);
         return false;
     }
-    normal->gram = design->beside[0];
-    normal->scaled = design->beside[1];
+    normal->gram = design->device_matrices[0];
+    normal->scaled = design->device_matrices[1];
     return true;
 }
 
@@ -67,23 +67,23 @@ static void choose_place(gn_normal *normal) {
     }
     if (!gn_present(holder.copy) || holder.device < 0 || design->shard.sum || normal->host_only ||
         design->context->policy.device == GN_DEVICE_CPU) {
-        gn_release_beside(design);
-    } else if (!gn_present(design->beside[0]) ||
-               gn_gpu_locate(design->beside[0].data) != holder.device) {
-        gn_release_beside(design);
+        gn_free_device_matrices(design);
+    } else if (!gn_present(design->device_matrices[0]) ||
+               gn_gpu_locate(design->device_matrices[0].data) != holder.device) {
+        gn_free_device_matrices(design);
         for (int i = 0; i < 2; i++) {
-            design->beside[i] =
+            design->device_matrices[i] =
                 gn_matrix_beside(design->context, &holder, design->x.cols, design->x.cols);
         }
     }
-    use_beside(normal);
+    use_device_matrices(normal);
 }
 
 /* Sends a gram on the host to the design's device matrices, if it has them. */
 static void follow_design(gn_normal *normal, gamnum_view gram) {
-    if (use_beside(normal) &&
+    if (use_device_matrices(normal) &&
         gamnum_copy(normal->design->context, gram, normal->gram) != GAMNUM_OK) {
-        gn_release_beside(normal->design);
+        gn_free_device_matrices(normal->design);
         use_host(normal);
     }
 }
@@ -95,37 +95,72 @@ void gn_normal_move_to_device(gn_normal *normal) {
         return;
     }
     for (int i = 0; i < 2; i++) {
-        design->beside[i] = gamnum_on_device(gram);
-        (void)gamnum_device_alloc(design->context, (size_t)gn_bytes(gram), &design->beside[i].data);
+        design->device_matrices[i] = gamnum_on_device(gram);
+        (void)gamnum_device_alloc(design->context, (size_t)gn_bytes(gram),
+                                  &design->device_matrices[i].data);
     }
     follow_design(normal, gram);
 }
 
-static gamnum_status run_source(gn_normal *normal) {
-    gn_job job = normal->source;
+static gamnum_status run_into_gram(gn_normal *normal, gn_job job) {
     job.operand[GN_DESIGN_GRAM] = normal->gram;
     return gn_route(normal->design->context, &job);
 }
 
+static void keep_source(gn_normal *normal, gn_job job) {
+    if (job.op->id == GN_OP_PIRLS_PASS) {
+        gamnum_view beta = job.operand[GN_DESIGN_B];
+        normal->source_rows = *(const gn_row_model *)job.parameters;
+        job.parameters = &normal->source_rows;
+        job.operand[GN_DESIGN_B].data =
+            memcpy(normal->source_beta, beta.data, (size_t)gn_bytes(beta));
+        job.operand[GN_DESIGN_SUMS].data = normal->source_sums;
+        job.operand[GN_DESIGN_RESULT] = job.operand[GN_DESIGN_XTV] = gamnum_none();
+    }
+    normal->source = job;
+}
+
+static const char formed_again[] = "X'WX is formed again: the device that held it failed";
+
 /* True if `status` may be due to the matrices being on a device, which they then no longer are.
  * A dying device can even make them look like bad arguments. */
-static bool retreat(gn_normal *normal, gamnum_status status) {
+static bool move_to_host(gn_normal *normal, gamnum_status status) {
     if (status >= 0 || !gn_on_device(normal->gram) ||
         normal->design->context->policy.device == GN_DEVICE_GPU) {
         return false;
     }
     normal->host_only = true;
-    normal->source.note = "X'WX is formed again: the device that held it failed";
     choose_place(normal);
     return true;
 }
 
+/* What is done with the gram. Each action reads only the fields that it needs. */
+typedef struct request {
+    gamnum_view penalty, factor; /* both optional */
+    double ridge;
+    const double *gradient; /* NULL for zero */
+    const char *note;
+    double *inverse, *logdet;
+} request;
+
+/* The one place where the loss of the gram's device is made good. */
+static gamnum_status
+with_gram(gn_normal *normal, gamnum_status (*action)(gn_normal *, const request *), request asked) {
+    gamnum_status status = action(normal, &asked);
+    if (!move_to_host(normal, status)) {
+        return status;
+    }
+    normal->source.note = formed_again;
+    GN_CHECK(run_into_gram(normal, normal->source));
+    return action(normal, &asked);
+}
+
 gamnum_status gn_normal_form(gn_normal *normal, gn_job job) {
-    normal->source = job;
+    keep_source(normal, job);
     choose_place(normal);
-    gamnum_status status = run_source(normal);
-    GN_CHECK(retreat(normal, status) ? run_source(normal) : status);
-    normal->source.operand[GN_DESIGN_RESULT] = gamnum_none(); /* never wanted again */
+    gamnum_status status = run_into_gram(normal, job);
+    job.note = formed_again;
+    GN_CHECK(move_to_host(normal, status) ? run_into_gram(normal, job) : status);
     gamnum_view gram = normal->gram;
     if (!gn_on_device(gram)) { /* this may be the pass that made X resident */
         choose_place(normal);
@@ -134,7 +169,8 @@ gamnum_status gn_normal_form(gn_normal *normal, gn_job job) {
     return gn_shards_sum(normal->design, normal->gram.data, gn_elements(normal->gram));
 }
 
-static gamnum_status run_scaling(gn_normal *normal, gamnum_view penalty, double ridge) {
+static gamnum_status run_scaling(gn_normal *normal, const request *asked) {
+    gamnum_view penalty = asked->penalty;
     int64_t p = normal->gram.cols;
     gn_job job = {.op = &gn_op_scale_hessian,
                   .operand = {[GN_HESSIAN_GRAM] = normal->gram,
@@ -142,15 +178,15 @@ static gamnum_status run_scaling(gn_normal *normal, gamnum_view penalty, double 
                               [GN_HESSIAN_DROPPED] = gamnum_vector(normal->dropped, p),
                               [GN_HESSIAN_RESULT] = normal->scaled,
                               [GN_HESSIAN_SCALE] = gamnum_vector(normal->scale, p)},
-                  .parameters = &ridge};
-    if (gn_on_device(normal->gram) && gn_present(penalty) && !gn_on_device(penalty)) {
+                  .parameters = &asked->ridge};
+    if (gn_on_device(normal->gram) && gn_on_host(penalty)) {
         job.cache[GN_HESSIAN_PENALTY] = &normal->penalty_cache;
     }
     return gn_route(normal->design->context, &job);
 }
 
-static gamnum_status scale(gn_normal *normal, gamnum_view penalty, double ridge) {
-    GN_CHECK(run_scaling(normal, penalty, ridge));
+static gamnum_status scale(gn_normal *normal, const request *asked) {
+    GN_CHECK(run_scaling(normal, asked));
     for (int64_t j = 0; j < normal->gram.cols; j++) {
         if (!(normal->scale[j] < GN_LARGEST_SCALE)) {
             return gn_fail(normal->design->context, GAMNUM_NOT_FINITE,
@@ -161,69 +197,53 @@ static gamnum_status scale(gn_normal *normal, gamnum_view penalty, double ridge)
 }
 
 gamnum_status gn_normal_diagonal(gn_normal *normal, double *diagonal) {
-    gamnum_status status = run_scaling(normal, gamnum_none(), 0);
-    if (retreat(normal, status)) {
-        GN_CHECK(run_source(normal));
-        status = run_scaling(normal, gamnum_none(), 0);
-    }
+    gamnum_status status = with_gram(normal, run_scaling, (request){0});
     for (int64_t j = 0; status == GAMNUM_OK && j < normal->gram.cols; j++) {
         diagonal[j] = 1 / (normal->scale[j] * normal->scale[j]);
     }
     return status;
 }
 
-typedef struct solve_request {
-    gamnum_view penalty, factor; /* both optional */
-    double ridge;
-    const double *gradient; /* NULL for zero */
-    const char *note;
-} solve_request;
-
-static gamnum_status solve_once(gn_normal *normal, const solve_request *request) {
-    GN_CHECK(scale(normal, request->penalty, request->ridge));
+static gamnum_status solve_once(gn_normal *normal, const request *asked) {
+    GN_CHECK(scale(normal, asked));
     int64_t p = normal->gram.cols;
     for (int64_t j = 0; j < p; j++) {
-        normal->sides[j] = request->gradient ? normal->scale[j] * request->gradient[j] : 0;
+        normal->sides[j] = asked->gradient ? normal->scale[j] * asked->gradient[j] : 0;
     }
     gn_job job = {.op = &gn_op_chol_solve,
                   .operand = {[GN_CHOL_A] = normal->scaled,
                               [GN_CHOL_B] = gamnum_matrix(normal->sides, p, SIDES),
-                              [GN_CHOL_X] = gamnum_matrix(normal->sides + p * SIDES, p, SIDES),
-                              [GN_CHOL_L] = request->factor},
-                  .note = request->note};
+                              [GN_CHOL_X] = gamnum_matrix(normal->solutions, p, SIDES),
+                              [GN_CHOL_L] = asked->factor},
+                  .note = asked->note};
     return gn_route(normal->design->context, &job);
 }
 
-static gamnum_status solve(gn_normal *normal, const solve_request *request, double *inflation) {
-    gamnum_status status = solve_once(normal, request);
-    if (retreat(normal, status)) {
-        GN_CHECK(run_source(normal));
-        status = solve_once(normal, request);
-    }
-    GN_CHECK(status);
+static gamnum_status solve(gn_normal *normal, request asked, double *inflation) {
+    GN_CHECK(with_gram(normal, solve_once, asked));
     int64_t p = normal->gram.cols;
     *inflation = 0;
     for (int64_t i = p; i < p * SIDES; i++) {
-        *inflation += normal->sides[i] * normal->sides[i + p * SIDES] / PROBES;
+        *inflation += normal->sides[i] * normal->solutions[i] / PROBES;
     }
     return GAMNUM_OK;
 }
 
 gamnum_status gn_normal_solve(gn_normal *normal, double ridge, const double *gradient, double *step,
                               double *inflation) {
-    solve_request request = {.penalty = normal->penalty, .ridge = ridge, .gradient = gradient};
-    GN_CHECK(solve(normal, &request, inflation));
+    request asked = {.penalty = normal->penalty, .ridge = ridge, .gradient = gradient};
+    GN_CHECK(solve(normal, asked, inflation));
     int64_t p = normal->gram.cols;
     for (int64_t j = 0; j < p; j++) {
-        step[j] = normal->scale[j] * normal->sides[j + p * SIDES];
+        step[j] = normal->scale[j] * normal->solutions[j];
     }
     return GAMNUM_OK;
 }
 
 gamnum_status gn_normal_triangle(gn_normal *normal, const char *note, gamnum_view r,
                                  double *inflation) {
-    solve_request request = {.factor = gamnum_transposed(r), .note = note};
-    GN_CHECK(solve(normal, &request, inflation));
+    request asked = {.factor = gamnum_transposed(r), .note = note};
+    GN_CHECK(solve(normal, asked, inflation));
     for (int64_t j = 0; j < r.cols; j++) {
         double *column = gn_at(r, 0, j, 0);
         for (int64_t i = 0; i <= j; i++) {
@@ -233,21 +253,18 @@ gamnum_status gn_normal_triangle(gn_normal *normal, const char *note, gamnum_vie
     return GAMNUM_OK;
 }
 
-static gamnum_status invert(gn_normal *normal, double *inverse, double *logdet) {
-    GN_CHECK(scale(normal, normal->penalty, 0));
+static gamnum_status invert(gn_normal *normal, const request *asked) {
+    GN_CHECK(scale(normal, asked));
     return gamnum_chol_inverse(normal->design->context, normal->scaled,
-                               gn_packed_like(normal->scaled, inverse), gamnum_vector(logdet, 1),
-                               gamnum_none());
+                               gn_packed_like(normal->scaled, asked->inverse),
+                               gamnum_vector(asked->logdet, 1), gamnum_none());
 }
 
 gamnum_status gn_normal_invert(gn_normal *normal, double *inverse, double *logdet,
                                double *inflation) {
-    gamnum_status status = invert(normal, inverse, logdet);
-    if (retreat(normal, status)) {
-        GN_CHECK(run_source(normal));
-        status = invert(normal, inverse, logdet);
-    }
-    GN_CHECK(status);
+    GN_CHECK(
+        with_gram(normal, invert,
+                  (request){.penalty = normal->penalty, .inverse = inverse, .logdet = logdet}));
     int64_t p = normal->gram.cols;
     *inflation = 0;
     for (int64_t j = 0; j < p; j++) {

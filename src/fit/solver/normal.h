@@ -3,6 +3,7 @@
 #ifndef GN_FIT_SOLVER_NORMAL_H
 #define GN_FIT_SOLVER_NORMAL_H
 
+#include "base/family/convergence.h"
 #include "src/design/design.h"
 
 typedef struct gn_normal {
@@ -11,16 +12,24 @@ typedef struct gn_normal {
     const double *dropped;
     gn_cache penalty_cache;
     gamnum_view gram, scaled;
-    gn_job source; /* made the gram; its inputs must last as long as that is used */
-    bool host_only;
-    double *scale, *sides, *memory;
+    double *scale, *sides, *solutions;
+    bool host_only; /* since a device failed */
+
+    /* The job that made the gram, with its own copies of what the caller may change. */
+    gn_job source;
+    gn_row_model source_rows;
+    double *source_beta;
+    double source_sums[GN_SUM_COUNT];
+
+    gamnum_view host_gram, host_scaled;
+    void *memory;
 } gn_normal;
 
 /* gn_normal_close is due even if this fails. */
 gamnum_status gn_normal_open(gn_normal *normal, gamnum_design *design);
 void gn_normal_close(gn_normal *normal);
 
-/* Runs a job on X with its GRAM output going here, summed over shards. */
+/* Runs design_crossprod or pirls_pass with its GRAM output going here, summed over shards. */
 gamnum_status gn_normal_form(gn_normal *normal, gn_job job);
 
 /* Moves a gram that is on the host to a GPU, if there is room. */

@@ -1,0 +1,86 @@
+/* The solver's insides, and what a method of solving must provide. */
+#ifndef GN_FIT_SOLVER_METHOD_H
+#define GN_FIT_SOLVER_METHOD_H
+
+#include "src/fit/pass.h"
+#include "src/fit/solver/augmented_qr.h"
+#include "src/fit/solver/normal.h"
+#include "src/fit/solver/results.h"
+
+typedef struct gn_solver gn_solver;
+
+/* All but `wants_gram` and `invert` are collective. A method that cannot carry the problem calls
+ * gn_switch_method, and is done; the solver then asks the new one. */
+typedef struct gn_method {
+    /* Whether it will start from X'WX, which is cheapest to form in the fitter's own pass. */
+    bool (*wants_gram)(const gn_solver *solver);
+
+    /* Sets `report` and `change`, and sends them with gn_send_report. */
+    gamnum_status (*find_step)(gn_solver *solver, const gn_point *at);
+
+    /* Sets the solver's `inverse`, after a step at the same point. */
+    gamnum_status (*invert)(gn_solver *solver);
+
+    /* Sets the leading shard's covariance, coefficient_edf and logdet. */
+    gamnum_status (*conclude)(gn_solver *solver, const gn_point *at, double most_inflation,
+                              gamnum_fit *fit);
+} gn_method;
+
+extern const gn_method gn_normal_method, gn_qr_method;
+
+/* What the leading shard tells the others of a factorization or a step. */
+typedef struct gn_solve_report {
+    double status, inflation, gain, beta_size, lost;
+} gn_solve_report;
+
+typedef struct gn_inverse_report {
+    double logdet, rounding_growth;
+    double data_inflation; /* the sum of X'WX(j, j) H^-1(j, j), or 0 if that is surely modest */
+} gn_inverse_report;
+
+/* H^-1 = K K'. Its memory is taken on first use. */
+typedef struct gn_inverse_parts {
+    gn_inverse_report report;
+    bool from_root;              /* K is set, and the whole only where the weights vary */
+    gamnum_view whole, root;     /* H^-1 and K */
+    gamnum_view times_penalties; /* K'E' if from_root, or else H^-1 E' */
+    gamnum_view penalty_hat;
+    double *spare; /* p */
+    void *memory;
+} gn_inverse_parts;
+
+struct gn_solver {
+    gn_data *data;
+    gamnum_design *design;
+    const gn_penalties *penalties;
+    int64_t p;
+
+    const gn_method *method;
+    const char *why; /* that method, for the log */
+    bool switched;   /* during the current call */
+    bool used_qr;
+
+    /* The weights_id for which each is up to date, or 0. */
+    int64_t gram_id, qr_id;
+    gn_normal normal;
+    gn_augmented_qr qr;
+    bool gram_has_root; /* X'WX alone may be good enough to give the QR its triangle */
+    bool rank_known;    /* the first solve settles it */
+
+    gn_solve_report report;
+    double *change, *dropped; /* p each, one after the other */
+    double *gradient;         /* p */
+    gn_inverse_parts inverse;
+    void *memory;
+};
+
+void gn_switch_method(gn_solver *solver, const gn_method *method, const char *why);
+
+/* Brings X'WX up to date. */
+gamnum_status gn_need_gram(gn_solver *solver, const gn_point *at);
+
+/* Gives every shard the leader's report, change and dropped columns. A numerical outcome in
+ * `status` travels in the report, and only a fault ends the call. */
+gamnum_status gn_send_report(gn_solver *solver, gamnum_status status);
+
+#endif

@@ -1,0 +1,95 @@
+/* The usual method: Cholesky of X'WX + S, scaled to a unit diagonal. It solves for the change in
+ * beta, so rounding slows convergence but does not move the optimum. Where the inflation
+ * (convergence.h) is too large for that, it hands over to the QR method. */
+#include "src/fit/solver/method.h"
+
+#include <string.h>
+
+static bool wants_gram(const gn_solver *solver) {
+    (void)solver;
+    return true;
+}
+
+static gamnum_status solve(gn_solver *solver, const gn_point *at) {
+    gn_solve_report *report = &solver->report;
+    memcpy(solver->gradient, at->score, (size_t)solver->p * sizeof(double));
+    gn_penalties_apply(solver->penalties, at->beta, NULL, solver->gradient);
+    GN_CHECK(
+        gn_normal_solve(&solver->normal, 0, solver->gradient, solver->change, &report->inflation));
+    report->gain = report->beta_size = report->lost = 0;
+    for (int64_t j = 0; j < solver->p; j++) {
+        double scale = solver->normal.scale[j];
+        double size = scale > 0 ? at->beta[j] / scale : 0;
+        report->gain += solver->change[j] * solver->gradient[j];
+        report->beta_size += size * size;
+    }
+    return GAMNUM_OK;
+}
+
+static gamnum_status find_step(gn_solver *solver, const gn_point *at) {
+    GN_CHECK(gn_need_gram(solver, at));
+    GN_CHECK(gn_send_report(solver, gn_leads(solver->design) ? solve(solver, at) : GAMNUM_OK));
+    gamnum_status outcome = (gamnum_status)solver->report.status;
+    if (outcome == GAMNUM_OK && solver->report.inflation < GN_STEP_INFLATION) {
+        solver->rank_known = true;
+    } else if (outcome != GAMNUM_OK && gn_has_negative_weights(at)) {
+        return GAMNUM_NOT_POSITIVE_DEFINITE;
+    } else {
+        gn_switch_method(
+            solver, &gn_qr_method,
+            outcome == GAMNUM_OK ? "switched to QR: the scaled X'WX + S is ill-conditioned"
+            : outcome == GAMNUM_NOT_FINITE ? "switched to QR: X'WX + S is out of a double's range"
+                                           : "switched to QR: X'WX + S is numerically singular");
+    }
+    return GAMNUM_OK;
+}
+
+static gamnum_status invert(gn_solver *solver) {
+    gn_inverse_parts *inverse = &solver->inverse;
+    inverse->from_root = false;
+    GN_CHECK(gn_normal_invert(&solver->normal, inverse->whole.data, &inverse->report.logdet,
+                              &inverse->report.rounding_growth));
+    gn_times_penalty_root(solver->penalties, inverse->whole, GN_AS_IS, inverse->times_penalties);
+    gn_times_penalty_root(solver->penalties, inverse->times_penalties, GN_TRANSPOSE,
+                          inverse->penalty_hat);
+    return GAMNUM_OK;
+}
+
+/* diag(H^-1 X'WX) = 1 - diag(H^-1 S), which leaves X'WX where it is. */
+static gamnum_status summarize(gn_solver *solver, gamnum_fit *fit, double *inflation) {
+    int64_t p = solver->p;
+    gamnum_status status =
+        gn_normal_invert(&solver->normal, fit->covariance, &fit->logdet, inflation);
+    if (status != GAMNUM_OK) {
+        *inflation = INFINITY;
+        return status < 0 ? status : GAMNUM_OK;
+    }
+    for (int64_t j = 0; j < p; j++) {
+        fit->coefficient_edf[j] = solver->dropped[j] == 0;
+    }
+    const double *penalty = solver->normal.penalty.data;
+    for (int64_t j = 0; penalty && j < p; j++) {
+        for (int64_t i = j; i < p; i++) {
+            double product = fit->covariance[i + j * p] * penalty[i + j * p];
+            fit->coefficient_edf[j] -= product;
+            fit->coefficient_edf[i] -= i > j ? product : 0;
+        }
+    }
+    return GAMNUM_OK;
+}
+
+static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most_inflation,
+                              gamnum_fit *fit) {
+    double inflation = 0;
+    GN_CHECK(gn_need_gram(solver, at));
+    GN_CHECK(gn_leads(solver->design) ? summarize(solver, fit, &inflation) : GAMNUM_OK);
+    GN_CHECK(gn_shards_broadcast(solver->design, 0, &inflation, 1));
+    if (!(inflation < most_inflation)) {
+        gn_switch_method(
+            solver, &gn_qr_method,
+            "switched to QR: edf and logdet would lose digits in the normal equations");
+    }
+    return GAMNUM_OK;
+}
+
+const gn_method gn_normal_method = {wants_gram, find_step, invert, conclude};

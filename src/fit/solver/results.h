@@ -1,0 +1,23 @@
+/* What the solver finds, whichever method it uses. */
+#ifndef GN_FIT_SOLVER_RESULTS_H
+#define GN_FIT_SOLVER_RESULTS_H
+
+#include "include/gamnum.h"
+
+/* Newton's step H^-1 (score - S beta). */
+typedef struct gn_step {
+    const double *change;  /* p */
+    const double *dropped; /* p: nonzero for a column that others determine */
+    double gain;           /* change' H change */
+    double beta_size;      /* the sum of H(j, j) beta(j)^2, which bounds the rounding in eta */
+    int64_t lost;          /* further columns that the working weights left with only rounding */
+} gn_step;
+
+/* What REML's score needs of H^-1. Only the leading shard has the matrix. */
+typedef struct gn_inverse {
+    double logdet;           /* log |H| */
+    double rounding_growth;  /* times eps, about the error in an entry of the next */
+    gamnum_view penalty_hat; /* the lower triangle of E H^-1 E', where S = E'E */
+} gn_inverse;
+
+#endif

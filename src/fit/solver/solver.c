@@ -1,0 +1,164 @@
+#include "src/fit/solver/solver.h"
+
+#include "base/elements.h"
+#include "base/workspace.h"
+#include "src/fit/solver/method.h"
+#include "src/route/devices.h"
+#include "src/route/router.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void add_up_penalties(gn_solver *solver) {
+    gn_normal *normal = &solver->normal;
+    if (gn_present(normal->penalty)) {
+        gn_fill(normal->penalty, 0);
+        gn_penalties_add_to(solver->penalties, normal->penalty.data);
+        gn_cache_drop(&normal->penalty_cache);
+    }
+}
+
+gamnum_status gn_solver_open(gn_solver **made, gn_data *data, const gn_penalties *penalties) {
+    gamnum_design *design = data->design;
+    int64_t p = design->x.cols;
+    gn_solver *solver = *made = malloc(sizeof *solver);
+    if (!solver) {
+        return gn_no_memory(design->context);
+    }
+    *solver = (gn_solver){.data = data, .design = design, .penalties = penalties, .p = p};
+    GN_CHECK(gn_normal_open(&solver->normal, design));
+    gamnum_view total_penalty;
+    solver->memory = GN_WORKSPACE(GN_ARRAY_2D(solver->change, p, 2), GN_ARRAY(solver->gradient, p),
+                                  GN_MATRIX(total_penalty, p, penalties->rows > 0 ? p : 0));
+    if (!solver->memory) {
+        return gn_no_memory(design->context);
+    }
+    solver->normal.dropped = solver->dropped = solver->change + p;
+    solver->normal.penalty = penalties->rows > 0 ? total_penalty : gamnum_none();
+    add_up_penalties(solver);
+    gn_solver_restart(solver);
+    return GAMNUM_OK;
+}
+
+void gn_solver_close(gn_solver *solver) {
+    if (solver) {
+        gn_normal_close(&solver->normal);
+        gn_augmented_qr_close(&solver->qr);
+        free(solver->inverse.memory);
+        free(solver->memory);
+        free(solver);
+    }
+}
+
+void gn_solver_restart(gn_solver *solver) {
+    solver->method = &gn_normal_method;
+    solver->gram_id = solver->qr_id = 0;
+    solver->gram_has_root = solver->penalties->rows > 0;
+    solver->rank_known = false;
+    memset(solver->dropped, 0, (size_t)solver->p * sizeof *solver->dropped);
+}
+
+void gn_solver_take_sp(gn_solver *solver, const gn_point *at) {
+    add_up_penalties(solver);
+    solver->qr_id = 0;
+    /* The old sp may have been what ruled the normal equations out, and a try costs no pass. */
+    if (solver->gram_id == at->weights_id) {
+        solver->method = &gn_normal_method;
+    }
+}
+
+gamnum_status gn_solver_run_pass(gn_solver *solver, const gn_point *at, gn_job job) {
+    if (solver->gram_id == at->weights_id || !solver->method->wants_gram(solver)) {
+        return gn_route(solver->design->context, &job);
+    }
+    solver->gram_id = at->weights_id;
+    return gn_normal_form(&solver->normal, job);
+}
+
+gamnum_status gn_solver_find_step(gn_solver *solver, const gn_point *at, gn_step *step) {
+    do {
+        solver->switched = false;
+        GN_CHECK(solver->method->find_step(solver, at));
+    } while (solver->switched);
+    const gn_solve_report *report = &solver->report;
+    *step = (gn_step){solver->change, solver->dropped, report->gain, report->beta_size,
+                      (int64_t)report->lost};
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_solver_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal) {
+    GN_CHECK(gn_need_gram(solver, at));
+    return gn_leads(solver->design) ? gn_normal_diagonal(&solver->normal, diagonal) : GAMNUM_OK;
+}
+
+/* ---- The inverse ---- */
+
+gamnum_status gn_solver_invert(gn_solver *solver, const gn_point *at, gn_inverse *inverse) {
+    gn_inverse_parts *parts = &solver->inverse;
+    int64_t p = solver->p;
+    int64_t rows = solver->penalties->rows;
+    if (!parts->memory) {
+        parts->memory =
+            GN_WORKSPACE(GN_MATRIX(parts->whole, p, p), GN_MATRIX(parts->root, p, p),
+                         GN_MATRIX(parts->times_penalties, p, rows),
+                         GN_MATRIX(parts->penalty_hat, rows, rows), GN_ARRAY(parts->spare, p));
+        GN_CHECK(parts->memory ? GAMNUM_OK : gn_no_memory(solver->design->context));
+    }
+    /* A QR that is still up to date is the more accurate. */
+    const gn_method *method = solver->qr_id == at->weights_id ? &gn_qr_method : solver->method;
+    parts->report = (gn_inverse_report){0};
+    GN_CHECK(gn_leads(solver->design) ? method->invert(solver) : GAMNUM_OK);
+    GN_CHECK(GN_BROADCAST_STRUCT(solver->design, parts->report));
+    *inverse =
+        (gn_inverse){parts->report.logdet, parts->report.rounding_growth, parts->penalty_hat};
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_solver_row_variances(gn_solver *solver, double *variances) {
+    gamnum_design *design = solver->design;
+    const gn_inverse_parts *parts = &solver->inverse;
+    bool would_cancel = parts->report.data_inflation > GN_STEP_INFLATION;
+    gamnum_view matrix = would_cancel ? parts->root : parts->whole;
+    GN_CHECK(gn_shards_broadcast(design, 0, matrix.data, gn_elements(matrix)));
+    if (would_cancel) {
+        return gn_root_variances(design, matrix, variances);
+    }
+    gn_job job = gn_by_row_job(design, &gn_op_design_variances, matrix,
+                               gamnum_vector(variances, design->x.rows));
+    return gn_route(design->context, &job);
+}
+
+void gn_solver_penalty_product(gn_solver *solver, const double *v, double *product) {
+    const gn_inverse_parts *parts = &solver->inverse;
+    gamnum_view right = gamnum_vector(v, solver->p);
+    if (parts->from_root) {
+        gn_gemv(1, parts->root, GN_TRANSPOSE, right, 0, gamnum_vector(parts->spare, solver->p));
+        right.data = parts->spare;
+    }
+    gn_gemv(1, parts->times_penalties, GN_TRANSPOSE, right, 0,
+            gamnum_vector(product, solver->penalties->rows));
+}
+
+/* ---- The result ---- */
+
+gamnum_status gn_solver_conclude(gn_solver *solver, const gn_point *at, double most_inflation,
+                                 gamnum_fit *fit) {
+    gamnum_design *design = solver->design;
+    int64_t p = solver->p;
+    do {
+        solver->switched = false;
+        GN_CHECK(solver->method->conclude(solver, at, most_inflation, fit));
+    } while (solver->switched);
+    GN_CHECK(gn_shards_broadcast(design, 0, &fit->logdet, 1));
+    GN_CHECK(gn_shards_broadcast(design, 0, solver->dropped, p));
+    GN_CHECK(gn_shards_broadcast(design, 0, fit->coefficient_edf, p));
+    GN_CHECK(gn_shards_broadcast(design, 0, fit->covariance, p * p));
+    fit->used_qr = solver->used_qr;
+    fit->rank = p;
+    for (int64_t j = 0; j < p; j++) {
+        if (solver->dropped[j] != 0) {
+            fit->dropped[p - fit->rank--] = j;
+        }
+    }
+    return GAMNUM_OK;
+}

@@ -1,0 +1,49 @@
+/* The solver owns a fit's Hessian H = X'WX + S. It chooses a method, passes over X when what it
+ * holds is not up to date for the point that it is given, and survives the loss of a device.
+ *
+ * Every call is collective. The leading shard alone does the p x p work. */
+#ifndef GN_FIT_SOLVER_SOLVER_H
+#define GN_FIT_SOLVER_SOLVER_H
+
+#include "src/fit/pass.h"
+#include "src/fit/penalty.h"
+#include "src/fit/solver/results.h"
+
+typedef struct gn_solver gn_solver;
+
+/* gn_solver_close is due even if this fails, and takes NULL. */
+gamnum_status gn_solver_open(gn_solver **made, gn_data *data, const gn_penalties *penalties);
+void gn_solver_close(gn_solver *solver);
+
+/* Forgets the Hessian, the rank and the choice of method, as for a new start. */
+void gn_solver_restart(gn_solver *solver);
+
+/* Follows a change in the penalties' sp. `at` is where the next step will start. */
+void gn_solver_take_sp(gn_solver *solver, const gn_point *at);
+
+/* Runs the caller's pirls_pass at a point that a step may start from. If that step will need X'WX,
+ * it is formed in the same pass. */
+gamnum_status gn_solver_run_pass(gn_solver *solver, const gn_point *at, gn_job job);
+
+/* Sets *step, which lasts until the next call. GAMNUM_NOT_POSITIVE_DEFINITE comes only where
+ * gn_may_be_indefinite, and asks for weights nearer to Fisher's. */
+gamnum_status gn_solver_find_step(gn_solver *solver, const gn_point *at, gn_step *step);
+
+/* |diag(X'WX)| with ones for zeros, on the leading shard. */
+gamnum_status gn_solver_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal);
+
+/* Inverts H at the point of the last step. The next two then use that inverse. */
+gamnum_status gn_solver_invert(gn_solver *solver, const gn_point *at, gn_inverse *inverse);
+
+/* diag(X H^-1 X'), for this shard's rows. */
+gamnum_status gn_solver_row_variances(gn_solver *solver, double *variances);
+
+/* product = E H^-1 v, on the leading shard. */
+void gn_solver_penalty_product(gn_solver *solver, const double *v, double *product);
+
+/* Sets a fit's covariance, coefficient_edf, logdet, rank, dropped and used_qr, at Fisher's weights.
+ * The normal equations serve only below `most_inflation`. */
+gamnum_status gn_solver_conclude(gn_solver *solver, const gn_point *at, double most_inflation,
+                                 gamnum_fit *fit);
+
+#endif
