@@ -48,8 +48,8 @@ tests_libharness_la_SOURCES = tests/support/harness.c tests/support/harness.h \
 tests_libharness_la_SOURCES += tests/support/qr_trial.c tests/support/qr_trial.h
 LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
 
-tests_test_refined_SOURCES = tests/test_refined.c src/cli/matrix_market.c src/cli/matrix.c \
-    src/cli/messages.c src/cli/numbers.c
+tests_test_refined_SOURCES = tests/test_refined.c src/cli/files/matrix_market.c src/cli/files/matrix.c \
+    src/cli/files/messages.c src/cli/files/numbers.c
 
 check_PROGRAMS += $(SUITES) $(BACKEND_SUITES)
 check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu) $(BACKEND_SUITES:=-on-standin)

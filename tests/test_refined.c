@@ -3,7 +3,7 @@
 #include "base/elements.h"
 #include "base/family/family.h"
 #include "base/text.h"
-#include "src/cli/matrix_market.h"
+#include "src/cli/files/matrix_market.h"
 #include "tests/support/cholesky_trial.h"
 
 #include <stdlib.h>

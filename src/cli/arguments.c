@@ -1,8 +1,8 @@
 #include "src/cli/arguments.h"
 
-#include "src/cli/commands.h"
-#include "src/cli/messages.h"
-#include "src/cli/numbers.h"
+#include "src/cli/files/matrix_market.h"
+#include "src/cli/files/messages.h"
+#include "src/cli/files/numbers.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -19,6 +19,7 @@ static const struct {
     [CLI_WEIGHTS] = {"weights", "w.mtx", "prior weights; for binomial proportions, the trials"},
     [CLI_OFFSET] = {"offset", "o.mtx", "added to the linear predictor"},
     [CLI_OUT] = {"out", "DIR", "the folder for result files, made if need be"},
+    [CLI_TRIPLETS] = {"triplets", NULL, "write the coordinate format, as R's readMM needs"},
     [CLI_P] = {"p", "N", "the number of columns"},
     [CLI_ROWS] = {"rows", "M", "the number of rows, where the matrix is not square"},
     [CLI_BATCH] = {"batch", "K", "the number of matrices (default 1)"},
@@ -27,27 +28,8 @@ static const struct {
     [CLI_VERSION] = {"version", NULL, "show the version"},
 };
 
-#define FLAG(name) (1U << CLI_##name)
-
-static const cli_command commands[] = {
-    {"solve", "A.mtx B.mtx", 2, 0, "Print X, where A X = B and A is positive definite", cli_solve},
-    {"chol", "A.mtx", 1, 0, "Print the lower Cholesky factor of A", cli_chol},
-    {"eig", "A.mtx", 1, FLAG(OUT), "Print symmetric A's eigenvalues; --out adds vectors.mtx",
-     cli_eig},
-    {"qr", "A.mtx", 1, FLAG(OUT), "Print R, where A = Q R; --out adds q.mtx", cli_qr},
-    {"fit", "X.mtx y.mtx", 2,
-     FLAG(PENALTY) | FLAG(SP) | FLAG(FAMILY) | FLAG(LINK) | FLAG(THETA) | FLAG(WEIGHTS) |
-         FLAG(OFFSET) | FLAG(OUT),
-     "Fit a penalized GLM; --out adds beta.mtx, eta.mtx and se.mtx", cli_fit},
-    {"route", "OP --p N", 1, FLAG(P) | FLAG(ROWS) | FLAG(BATCH) | FLAG(NRHS),
-     "Say where chol_solve, cholesky_lower, syevd or another op would run", cli_route},
-    {"doctor", "", 0, 0, "Report on the BLAS, the GPUs and the options, with advice", cli_doctor},
-    {"calibrate", "", 0, 0, "Measure where the GPU starts to pay, and save that", cli_calibrate},
-};
-
 enum {
-    COMMAND_COUNT = sizeof commands / sizeof *commands,
-    EVERY_COMMAND = FLAG(HELP) | FLAG(VERSION),
+    EVERY_COMMAND = 1U << CLI_HELP | 1U << CLI_VERSION,
     FIRST_CODE = 256 /* getopt's codes for flags, past every letter; options follow the flags */
 };
 
@@ -110,26 +92,51 @@ static bool take_flags(int argc, char **argv, gamnum_context *context, cli_argum
     return true;
 }
 
-static const cli_command *find_command(const char *name) {
-    for (int i = 0; i < COMMAND_COUNT; i++) {
-        if (strcmp(name, commands[i].name) == 0) {
-            return &commands[i];
+static const cli_command *find_command(const cli_command *commands, const char *name) {
+    for (const cli_command *command = commands; command->name; command++) {
+        if (strcmp(name, command->name) == 0) {
+            return command;
         }
     }
     return NULL;
 }
 
+static bool list_inputs(cli_arguments *arguments) {
+    const char **inputs = arguments->output.inputs;
+    int count = 0;
+    for (int i = 0; i < arguments->command->operand_count; i++) {
+        inputs[count++] = arguments->operand[i];
+    }
+    for (int i = 0; i < arguments->penalty_count; i++) {
+        inputs[count++] = arguments->penalties[i];
+    }
+    if (arguments->flag[CLI_WEIGHTS]) {
+        inputs[count++] = arguments->flag[CLI_WEIGHTS];
+    }
+    if (arguments->flag[CLI_OFFSET]) {
+        inputs[count++] = arguments->flag[CLI_OFFSET];
+    }
+    int from_stdin = 0;
+    for (int i = 0; i < count; i++) {
+        from_stdin += cli_is_stdin(inputs[i]);
+    }
+    return from_stdin <= 1 ||
+           CLI_FAIL("\"-\" is given for %d files, but standard input holds only one", from_stdin);
+}
+
 bool cli_parse_arguments(int argc, char **argv, gamnum_context *context, cli_arguments *arguments) {
-    arguments->penalties = calloc(2 * (size_t)argc, sizeof *arguments->penalties);
+    arguments->penalties = calloc(3 * (size_t)argc, sizeof *arguments->penalties);
     if (!arguments->penalties) {
         return CLI_FAIL("out of memory");
     }
     arguments->sp_lists = arguments->penalties + argc;
+    arguments->output.inputs = arguments->sp_lists + argc;
     argv[0] = "gamnum"; /* starts getopt's messages */
     if (!take_flags(argc, argv, context, arguments)) {
         return false;
     }
-    const cli_command *command = optind < argc ? find_command(argv[optind]) : NULL;
+    const cli_command *command =
+        optind < argc ? find_command(arguments->commands, argv[optind]) : NULL;
     arguments->command = command;
     if (arguments->flag[CLI_HELP] || arguments->flag[CLI_VERSION]) {
         return true;
@@ -144,8 +151,12 @@ bool cli_parse_arguments(int argc, char **argv, gamnum_context *context, cli_arg
         }
     }
     arguments->operand = argv + optind + 1;
-    return argc - optind - 1 == command->operand_count ||
-           CLI_FAIL("usage: gamnum %s %s", command->name, command->operands);
+    if (argc - optind - 1 != command->operand_count) {
+        return CLI_FAIL("usage: gamnum %s %s", command->name, command->operands);
+    }
+    arguments->output.folder = arguments->flag[CLI_OUT];
+    arguments->output.triplets = arguments->flag[CLI_TRIPLETS] != NULL;
+    return list_inputs(arguments);
 }
 
 static bool accept_value(const cli_arguments *arguments, cli_flag flag, const char *defect) {
@@ -171,15 +182,16 @@ static void print_term(const char *prefix, const char *name, const char *value) 
     (void)printf("%*s ", width < SECOND_COLUMN ? SECOND_COLUMN - width - 1 : 0, "");
 }
 
-void cli_print_help(const cli_command *command) {
+void cli_print_help(const cli_arguments *arguments) {
+    const cli_command *command = arguments->command;
     if (command) {
         (void)printf("usage: gamnum %s %s [OPTION...]\n\n%s.\n", command->name, command->operands,
                      command->summary);
     } else {
         (void)puts("usage: gamnum COMMAND [OPTION...]\n\nCommands (each has a --help of its own):");
-        for (int i = 0; i < COMMAND_COUNT; i++) {
-            print_term("", commands[i].name, commands[i].operands);
-            (void)puts(commands[i].summary);
+        for (const cli_command *each = arguments->commands; each->name; each++) {
+            print_term("", each->name, each->operands);
+            (void)puts(each->summary);
         }
     }
     (void)puts("\nOptions:");
@@ -196,6 +208,6 @@ void cli_print_help(const cli_command *command) {
         (void)printf("  --%s VALUE, or %s (default %s)\n      %s\n", name.text, option->variable,
                      option->default_value, option->help);
     }
-    (void)puts("\nFiles are Matrix Market: array or coordinate, real or integer, general or "
-               "symmetric.");
+    (void)puts(
+        "\nFiles are real matrices in Matrix Market format. A file named - is standard input.");
 }

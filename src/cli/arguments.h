@@ -1,8 +1,9 @@
-/* The command line: the commands, their flags, and the help that lists them. */
+/* The command line: its flags, how it is parsed, and its help. */
 #ifndef CLI_ARGUMENTS_H
 #define CLI_ARGUMENTS_H
 
 #include "include/gamnum.h"
+#include "src/cli/files/folder.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@ typedef enum cli_flag {
     CLI_WEIGHTS,
     CLI_OFFSET,
     CLI_OUT,
+    CLI_TRIPLETS,
     CLI_P,
     CLI_ROWS,
     CLI_BATCH,
@@ -34,25 +36,28 @@ typedef struct cli_command {
     unsigned flags; /* a bit for each that it takes, beside --help and the library's options */
     const char *summary;
     bool (*run)(gamnum_context *context, const cli_arguments *arguments);
+    enum { CLI_CALLS_BLAS, CLI_ONLY_REPORTS } work;
 } cli_command;
 
 struct cli_arguments {
-    const cli_command *command; /* NULL only with --help or --version */
+    const cli_command *commands; /* all of them; set by the caller */
+    const cli_command *command;  /* NULL only with --help or --version */
     char *const *operand;
     const char *flag[CLI_FLAG_COUNT]; /* its last value, or NULL if it was not given */
     const char **penalties;           /* every --penalty; for free() */
     const char **sp_lists;            /* every --sp; in the same allocation */
     int penalty_count, sp_list_count;
+    cli_output output; /* its inputs are in the same allocation too */
 };
 
-/* Fills `arguments`, which start zeroed, and sets the library's options, or says what is wrong. */
+/* Fills the rest of `arguments` and sets the library's options, or says what is wrong. */
 bool cli_parse_arguments(int argc, char **argv, gamnum_context *context, cli_arguments *arguments);
 
 /* These leave *value alone if the flag was not given, and say why if they return false. */
 bool cli_flag_count(const cli_arguments *arguments, cli_flag flag, int64_t *value);
 bool cli_flag_real(const cli_arguments *arguments, cli_flag flag, double *value);
 
-/* For one command, or for all if it is NULL. */
-void cli_print_help(const cli_command *command);
+/* For the command that was named, or else for all. */
+void cli_print_help(const cli_arguments *arguments);
 
 #endif

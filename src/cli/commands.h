@@ -4,6 +4,9 @@
 
 #include "src/cli/arguments.h"
 
+/* Ended by an entry with no name. */
+extern const cli_command cli_commands[];
+
 bool cli_solve(gamnum_context *context, const cli_arguments *arguments);
 bool cli_chol(gamnum_context *context, const cli_arguments *arguments);
 bool cli_eig(gamnum_context *context, const cli_arguments *arguments);

@@ -1,20 +1,22 @@
 /* solve, chol, eig and qr. */
 #include "src/cli/commands.h"
-#include "src/cli/folder.h"
-#include "src/cli/matrix_market.h"
-#include "src/cli/messages.h"
+#include "src/cli/files/folder.h"
+#include "src/cli/files/matrix_market.h"
+#include "src/cli/files/messages.h"
+#include "src/cli/files/writer.h"
 
 #include <stdlib.h>
 
 /* How many matrices of an input's size a call holds, with LAPACK's workspace. */
 enum { COPIES = 2, COPIES_WITH_VECTORS = 4 };
 
-static bool read_symmetric(const char *path, int copies, cli_rounding rounding, cli_matrix *a) {
-    return cli_read_matrix(path, copies, a) && cli_require_symmetric(a, rounding);
+static bool read_symmetric(const char *path, int copies, cli_symmetry_scale scale_by,
+                           cli_matrix *a) {
+    return cli_read_matrix(path, copies, a) && cli_require_symmetric(a, scale_by);
 }
 
-static bool print(const cli_matrix *result) {
-    cli_write_matrix(stdout, result);
+static bool print(const cli_arguments *arguments, const cli_matrix *result) {
+    cli_write_matrix(stdout, result, arguments->output.triplets, NULL);
     return true;
 }
 
@@ -27,7 +29,7 @@ bool cli_solve(gamnum_context *context, const cli_arguments *arguments) {
                             gamnum_chol_solve(context, cli_view(&a), cli_view(&b), cli_view(&b),
                                               gamnum_none(), gamnum_none()),
                             a.name) &&
-              print(&b);
+              print(arguments, &b);
     free(a.data);
     free(b.data);
     return ok;
@@ -40,24 +42,25 @@ bool cli_chol(gamnum_context *context, const cli_arguments *arguments) {
         cli_succeeded(context,
                       gamnum_cholesky_lower(context, cli_view(&a), cli_view(&a), gamnum_none()),
                       a.name) &&
-        print(&a);
+        print(arguments, &a);
     free(a.data);
     return ok;
 }
 
 bool cli_eig(gamnum_context *context, const cli_arguments *arguments) {
-    const char *folder = arguments->flag[CLI_OUT];
+    const char *folder = arguments->output.folder;
+    const cli_result_files files = {(const char *[]){"vectors.mtx"}, 1, 1};
     cli_matrix a = {0};
     cli_matrix values = {0};
-    bool ok = read_symmetric(arguments->operand[0], folder ? COPIES_WITH_VECTORS : COPIES,
+    bool ok = cli_folder_check(&arguments->output, files) &&
+              read_symmetric(arguments->operand[0], folder ? COPIES_WITH_VECTORS : COPIES,
                              CLI_BY_LARGEST_ENTRY, &a) &&
               cli_matrix_create(&values, a.name, a.rows, 1) &&
               cli_succeeded(context,
                             gamnum_syevd(context, cli_view(&a), cli_view(&values),
                                          folder ? cli_view(&a) : gamnum_none(), gamnum_none()),
                             a.name);
-    a.name = "vectors.mtx";
-    ok = ok && (!folder || cli_folder_write(folder, &a, 1)) && print(&values);
+    ok = ok && cli_folder_write(&arguments->output, files, &a) && print(arguments, &values);
     free(a.data);
     free(values.data);
     return ok;
@@ -68,7 +71,7 @@ static bool factor_with_q(gamnum_context *context, cli_matrix *a, cli_matrix *r,
     cli_matrix tau = {0};
     bool ok =
         cli_matrix_create(&tau, a->name, r->rows, 1) &&
-        cli_matrix_create(q, "q.mtx", a->rows, r->rows) &&
+        cli_matrix_create(q, a->name, a->rows, r->rows) &&
         cli_succeeded(context,
                       gamnum_qr(context, cli_view(a), cli_view(a), cli_view(&tau), gamnum_none()),
                       a->name) &&
@@ -84,9 +87,9 @@ static bool factor_with_q(gamnum_context *context, cli_matrix *a, cli_matrix *r,
     return ok;
 }
 
-/* Kernels differ in their signs; a diagonal that is not negative makes the routes agree.
+/* The CPU and the GPU may give R's rows opposite signs, so fix them by the diagonal.
  * Subtracting from zero never gives -0. */
-static void settle_signs(cli_matrix *r, cli_matrix *q) {
+static void make_diagonal_nonnegative(cli_matrix *r, cli_matrix *q) {
     for (int64_t k = 0; k < r->rows; k++) {
         if (*cli_at(r, k, k) >= 0) {
             continue;
@@ -101,11 +104,13 @@ static void settle_signs(cli_matrix *r, cli_matrix *q) {
 }
 
 bool cli_qr(gamnum_context *context, const cli_arguments *arguments) {
-    const char *folder = arguments->flag[CLI_OUT];
+    const char *folder = arguments->output.folder;
+    const cli_result_files files = {(const char *[]){"q.mtx"}, 1, 1};
     cli_matrix a = {0};
     cli_matrix r = {0};
     cli_matrix q = {0};
-    bool ok = cli_read_matrix(arguments->operand[0], folder ? COPIES_WITH_VECTORS : COPIES, &a) &&
+    bool ok = cli_folder_check(&arguments->output, files) &&
+              cli_read_matrix(arguments->operand[0], folder ? COPIES_WITH_VECTORS : COPIES, &a) &&
               cli_matrix_create(&r, a.name, a.rows < a.cols ? a.rows : a.cols, a.cols);
     if (ok && folder) {
         ok = factor_with_q(context, &a, &r, &q);
@@ -114,8 +119,8 @@ bool cli_qr(gamnum_context *context, const cli_arguments *arguments) {
         ok = cli_succeeded(context, status, a.name);
     }
     if (ok) {
-        settle_signs(&r, &q);
-        ok = (!folder || cli_folder_write(folder, &q, 1)) && print(&r);
+        make_diagonal_nonnegative(&r, &q);
+        ok = cli_folder_write(&arguments->output, files, &q) && print(arguments, &r);
     }
     free(a.data);
     free(r.data);

@@ -1,8 +1,9 @@
-/* fit. */
+/* The fit command: runs the fit, and prints and saves its results. */
 #include "src/cli/commands.h"
-#include "src/cli/digits.h"
-#include "src/cli/folder.h"
-#include "src/cli/messages.h"
+#include "src/cli/files/folder.h"
+#include "src/cli/files/matrix_market.h"
+#include "src/cli/files/messages.h"
+#include "src/cli/penalty_rank.h"
 #include "src/cli/problem.h"
 
 #include <inttypes.h>
@@ -46,37 +47,42 @@ static const char *file_at_fault(const char *message, const cli_arguments *argum
         char penalty[32];
         (void)snprintf(penalty, sizeof penalty, ": penalty %d ", i + 1);
         if (strstr(message, penalty)) {
-            return arguments->penalties[i];
+            return cli_file_name(arguments->penalties[i]);
         }
     }
     if (strstr(message, ": weights ")) {
-        return arguments->flag[CLI_WEIGHTS];
+        return cli_file_name(arguments->flag[CLI_WEIGHTS]);
     }
-    return strstr(message, ": y ") ? arguments->operand[1] : NULL;
+    return strstr(message, ": y ") ? cli_file_name(arguments->operand[1]) : NULL;
 }
 
 /* Clears the progress line, and says why if the fit failed. */
-static bool conclude(const gamnum_context *context, const gamnum_model *model, gamnum_status status,
-                     const cli_arguments *arguments) {
+static bool finish_fit(const gamnum_context *context, const gamnum_model *model,
+                       gamnum_status status, const cli_arguments *arguments) {
     if (model->progress) {
         (void)fprintf(stderr, "\r%*s\r", PROGRESS_WIDTH, "");
     }
     return cli_succeeded(context, status, file_at_fault(gamnum_message(context), arguments));
 }
 
+/* Fits of several responses keep no eta. */
+static cli_result_files result_files(int64_t responses) {
+    static const char *const names[] = {"beta.mtx", "se.mtx", "eta.mtx"};
+    return (cli_result_files){names, .count = 3, .written = responses > 1 ? 2 : 3};
+}
+
 /* ---- One response ---- */
 
-static bool write_files(const char *folder, const gamnum_fit *fit) {
-    const cli_matrix files[] = {{fit->beta, fit->p, 1, "beta.mtx"},
-                                {fit->eta, fit->n, 1, "eta.mtx"},
-                                {fit->se, fit->p, 1, "se.mtx"}};
-    return cli_folder_write(folder, files, sizeof files / sizeof *files);
+static bool write_files(const cli_output *output, const gamnum_fit *fit) {
+    const cli_matrix results[] = {
+        {fit->beta, fit->p, 1, "beta"}, {fit->se, fit->p, 1, "se"}, {fit->eta, fit->n, 1, "eta"}};
+    return cli_folder_write(output, result_files(1), results);
 }
 
 static void print_summary(const gamnum_fit *fit) {
     for (const char *line = fit->warning; *line;) {
         size_t length = strcspn(line, "\n");
-        cli_say("warning: %.*s", (int)length, line);
+        cli_report("warning: %.*s", (int)length, line);
         line += length + (line[length] == '\n');
     }
     (void)printf("status %s\niterations %" PRId64 "\nrank %" PRId64 "\n", status_word(fit->status),
@@ -96,10 +102,9 @@ static void print_summary(const gamnum_fit *fit) {
 static bool fit_one(const gamnum_context *context, gamnum_design *design,
                     const cli_problem *problem, const cli_arguments *arguments) {
     const gamnum_model *model = &problem->model;
-    const char *folder = arguments->flag[CLI_OUT];
     gamnum_fit *fit = NULL;
     gamnum_status status = (problem->reml ? gamnum_reml : gamnum_pirls)(design, model, &fit);
-    bool ok = conclude(context, model, status, arguments) && (!folder || write_files(folder, fit));
+    bool ok = finish_fit(context, model, status, arguments) && write_files(&arguments->output, fit);
     if (fit && (ok || fit->status != GAMNUM_OK)) {
         print_summary(fit);
     }
@@ -123,28 +128,28 @@ static void print_table(const gamnum_fits *fits) {
         saturated += fits->saturated[k] > 0;
     }
     if (dropped) {
-        cli_say("warning: columns were dropped for %" PRId64 " of the responses", dropped);
+        cli_report("warning: columns were dropped for %" PRId64 " of the responses", dropped);
     }
     if (saturated) {
-        cli_say("warning: means are at the edge of their range, as under separation, for %" PRId64
-                " of the responses",
-                saturated);
+        cli_report(
+            "warning: means are at the edge of their range, as under separation, for %" PRId64
+            " of the responses",
+            saturated);
     }
     if (failed) {
-        cli_say("%" PRId64 " of %" PRId64 " responses failed", failed, fits->count);
+        cli_report("%" PRId64 " of %" PRId64 " responses failed", failed, fits->count);
     }
 }
 
 /* A response that fails makes the command fail, but the others' results are still given. */
 static bool fit_many(const gamnum_context *context, gamnum_design *design,
                      const gamnum_model *model, const cli_arguments *arguments) {
-    const char *folder = arguments->flag[CLI_OUT];
     gamnum_fits *fits = NULL;
-    bool ok = conclude(context, model, gamnum_pirls_many(design, model, &fits), arguments);
+    bool ok = finish_fit(context, model, gamnum_pirls_many(design, model, &fits), arguments);
     if (fits) {
-        const cli_matrix files[] = {{fits->beta, fits->p, fits->count, "beta.mtx"},
-                                    {fits->se, fits->p, fits->count, "se.mtx"}};
-        if (!folder || cli_folder_write(folder, files, sizeof files / sizeof *files)) {
+        const cli_matrix results[] = {{fits->beta, fits->p, fits->count, "beta"},
+                                      {fits->se, fits->p, fits->count, "se"}};
+        if (cli_folder_write(&arguments->output, result_files(fits->count), results)) {
             print_table(fits);
         } else {
             ok = false;
@@ -158,12 +163,13 @@ bool cli_fit(gamnum_context *context, const cli_arguments *arguments) {
     cli_problem problem = {0};
     gamnum_design *design = NULL;
     bool ok = cli_problem_read(arguments, &problem) &&
+              cli_folder_check(&arguments->output, result_files(problem.y.cols)) &&
               cli_succeeded(context, gamnum_design_create(context, cli_view(&problem.x), &design),
                             problem.x.name);
     for (int i = 0; ok && problem.reml && i < arguments->penalty_count; i++) {
         gamnum_view s = problem.penalties[i].s;
-        ok = cli_require_clear_rank(context,
-                                    &(cli_matrix){s.data, s.rows, s.cols, arguments->penalties[i]});
+        ok = cli_require_clear_rank(
+            context, &(cli_matrix){s.data, s.rows, s.cols, cli_file_name(arguments->penalties[i])});
     }
     if (ok) {
         problem.model.progress = choose_progress(context, &problem.model);

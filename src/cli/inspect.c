@@ -1,6 +1,6 @@
 /* route, doctor and calibrate. */
 #include "src/cli/commands.h"
-#include "src/cli/messages.h"
+#include "src/cli/files/messages.h"
 
 bool cli_route(gamnum_context *context, const cli_arguments *arguments) {
     int64_t p = 0;

@@ -1,7 +1,8 @@
 /* The gamnum command. */
-#include "src/cli/arguments.h"
-#include "src/cli/folder.h"
-#include "src/cli/messages.h"
+#include "src/cli/commands.h"
+#include "src/cli/files/folder.h"
+#include "src/cli/files/messages.h"
+#include "src/cli/memory_limit.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,47 +14,50 @@ enum { EXIT_USAGE = 2 };
 
 /* The folder comes first, so that a mistake in --out does not waste a long fit. */
 static bool run_command(gamnum_context *context, const cli_arguments *arguments) {
-    const char *folder = arguments->flag[CLI_OUT];
+    if (!cli_limit_threads(context) && arguments->command->work == CLI_CALLS_BLAS) {
+        return CLI_FAIL("out of memory: ulimit -v or -d leaves no room for OpenBLAS's buffer");
+    }
     bool created = false;
-    bool ok = (!folder || cli_folder_prepare(folder, &created)) &&
+    bool ok = cli_folder_prepare(&arguments->output, &created) &&
               arguments->command->run(context, arguments);
     if (!ok && created) {
-        (void)rmdir(folder);
+        (void)rmdir(arguments->output.folder);
     }
     return ok;
 }
 
 static int run(int argc, char **argv, gamnum_context *context, cli_arguments *arguments) {
     if (!cli_parse_arguments(argc, argv, context, arguments)) {
-        cli_say("see gamnum --help");
+        cli_report("see gamnum --help");
         return EXIT_USAGE;
     }
     if (arguments->flag[CLI_HELP]) {
-        cli_print_help(arguments->command);
+        cli_print_help(arguments);
     } else if (arguments->flag[CLI_VERSION]) {
         (void)printf("gamnum %s\n", gamnum_version());
     } else if (!run_command(context, arguments)) {
         return EXIT_FAILURE;
     }
     if (ferror(stdout) || fclose(stdout) != 0) {
-        cli_say("cannot write the result: %s", strerror(errno));
+        cli_report("cannot write the result: %s", strerror(errno));
         return EXIT_FAILURE;
     }
     return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv) {
+    cli_start_blas();
     /* Past a limit on file size, let the write fail, so that it is reported and cleaned up. */
     (void)signal(SIGXFSZ, SIG_IGN);
 
     gamnum_context *context = NULL;
-    cli_arguments arguments = {0};
+    cli_arguments arguments = {.commands = cli_commands};
     gamnum_status status = gamnum_context_create(&context);
     int exit_status = EXIT_USAGE;
     if (status == GAMNUM_OK) {
         exit_status = run(argc, argv, context, &arguments);
     } else {
-        cli_say("%s", context ? gamnum_message(context) : "out of memory");
+        cli_report("%s", context ? gamnum_message(context) : "out of memory");
     }
     free(arguments.penalties);
     gamnum_context_free(context);

@@ -1,8 +1,8 @@
 #include "src/cli/problem.h"
 
-#include "src/cli/matrix_market.h"
-#include "src/cli/messages.h"
-#include "src/cli/numbers.h"
+#include "src/cli/files/matrix_market.h"
+#include "src/cli/files/messages.h"
+#include "src/cli/files/numbers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -54,7 +54,7 @@ static const char *trimmed(char *text) {
     return text + strspn(text, " ");
 }
 
-/* Each entry is a number or "reml". *count goes on from the lists before this one. */
+/* Each entry is a number or "reml". *count is the number of entries so far, in all lists. */
 static bool read_smoothing(const char *list, cli_problem *problem, int *count) {
     char *copy = strdup(list);
     bool ok = copy || CLI_FAIL("out of memory");
@@ -104,11 +104,11 @@ static bool read_penalty(const char *path, const cli_matrix *x, gamnum_penalty *
     penalty->s = cli_view(&s);
     return ok && (s.cols == x->cols || CLI_FAIL("%s has %" PRId64 " columns, but %s has %" PRId64
                                                 ": pad the penalty with zeros",
-                                                path, s.cols, x->name, x->cols));
+                                                s.name, s.cols, x->name, x->cols));
 }
 
-/* A row for each of X's, and one column or as many as y has. With no path, the view stays absent.
- */
+/* Reads y, weights or offsets: a row for each of X's, and one column or as many as y has. With no
+ * path, the view stays absent. */
 static bool read_columns(const char *path, const cli_problem *problem, cli_matrix *columns,
                          gamnum_view *view) {
     if (!path) {
@@ -117,8 +117,8 @@ static bool read_columns(const char *path, const cli_problem *problem, cli_matri
     bool ok = cli_read_matrix(path, 1, columns) && cli_require_rows_of(columns, &problem->x);
     *view = cli_view(columns);
     return ok && (columns->cols == 1 || columns->cols == problem->y.cols ||
-                  CLI_FAIL("%s has %" PRId64 " columns: expected one, or one for each of %s", path,
-                           columns->cols, problem->y.name));
+                  CLI_FAIL("%s has %" PRId64 " columns: expected one, or one for each of %s",
+                           columns->name, columns->cols, problem->y.name));
 }
 
 bool cli_problem_read(const cli_arguments *arguments, cli_problem *problem) {
@@ -128,7 +128,7 @@ bool cli_problem_read(const cli_arguments *arguments, cli_problem *problem) {
     bool ok =
         read_family(arguments, model) && prepare_penalties(arguments, problem) &&
         cli_read_matrix(arguments->operand[0], 1, x) &&
-        cli_matrices_fit(x->name, x->cols, x->cols, SQUARE_COPIES) &&
+        cli_require_memory(x->name, x->cols, x->cols, SQUARE_COPIES) &&
         read_columns(arguments->operand[1], problem, &problem->y, &model->y) &&
         (!problem->reml || problem->y.cols <= 1 ||
          CLI_FAIL("--sp reml takes one response, but %s has %" PRId64 " columns", problem->y.name,

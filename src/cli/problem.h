@@ -3,7 +3,7 @@
 #define CLI_PROBLEM_H
 
 #include "src/cli/arguments.h"
-#include "src/cli/matrix.h"
+#include "src/cli/files/matrix.h"
 
 typedef struct cli_problem {
     cli_matrix x, y, weights, offset;

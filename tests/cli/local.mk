@@ -1,6 +1,7 @@
 SUITES += tests/cli/test_command
 tests_cli_test_command_SOURCES = tests/cli/test_command.c tests/cli/shell.c tests/cli/shell.h \
-    tests/cli/reader.c tests/cli/factor.c tests/cli/fit.c tests/cli/usage.c
+    tests/cli/reader.c tests/cli/factor.c tests/cli/fit.c tests/cli/folder.c tests/cli/usage.c
 
-TESTS += tests/cli/shared-cases
-EXTRA_DIST += tests/cli/shared-cases
+COMMAND_CHECKS = tests/cli/shared-cases tests/cli/memory-limits tests/cli/with-r tests/cli/with-scipy
+TESTS += $(COMMAND_CHECKS)
+EXTRA_DIST += $(COMMAND_CHECKS) tests/cli/exchange.R tests/cli/exchange.py

@@ -45,6 +45,7 @@ double value_of(const char *output, const char *key);
 void add_reader_tests(TCase *tests);
 void add_factor_tests(TCase *tests);
 void add_fit_tests(TCase *tests);
+void add_folder_tests(TCase *tests);
 void add_usage_tests(TCase *tests);
 
 #endif

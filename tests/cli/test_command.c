@@ -5,6 +5,7 @@ Suite *test_suite(void) {
     add_reader_tests(add_shell_case(suite, "reader"));
     add_factor_tests(add_shell_case(suite, "factor"));
     add_fit_tests(add_shell_case(suite, "fit"));
+    add_folder_tests(add_shell_case(suite, "folder"));
     add_usage_tests(add_shell_case(suite, "usage"));
     return suite;
 }

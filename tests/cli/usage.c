@@ -15,6 +15,8 @@ static const refusal misuses[] = {
     {"gamnum chol A.mtx b.mtx", "usage: gamnum chol A.mtx"},
     {"gamnum chol A.mtx --fast", "--fast"},
     {"gamnum chol A.mtx --sp 1", "chol does not take --sp"},
+    {"gamnum solve - - <A.mtx", "\"-\" is given for 2 files"},
+    {"gamnum fit A.mtx b.mtx --penalty - --weights - --offset - <A.mtx", "given for 3 files"},
     {"gamnum qr A.mtx --out ''", "--out is empty"},
     {"gamnum chol A.mtx --device tpu", "device must be auto, cpu or gpu"},
     {"GAMNUM_CHOL_MIN_P=many gamnum chol A.mtx", "GAMNUM_CHOL_MIN_P must be"},

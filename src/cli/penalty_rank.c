@@ -1,17 +1,19 @@
-#include "src/cli/digits.h"
+#include "src/cli/penalty_rank.h"
 
-#include "src/cli/messages.h"
+#include "src/cli/files/messages.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Shorter numbers were typed, and are exact. Longer ones are as good as a double. */
+/* The range of significant digits that suggests rounding. Shorter numbers were probably typed and
+ * are exact, and longer ones are as good as a double. */
 enum { FEWEST_ROUNDED = 4, MOST_ROUNDED = 14 };
 
-/* Rounding to more digits can leave an eigenvalue that is zero to a double's precision. */
-enum { MOST_SEEN_EXACT = 10 };
+/* Up to this many digits, an eigenvalue near DBL_EPSILON shows that the entries are exact. With
+ * more, rounding errors are themselves that small. */
+enum { MOST_PROVABLY_EXACT = 10 };
 
 static bool has_digits(double value, int digits) {
     char text[32];
@@ -19,7 +21,7 @@ static bool has_digits(double value, int digits) {
     return strtod(text, NULL) == value;
 }
 
-/* Of the longest entry, or of a float if all were floats. */
+/* The most significant digits in any entry; at most a float's, if every entry is a float. */
 static int significant_digits(const cli_matrix *s) {
     int digits = 1;
     bool floats = true;
@@ -33,8 +35,8 @@ static int significant_digits(const cli_matrix *s) {
     return floats && digits > FLT_DIG + 1 ? FLT_DIG + 1 : digits;
 }
 
-/* With a unit diagonal, in rows of zeros too. Returns the largest sum of a row's sizes. */
-static double scale(const cli_matrix *s, const cli_matrix *scaled) {
+/* Scales s to a unit diagonal, with a 1 in rows of zeros too. Returns the result's 1-norm. */
+static double scale_to_unit_diagonal(const cli_matrix *s, const cli_matrix *scaled) {
     double norm = 0;
     for (int64_t j = 0; j < s->cols; j++) {
         double sum = 0;
@@ -56,7 +58,7 @@ static bool has_clear_rank(const double *ascending, int64_t count, double norm, 
     if (count == 0 || ascending[0] > rounding || ascending[0] < -fmax(rounding, 1e-7)) {
         return true; /* the library refuses one that is plainly indefinite */
     }
-    bool exact = digits <= MOST_SEEN_EXACT && fabs(ascending[0]) <= zero;
+    bool exact = digits <= MOST_PROVABLY_EXACT && fabs(ascending[0]) <= zero;
     for (int64_t k = 1; k + 1 < count && ascending[k] <= rounding; k++) {
         exact &= ascending[k] <= zero || ascending[k + 1] < 100 * ascending[k];
     }
@@ -72,7 +74,7 @@ bool cli_require_clear_rank(gamnum_context *context, const cli_matrix *s) {
     if (!cli_matrix_create(&scaled, s->name, s->rows, s->cols + 1)) {
         return false;
     }
-    double norm = scale(s, &scaled);
+    double norm = scale_to_unit_diagonal(s, &scaled);
     double *values = cli_at(&scaled, 0, s->cols);
     bool ok =
         cli_succeeded(context,

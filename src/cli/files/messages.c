@@ -1,9 +1,9 @@
-#include "src/cli/messages.h"
+#include "src/cli/files/messages.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-void cli_say(const char *format, ...) {
+void cli_report(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     (void)fputs("gamnum: ", stderr);

@@ -1,6 +1,6 @@
-#include "src/cli/matrix.h"
+#include "src/cli/files/matrix.h"
 
-#include "src/cli/messages.h"
+#include "src/cli/files/messages.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,7 +11,7 @@ static const double SYMMETRY_TOLERANCE = 1e-12;
 static const double GIB = 0x1p30;
 
 /* The system grants more than it has and kills the process later, so ask before allocating. */
-bool cli_matrices_fit(const char *name, int64_t rows, int64_t cols, int copies) {
+bool cli_require_memory(const char *name, int64_t rows, int64_t cols, int copies) {
     double needed = (double)rows * (double)cols * (double)sizeof(double) * copies;
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     return needed <= memory ||
@@ -21,7 +21,7 @@ bool cli_matrices_fit(const char *name, int64_t rows, int64_t cols, int copies) 
 }
 
 bool cli_matrix_create(cli_matrix *matrix, const char *name, int64_t rows, int64_t cols) {
-    if (!cli_matrices_fit(name, rows, cols, 1)) {
+    if (!cli_require_memory(name, rows, cols, 1)) {
         return false;
     }
     *matrix = (cli_matrix){calloc((size_t)(rows * cols), sizeof(double)), rows, cols, name};
@@ -37,12 +37,12 @@ static double largest_entry(const cli_matrix *matrix) {
     return largest;
 }
 
-bool cli_require_symmetric(const cli_matrix *matrix, cli_rounding rounding) {
+bool cli_require_symmetric(const cli_matrix *matrix, cli_symmetry_scale scale_by) {
     if (matrix->rows != matrix->cols) {
         return CLI_FAIL("%s: the matrix must be square, and is %" PRId64 " x %" PRId64,
                         matrix->name, matrix->rows, matrix->cols);
     }
-    double largest = rounding == CLI_BY_LARGEST_ENTRY ? largest_entry(matrix) : 0;
+    double largest = scale_by == CLI_BY_LARGEST_ENTRY ? largest_entry(matrix) : 0;
     for (int64_t j = 0; j < matrix->cols; j++) {
         for (int64_t i = j + 1; i < matrix->rows; i++) {
             double below = *cli_at(matrix, i, j);

@@ -1,6 +1,6 @@
 /* Numbers in files and arguments. The command never leaves the C locale. */
-#ifndef CLI_NUMBERS_H
-#define CLI_NUMBERS_H
+#ifndef CLI_FILES_NUMBERS_H
+#define CLI_FILES_NUMBERS_H
 
 #include <stdbool.h>
 #include <stdint.h>

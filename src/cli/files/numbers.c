@@ -1,4 +1,4 @@
-#include "src/cli/numbers.h"
+#include "src/cli/files/numbers.h"
 
 #include <math.h>
 #include <stdlib.h>

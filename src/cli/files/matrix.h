@@ -1,6 +1,6 @@
 /* The command's dense matrices. A function that returns false has said why. */
-#ifndef CLI_MATRIX_H
-#define CLI_MATRIX_H
+#ifndef CLI_FILES_MATRIX_H
+#define CLI_FILES_MATRIX_H
 
 #include "include/gamnum.h"
 
@@ -22,16 +22,17 @@ static inline gamnum_view cli_view(const cli_matrix *matrix) {
 }
 
 /* True if this machine's memory holds that many matrices. `name` starts the message if not. */
-bool cli_matrices_fit(const char *name, int64_t rows, int64_t cols, int copies);
+bool cli_require_memory(const char *name, int64_t rows, int64_t cols, int copies);
 
 /* Makes a matrix of zeros. */
 bool cli_matrix_create(cli_matrix *matrix, const char *name, int64_t rows, int64_t cols);
 
-/* What rounding in an entry is measured against. A Cholesky factor keeps its accuracy however the
- * diagonal is scaled, so there one huge entry must not excuse the others. */
-typedef enum cli_rounding { CLI_BY_DIAGONAL, CLI_BY_LARGEST_ENTRY } cli_rounding;
+/* What a difference between entries (i, j) and (j, i) is measured against. A Cholesky factor keeps
+ * its accuracy however the diagonal is scaled, so there one huge entry must not excuse the others.
+ */
+typedef enum cli_symmetry_scale { CLI_BY_DIAGONAL, CLI_BY_LARGEST_ENTRY } cli_symmetry_scale;
 
-bool cli_require_symmetric(const cli_matrix *matrix, cli_rounding rounding);
+bool cli_require_symmetric(const cli_matrix *matrix, cli_symmetry_scale scale_by);
 
 /* True if `matrix` has as many rows as `other`. One row of the right length becomes a column. */
 bool cli_require_rows_of(cli_matrix *matrix, const cli_matrix *other);
