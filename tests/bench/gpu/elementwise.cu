@@ -1,4 +1,4 @@
-#include "tests/bench/elementwise.h"
+#include "tests/bench/gpu/elementwise.h"
 
 namespace {
 

@@ -1,5 +1,5 @@
 /* The Cholesky family on device memory, against cuSOLVER. */
-#include "tests/bench/on_device.h"
+#include "tests/bench/gpu/on_device.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The GPU suites, with eight host threads. */
-#include "tests/bench/gpu.h"
+#include "tests/bench/gpu/suites.h"
 
 #include <stdio.h>
 #include <stdlib.h>

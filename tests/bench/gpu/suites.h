@@ -1,6 +1,6 @@
 /* What the GPU suites share. The peers call CUDA's libraries directly, on the default stream. */
-#ifndef TESTS_BENCH_GPU_H
-#define TESTS_BENCH_GPU_H
+#ifndef TESTS_BENCH_GPU_SUITES_H
+#define TESTS_BENCH_GPU_SUITES_H
 
 #include "tests/bench/bench.h"
 

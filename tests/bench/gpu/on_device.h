@@ -1,10 +1,10 @@
 /* Inputs made, and errors measured, on the device, so that large rows take little time. Views are
  * column-major device views, and new ones last until the row ends. */
-#ifndef TESTS_BENCH_ON_DEVICE_H
-#define TESTS_BENCH_ON_DEVICE_H
+#ifndef TESTS_BENCH_GPU_ON_DEVICE_H
+#define TESTS_BENCH_GPU_ON_DEVICE_H
 
-#include "tests/bench/elementwise.h"
-#include "tests/bench/gpu.h"
+#include "tests/bench/gpu/elementwise.h"
+#include "tests/bench/gpu/suites.h"
 
 /* Uniform on (-1, 1). */
 gamnum_view device_random(gamnum_type type, int64_t rows, int64_t cols, int64_t count,

@@ -1,8 +1,8 @@
 /* One logistic PIRLS iteration against the same in plain cuBLAS and cuSOLVER, and a whole fit
  * against gamnum's own CPU route. */
-#include "tests/bench/elementwise.h"
-#include "tests/bench/gpu.h"
 #include "tests/bench/step.h"
+#include "tests/bench/gpu/elementwise.h"
+#include "tests/bench/gpu/suites.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* The suites gpu-qr and gpu-qr-tall. */
 #include "base/parallel.h"
-#include "tests/bench/on_device.h"
+#include "tests/bench/gpu/on_device.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "tests/bench/on_device.h"
+#include "tests/bench/gpu/on_device.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Calls from pageable host memory, against a plain offload to cuSOLVER. */
-#include "tests/bench/on_device.h"
+#include "tests/bench/gpu/on_device.h"
 
 #include <math.h>
 #include <stdlib.h>

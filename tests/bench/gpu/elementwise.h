@@ -1,6 +1,6 @@
 /* The kernels behind on_device.h. Views are packed, and the work goes to the default stream. */
-#ifndef TESTS_BENCH_ELEMENTWISE_H
-#define TESTS_BENCH_ELEMENTWISE_H
+#ifndef TESTS_BENCH_GPU_ELEMENTWISE_H
+#define TESTS_BENCH_GPU_ELEMENTWISE_H
 
 #include "include/gamnum.h"
 
