@@ -4,6 +4,10 @@ abort <- function(class, message, ...) {
   stop(new_condition(class, "error", message, ...))
 }
 
+abort_from_library <- function(error) {
+  abort(error$class, error$message, operand = error$operand, row = error$row)
+}
+
 warn <- function(class, message, ...) {
   warning(new_condition(class, "warning", message, ...))
 }

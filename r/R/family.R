@@ -1,13 +1,5 @@
 # R's family objects, and the library's families behind them.
 
-family_links <- list(
-  gaussian = c("identity", "log", "inverse"),
-  binomial = c("logit", "probit", "cloglog", "cauchit", "log"),
-  poisson = c("log", "identity", "sqrt"),
-  gamma = c("inverse", "identity", "log"),
-  negbin = c("log", "identity", "sqrt")
-)
-
 # The family object for an object, a function or a name, if the library fits it.
 as_family <- function(family, envir = parent.frame()) {
   if (is_string(family)) {
@@ -27,36 +19,33 @@ as_family <- function(family, envir = parent.frame()) {
   family
 }
 
-# The library's names for a family object, and its theta. The library has its own formulas, so the
-# object's functions must be what their names say.
+# A family object's row of the library's table, with its link and theta. The library has its own
+# formulas, so the object's functions must be what their names say.
 library_family <- function(family) {
   label <- family$family[1L]
-  name <- if (startsWith(label, "Negative Binomial(")) {
-    "negbin"
-  } else {
-    switch(label, gaussian = , binomial = , poisson = label, Gamma = "gamma")
-  }
-  if (is.null(name) || inherits(family, "extended.family")) {
+  table <- .Call(C_families)
+  row <- table[[sub("[(].*", "", label)]]
+  if (is.null(row) || inherits(family, "extended.family")) {
+    known_theta <- ifelse(vapply(table, `[[`, NA, "has_theta"), " with a known theta", "")
     abort("unsupported", paste0(
-      "the ", label, " family is not supported: use gaussian, binomial, poisson, Gamma, or ",
-      "MASS::negative.binomial or mgcv::negbin with a known theta"
+      "the ", label, " family is not supported, only ", toString(paste0(names(table), known_theta))
     ))
   }
-  link <- toString(family$link)
-  if (!link %in% family_links[[name]]) {
+  row$link <- toString(family$link)
+  if (!row$link %in% row$links) {
     abort("unsupported", paste0(
-      "the ", link, " link is not supported for the ", label, " family, only ",
-      toString(family_links[[name]])
+      "the ", row$link, " link is not supported for the ", label, " family, only ",
+      toString(row$links)
     ))
   }
-  if (!is_standard_link(family, link)) {
-    abort("unsupported", paste0("a custom link is not supported, though it is named ", link))
+  if (!is_standard_link(family, row)) {
+    abort("unsupported", paste0("a custom link is not supported, though it is named ", row$link))
   }
-  theta <- if (name == "negbin") negbin_theta(family) else 0
-  if (!is_standard_distribution(family, name, theta)) {
+  row$theta <- if (row$has_theta) negbin_theta(family) else 0
+  if (!is_standard_distribution(family, row)) {
     abort("unsupported", paste0("a custom family is not supported, though it is named ", label))
   }
-  list(family = name, link = link, theta = theta)
+  row
 }
 
 agree <- function(found, expected) {
@@ -65,15 +54,15 @@ agree <- function(found, expected) {
     isTRUE(all(abs(found - expected) <= 1e-9 * abs(expected)))
 }
 
-is_standard_link <- function(family, link) {
-  standard <- stats::make.link(link)
-  mu <- c(1e-9, 0.03, 0.4, 0.9, if (link %in% family_links$binomial) 1 - 1e-6)
-  if (link %in% c("identity", "log", "inverse", "sqrt")) mu <- c(mu, 7, 1e9)
+is_standard_link <- function(family, row) {
+  standard <- stats::make.link(row$link)
+  mu <- c(1e-9, 0.03, 0.4, 0.9, 1 - 1e-6, if (!row$has_trials) c(7, 1e9))
   eta <- standard$linkfun(mu)
   agree(family$linkfun(mu), eta) && agree(family$linkinv(eta), standard$linkinv(eta))
 }
 
-# The name holds a rounded theta. At this mean, the variance is mu^2 / theta to the last bit.
+# The negative binomial is the one family whose objects, from MASS and mgcv, need recognising.
+# Their name holds a rounded theta. At this mean, the variance is mu^2 / theta to the last bit.
 negbin_theta <- function(family) {
   theta <- suppressWarnings(2^800 / family$variance(2^400))
   is_range <- is.function(family$getTheta) && length(family$getTheta()) != 1L
@@ -83,11 +72,11 @@ negbin_theta <- function(family) {
   theta
 }
 
-is_standard_distribution <- function(family, name, theta) {
+is_standard_distribution <- function(family, row) {
   mu <- c(0.2, 0.7)
   y <- c(0.9, 0.1)
-  if (name == "negbin") {
-    return(agree(family$variance(mu), mu + mu^2 / theta))
+  if (row$has_theta) {
+    return(agree(family$variance(mu), mu + mu^2 / row$theta))
   }
   standard <- getExportedValue("stats", family$family)()
   agree(family$variance(mu), standard$variance(mu)) &&

@@ -40,13 +40,16 @@ fit_setup <- function(setup, penalties) {
     x, setup$family, penalties$matrices, penalties$first, limits$tolerance, limits$max_iterations
   )
   weights <- as_double_vector(setup$w, "weights", nrow(x))
-  model <- c(model, read_response(setup$y, weights, model, nrow(x)))
+  naming_rows <- function(code) {
+    withCallingHandlers(code, gamnum_error = function(error) name_row(error, setup$mf))
+  }
+  model <- c(model, naming_rows(read_response(setup$y, weights, model, nrow(x))))
   model$sp <- read_sp(penalties$sp, length(model$penalties))
   model$offset <- as_double_vector(setup$offset, "offset", nrow(x))
   model$weights_at <- function(eta) fisher_weights(setup$family, model$weights, eta)
   # user_call() finds its way out of C only through a frame of ours.
   reml <- function() .Call(C_fit, "reml", x, model)
-  fit <- withCallingHandlers(reml(), gamnum_error = function(error) name_row(error, setup$mf))
+  fit <- naming_rows(reml())
   warn_of_fractions(model, setup$y)
   warn_of_fit(fit, setup$term.names)
   c(describe_fit(fit, model, setup$family, rows = NULL, columns = NULL), fit["information"])
@@ -54,25 +57,25 @@ fit_setup <- function(setup, penalties) {
 
 # The library counts the rows that `subset` and `na.action` have left.
 name_row <- function(error, frame) {
-  pattern <- "^\\w+: ((?:y|X|weights|offset) is \\S+ at row )(\\d+)(.*)"
-  parts <- regmatches(error$message, regexec(pattern, error$message, perl = TRUE))[[1]]
-  if (length(parts) > 0) {
-    error$message <- paste0(parts[2], "\"", rownames(frame)[as.integer(parts[3])], "\"", parts[4])
+  if (!is.null(error[["row"]]) && isTRUE(error$operand %in% c("X", "y", "weights", "offset"))) {
+    error$row_name <- rownames(frame)[error$row]
+    if (!identical(error$row_name, as.character(error$row))) {
+      error$message <- sprintf(
+        "%s (row %d of the fit is row \"%s\" of the data)", error$message, error$row, error$row_name
+      )
+    }
     stop(error)
   }
 }
 
 # Proportions without their trials, or rates without their exposure, give wrong standard errors.
 warn_of_fractions <- function(model, response) {
-  counts <- switch(model$family,
-    binomial = if (NCOL(response) == 2) response else model$y * model$weights,
-    poisson = ,
-    negbin = model$y
-  )
-  if (!is.null(counts) && any(abs(counts - round(counts)) > 1e-3)) {
+  if (!model$has_counts) return()
+  counts <- if (model$has_trials && NCOL(response) == 1) model$y * model$weights else response
+  if (any(abs(counts - round(counts)) > 1e-3)) {
     warn("not_integer", paste0(
       "the ", model$family, " counts are not whole numbers",
-      if (model$family == "binomial") ": a proportion needs its trials as `weights`"
+      if (model$has_trials) ": a proportion needs its trials as `weights`"
     ))
   }
 }

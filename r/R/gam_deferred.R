@@ -131,9 +131,9 @@ make_aic <- function(object, state) {
   used <- object$prior.weights > 0
   weights <- object$prior.weights[used]
   trials <- if (is.null(state[["trials"]])) rep(1, sum(used)) else state[["trials"]][used]
-  # Gamma's aic() takes its scale from the deviance that it is given.
-  is_gamma <- object$family$family == "Gamma"
-  deviance <- if (is_gamma) object$reml.scale * sum(weights) else object$deviance
+  # aic() takes a scale from the deviance that it is given.
+  is_gaussian <- object$family$family == "gaussian"
+  deviance <- if (is_gaussian) object$deviance else object$reml.scale * sum(weights)
   misfit <- object$family$aic(object$y[used], trials, object$fitted.values[used], weights, deviance)
   list(aic = misfit + 2 * sum(object$edf))
 }

@@ -1,4 +1,4 @@
-has_scale <- function(family) family$family %in% c("gaussian", "Gamma")
+has_scale <- function(family) library_family(family)$has_scale
 
 # Every supported variance function is at most quadratic, so this difference is its derivative.
 variance_slope <- function(family, mu) {

@@ -88,13 +88,15 @@ read_sp <- function(sp, count) {
 
 # y and weights as the library takes them: a binomial y is a proportion, weighted by its trials.
 read_response <- function(y, weights, model, n) {
-  binomial <- model$family == "binomial"
-  if (binomial && is.factor(y)) y <- y != levels(y)[1L]
+  if (model$has_trials && is.factor(y)) y <- y != levels(y)[1L]
   y <- as_doubles(y, "y")
-  if (binomial && is.matrix(y) && ncol(y) == 2L) {
+  if (model$has_trials && is.matrix(y) && ncol(y) == 2L) {
     if (nrow(y) != n) refuse("`y` has ", nrow(y), " rows but `x` has ", n)
-    negative <- which(y[, 1L] < 0 | y[, 2L] < 0)
-    if (length(negative)) refuse("`y` has a negative count at row ", negative[1L])
+    row <- unname(which(y[, 1L] < 0 | y[, 2L] < 0)[1L])
+    if (!is.na(row)) {
+      message <- paste("`y` has a negative count at row", row)
+      abort("invalid_argument", message, operand = "y", row = row)
+    }
     trials <- y[, 1L] + y[, 2L]
     y <- ifelse(trials == 0, 0, y[, 1L] / trials)
     weights <- if (is.null(weights)) trials else weights * trials

@@ -15,7 +15,7 @@ pirls_many <- function(x, y, family = gaussian(), penalties = list(), sp = NULL,
   ))
   check_sp_order(if (is.matrix(sp)) rownames(sp) else names(sp), model$penalties)
   if (!is.null(theta)) {
-    if (model$family != "negbin") refuse("`theta` is for a negative binomial family alone")
+    if (!model$has_theta) refuse("the ", family$family, " family has no `theta`")
     model$each_theta <- t(as_double_vector(theta, "theta", ncol(y)))
   }
 

@@ -35,6 +35,9 @@ Errors inherit from \code{gamnum_error} and warnings from \code{gamnum_warning}.
 \code{no_gpu}, \code{device_fault} \tab the GPU was demanded and could not do the work \cr
 \code{out_of_memory}, \code{too_large}, \code{io_error} \tab a limit of the machine
 }
+An error about the values given to a fit has the field \code{operand}, such as \code{"y"} or
+\code{"X"}, and \code{row} if one row is at fault. \code{\link{fit_gam}} counts the rows that
+\code{subset} and \code{na.action} have left, and adds \code{row_name}, the row's name in the data.
 }
 \section{Linking to gamnum}{
 Put \code{gamnum} under \code{LinkingTo} and \code{Imports}, include \file{<gamnum.h>}, and call

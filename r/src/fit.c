@@ -43,19 +43,6 @@ static int poll_interrupt(const gamnum_progress *progress, void *data) {
     return work->interrupted;
 }
 
-static void read_family(SEXP given, gamnum_model *model) {
-    const char *family = CHAR(Rf_asChar(gnr_field(given, "family")));
-    const char *link = CHAR(Rf_asChar(gnr_field(given, "link")));
-    while (gamnum_family_name(model->family) &&
-           strcmp(gamnum_family_name(model->family), family) != 0) {
-        model->family++;
-    }
-    while (gamnum_link_name(model->link) && strcmp(gamnum_link_name(model->link), link) != 0) {
-        model->link++;
-    }
-    model->theta = Rf_asReal(gnr_field(given, "theta"));
-}
-
 /* An sp that is NA is to be chosen. */
 static void read_penalties(SEXP given, gamnum_model *model) {
     SEXP matrices = gnr_field(given, "penalties");
@@ -83,7 +70,7 @@ static gamnum_model read_model(SEXP given) {
                           .each_theta = gnr_view(gnr_field(given, "each_theta")),
                           .tolerance = Rf_asReal(gnr_field(given, "tolerance")),
                           .max_iterations = (int64_t)Rf_asReal(gnr_field(given, "max_iterations"))};
-    read_family(given, &model);
+    gnr_read_family(given, &model);
     read_penalties(given, &model);
     return model;
 }

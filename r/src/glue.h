@@ -29,6 +29,7 @@ SEXP gnr_route_log(SEXP clear);
 SEXP gnr_explain_route(SEXP op, SEXP shape, SEXP nrhs);
 
 /* values.c */
+SEXP gnr_namespace(void);
 SEXP gnr_field(SEXP list, const char *name);
 SEXP gnr_put(SEXP list, const char *name, SEXP value); /* in the first free place of a gnr_list */
 SEXP gnr_list(int length);
@@ -44,6 +45,10 @@ enum { GNR_NOT_SYMMETRIC = 100 };
  * of a matrix that should be `definite`, and otherwise against the largest entry. */
 int gnr_symmetry(const double *a, int64_t n, bool definite);
 SEXP gnr_is_asymmetric(SEXP a);
+
+/* family.c */
+SEXP gnr_families(void); /* the rows of the family table, under R's names for them */
+void gnr_read_family(SEXP given, gamnum_model *model);
 
 /* factor.c and fit.c */
 SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);

@@ -44,16 +44,26 @@ void gn_print_line(const char *line) {
     }
 }
 
-void gnr_abort(const char *class_name, const char *message) {
-    SEXP text = PROTECT(Rf_mkString(message));
-    SEXP call = PROTECT(Rf_lang3(Rf_install("abort"), PROTECT(Rf_mkString(class_name)), text));
-    Rf_eval(call, PROTECT(R_FindNamespace(PROTECT(Rf_mkString("gamnum")))));
+static __attribute__((noreturn)) void raise_error(const char *class_name, const char *message,
+                                                  const gamnum_error *error) {
+    SEXP fields = PROTECT(gnr_list(4));
+    gnr_put(fields, "class", Rf_mkString(class_name));
+    gnr_put(fields, "message", Rf_mkString(message));
+    gnr_put(fields, "operand", *error->operand ? Rf_mkString(error->operand) : R_NilValue);
+    gnr_put(fields, "row", error->row > 0 ? gnr_counts(&error->row, 1) : R_NilValue);
+    SEXP call = PROTECT(Rf_lang2(Rf_install("abort_from_library"), fields));
+    Rf_eval(call, PROTECT(gnr_namespace()));
     Rf_error("%s", message);
+}
+
+void gnr_abort(const char *class_name, const char *message) {
+    raise_error(class_name, message, &(gamnum_error){.operand = ""});
 }
 
 void gnr_check(gamnum_context *context, gamnum_status status) {
     if (status != GAMNUM_OK) {
-        gnr_abort(gamnum_status_name(status), gamnum_message(context));
+        raise_error(gamnum_status_name(status), gamnum_message(context),
+                    gamnum_last_error(context));
     }
 }
 

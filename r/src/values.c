@@ -3,6 +3,12 @@
 
 #include <string.h>
 
+SEXP gnr_namespace(void) {
+    SEXP found = R_FindNamespace(PROTECT(Rf_mkString("gamnum")));
+    UNPROTECT(1);
+    return found;
+}
+
 SEXP gnr_field(SEXP list, const char *name) {
     SEXP names = Rf_getAttrib(list, R_NamesSymbol);
     for (R_xlen_t i = 0; i < Rf_xlength(names); i++) {

@@ -82,10 +82,13 @@ test_that("a bad sp or formula is an error", {
 test_that("an error names the row of the data, whatever rows were left out before it", {
   bad <- airquality
   bad$Ozone[40] <- -1
-  expect_error(
-    fit_gam(Ozone ~ Wind, poisson, bad, subset = Day > 2), "^y is -1 at row \"40\", but",
+  error <- expect_error(
+    fit_gam(Ozone ~ Wind, poisson, bad, subset = Day > 2), "row \"40\" of the data",
     class = "gamnum_invalid_argument"
   )
+  row <- sum(!is.na(bad$Ozone[1:40]) & bad$Day[1:40] > 2)
+  expect_identical(error[c("operand", "row")], list(operand = "y", row = row))
+  expect_identical(error$row_name, "40")
   error <- expect_error(
     fit_gam(mpg ~ wt, data = mtcars, offset = log(am)), "Hornet 4 Drive",
     class = "gamnum_not_finite"

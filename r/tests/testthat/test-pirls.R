@@ -146,6 +146,15 @@ test_that("bad input to a fit is refused by name", {
   refused(pirls(x, 1:4, max_iterations = NA), "`max_iterations`")
 })
 
+test_that("an error has its operand and row as fields", {
+  place <- function(code) tryCatch(code, gamnum_error = function(e) c(e$operand, e$row))
+  x <- cbind(1, 1:4)
+  expect_identical(place(pirls(replace(x, 7, NA), 1:4)), c("X", "3"))
+  expect_identical(place(pirls(x, 1:4, weights = c(1, -1, 1, 1))), c("weights", "2"))
+  expect_identical(place(pirls(x, cbind(1:4, 2:-1), binomial)), c("y", "4"))
+  expect_null(place(pirls(x, 1:4, quasipoisson)))
+})
+
 test_that("named parameters in another order than their penalties are refused", {
   penalties <- list(a = diag(1:0), b = diag(0:1))
   fit_with <- function(fitter, sp) fitter(cbind(1, cars$speed), cars$dist, poisson, penalties, sp)

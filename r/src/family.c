@@ -1,0 +1,57 @@
+/* The library's families, as R sees them. */
+#include "glue.h"
+
+#include "base/family/table.h"
+
+#include <string.h>
+
+static SEXP link_names(unsigned links) {
+    SEXP names = PROTECT(Rf_allocVector(STRSXP, __builtin_popcount(links)));
+    R_xlen_t count = 0;
+    for (gamnum_link link = 0; gamnum_link_name(link); link++) {
+        if (links & (1U << link)) {
+            SET_STRING_ELT(names, count++, Rf_mkChar(gamnum_link_name(link)));
+        }
+    }
+    UNPROTECT(1);
+    return names;
+}
+
+static SEXP family_as_list(gn_family family) {
+    SEXP list = PROTECT(gnr_list(7));
+    gnr_put(list, "family", Rf_mkString(family.name));
+    gnr_put(list, "links", link_names(family.links));
+    gnr_put(list, "default_link", Rf_mkString(gamnum_link_name(family.default_link)));
+    gnr_put(list, "has_scale", Rf_ScalarLogical(family.has_scale));
+    gnr_put(list, "has_theta", Rf_ScalarLogical(family.has_theta));
+    gnr_put(list, "has_trials", Rf_ScalarLogical(family.range == GN_PROPORTION));
+    gnr_put(list, "has_counts", Rf_ScalarLogical(family.counts));
+    UNPROTECT(1);
+    return list;
+}
+
+SEXP gnr_families(void) {
+    gamnum_family count = 0;
+    while (gn_family_of(count).name) {
+        count++;
+    }
+    SEXP table = PROTECT(gnr_list((int)count));
+    for (gamnum_family family = 0; family < count; family++) {
+        gnr_put(table, gn_family_of(family).r_name, family_as_list(gn_family_of(family)));
+    }
+    UNPROTECT(1);
+    return table;
+}
+
+void gnr_read_family(SEXP given, gamnum_model *model) {
+    const char *family = CHAR(Rf_asChar(gnr_field(given, "family")));
+    const char *link = CHAR(Rf_asChar(gnr_field(given, "link")));
+    while (gamnum_family_name(model->family) &&
+           strcmp(gamnum_family_name(model->family), family) != 0) {
+        model->family++;
+    }
+    while (gamnum_link_name(model->link) && strcmp(gamnum_link_name(model->link), link) != 0) {
+        model->link++;
+    }
+    model->theta = Rf_asReal(gnr_field(given, "theta"));
+}
