@@ -142,6 +142,9 @@ void gn_gpu_release(int device) {
 }
 
 int gn_gpu_locate(const void *data) {
+    if (gn_gpu_load()->forked) {
+        return -1;
+    }
     int device = -1;
     int code = gn_cuda.cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                                              gn_address(data));
