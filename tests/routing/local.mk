@@ -1,5 +1,4 @@
-# Routing, staging and faults, on the stand-in. Its folder is on the program's RPATH, which dlopen
-# searches before LD_LIBRARY_PATH and the system's folders.
+# Routing, staging and faults, on the stand-in.
 if HAVE_CHECK
 check_PROGRAMS += tests/test_routing
 TESTS += tests/test_routing
@@ -8,10 +7,10 @@ tests_test_routing_SOURCES = tests/routing/rig.h tests/routing/rig.c tests/routi
     tests/routing/callers.c tests/routing/routes.c tests/routing/options.c tests/routing/log.c \
     tests/routing/loader.c tests/routing/faults.c tests/routing/transfers.c \
     tests/routing/device_memory.c tests/routing/host_memory.c tests/routing/concurrency.c \
-    tests/routing/several_gpus.c tests/routing/fits.c tests/routing/calibration.c
+    tests/routing/several_gpus.c tests/routing/fits.c tests/routing/calibration.c \
+    tests/routing/fit_trial.h tests/routing/fit_trial.c tests/standin/images.c
 tests_test_routing_LDADD = $(LDADD) $(STANDIN_DRIVER)
-tests_test_routing_LDFLAGS = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/standin' \
-    -Wl,--wrap=dlopen,--wrap=pthread_create \
+tests_test_routing_LDFLAGS = $(STANDIN_RPATH) -Wl,--wrap=dlopen,--wrap=pthread_create \
     -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc
 EXTRA_tests_test_routing_DEPENDENCIES = $(STANDIN_SOLVER) tests/routing/locales
 endif

@@ -12,6 +12,8 @@ GN_SOLVER_SYMBOLS(STANDIN_PROTOTYPE)
 GN_OPTIONAL_SOLVER_SYMBOLS(STANDIN_PROTOTYPE)
 GN_BLAS_SYMBOLS(STANDIN_PROTOTYPE)
 
+enum { STANDIN_SHARED_BYTES = 227 << 10 }; /* of one block */
+
 typedef enum standin_needs { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } standin_needs;
 
 /* Takes the lock, counts the call and returns the code with which it must fail, or 0. */

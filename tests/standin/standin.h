@@ -4,7 +4,8 @@
  *
  * It is stricter than a GPU. The host cannot read device memory, which starts as NaN. Queued work
  * runs only when something waits for it. Misuse, such as a range outside an allocation or a call
- * after fork, aborts with a message. It rejects every module, so only vendor routines run. */
+ * after fork, aborts with a message. It rejects every module, so that only vendor routines run,
+ * unless `runs_kernels` is set. */
 #ifndef GN_TESTS_STANDIN_H
 #define GN_TESTS_STANDIN_H
 
@@ -35,6 +36,7 @@ typedef struct standin_settings {
     bool is_stub;           /* the toolkit's link-time stub, on which every call fails */
     bool eager;             /* queued work runs at once, the other end of what a GPU may do */
     bool syevd_diverges;    /* the eigensolver reports no convergence and leaves NaN */
+    bool runs_kernels;      /* those in kernels/, for a program that links images.c */
     const char *error_text; /* replaces the words of cuGetErrorString */
     /* Runs first in each call, with no lock held. `device` is -1 without a current context. */
     void (*before_call)(const char *function, int device);
