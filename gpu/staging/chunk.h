@@ -15,6 +15,7 @@ typedef struct gn_chunk {
     gamnum_outcome *outcomes; /* on the host; NULL while nothing is known to have failed */
     bool suspended;           /* its kernel has yet to resume */
     bool overwrote_input;     /* on the device, so that the chunk cannot be run again */
+    bool added_to_sums;       /* so that its rows would count twice if it were */
 } gn_chunk;
 
 /* Uploads the inputs and queues the kernel, behind all the work of `running` if there is one. */

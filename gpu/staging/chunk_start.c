@@ -148,6 +148,7 @@ void gn_chunk_start(gn_lease *lease, gn_chunk *chunk, gn_chunk *running) {
         return;
     }
     chunk->kernel->run(lease, &chunk->task);
+    chunk->added_to_sums = chunk->source.op->axis == GN_BY_ROWS && gn_lease_ok(lease);
     if (chunk->kernel->style == GN_DIRECT) {
         /* A kernel that declines, or runs out of memory, does so before it writes. */
         chunk->overwrote_input = gn_job_overwrites_device_input(&chunk->source) &&

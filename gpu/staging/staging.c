@@ -105,7 +105,7 @@ static void finish(gn_lease *lease, gn_chunk *chunk) {
 
 /* True if the lease can go on after a chunk found too little memory to start. */
 static bool recover(gn_lease *lease, const gn_chunk *chunk) {
-    if (lease->status != GAMNUM_OUT_OF_MEMORY || chunk->overwrote_input) {
+    if (lease->status != GAMNUM_OUT_OF_MEMORY || chunk->overwrote_input || chunk->added_to_sums) {
         return false;
     }
     lease->status = GAMNUM_OK;
