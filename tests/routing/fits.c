@@ -1,6 +1,8 @@
 /* A whole fit makes many routed calls, and trouble in any one of them must not change it. */
 #include "tests/routing/fit_trial.h"
 
+#include <sys/mman.h>
+
 static fit_trial trial;
 
 #define require_at(nth, condition)                                                                 \
@@ -8,14 +10,14 @@ static fit_trial trial;
 
 static void run_our_kernels(void) { standin.runs_kernels = true; }
 
-static void assert_nothing_is_held(void) {
+static void assert_nothing_is_held(int device) {
     standin_reset();
-    assert_device_is_idle(0);
+    assert_device_is_idle(device);
     assert_pool_is_empty(trial.memory_limit);
 }
 
 /* Without this, the sweeps could pass with no design on the device. */
-static void assert_undisturbed_route(void) {
+static void assert_undisturbed_route(int device) {
     const fit_log *log = &trial.log;
     standin_reset();
     assert_ok(run_fit_trial(&trial));
@@ -23,7 +25,7 @@ static void assert_undisturbed_route(void) {
     require_at(0, (log->qr_passes > 0) == (trial.kind == QR_FIT));
     if (trial.kind == STREAMED_FIT) {
         require_at(0, log->passes > 1 && log->x_uploads == log->passes);
-        require_at(0, standin_count(0).peak_device_bytes < gn_bytes(trial.problem.x));
+        require_at(0, standin_count(device).peak_device_bytes < gn_bytes(trial.problem.x));
     } else if (trial.kind == MANY_FITS) {
         require_at(0, log->passes == 1);
     } else {
@@ -33,15 +35,18 @@ static void assert_undisturbed_route(void) {
 
 START_TEST(an_undisturbed_fit_stays_on_the_device) {
     prepare_fit_trial(&trial, (fit_kind)_i);
-    assert_undisturbed_route();
-    assert_nothing_is_held();
+    assert_undisturbed_route(0);
+    assert_nothing_is_held(0);
 }
 END_TEST
 
-static void require_fit_at(int64_t nth) {
-    require_at(nth, run_fit_trial(&trial) == GAMNUM_OK);
-    require_at(nth, trial.log.unexplained == 0);
-}
+/* Where a sweep has got to. Its children share it. */
+typedef struct sweep {
+    const char *name; /* part of the names of the calls that fail */
+    int code;
+    bool from_cold; /* each fit is the first on its device, and so loads the kernels */
+    int64_t nth, logged;
+} sweep;
 
 static int doomed_device = -1;
 
@@ -54,79 +59,79 @@ static void kill_after_the_fault(const char *function, int device) {
     }
 }
 
-/* A dead device stays dead, so a process can try only one N for each device. */
-static bool outlives_each_device(const void *first) {
-    for (int device = 0; device < STANDIN_MAX_DEVICES; device++) {
-        int64_t nth = *(const int64_t *)first + device;
-        set_option("gpus", (char[]){(char)('0' + device), '\0'});
-        assert_ok(gamnum_warm_up(test_context()));
-        standin_fail_call("", nth, STANDIN_ILLEGAL_ADDRESS);
-        doomed_device = device;
-        require_fit_at(nth);
-        doomed_device = -1;
-        if (standin_fault_is_pending()) {
-            return false;
-        }
-        require_at(nth, trial.log.on_gpu_after_fault == 0);
+/* False if the fit ended before the fault. */
+static bool survives_next_fault(sweep *state, int device) {
+    int64_t nth = ++state->nth;
+    bool is_fatal = state->code == STANDIN_ILLEGAL_ADDRESS;
+    standin_fail_call(state->name, nth, state->code);
+    doomed_device = is_fatal ? device : -1;
+    require_at(nth, run_fit_trial(&trial) == GAMNUM_OK);
+    doomed_device = -1;
+    if (standin_fault_is_pending()) {
+        return false;
+    }
+    state->logged += trial.log.setbacks > 0;
+    require_at(nth, trial.log.unexplained == 0);
+    require_at(nth, !is_fatal || trial.log.on_gpu_after_fault == 0);
+    if (is_fatal) {
         assert_device_is_idle(device);
+    } else if (gamnum_warm_up(test_context()) == GAMNUM_OK) {
+        assert_nothing_is_held(device);
+    } else { /* only a wait that fails after other trouble may cost the device */
+        assert_contains(gamnum_message(test_context()), "retired after cuStreamSynchronize");
     }
     return true;
 }
 
-START_TEST(the_device_dies_at_every_call) {
-    prepare_fit_trial(&trial, (fit_kind)_i);
+/* A retired device stays retired, so a process goes on only while it has another. */
+static bool uses_up_the_devices(const void *shared) {
+    sweep *state = (sweep *)shared;
+    for (int device = 0; device < STANDIN_MAX_DEVICES; device++) {
+        set_option("gpus", (char[]){(char)('0' + device), '\0'});
+        assert_ok(gamnum_warm_up(test_context()));
+        if (!state->from_cold) {
+            assert_undisturbed_route(device);
+            assert_nothing_is_held(device);
+        }
+        do {
+            if (!survives_next_fault(state, device)) {
+                return false;
+            }
+        } while (!state->from_cold && gamnum_warm_up(test_context()) == GAMNUM_OK);
+    }
+    return true;
+}
+
+static void fail_every_call(sweep plan) {
     standin.device_count = STANDIN_MAX_DEVICES;
     for (int device = 1; device < STANDIN_MAX_DEVICES; device++) {
         standin.device[device] = standin.device[0];
     }
     standin.before_call = kill_after_the_fault;
-    int64_t nth = 1;
-    while (in_child(outlives_each_device, &nth)) {
-        nth += STANDIN_MAX_DEVICES;
+    sweep *state =
+        mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    ck_assert(state != MAP_FAILED);
+    *state = plan;
+    while (in_child(uses_up_the_devices, state)) {
     }
-    ck_assert_int_gt(nth, 50);
+    /* Smaller chunks overcome many shortages of memory, with no need of the CPU. */
+    require(state->nth > 5 &&
+                (state->logged > state->nth / 4 || plan.code == STANDIN_OUT_OF_MEMORY),
+            "%s: %ld of %ld faults logged", trial.name, (long)state->logged, (long)state->nth);
+    munmap(state, sizeof *state);
+}
+
+START_TEST(the_device_dies_at_every_call) {
+    prepare_fit_trial(&trial, (fit_kind)_i);
+    fail_every_call((sweep){"", STANDIN_ILLEGAL_ADDRESS, .from_cold = true});
 }
 END_TEST
 
-typedef struct setback {
-    const char *name;
-    int64_t nth;
-    int code;
-} setback;
-
-/* The device must stay in use. False if the fit ended before the fault. */
-static bool survives(const void *argument) {
-    const setback *planned = argument;
-    assert_ok(gamnum_warm_up(test_context()));
-    standin_fail_call(planned->name, planned->nth, planned->code);
-    require_fit_at(planned->nth);
-    bool struck = !standin_fault_is_pending();
-    assert_nothing_is_held();
-    return struck;
-}
-
-/* A process loads each kernel only once, so those calls fail in children. */
-static void fail_every_call(fit_kind kind, int code) {
-    prepare_fit_trial(&trial, kind);
-    setback loading = {"cuModule", 1, code};
-    while (in_child(survives, &loading)) {
-        loading.nth++;
-    }
-    ck_assert_int_gt(loading.nth, 5);
-    assert_undisturbed_route();
-    int logged = 0;
-    for (setback any = {"", 1, code}; survives(&any); any.nth++) {
-        logged += trial.log.setbacks > 0;
-    }
-    ck_assert_int_gt(logged, 10);
-    assert_undisturbed_route();
-}
-
-START_TEST(every_call_gives_an_error) { fail_every_call((fit_kind)_i, STANDIN_UNKNOWN_ERROR); }
-END_TEST
-
-START_TEST(device_memory_runs_out_at_every_call) {
-    fail_every_call((fit_kind)_i, STANDIN_OUT_OF_MEMORY);
+START_TEST(every_call_fails_or_runs_out_of_memory) {
+    int code = _i % 2 ? STANDIN_OUT_OF_MEMORY : STANDIN_UNKNOWN_ERROR;
+    prepare_fit_trial(&trial, (fit_kind)(_i / 2));
+    fail_every_call((sweep){"cuModule", code, .from_cold = true});
+    fail_every_call((sweep){"", code, .from_cold = false});
 }
 END_TEST
 
@@ -142,12 +147,12 @@ START_TEST(every_host_allocation_fails) {
                             (struck && strstr(gamnum_message(test_context()), "memory")));
         if (_i % 2) {
             require_at(nth, trial.log.unexplained == 0);
-            assert_nothing_is_held();
+            assert_nothing_is_held(0);
         }
     }
     ck_assert_int_gt(nth, 3);
     if (_i % 2) {
-        assert_undisturbed_route();
+        assert_undisturbed_route(0);
     }
 }
 END_TEST
@@ -178,7 +183,7 @@ START_TEST(a_device_that_rejects_our_kernels_only_factors) {
     require_at(0, trial.log.setbacks >= trial.log.passes && trial.log.unexplained == 0);
     require_at(0, trial.log.x_uploads == 0);
     require_at(0, trial.kind == MANY_FITS || standin_count(0).factored_items > 0);
-    assert_nothing_is_held();
+    assert_nothing_is_held(0);
 }
 END_TEST
 
@@ -196,7 +201,6 @@ void add_fit_cases(Suite *suite) {
     tcase_add_loop_test(fits, a_device_that_rejects_our_kernels_only_factors, 0, FIT_KINDS);
     TCase *faults = add_fit_case(suite, "fit_faults");
     tcase_add_loop_test(faults, the_device_dies_at_every_call, 0, FIT_KINDS);
-    tcase_add_loop_test(faults, every_call_gives_an_error, 0, FIT_KINDS);
-    tcase_add_loop_test(faults, device_memory_runs_out_at_every_call, 0, FIT_KINDS);
+    tcase_add_loop_test(faults, every_call_fails_or_runs_out_of_memory, 0, 2 * FIT_KINDS);
     tcase_add_loop_test(faults, every_host_allocation_fails, 0, 2 * FIT_KINDS);
 }

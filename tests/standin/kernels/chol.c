@@ -70,7 +70,8 @@ static void cholesky(const void *arguments, standin_grid grid) {
 }
 
 /* In double alone, which is all that fits use. */
-#define CHOLESKY(name) {name "_f64", cholesky, sizeof(gn_chol_arguments)}
+#define CHOLESKY(name)                                                                             \
+    { name "_f64", cholesky, sizeof(gn_chol_arguments) }
 const standin_kernel standin_module_chol_thread[] = {CHOLESKY("chol_thread"), {0}};
 const standin_kernel standin_module_chol_block[] = {CHOLESKY("chol_block"), {0}};
 const standin_kernel standin_module_chol_warp[] = {
