@@ -22,12 +22,13 @@ SUITES += tests/test_arguments
 BACKEND_SUITES =
 BACKEND_SUITES += tests/test_cholesky_panels
 BACKEND_SUITES += tests/test_cholesky tests/test_syevd
+BACKEND_SUITES += tests/test_kernels
 BACKEND_SUITES += tests/test_qr
 BACKEND_SUITES += tests/test_refined
 BACKEND_SUITES += tests/test_streams
 
 # These run again on the CPU's lower SIMD levels.
-SIMD_SUITES = tests/test_cholesky tests/test_qr
+SIMD_SUITES = tests/test_cholesky tests/test_kernels tests/test_qr
 
 WRITE_RUNNER = printf '\043!/bin/sh\nexec %s $(lastword $(subst -, ,$@))\n' $< >$@ && chmod +x $@
 %-on-avx2: %$(EXEEXT)

@@ -18,8 +18,8 @@ static const char *const formats[] = {"tf32", "fp16"};
 static bool was_reduced(void) { return strcmp(last_call()->precision, "full") != 0; }
 static bool was_redone(void) { return strstr(last_call()->note, "again") != NULL; }
 
-/* The vendor's routines have no reduced mode. */
-static bool reduces(void) { return strstr(last_call()->kernel, "cusolver") == NULL; }
+/* The stand-in runs the vendor's routines, which have no reduced mode. */
+static bool reduces(void) { return backend_under_test() != ON_STANDIN; }
 
 /* The usual limit would pass a refinement cut short, so this one is 2 sqrt(n) eps. */
 static void check_solve(gamnum_view a, int64_t nrhs) {

@@ -1,6 +1,5 @@
-# Designs and fits need our own kernels on a GPU, so the stand-in driver does not run them.
 FIT_SUITES = tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_pirls
-FIT_SUITES += tests/fit/test_many tests/fit/test_reml tests/fit/test_shards
+FIT_SUITES += tests/fit/test_paths tests/fit/test_many tests/fit/test_reml tests/fit/test_shards
 
 if HAVE_CHECK
 tests_libharness_la_SOURCES += tests/fit/problem.c tests/fit/problem.h
@@ -8,8 +7,26 @@ tests_libharness_la_SOURCES += tests/fit/reference.c tests/fit/reference.h
 check_PROGRAMS += $(FIT_SUITES)
 TESTS += $(FIT_SUITES)
 check_SCRIPTS += $(FIT_SUITES:=-on-gpu)
-SIMD_SUITES += tests/fit/test_design tests/fit/test_hard_fits
+SIMD_SUITES += tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_paths
+
+# These suites are linked again with the stand-in's host kernels, and take it for a GPU.
+HOSTED_SUITES = tests/fit/hosted_design tests/fit/hosted_many tests/fit/hosted_paths
+HOSTED_SOURCES = tests/standin/images.c tests/standin/with_kernels.c
+tests_fit_hosted_design_SOURCES = tests/fit/test_design.c $(HOSTED_SOURCES)
+tests_fit_hosted_design_LDADD = $(LDADD) $(STANDIN_DRIVER)
+tests_fit_hosted_many_SOURCES = tests/fit/test_many.c $(HOSTED_SOURCES)
+tests_fit_hosted_many_LDADD = $(LDADD) $(STANDIN_DRIVER)
+tests_fit_hosted_paths_SOURCES = tests/fit/test_paths.c $(HOSTED_SOURCES)
+tests_fit_hosted_paths_LDADD = $(LDADD) $(STANDIN_DRIVER)
+check_PROGRAMS += $(HOSTED_SUITES)
+check_SCRIPTS += $(HOSTED_SUITES:=-on-host-kernels)
 endif
+
+# The panel kernels of Cholesky have no host versions.
+%-on-host-kernels: %$(EXEEXT) $(STANDIN_SOLVER)
+	$(AM_V_GEN)printf '#!/bin/sh\n%s exec %s gpu\n' \
+	    'LD_LIBRARY_PATH=tests/standin GAMNUM_TEST_REQUIRE_GPU=1 CK_EXCLUDE_TAGS=panels' $< \
+	    >$@ && chmod +x $@
 
 if HAVE_MPI
 check_PROGRAMS += tests/fit/sharded

@@ -109,7 +109,25 @@ static int64_t careful_passes(void) {
 
 START_TEST(every_family_and_link_matches_single_fits) {
     fit_problem problem = many_problem(every_pair[_i], 301, 7, 5, _i % 8);
-    require_as_singles(&problem, fit_many(&problem, GAMNUM_OK), 1);
+    if (problem.model.family == GAMNUM_FAMILY_BINOMIAL && problem.model.link == GAMNUM_LINK_LOG) {
+        /* Responses of one would draw the first step out of range. */
+        gamnum_view y = problem.model.y;
+        for (int64_t i = 0; i < gn_elements(y); i++) {
+            *cell(y, i, 0) = 0.1 + 0.4 * *cell(y, i, 0);
+        }
+    }
+    gamnum_fits *fits = fit_many(&problem, GAMNUM_OK);
+    require(careful_passes() == 0, "the careful path ran");
+    require_as_singles(&problem, fits, 1);
+}
+END_TEST
+
+START_TEST(a_step_out_of_range_takes_the_careful_path) {
+    fit_problem problem =
+        many_problem((family_and_link){GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOG}, 301, 7, 5, 7);
+    gamnum_fits *fits = fit_many(&problem, GAMNUM_OK);
+    require(careful_passes() > 0, "the problem was too easy");
+    require_as_singles(&problem, fits, 1);
 }
 END_TEST
 
@@ -232,10 +250,14 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("many fits");
     TCase *answers = add_case(suite, "answers");
     tcase_add_loop_test(answers, every_family_and_link_matches_single_fits, 0, PAIR_COUNT);
+    tcase_add_test(answers, a_step_out_of_range_takes_the_careful_path);
     tcase_add_loop_test(answers, ordinary_responses_stay_on_the_fast_path, 0, 8);
-    tcase_add_loop_test(answers, fits_repeat_exactly_within_a_memory_limit, 0, 3);
+    tcase_add_loop_test(answers, fits_repeat_exactly_within_a_memory_limit, 1, 3);
     tcase_add_test(answers, a_bad_or_hard_response_disturbs_no_other);
     tcase_add_loop_test(answers, columns_that_every_response_drops_cost_one_careful_fit, 0, 4);
+    TCase *wide = add_case(suite, "wide");
+    tcase_set_tags(wide, "panels");
+    tcase_add_loop_test(wide, fits_repeat_exactly_within_a_memory_limit, 0, 1);
     TCase *control = add_case(suite, "control");
     tcase_add_test(control, chunks_report_progress_and_can_be_cancelled);
     tcase_add_test(control, what_all_responses_share_fails_the_call);

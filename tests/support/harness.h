@@ -11,7 +11,8 @@
 
 #include <check.h>
 
-/* The stand-in driver runs no kernels, so it takes host operands only. */
+/* ON_STANDIN rejects our kernels, so it takes host operands only. With their host versions, the
+ * stand-in driver counts as ON_GPU. */
 typedef enum test_backend { ON_CPU, ON_GPU, ON_STANDIN } test_backend;
 
 enum { EXIT_SKIPPED = 77 };

@@ -1,0 +1,79 @@
+/* Which kernel takes which factorization. The last resort on each back end gives the same answers,
+ * so only the log shows that a faster kernel has dropped out. */
+#include "cpu/simd/levels.h"
+#include "tests/support/harness.h"
+
+typedef enum call { SOLVE, INVERSE, QR, LEAST_SQUARES } call;
+
+static const struct choice {
+    call call;
+    int64_t m, n, count;
+    const char *on_cpu, *on_gpu;
+} choices[] = {{SOLVE, 3, 3, 64, "simd_lanes", "chol_thread"},
+               {SOLVE, 20, 20, 64, "simd_lanes", "chol_warp"},
+               {SOLVE, 20, 20, 1, "simd_tiles", "chol_warp"},
+               {SOLVE, 64, 64, 20, "simd_tiles", "chol_block"},
+               {SOLVE, 240, 240, 1, "simd_tiles", "chol_panels"},
+               {SOLVE, 1030, 1030, 1, "lapack", "chol_panels"},
+               {INVERSE, 12, 12, 64, "simd_lanes", "chol_warp"},
+               {INVERSE, 100, 100, 1, "simd_tiles", "chol_block"},
+               {QR, 8, 4, 64, "simd_lanes", "small"},
+               {QR, 30, 20, 1, "lapack", "small"},
+               {LEAST_SQUARES, 40, 5, 64, "simd_lanes", "tall"},
+               {LEAST_SQUARES, 500, 20, 1, "lapack", "tall"},
+               {LEAST_SQUARES, 200, 150, 1, "lapack", "blocked"}};
+
+static gamnum_status make_call(const struct choice *choice, gamnum_type type) {
+    gamnum_context *context = test_context();
+    gamnum_view none = gamnum_none();
+    gamnum_view a = scratch_batch(type, choice->m, choice->n, choice->count);
+    gamnum_view b = scratch_batch(type, choice->m, 1, choice->count);
+    gamnum_view x = scratch_batch(type, choice->n, 1, choice->count);
+    (choice->call < QR ? random_spd : random_fill)(a, 1);
+    random_fill(b, 2);
+    switch (choice->call) {
+    case SOLVE: return gamnum_chol_solve(context, a, b, x, none, none);
+    case INVERSE: return gamnum_chol_inverse(context, a, a, none, none);
+    case QR: return gamnum_qr(context, a, a, x, none);
+    default: return gamnum_least_squares(context, a, b, x, none);
+    }
+}
+
+static const char *expected_kernel(const struct choice *choice) {
+    switch (backend_under_test()) {
+    case ON_CPU: return choice->on_cpu;
+    case ON_GPU: return choice->on_gpu;
+    default: return choice->call < QR ? "cusolver_potrf" : "cusolver_geqrf";
+    }
+}
+
+START_TEST(each_shape_gets_its_kernel) {
+    const struct choice *choice = &choices[_i / 2];
+    assert_ok(make_call(choice, _i % 2 ? GAMNUM_F32 : GAMNUM_F64));
+    ck_assert_str_eq(last_call()->kernel, expected_kernel(choice));
+    ck_assert_str_eq(last_call()->precision, "full");
+}
+END_TEST
+
+/* Kernels keep their names at every level, so the log cannot show this. */
+START_TEST(the_widest_vectors_are_used) {
+    gn_simd_level level = gn_simd_level_in_use();
+    ck_assert_int_eq(gn_simd(GAMNUM_F64)->lanes, 2 << level);
+    ck_assert_int_eq(gn_simd(GAMNUM_F32)->lanes, 4 << level);
+#ifdef __x86_64__
+    gn_simd_limit(GN_SIMD_AVX512);
+    bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    ck_assert_int_eq(gn_simd_level_in_use() > GN_SIMD_BASELINE, has_avx2);
+    gn_simd_limit(level);
+#endif
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("kernels");
+    TCase *kernels = add_case(suite, "choices");
+    tcase_add_loop_test(kernels, each_shape_gets_its_kernel, 0,
+                        2 * sizeof choices / sizeof *choices);
+    tcase_add_test(kernels, the_widest_vectors_are_used);
+    return suite;
+}
