@@ -377,6 +377,11 @@ GAMNUM_API gamnum_status gamnum_design_crossprod(gamnum_design *design, gamnum_v
 GAMNUM_API gamnum_status gamnum_design_variances(gamnum_design *design, gamnum_view v,
                                                  gamnum_view result);
 
+/* result (n x 1) = diag(X K K' X') for p x k `root` K, both in host memory. As a sum of squares it
+ * keeps its digits where K K' has huge entries that cancel in gamnum_design_variances. */
+GAMNUM_API gamnum_status gamnum_design_root_variances(gamnum_design *design, gamnum_view root,
+                                                      gamnum_view result);
+
 /* Solves (H + ridge D) step = gradient, where H = X' diag(w) X + penalty and D = |diag(H)| with
  * ones for zeros. w (any signs) and penalty (p x p, lower triangle) are optional; gradient and step
  * are p x 1. The ridge is 0 at first. While the matrix is not positive definite beyond rounding,
@@ -455,6 +460,8 @@ typedef struct gamnum_model {
      * of theta. */
     gamnum_view each_sp;    /* penalty_count rows */
     gamnum_view each_theta; /* one row */
+
+    int wants_roots; /* nonzero for a fit's covariance_root and information_root */
 } gamnum_model;
 
 /* A fitted model. Only the library makes these, so later releases may add fields at the end. With
@@ -488,8 +495,18 @@ typedef struct gamnum_fit {
     int64_t reml_iterations; /* the sets of sp that were tried */
 
     /* The score's Hessian, of order penalty_count + 1, in each log sp and then the log scale; 0 for
-     * those that are fixed or known. It is approximate unless the weights are constant. */
+     * those that are fixed or known. Where the exact one would cost more than about 1e8 flops, it
+     * may be a tenth off, and gamnum_reml_at gives the exact one. */
     double *reml_hessian;
+    int reml_hessian_is_exact;
+    double *beta_derivatives; /* p x penalty_count: of beta, in each log sp */
+
+    /* `scale` with the correction of Fletcher (2012) for skewed residuals, at most tenfold. */
+    double fletcher_scale;
+
+    /* Each p x p if the model wants them, or else NULL. Neither need be triangular. */
+    double *covariance_root;  /* K with K K' = covariance, for gamnum_design_root_variances */
+    double *information_root; /* R with R'R = X'WX, less the dropped columns, which are 0 */
 } gamnum_fit;
 
 /* Minimises deviance(beta) + beta' S beta, with eta = X beta + offset. *fit is set on GAMNUM_OK,
@@ -509,8 +526,34 @@ GAMNUM_API gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model 
 GAMNUM_API gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model,
                                      gamnum_fit **fit);
 
+/* gamnum_reml with no search: the fit, the score and its exact Hessian at the penalties' sp. That
+ * takes a pass over X for each penalty that is not fixed, and memory for as many p x p triangles.
+ */
+GAMNUM_API gamnum_status gamnum_reml_at(gamnum_design *design, const gamnum_model *model,
+                                        gamnum_fit **fit);
+
 /* NULL is allowed. A fit may outlive its design and context. */
 GAMNUM_API void gamnum_fit_free(gamnum_fit *fit);
+
+/* With w a row's prior weight and V the variance function. */
+typedef enum gamnum_row_value {
+    GAMNUM_ROW_MEAN = 0,              /* mu; it needs no y */
+    GAMNUM_ROW_WEIGHT = 1,            /* Fisher's, w (d mu / d eta)^2 / V; it needs no y */
+    GAMNUM_ROW_DEVIANCE_RESIDUAL = 2, /* the signed root of the row's part of the deviance */
+    GAMNUM_ROW_PEARSON_RESIDUAL = 3,  /* (y - mu) sqrt(w / V) */
+    GAMNUM_ROW_WORKING_RESIDUAL = 4,  /* Newton's step in eta, or Fisher's where that has no end */
+    GAMNUM_ROW_LOG_LIKELIHOOD = 5     /* with its constants, as the REML score has it */
+} gamnum_row_value;
+
+/* Sets result (n x 1) from eta (n x 1, with the offset), both in host memory, by the formulas that
+ * fits use, which clip nothing. Of the model it reads the family, link, theta, y and weights. A
+ * gaussian or gamma weight divides the scale, a binomial one counts trials, and the others repeat
+ * the row. `scale` is for the log likelihood of a family that has one. A row of zero weight has
+ * only a mean and a working residual. An eta that is NaN gives NaN, and so does one out of the
+ * link's range where y is needed. */
+GAMNUM_API gamnum_status gamnum_row_values(gamnum_context *context, const gamnum_model *model,
+                                           gamnum_view eta, double scale, gamnum_row_value which,
+                                           gamnum_view result);
 
 /* Fits of `count` responses. Each array has an entry, or a column of p, for each response, which
  * means what it does in gamnum_fit. Where gamnum_pirls would give no fit, the doubles are NaN and

@@ -16,6 +16,7 @@ libcore_la_SOURCES += src/design/shards.c
 libcore_la_SOURCES += src/fit/model.c src/fit/model.h
 libcore_la_SOURCES += src/fit/pass.c src/fit/pass.h
 libcore_la_SOURCES += src/fit/penalty.c src/fit/penalty.h
+libcore_la_SOURCES += src/fit/row_values.c
 
 libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h
 libcore_la_SOURCES += src/fit/many/many.c
@@ -25,6 +26,7 @@ libcore_la_SOURCES += src/fit/pirls/fitter.c src/fit/pirls/fitter.h
 libcore_la_SOURCES += src/fit/pirls/pirls.c src/fit/pirls/pirls.h
 libcore_la_SOURCES += src/fit/pirls/result.c src/fit/pirls/result.h
 
+libcore_la_SOURCES += src/fit/smoothing/exact_hessian.c src/fit/smoothing/exact_hessian.h
 libcore_la_SOURCES += src/fit/smoothing/laplace.c src/fit/smoothing/laplace.h
 libcore_la_SOURCES += src/fit/smoothing/likelihood.c src/fit/smoothing/likelihood.h
 libcore_la_SOURCES += src/fit/smoothing/penalty_logdet.c src/fit/smoothing/penalty_logdet.h

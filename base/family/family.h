@@ -69,6 +69,16 @@ GN_FORMULA double gn_variance_slope(gamnum_family family, double mu) {
     return NAN;
 }
 
+GN_FORMULA double gn_inverse_link(gamnum_link link, double eta) {
+    switch (link) {
+    case GAMNUM_LINK_LOGIT: return eta < 0 ? exp(eta) / (1 + exp(eta)) : 1 / (1 + exp(-eta));
+    case GAMNUM_LINK_PROBIT: return erfc(-eta / sqrt(2.0)) / 2;
+    case GAMNUM_LINK_CLOGLOG: return -expm1(-exp(eta));
+    case GAMNUM_LINK_CAUCHIT: return atan2(1.0, -eta) / GN_PI;
+    default: return gn_mean_at(link, eta).mu;
+    }
+}
+
 /* ---- The start from the data ---- */
 
 GN_FORMULA double gn_proportion_start(gamnum_link link, double y, double prior_weight) {

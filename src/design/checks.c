@@ -75,6 +75,15 @@ gamnum_status gn_check_shape(gamnum_context *context, const char *call, const ch
     return GAMNUM_OK;
 }
 
+gamnum_status gn_check_output(gamnum_context *context, const char *call, const char *name,
+                              gamnum_view view, int64_t rows, int64_t cols) {
+    GN_CHECK(gn_check_shape(context, call, name, view, rows, cols));
+    const char *defect = gn_view_defect(view, true);
+    return defect ? gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name, 0, "%s: %s %s", call, name,
+                               defect)
+                  : GAMNUM_OK;
+}
+
 gamnum_status gn_check_input(gamnum_context *context, const char *call, const char *name,
                              gamnum_view view, int64_t rows, int64_t cols, gn_part part) {
     GN_CHECK(gn_check_shape(context, call, name, view, rows, cols));

@@ -52,7 +52,11 @@ gamnum_status gn_check_x(gamnum_design *design, const char *call);
 gamnum_status gn_check_shape(gamnum_context *context, const char *call, const char *name,
                              gamnum_view view, int64_t rows, int64_t cols);
 
-/* The same, and one whose part is not finite. */
+/* The same, and one whose elements overlap. */
+gamnum_status gn_check_output(gamnum_context *context, const char *call, const char *name,
+                              gamnum_view view, int64_t rows, int64_t cols);
+
+/* As gn_check_shape, and one whose part is not finite. */
 gamnum_status gn_check_input(gamnum_context *context, const char *call, const char *name,
                              gamnum_view view, int64_t rows, int64_t cols, gn_part part);
 

@@ -77,3 +77,28 @@ gamnum_status gn_root_variances(gamnum_design *design, gamnum_view root, double 
     free(product);
     return status;
 }
+
+gamnum_status gamnum_design_root_variances(gamnum_design *design, gamnum_view root,
+                                           gamnum_view result) {
+    static const char call[] = "design_root_variances";
+    if (!design) {
+        return GAMNUM_INVALID_ARGUMENT;
+    }
+    gamnum_context *context = design->context;
+    int64_t n = design->x.rows;
+    GN_CHECK(gn_check_input(context, call, "root", root, design->x.cols, root.cols, GN_ALL));
+    GN_CHECK(gn_check_output(context, call, "result", result, n, 1));
+    gamnum_view variances = gamnum_vector(gn_zeros(n), n);
+    if (!gn_present(variances)) {
+        return gn_no_memory(context);
+    }
+    gamnum_status status = gn_root_variances(design, root, variances.data);
+    if (status == GAMNUM_OK && n > 0) {
+        gn_copy(variances, result, GN_ALL);
+        gn_job no_operands = {.op = &gn_op_design_variances};
+        status =
+            gn_all_finite(variances, GN_ALL) ? GAMNUM_OK : gn_blame_inputs(design, &no_operands);
+    }
+    free(variances.data);
+    return status;
+}

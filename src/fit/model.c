@@ -97,26 +97,29 @@ gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, 
     return GAMNUM_OK;
 }
 
-static gamnum_status check_optional(gamnum_context *context, const char *name, gamnum_view view,
-                                    int64_t rows) {
-    return gn_present(view) ? gn_check_input(context, "pirls", name, view, rows, 1, GN_ALL)
+static gamnum_status check_optional(gamnum_context *context, const char *call, const char *name,
+                                    gamnum_view view, int64_t rows) {
+    return gn_present(view) ? gn_check_input(context, call, name, view, rows, 1, GN_ALL)
                             : GAMNUM_OK;
 }
 
-static gamnum_status tally_rows(gamnum_context *context, const gamnum_model *model, double *tally) {
-    for (int64_t i = 0; i < model->y.rows; i++) {
-        double y = gn_element(model->y, i, 0);
+gamnum_status gn_tally_rows(gamnum_context *context, const char *call, const gamnum_model *model,
+                            int64_t n, double *tally) {
+    GN_CHECK(check_optional(context, call, "y", model->y, n));
+    GN_CHECK(check_optional(context, call, "weights", model->weights, n));
+    for (int64_t i = 0; i < n; i++) {
+        double y = gn_response_at(model, i);
         double prior_weight = gn_prior_weight(model, i);
         if (prior_weight < 0) {
             return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "weights", i + 1,
-                              "pirls: weights is %g at row %" PRId64
+                              "%s: weights is %g at row %" PRId64
                               ", but a weight must not be negative",
-                              prior_weight, i + 1);
+                              call, prior_weight, i + 1);
         }
         if (prior_weight > 0 && !gn_in_range(model->family, y)) {
             return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "y", i + 1,
-                              "pirls: y is %.15g at row %" PRId64 ", but a %s response must %s", y,
-                              i + 1, gamnum_family_name(model->family),
+                              "%s: y is %.15g at row %" PRId64 ", but a %s response must %s", call,
+                              y, i + 1, gamnum_family_name(model->family),
                               gn_range_rule(gn_family_of(model->family).range));
         }
         gn_tally_row(model->family, y, prior_weight, tally);
@@ -128,12 +131,11 @@ gamnum_status gn_read_response(gamnum_design *design, const gamnum_model *model,
                                gn_response *response) {
     gamnum_context *context = design->context;
     int64_t n = design->x.rows;
-    GN_CHECK(gn_check_input(context, "pirls", "y", model->y, n, 1, GN_ALL));
-    GN_CHECK(check_optional(context, "weights", model->weights, n));
-    GN_CHECK(check_optional(context, "offset", model->offset, n));
-    GN_CHECK(check_optional(context, "start", model->start, design->x.cols));
     double tally[GN_TALLY_COUNT] = {0};
-    GN_CHECK(tally_rows(context, model, tally));
+    GN_CHECK(gn_check_shape(context, "pirls", "y", model->y, n, 1));
+    GN_CHECK(gn_tally_rows(context, "pirls", model, n, tally));
+    GN_CHECK(check_optional(context, "pirls", "offset", model->offset, n));
+    GN_CHECK(check_optional(context, "pirls", "start", model->start, design->x.cols));
     GN_CHECK(gn_shards_sum(design, tally, GN_TALLY_COUNT));
     if (tally[GN_TALLY_ROWS] == 0) {
         return refuse(context, "weights", "no row has a positive weight");

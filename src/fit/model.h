@@ -14,6 +14,15 @@ static inline double gn_prior_weight(const gamnum_model *model, int64_t row) {
     return gn_present(model->weights) ? gn_element(model->weights, row, 0) : 1;
 }
 
+/* Where y is absent, 1 is in the range of every family. */
+static inline double gn_response_at(const gamnum_model *model, int64_t row) {
+    return gn_present(model->y) ? gn_element(model->y, row, 0) : 1;
+}
+
+/* Checks y and the weights, where present, and adds their n rows to the tally of response.h. */
+gamnum_status gn_tally_rows(gamnum_context *context, const char *call, const gamnum_model *model,
+                            int64_t n, double *tally);
+
 /* Checks the views, and sums up the response over all shards. */
 gamnum_status gn_read_response(gamnum_design *design, const gamnum_model *model,
                                gn_response *response);

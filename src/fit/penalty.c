@@ -228,6 +228,15 @@ void gn_penalties_close(gn_penalties *penalties) {
     free(penalties->sp);
 }
 
+int64_t gn_first_penalty_row(const gn_penalties *penalties, int64_t penalty) {
+    for (int64_t b = 0; b < penalties->block_count; b++) {
+        if (penalties->blocks[b].penalty >= penalty) {
+            return penalties->blocks[b].first_row;
+        }
+    }
+    return penalties->rows;
+}
+
 void gn_penalties_add_to(const gn_penalties *penalties, double *total) {
     gamnum_view whole = gamnum_matrix(total, penalties->p, penalties->p);
     for (int64_t b = 0; b < penalties->block_count; b++) {

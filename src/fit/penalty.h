@@ -30,6 +30,9 @@ gamnum_status gn_penalties_open(gn_penalties *penalties, gamnum_context *context
                                 const gamnum_penalty *given, int64_t count);
 void gn_penalties_close(gn_penalties *penalties);
 
+/* The rows of E that come before this penalty's. It may be one past the last. */
+int64_t gn_first_penalty_row(const gn_penalties *penalties, int64_t penalty);
+
 /* Adds S to the lower triangle of a packed p x p matrix. */
 void gn_penalties_add_to(const gn_penalties *penalties, double *total);
 

@@ -171,6 +171,7 @@ static gamnum_status fit_one(many_call *work, int64_t response, gamnum_fit **fit
     own.theta = gn_present(own.each_theta) ? gn_element(own.each_theta, 0, response) : own.theta;
     own.each_sp = own.each_theta = gamnum_none();
     own.progress = NULL;
+    own.wants_roots = false;
     gamnum_model checked;
     GN_CHECK(gn_read_model(work->design->context, &own, false, &checked));
     GN_CHECK(take_sp(work, response));

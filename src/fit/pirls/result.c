@@ -19,6 +19,7 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
     int64_t p = fitter->p;
     int64_t count = fitter->penalties->count;
     int64_t order = fitter->for_reml ? count + 1 : 0;
+    int64_t root_cols = fitter->model->wants_roots ? p : 0;
     owned_fit *owner = calloc(1, sizeof *owner);
     if (!owner) {
         return NULL;
@@ -34,12 +35,20 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
         GN_WORKSPACE(GN_ARRAY(fit->beta, p), GN_ARRAY(fit->eta, n), GN_ARRAY(fit->se, p),
                      GN_ARRAY(fit->coefficient_edf, p), GN_ARRAY_2D(fit->covariance, p, p),
                      GN_ARRAY(fit->dropped, p), GN_ARRAY(fit->sp, count),
-                     GN_ARRAY_2D(fit->reml_hessian, order, order));
+                     GN_ARRAY_2D(fit->reml_hessian, order, order),
+                     GN_ARRAY_2D(fit->beta_derivatives, p, fitter->for_reml ? count : 0),
+                     GN_ARRAY_2D(fit->covariance_root, p, root_cols),
+                     GN_ARRAY_2D(fit->information_root, p, root_cols));
     if (!owner->arrays) {
         free(owner);
         return NULL;
     }
-    fit->reml_hessian = fitter->for_reml ? fit->reml_hessian : NULL;
+    if (!fitter->for_reml) {
+        fit->reml_hessian = fit->beta_derivatives = NULL;
+    }
+    if (root_cols == 0) {
+        fit->covariance_root = fit->information_root = NULL;
+    }
     return fit;
 }
 
@@ -75,6 +84,26 @@ static void write_warning(const gamnum_fit *fit, gamnum_family family, bool at_e
     }
 }
 
+/* scale / (1 + the mean of (y - mu) V' / V), from Fletcher (2012), Biometrika 99, 230-237. */
+static gamnum_status correct_scale(const gn_fitter *fitter) {
+    const gamnum_model *model = fitter->model;
+    gamnum_fit *fit = fitter->fit;
+    fit->fletcher_scale = fit->scale;
+    if (!gn_family_of(model->family).has_scale) {
+        return GAMNUM_OK;
+    }
+    double skew = 0;
+    for (int64_t i = 0; i < fit->n; i++) {
+        if (gn_prior_weight(model, i) > 0) {
+            double mu = gn_inverse_link(model->link, fit->eta[i]);
+            skew += (gn_element(model->y, i, 0) - mu) * gn_variance_slope(model->family, mu);
+        }
+    }
+    GN_CHECK(gn_shards_sum(fitter->design, &skew, 1));
+    fit->fletcher_scale /= fmax(1 + skew / fitter->response.rows, 0.1);
+    return GAMNUM_OK;
+}
+
 gamnum_status gn_conclude(gn_fitter *fitter) {
     gn_point *here = fitter->here;
     gamnum_fit *fit = fitter->fit;
@@ -106,5 +135,5 @@ gamnum_status gn_conclude(gn_fitter *fitter) {
         fit->se[fit->dropped[k]] = 0; /* even where the scale is NaN */
     }
     write_warning(fit, fitter->model->family, had_barrier);
-    return GAMNUM_OK;
+    return correct_scale(fitter);
 }

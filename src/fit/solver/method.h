@@ -9,7 +9,7 @@
 
 typedef struct gn_solver gn_solver;
 
-/* All but `wants_gram` and `invert` are collective. A method that cannot carry the problem calls
+/* `find_step` and `conclude` are collective. A method that cannot carry the problem calls
  * gn_switch_method, and is done; the solver then asks the new one. */
 typedef struct gn_method {
     /* Whether it will start from X'WX, which is cheapest to form in the fitter's own pass. */
@@ -21,7 +21,10 @@ typedef struct gn_method {
     /* Sets the solver's `inverse`, after a step at the same point. */
     gamnum_status (*invert)(gn_solver *solver);
 
-    /* Sets the leading shard's covariance, coefficient_edf and logdet. */
+    /* Sets a p x p K with K K' = H^-1, likewise. */
+    gamnum_status (*inverse_root)(gn_solver *solver, gamnum_view root);
+
+    /* Sets the leading shard's covariance, coefficient_edf and logdet, and any roots. */
     gamnum_status (*conclude)(gn_solver *solver, const gn_point *at, double most_inflation,
                               gamnum_fit *fit);
 } gn_method;

@@ -1,6 +1,8 @@
 #include "src/fit/solver/normal.h"
 
+#include "base/elements.h"
 #include "base/workspace.h"
+#include "cpu/blas/lapack.h"
 #include "gpu/backend.h"
 #include "src/route/devices.h"
 #include "src/route/router.h"
@@ -31,7 +33,8 @@ gamnum_status gn_normal_open(gn_normal *normal, gamnum_design *design) {
     normal->memory =
         GN_WORKSPACE(GN_MATRIX(normal->host_gram, p, p), GN_MATRIX(normal->host_scaled, p, p),
                      GN_ARRAY(normal->scale, p), GN_ARRAY_2D(normal->sides, p, SIDES),
-                     GN_ARRAY_2D(normal->solutions, p, SIDES), GN_ARRAY(normal->source_beta, p));
+                     GN_ARRAY_2D(normal->solutions, p, SIDES), GN_ARRAY(normal->source_beta, p),
+                     GN_ARRAY(normal->order, p));
     if (!normal->memory) {
         return gn_no_memory(design->context);
     }
@@ -272,6 +275,45 @@ gamnum_status gn_normal_invert(gn_normal *normal, double *inverse, double *logde
         *logdet -= normal->scale[j] > 0 ? 2 * log(normal->scale[j]) : 0;
         for (int64_t i = 0; i < p; i++) {
             inverse[i + j * p] *= normal->scale[i] * normal->scale[j];
+        }
+    }
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_normal_inverse_root(gn_normal *normal, gamnum_view root) {
+    double inflation = 0;
+    GN_CHECK(solve(normal, (request){.penalty = normal->penalty, .factor = gamnum_transposed(root)},
+                   &inflation));
+    gn_trtri(root, GN_UPPER_TRIANGLE);
+    for (int64_t j = 0; j < root.cols; j++) {
+        double *column = gn_at(root, 0, j, 0);
+        for (int64_t i = 0; i <= j; i++) {
+            column[i] *= normal->scale[i];
+        }
+    }
+    return GAMNUM_OK;
+}
+
+static gamnum_status fetch_scaled(gn_normal *normal, const request *asked) {
+    GN_CHECK(run_scaling(normal, asked));
+    return gn_on_device(normal->scaled)
+               ? gamnum_copy(normal->design->context, normal->scaled, normal->host_scaled)
+               : GAMNUM_OK;
+}
+
+/* By pivoted Cholesky, which stops where only rounding is left. */
+gamnum_status gn_normal_gram_root(gn_normal *normal, gamnum_view root) {
+    GN_CHECK(with_gram(normal, fetch_scaled, (request){0}));
+    gamnum_view l = normal->host_scaled;
+    int rank = 0;
+    GN_CHECK(gn_lapack_status(normal->design->context,
+                              gn_pstrf(l, 4 * DBL_EPSILON, normal->order, &rank)));
+    gn_fill(root, 0);
+    for (int64_t i = 0; i < l.rows; i++) {
+        double scale = normal->scale[normal->order[i]];
+        double *column = gn_at(root, 0, normal->order[i], 0);
+        for (int64_t k = 0; scale > 0 && k < gn_min(i + 1, rank); k++) {
+            column[k] = gn_element(l, i, k) / scale;
         }
     }
     return GAMNUM_OK;

@@ -13,6 +13,7 @@ typedef struct gn_normal {
     gn_cache penalty_cache;
     gamnum_view gram, scaled;
     double *scale, *sides, *solutions;
+    int *order;
     bool host_only; /* since a device failed */
 
     /* The job that made the gram, with its own copies of what the caller may change. */
@@ -41,6 +42,12 @@ gamnum_status gn_normal_solve(gn_normal *normal, double ridge, const double *gra
                               double *inflation);
 gamnum_status gn_normal_invert(gn_normal *normal, double *inverse, double *logdet,
                                double *inflation);
+
+/* A p x p K with K K' = (X'WX + S)^-1, whose dropped rows are zero. */
+gamnum_status gn_normal_inverse_root(gn_normal *normal, gamnum_view root);
+
+/* A p x p R with R'R = X'WX, which may be singular. Its dropped columns are zero. */
+gamnum_status gn_normal_gram_root(gn_normal *normal, gamnum_view root);
 
 /* |diag(X'WX)|, with ones for zeros. */
 gamnum_status gn_normal_diagonal(gn_normal *normal, double *diagonal);

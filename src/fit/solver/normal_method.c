@@ -55,6 +55,10 @@ static gamnum_status invert(gn_solver *solver) {
     return GAMNUM_OK;
 }
 
+static gamnum_status inverse_root(gn_solver *solver, gamnum_view root) {
+    return gn_normal_inverse_root(&solver->normal, root);
+}
+
 /* diag(H^-1 X'WX) = 1 - diag(H^-1 S), which leaves X'WX where it is. */
 static gamnum_status summarize(gn_solver *solver, gamnum_fit *fit, double *inflation) {
     int64_t p = solver->p;
@@ -88,8 +92,12 @@ static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most
         gn_switch_method(
             solver, &gn_qr_method,
             "switched to QR: edf and logdet would lose digits in the normal equations");
+    } else if (fit->covariance_root && gn_leads(solver->design)) {
+        GN_CHECK(inverse_root(solver, gamnum_matrix(fit->covariance_root, fit->p, fit->p)));
+        return gn_normal_gram_root(&solver->normal,
+                                   gamnum_matrix(fit->information_root, fit->p, fit->p));
     }
     return GAMNUM_OK;
 }
 
-const gn_method gn_normal_method = {wants_gram, find_step, invert, conclude};
+const gn_method gn_normal_method = {wants_gram, find_step, invert, inverse_root, conclude};

@@ -120,6 +120,11 @@ static gamnum_status find_step(gn_solver *solver, const gn_point *at) {
     return GAMNUM_OK;
 }
 
+static gamnum_status inverse_root(gn_solver *solver, gamnum_view root) {
+    gn_augmented_qr_inverse_root(&solver->qr, root);
+    return GAMNUM_OK;
+}
+
 /* Through a root of the inverse, rounding grows by only the root of the inflation. */
 static gamnum_status invert(gn_solver *solver) {
     gn_augmented_qr *qr = &solver->qr;
@@ -146,10 +151,22 @@ static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most
     (void)most_inflation;
     GN_CHECK(need_factor(solver, at));
     solver->qr_id = 0;
-    return gn_leads(solver->design)
-               ? gn_augmented_qr_conclude(&solver->qr, solver->dropped, fit->covariance,
-                                          fit->coefficient_edf, &fit->logdet)
-               : GAMNUM_OK;
+    if (!gn_leads(solver->design)) {
+        return GAMNUM_OK;
+    }
+    int64_t p = solver->p;
+    if (fit->covariance_root) {
+        gn_augmented_qr_inverse_root(&solver->qr, gamnum_matrix(fit->covariance_root, p, p));
+    }
+    GN_CHECK(gn_augmented_qr_conclude(&solver->qr, solver->dropped, fit->covariance,
+                                      fit->coefficient_edf, &fit->logdet));
+    for (int64_t j = 0; fit->information_root && j < p; j++) {
+        for (int64_t i = 0; i < p; i++) {
+            fit->information_root[i + j * p] =
+                solver->dropped[j] != 0 ? 0 : gn_element(solver->qr.r, i, j);
+        }
+    }
+    return GAMNUM_OK;
 }
 
-const gn_method gn_qr_method = {wants_gram, find_step, invert, conclude};
+const gn_method gn_qr_method = {wants_gram, find_step, invert, inverse_root, conclude};

@@ -2,7 +2,7 @@
 #ifndef GN_FIT_SOLVER_RESULTS_H
 #define GN_FIT_SOLVER_RESULTS_H
 
-#include "include/gamnum.h"
+#include "base/view.h"
 
 /* Newton's step H^-1 (score - S beta). */
 typedef struct gn_step {
@@ -18,6 +18,7 @@ typedef struct gn_inverse {
     double logdet;           /* log |H| */
     double rounding_growth;  /* times eps, about the error in an entry of the next */
     gamnum_view penalty_hat; /* the lower triangle of E H^-1 E', where S = E'E */
+    bool would_cancel;       /* x' H^-1 x, so that it must be taken as |K'x|^2 with K K' = H^-1 */
 } gn_inverse;
 
 #endif

@@ -93,6 +93,10 @@ gamnum_status gn_solver_gram_diagonal(gn_solver *solver, const gn_point *at, dou
 
 /* ---- The inverse ---- */
 
+static bool would_cancel(const gn_inverse_parts *parts) {
+    return parts->report.data_inflation > GN_STEP_INFLATION;
+}
+
 gamnum_status gn_solver_invert(gn_solver *solver, const gn_point *at, gn_inverse *inverse) {
     gn_inverse_parts *parts = &solver->inverse;
     int64_t p = solver->p;
@@ -109,18 +113,17 @@ gamnum_status gn_solver_invert(gn_solver *solver, const gn_point *at, gn_inverse
     parts->report = (gn_inverse_report){0};
     GN_CHECK(gn_leads(solver->design) ? method->invert(solver) : GAMNUM_OK);
     GN_CHECK(GN_BROADCAST_STRUCT(solver->design, parts->report));
-    *inverse =
-        (gn_inverse){parts->report.logdet, parts->report.rounding_growth, parts->penalty_hat};
+    *inverse = (gn_inverse){parts->report.logdet, parts->report.rounding_growth, parts->penalty_hat,
+                            would_cancel(parts)};
     return GAMNUM_OK;
 }
 
 gamnum_status gn_solver_row_variances(gn_solver *solver, double *variances) {
     gamnum_design *design = solver->design;
     const gn_inverse_parts *parts = &solver->inverse;
-    bool would_cancel = parts->report.data_inflation > GN_STEP_INFLATION;
-    gamnum_view matrix = would_cancel ? parts->root : parts->whole;
+    gamnum_view matrix = would_cancel(parts) ? parts->root : parts->whole;
     GN_CHECK(gn_shards_broadcast(design, 0, matrix.data, gn_elements(matrix)));
-    if (would_cancel) {
+    if (would_cancel(parts)) {
         return gn_root_variances(design, matrix, variances);
     }
     gn_job job = gn_by_row_job(design, &gn_op_design_variances, matrix,
@@ -139,6 +142,24 @@ void gn_solver_penalty_product(gn_solver *solver, const double *v, double *produ
             gamnum_vector(product, solver->penalties->rows));
 }
 
+void gn_solver_solve_penalty(gn_solver *solver, const double *e, double *solution) {
+    const gn_inverse_parts *parts = &solver->inverse;
+    gamnum_view product = gamnum_vector(parts->from_root ? parts->spare : solution, solver->p);
+    gn_gemv(1, parts->times_penalties, GN_AS_IS, gamnum_vector(e, solver->penalties->rows), 0,
+            product);
+    if (parts->from_root) {
+        gn_gemv(1, parts->root, GN_AS_IS, product, 0, gamnum_vector(solution, solver->p));
+    }
+}
+
+gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view *root) {
+    *root = solver->inverse.root;
+    if (gn_leads(solver->design) && !solver->inverse.from_root) {
+        GN_CHECK(solver->method->inverse_root(solver, *root));
+    }
+    return gn_shards_broadcast(solver->design, 0, root->data, gn_elements(*root));
+}
+
 /* ---- The result ---- */
 
 gamnum_status gn_solver_conclude(gn_solver *solver, const gn_point *at, double most_inflation,
@@ -153,6 +174,10 @@ gamnum_status gn_solver_conclude(gn_solver *solver, const gn_point *at, double m
     GN_CHECK(gn_shards_broadcast(design, 0, solver->dropped, p));
     GN_CHECK(gn_shards_broadcast(design, 0, fit->coefficient_edf, p));
     GN_CHECK(gn_shards_broadcast(design, 0, fit->covariance, p * p));
+    if (fit->covariance_root) {
+        GN_CHECK(gn_shards_broadcast(design, 0, fit->covariance_root, p * p));
+        GN_CHECK(gn_shards_broadcast(design, 0, fit->information_root, p * p));
+    }
     fit->used_qr = solver->used_qr;
     fit->rank = p;
     for (int64_t j = 0; j < p; j++) {

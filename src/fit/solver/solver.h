@@ -32,7 +32,7 @@ gamnum_status gn_solver_find_step(gn_solver *solver, const gn_point *at, gn_step
 /* |diag(X'WX)| with ones for zeros, on the leading shard. */
 gamnum_status gn_solver_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal);
 
-/* Inverts H at the point of the last step. The next two then use that inverse. */
+/* Inverts H at the point of the last step. The next four then use that inverse. */
 gamnum_status gn_solver_invert(gn_solver *solver, const gn_point *at, gn_inverse *inverse);
 
 /* diag(X H^-1 X'), for this shard's rows. */
@@ -41,8 +41,14 @@ gamnum_status gn_solver_row_variances(gn_solver *solver, double *variances);
 /* product = E H^-1 v, on the leading shard. */
 void gn_solver_penalty_product(gn_solver *solver, const double *v, double *product);
 
-/* Sets a fit's covariance, coefficient_edf, logdet, rank, dropped and used_qr, at Fisher's weights.
- * The normal equations serve only below `most_inflation`. */
+/* solution = H^-1 E' e, on the leading shard. */
+void gn_solver_solve_penalty(gn_solver *solver, const double *e, double *solution);
+
+/* Lends every shard a p x p K with K K' = H^-1, until the next inversion. */
+gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view *root);
+
+/* Sets a fit's covariance, coefficient_edf, logdet, rank, dropped, used_qr and roots, at Fisher's
+ * weights. The normal equations serve only below `most_inflation`. */
 gamnum_status gn_solver_conclude(gn_solver *solver, const gn_point *at, double most_inflation,
                                  gamnum_fit *fit);
 

@@ -1,0 +1,100 @@
+/* Means, residuals and log likelihoods, from the same formulas as the fit. */
+#include "base/parallel.h"
+#include "src/fit/model.h"
+
+enum { ROWS_A_TASK = 1 << 13 };
+
+/* An infinite eta counts as this, where every mean has reached its limit and no square overflows.
+ */
+static const double largest_eta = 1e150;
+
+typedef struct row_request {
+    gamnum_model model;
+    gamnum_view eta, result;
+    double scale;
+    gamnum_row_value which;
+} row_request;
+
+/* score^2 / fisher is (y - mu)^2 / V, with no mu to round to y. */
+static double pearson_size(gamnum_family family, gn_unit unit) {
+    if (gn_family_of(family).has_scale) {
+        return sqrt(unit.pearson);
+    }
+    return unit.score == 0 ? 0 : fabs(unit.score) / sqrt(unit.fisher);
+}
+
+static double log_likelihood(const row_request *request, double y, double prior_weight,
+                             gn_unit unit) {
+    const gamnum_model *model = &request->model;
+    double precision = prior_weight / (gn_family_of(model->family).has_scale ? request->scale : 1);
+    return gn_saturated(model->family, y, prior_weight, model->theta) +
+           gn_saturated_by_scale(model->family, precision).value - precision * unit.half_deviance;
+}
+
+static double value_of_row(const row_request *request, int64_t row) {
+    const gamnum_model *model = &request->model;
+    double eta = gn_element(request->eta, row, 0);
+    if (request->which == GAMNUM_ROW_MEAN || isnan(eta)) {
+        return isnan(eta) ? eta : gn_inverse_link(model->link, eta);
+    }
+    double prior_weight = gn_prior_weight(model, row);
+    if (prior_weight == 0 && request->which != GAMNUM_ROW_WORKING_RESIDUAL) {
+        return 0;
+    }
+    double y = gn_response_at(model, row);
+    gn_row_model rows = {.family = model->family, .link = model->link, .theta = model->theta};
+    gn_unit unit = gn_family_unit(&rows, y, isinf(eta) ? copysign(largest_eta, eta) : eta);
+    if (isnan(unit.half_deviance) && request->which != GAMNUM_ROW_WEIGHT) {
+        return NAN;
+    }
+    /* The score has the sign of y - mu, but under the one link whose mean falls. */
+    double sign = model->link == GAMNUM_LINK_INVERSE ? -unit.score : unit.score;
+    switch (request->which) {
+    case GAMNUM_ROW_WEIGHT: return prior_weight * unit.fisher;
+    case GAMNUM_ROW_DEVIANCE_RESIDUAL:
+        return copysign(sqrt(2 * prior_weight * fmax(unit.half_deviance, 0)), sign);
+    case GAMNUM_ROW_PEARSON_RESIDUAL:
+        return copysign(sqrt(prior_weight) * pearson_size(model->family, unit), sign);
+    case GAMNUM_ROW_WORKING_RESIDUAL:
+        return unit.score == 0 ? 0 : unit.score / (unit.newton != 0 ? unit.newton : unit.fisher);
+    default: return log_likelihood(request, y, prior_weight, unit);
+    }
+}
+
+static void fill_rows(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const row_request *request = shared;
+    int64_t end = gn_min((task + 1) * ROWS_A_TASK, request->eta.rows);
+    for (int64_t row = task * ROWS_A_TASK; row < end; row++) {
+        *(double *)gn_at(request->result, row, 0, 0) = value_of_row(request, row);
+    }
+}
+
+gamnum_status gamnum_row_values(gamnum_context *context, const gamnum_model *model, gamnum_view eta,
+                                double scale, gamnum_row_value which, gamnum_view result) {
+    static const char call[] = "row_values";
+    if (!context) {
+        return GAMNUM_INVALID_ARGUMENT;
+    }
+    row_request request = {.eta = eta, .result = result, .scale = scale, .which = which};
+    GN_CHECK(gn_read_model(context, model, false, &request.model));
+    if ((unsigned)which > GAMNUM_ROW_LOG_LIKELIHOOD) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "which", 0,
+                          "%s: which is not a gamnum_row_value", call);
+    }
+    bool uses_scale = which == GAMNUM_ROW_LOG_LIKELIHOOD && gn_family_of(model->family).has_scale;
+    if (uses_scale && !(scale > 0 && isfinite(scale))) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "scale", 0,
+                          "%s: scale must be positive and finite", call);
+    }
+    int64_t n = eta.rows;
+    GN_CHECK(gn_check_shape(context, call, "eta", eta, n, 1));
+    GN_CHECK(gn_check_output(context, call, "result", result, n, 1));
+    if (which != GAMNUM_ROW_MEAN && which != GAMNUM_ROW_WEIGHT) {
+        GN_CHECK(gn_check_shape(context, call, "y", model->y, n, 1));
+    }
+    double tally[GN_TALLY_COUNT] = {0};
+    GN_CHECK(gn_tally_rows(context, call, &request.model, n, tally));
+    gn_parallel_for(context->settings.threads, gn_ceil_div(n, ROWS_A_TASK), fill_rows, &request);
+    return GAMNUM_OK;
+}
