@@ -36,13 +36,13 @@ gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length) {
     return slice;
 }
 
-int gn_job_partner(const gn_job *job, int output) {
-    const gn_operand_rule *over = job->op->operand[output].over;
-    return over ? (int)(over - job->op->operand) : -1;
+int gn_job_overwritten_input(const gn_job *job, int output) {
+    const gn_operand_rule *may_overwrite = job->op->operand[output].may_overwrite;
+    return may_overwrite ? (int)(may_overwrite - job->op->operand) : -1;
 }
 
 bool gn_job_in_place(const gn_job *job, int output) {
-    int input = gn_job_partner(job, output);
+    int input = gn_job_overwritten_input(job, output);
     return input >= 0 && gn_present(job->operand[output]) &&
            gn_same_view(job->operand[output], job->operand[input]);
 }

@@ -23,14 +23,15 @@ typedef struct gn_operand_rule {
     const char *name; /* NULL where the op leaves this role unused */
     gn_extent rows, cols;
     unsigned flags;
-    const struct gn_operand_rule *over; /* the input that this output may overwrite */
+    const struct gn_operand_rule *may_overwrite; /* the input that this output may overwrite */
 } gn_operand_rule;
 
 /* How a job may be cut into chunks. Items succeed or fail one by one. Rows have no outcomes, and
  * each chunk of them adds to the GN_WHOLE outputs. */
 typedef enum gn_axis { GN_BY_ITEMS, GN_BY_ROWS } gn_axis;
 
-/* The threshold that gates a single matrix. A batch is always gated by its flops. */
+/* A gate is the least size at which the GPU is considered. This says which gate applies to a
+ * single matrix; a batch is always gated by its flops. */
 typedef enum gn_gate { GN_GATE_CHOL, GN_GATE_SYEVD, GN_GATE_FLOPS, GN_GATE_COUNT } gn_gate;
 
 typedef struct gn_op {
@@ -40,7 +41,7 @@ typedef struct gn_op {
     gn_gate gate;
     gamnum_status breakdown; /* what a positive LAPACK info means */
     double (*flops)(const gn_job *job);
-    const char *(*defect)(const gn_job *job); /* optional: what the rules cannot say, or NULL */
+    const char *(*defect)(const gn_job *job); /* optional: further checks; a message or NULL */
     gn_operand_rule operand[GN_MAX_OPERANDS];
 } gn_op;
 
@@ -96,7 +97,8 @@ static inline gn_part gn_rule_part(const gn_operand_rule *rule) {
     return rule->flags & GN_TRIANGLE ? GN_LOWER : GN_ALL;
 }
 
-/* In least squares, a diagonal entry of R counts as zero up to this share of its column's norm. */
+/* In least squares, a diagonal entry of R counts as zero up to this fraction of its column's norm.
+ */
 double gn_rank_tolerance(const gn_job *job);
 
 /* The number of items or rows along the op's axis. */
@@ -106,7 +108,7 @@ int64_t gn_job_length(const gn_job *job);
 gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length);
 
 /* The role of the input that an output may overwrite, or -1. */
-int gn_job_partner(const gn_job *job, int output);
+int gn_job_overwritten_input(const gn_job *job, int output);
 
 bool gn_job_in_place(const gn_job *job, int output);
 bool gn_job_uses_device_memory(const gn_job *job);
@@ -122,7 +124,7 @@ void gn_result_note_failure(gn_result *result, int64_t item, gamnum_outcome outc
 /* Adds the result of a slice that began at item `first`. */
 void gn_result_merge(gn_result *total, const gn_result *slice, int64_t first);
 
-/* Closes an item: writes its outcome and, if it failed, NaN into its separate outputs. It touches
+/* Writes an item's outcome and, if it failed, NaN into its separate outputs. It touches
  * host operands only. Threads may call it at once, each with a result of its own. */
 void gn_job_close_item(const gn_job *job, int64_t item, gamnum_outcome outcome, gn_result *result);
 

@@ -9,17 +9,16 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Waking a sleeping thread can take longer than a short round, so a helper stays awake this long.
- */
-static const double patience_seconds = 1e-3;
+/* Waking a sleeping thread can take longer than a short run, so idle threads spin this long. */
+static const double spin_seconds = 1e-3;
 
 typedef struct helper {
     pthread_t thread;
-    gn_team *team;
+    gn_thread_pool *pool;
     int worker;
 } helper;
 
-struct gn_team {
+struct gn_thread_pool {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     atomic_uint changes;
@@ -28,114 +27,116 @@ struct gn_team {
     void *shared;
     int64_t tasks, next_task, unfinished;
     int threads, started;
-    bool dismissed;
+    bool stopping;
     helper helpers[GN_MAX_THREADS];
 };
 
-static void announce(gn_team *team) {
-    team->changes++;
-    pthread_cond_broadcast(&team->changed);
+static void notify_change(gn_thread_pool *pool) {
+    pool->changes++;
+    pthread_cond_broadcast(&pool->changed);
 }
 
-static void await_change(gn_team *team) {
-    unsigned seen = team->changes;
-    pthread_mutex_unlock(&team->lock);
-    for (double until = gn_seconds() + patience_seconds;
-         team->changes == seen && gn_seconds() < until;) {
+static void await_change(gn_thread_pool *pool) {
+    unsigned seen = pool->changes;
+    pthread_mutex_unlock(&pool->lock);
+    for (double until = gn_seconds() + spin_seconds;
+         pool->changes == seen && gn_seconds() < until;) {
         sched_yield();
     }
-    pthread_mutex_lock(&team->lock);
-    while (team->changes == seen) {
-        pthread_cond_wait(&team->changed, &team->lock);
+    pthread_mutex_lock(&pool->lock);
+    while (pool->changes == seen) {
+        pthread_cond_wait(&pool->changed, &pool->lock);
     }
 }
 
-static void work(gn_team *team, int worker) {
-    while (worker < team->threads && team->next_task < team->tasks) {
-        int64_t task = team->next_task++;
-        pthread_mutex_unlock(&team->lock);
-        team->run(team->shared, task, worker);
-        pthread_mutex_lock(&team->lock);
-        if (--team->unfinished == 0) {
-            announce(team);
+static void run_tasks(gn_thread_pool *pool, int worker) {
+    while (worker < pool->threads && pool->next_task < pool->tasks) {
+        int64_t task = pool->next_task++;
+        pthread_mutex_unlock(&pool->lock);
+        pool->run(pool->shared, task, worker);
+        pthread_mutex_lock(&pool->lock);
+        if (--pool->unfinished == 0) {
+            notify_change(pool);
         }
     }
 }
 
-static void *help(void *argument) {
+static void *helper_main(void *argument) {
     const helper *self = argument;
-    gn_team *team = self->team;
-    pthread_mutex_lock(&team->lock);
-    for (work(team, self->worker); !team->dismissed; work(team, self->worker)) {
-        await_change(team);
+    gn_thread_pool *pool = self->pool;
+    pthread_mutex_lock(&pool->lock);
+    for (run_tasks(pool, self->worker); !pool->stopping; run_tasks(pool, self->worker)) {
+        await_change(pool);
     }
-    pthread_mutex_unlock(&team->lock);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-static void start_helpers(gn_team *team, int wanted) {
+static void start_helpers(gn_thread_pool *pool, int wanted) {
     /* The host's signal handlers, such as R's for Ctrl-C, expect its own threads. */
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    for (; team->started < wanted; team->started++) {
-        helper *next = &team->helpers[team->started];
-        *next = (helper){.team = team, .worker = team->started + 1};
-        if (pthread_create(&next->thread, NULL, help, next) != 0) {
+    for (; pool->started < wanted; pool->started++) {
+        helper *next = &pool->helpers[pool->started];
+        *next = (helper){.pool = pool, .worker = pool->started + 1};
+        if (pthread_create(&next->thread, NULL, helper_main, next) != 0) {
             break;
         }
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-void gn_team_run(gn_team **team, int threads, int64_t tasks, gn_task_fn run, void *shared) {
+void gn_thread_pool_run(gn_thread_pool **pool, int threads, int64_t tasks, gn_task_fn run,
+                        void *shared) {
     threads = (int)gn_min(gn_min(threads, tasks), GN_MAX_THREADS);
-    if (threads > 1 && !*team && (*team = malloc(sizeof **team))) {
-        **team = (gn_team){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    if (threads > 1 && !*pool && (*pool = malloc(sizeof **pool))) {
+        **pool = (gn_thread_pool){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .changed = PTHREAD_COND_INITIALIZER};
     }
-    gn_team *crew = *team;
-    if (threads <= 1 || !crew) {
+    gn_thread_pool *self = *pool;
+    if (threads <= 1 || !self) {
         for (int64_t task = 0; task < tasks; task++) {
             run(shared, task, 0);
         }
         return;
     }
-    pthread_mutex_lock(&crew->lock);
-    crew->run = run;
-    crew->shared = shared;
-    crew->tasks = crew->unfinished = tasks;
-    crew->next_task = 0;
-    crew->threads = threads;
-    announce(crew);
-    pthread_mutex_unlock(&crew->lock);
-    start_helpers(crew, threads - 1);
-    pthread_mutex_lock(&crew->lock);
-    work(crew, 0);
-    while (crew->unfinished > 0) {
-        await_change(crew);
+    pthread_mutex_lock(&self->lock);
+    self->run = run;
+    self->shared = shared;
+    self->tasks = self->unfinished = tasks;
+    self->next_task = 0;
+    self->threads = threads;
+    notify_change(self);
+    pthread_mutex_unlock(&self->lock);
+    start_helpers(self, threads - 1);
+    pthread_mutex_lock(&self->lock);
+    run_tasks(self, 0);
+    while (self->unfinished > 0) {
+        await_change(self);
     }
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_unlock(&self->lock);
 }
 
-static void dismiss(gn_team *team) {
-    if (!team) {
+static void free_pool(gn_thread_pool *pool) {
+    if (!pool) {
         return;
     }
-    pthread_mutex_lock(&team->lock);
-    team->dismissed = true;
-    announce(team);
-    pthread_mutex_unlock(&team->lock);
-    while (team->started > 0) {
-        pthread_join(team->helpers[--team->started].thread, NULL);
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    notify_change(pool);
+    pthread_mutex_unlock(&pool->lock);
+    while (pool->started > 0) {
+        pthread_join(pool->helpers[--pool->started].thread, NULL);
     }
-    free(team);
+    free(pool);
 }
 
 void gn_parallel_for(int threads, int64_t tasks, gn_task_fn run, void *shared) {
-    gn_team *team = NULL;
-    gn_team_run(&team, threads, tasks, run, shared);
-    dismiss(team);
+    gn_thread_pool *pool = NULL;
+    gn_thread_pool_run(&pool, threads, tasks, run, shared);
+    free_pool(pool);
 }
 
 int gn_processor_count(void) {

@@ -12,9 +12,10 @@ typedef void (*gn_task_fn)(void *shared, int64_t task, int worker);
  * worker 0, and does the work alone if no thread can be started. */
 void gn_parallel_for(int threads, int64_t tasks, gn_task_fn run, void *shared);
 
-/* The same on threads that wait for the next round. *team starts as NULL. */
-typedef struct gn_team gn_team;
-void gn_team_run(gn_team **team, int threads, int64_t tasks, gn_task_fn run, void *shared);
+/* The same, on threads that are kept for the next call. *pool starts as NULL. */
+typedef struct gn_thread_pool gn_thread_pool;
+void gn_thread_pool_run(gn_thread_pool **pool, int threads, int64_t tasks, gn_task_fn run,
+                        void *shared);
 
 /* The processors that this process may use. */
 int gn_processor_count(void);

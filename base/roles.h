@@ -1,5 +1,5 @@
-/* The ops, and where each one's operands sit in a job. The ops of a family share one numbering,
- * so a kernel serves several by looking at which operands are present. */
+/* The ops, and the role of each operand: its index in a job. Related ops share one numbering, so
+ * a kernel serves several by looking at which operands are present. */
 #ifndef GN_BASE_ROLES_H
 #define GN_BASE_ROLES_H
 
@@ -46,19 +46,24 @@ enum { GN_EIG_A, GN_EIG_VALUES, GN_EIG_VECTORS };
  * product, Q or the solution. The job's parameters point to a bool `transpose` in qr_apply. */
 enum { GN_QR_A, GN_QR_TAU, GN_QR_B, GN_QR_RESULT };
 
-/* The design ops go by rows of X (m x n), in double. They report no outcome: NaN and infinity flow
- * into the results, also from rows of zero weight, and the caller looks for them there.
+/* The design ops go by rows of X (m x n), in double. They report no outcome: NaN and infinity
+ * flow into the results, also from rows of zero weight, and the caller looks for them there.
  *
- * design_multiply   RESULT (m x k) = X B.
- * design_variances  RESULT (m x 1) = diag(X B X'), from the lower triangle of B.
- * design_crossprod  GRAM = lower(X' diag(W) X) and XTV (n x k) = X' V. An absent W is all ones.
- * pirls_pass        The job's parameters point to a gn_row_model. Each row goes through gn_row_at
- *                   (family.h) with Y, W (the prior weight; 1 if absent), OFFSET and X B (each 0 if
- *                   absent), which gives its eta, weight and score and adds to SUMS (1 x k, with k
- * = GN_SUM_COUNT). Optionally, GRAM = lower(X' diag(weight) X), XTV (n x 1) = X' score and RESULT
- * (m x 1) = eta. pirls_qr          From the inputs of pirls_pass, ROOT (n x n, zero below the
- * diagonal, even when m < n) = the R of a QR of diag(sqrt(max(weight, 0))) X. Chunks do not add:
- * each replaces ROOT by the R of ROOT stacked on its own rows. */
+ * design_multiply
+ *     RESULT (m x k) = X B.
+ * design_variances
+ *     RESULT (m x 1) = diag(X B X'), from the lower triangle of B.
+ * design_crossprod
+ *     GRAM = lower(X' diag(W) X) and XTV (n x k) = X' V. An absent W is all ones.
+ * pirls_pass
+ *     The job's parameters point to a gn_row_model. Each row goes through gn_row_at with Y, W
+ *     (the prior weight; 1 if absent), OFFSET and X B (each 0 if absent). That gives its eta,
+ *     weight and score, and adds to SUMS (1 x GN_SUM_COUNT). The optional outputs are
+ *     GRAM = lower(X' diag(weight) X), XTV (n x 1) = X' score and RESULT (m x 1) = eta.
+ * pirls_qr
+ *     From the inputs of pirls_pass, ROOT = the R of a QR of diag(sqrt(max(weight, 0))) X. It is
+ *     n x n and zero below the diagonal, even when m < n. Chunks do not add: each replaces ROOT
+ *     by the R of [ROOT; its own rows]. */
 enum {
     GN_DESIGN_X,
     GN_DESIGN_B,
@@ -96,7 +101,7 @@ enum {
 
 /* scale_hessian takes one item, in double, and never fails it. Its parameters point to a double,
  * the ridge. With H = GRAM + PENALTY (lower triangles; 0 if absent), SCALE(j) is gn_hessian_scale
- * (family.h) of H(j, j), or 0 where DROPPED (n x 1, optional) is nonzero. RESULT(i, j) is
+ * of H(j, j), or 0 where DROPPED (n x 1, optional) is nonzero. RESULT(i, j) is
  * SCALE(i) H(i, j) SCALE(j) plus the ridge on the diagonal, except that a dropped row and column
  * are the identity's. */
 enum {

@@ -4,7 +4,7 @@
 
 #include "base/job.h"
 
-/* `run` gets host operands in any layout and owes the whole contract of gamnum.h. It returns
+/* `run` gets host operands in any layout and keeps the whole contract of gamnum.h. It returns
  * GAMNUM_OK or a negative status; items that fail go into the result. It sets GN_WHOLE outputs
  * rather than adding to them, since the CPU is given all rows at once. */
 typedef struct gn_cpu_kernel {

@@ -2,6 +2,7 @@
 
 #include "base/elements.h"
 #include "base/parallel.h"
+#include "base/workspace.h"
 #include "cpu/blas/lapack.h"
 
 #include <stdlib.h>
@@ -18,13 +19,13 @@ typedef struct worker {
     gn_result result;
 } worker;
 
-typedef struct spread {
+typedef struct sliced_job {
     const gn_job *job;
     const gn_range_method *method;
     int64_t slice_items, scratch_bytes;
     char *scratch;
     worker *workers;
-} spread;
+} sliced_job;
 
 static int threads_for(const gn_job *job, const gn_range_method *method) {
     double work = job->op->flops(job) + flops_per_element * (double)gn_elements(job->operand[0]);
@@ -36,7 +37,7 @@ static int threads_for(const gn_job *job, const gn_range_method *method) {
 }
 
 static void run_slice(void *shared, int64_t task, int index) {
-    const spread *work = shared;
+    const sliced_job *work = shared;
     worker *self = &work->workers[index];
     if (self->status != GAMNUM_OK) {
         return;
@@ -50,10 +51,10 @@ static void run_slice(void *shared, int64_t task, int index) {
     gn_result_merge(&self->result, &result, first);
 }
 
-static gamnum_status run_on_threads(spread *work, int threads, gn_result *result) {
+static gamnum_status run_on_threads(sliced_job *work, int threads, gn_result *result) {
     int64_t count = work->job->count;
-    int64_t share = gn_ceil_div(count, (int64_t)threads * SLICES_PER_THREAD);
-    work->slice_items = share < SLICE_MULTIPLE ? share : gn_round_up(share, SLICE_MULTIPLE);
+    int64_t items = gn_ceil_div(count, (int64_t)threads * SLICES_PER_THREAD);
+    work->slice_items = items < SLICE_MULTIPLE ? items : gn_round_up(items, SLICE_MULTIPLE);
     gn_parallel_for(threads, gn_ceil_div(count, work->slice_items), run_slice, work);
     gamnum_status status = GAMNUM_OK;
     for (int index = 0; index < threads; index++) {
@@ -63,9 +64,14 @@ static gamnum_status run_on_threads(spread *work, int threads, gn_result *result
     return status;
 }
 
-gamnum_status gn_cpu_spread(const gn_job *job, const gn_range_method *method, gn_result *result) {
+gamnum_status gn_cpu_run_slices(const gn_job *job, const gn_range_method *method,
+                                gn_result *result) {
+    if (method->scratch_bytes < 0) {
+        return gn_result_fail(result, GAMNUM_OUT_OF_MEMORY,
+                              "the workspace is too large to address");
+    }
     int threads = threads_for(job, method);
-    spread work = {job, method, .scratch_bytes = gn_round_up(method->scratch_bytes, 64)};
+    sliced_job work = {job, method, .scratch_bytes = gn_round_up(method->scratch_bytes, 64)};
     work.scratch = gn_allocate(threads, work.scratch_bytes);
     work.workers = threads > 1 ? calloc((size_t)threads, sizeof(worker)) : NULL;
     gamnum_status status = GAMNUM_OK;
@@ -116,27 +122,27 @@ static bool built_aside(const gn_job *job, int role) {
            (gn_job_in_place(job, role) || !gn_is_column_major(job->operand[role]));
 }
 
-static gamnum_view carve(gamnum_type type, gn_shape shape, char *scratch, int64_t *used) {
-    gamnum_view view =
-        gamnum_batch(type, scratch ? scratch + *used : NULL, shape.rows, shape.cols, 1);
-    *used += gn_round_up(gn_bytes(view), 64);
-    return view;
+static gn_array array_for(gamnum_view *view, gamnum_type type, int64_t rows, int64_t cols) {
+    *view = gamnum_batch(type, NULL, rows, cols, 1);
+    return (gn_array){(void *)&view->data, NULL, rows, cols, (size_t)gn_type_size(type)};
 }
 
-/* Places the item's spares and the outputs built aside, and returns the bytes that they take. */
-static int64_t lay_out(gn_item *item, const gn_item_method *method, char *scratch) {
+/* Places the item's temporaries and the outputs built aside. Returns as gn_carve does. */
+static int64_t lay_out(gn_item *item, const gn_item_method *method, void *scratch) {
     const gn_job *job = item->job;
-    int64_t used = 0;
-    for (int index = 0; index < GN_MAX_SPARES; index++) {
-        item->spare[index] = carve(job->type, method->spare[index], scratch, &used);
+    gn_array arrays[GN_MAX_TEMPORARIES + GN_MAX_OPERANDS];
+    size_t count = 0;
+    for (int index = 0; index < GN_MAX_TEMPORARIES; index++) {
+        gn_shape shape = method->temporary[index];
+        arrays[count++] = array_for(&item->temporary[index], job->type, shape.rows, shape.cols);
     }
     for (int role = 0; role < GN_MAX_OPERANDS; role++) {
         if (built_aside(job, role)) {
-            gn_shape shape = {job->operand[role].rows, job->operand[role].cols};
-            item->operand[role] = carve(job->type, shape, scratch, &used);
+            gamnum_view output = job->operand[role];
+            arrays[count++] = array_for(&item->operand[role], job->type, output.rows, output.cols);
         }
     }
-    return used;
+    return gn_carve(scratch, arrays, count);
 }
 
 static int run_item(const gn_item *item, const gn_item_method *method) {
@@ -185,5 +191,5 @@ gamnum_status gn_cpu_each_item(const gn_job *job, const gn_item_method *method, 
     }
     gn_item measured = {.job = job};
     gn_range_method range = {run_items, method, lay_out(&measured, method, NULL), true};
-    return gn_cpu_spread(job, &range, result);
+    return gn_cpu_run_slices(job, &range, result);
 }

@@ -13,20 +13,21 @@ typedef struct gn_range_method {
     bool calls_blas;
 } gn_range_method;
 
-gamnum_status gn_cpu_spread(const gn_job *job, const gn_range_method *method, gn_result *result);
+gamnum_status gn_cpu_run_slices(const gn_job *job, const gn_range_method *method,
+                                gn_result *result);
 
 /* Closes an item whose kernel met a bad pivot, or with pivot 0 a result that is not finite. Such a
  * kernel need not check its inputs, if it cannot lose a NaN or an infinity on the way. */
 void gn_cpu_close_failed(const gn_job *job, int64_t item, int32_t pivot, gn_result *result);
 
-enum { GN_MAX_SPARES = 4 };
+enum { GN_MAX_TEMPORARIES = 4 };
 
 /* One item, with finite inputs unless its method checks itself. Its outputs are column-major and
  * overlap no input. */
 typedef struct gn_item {
     const gn_job *job;
     gamnum_view operand[GN_MAX_OPERANDS];
-    gamnum_view spare[GN_MAX_SPARES];
+    gamnum_view temporary[GN_MAX_TEMPORARIES];
     gn_result *result;
 } gn_item;
 
@@ -38,7 +39,7 @@ typedef struct gn_shape {
 typedef struct gn_item_method {
     /* Returns as the calls of cpu/blas/lapack.h do, or GN_OVERFLOWED. */
     int (*run)(const gn_item *item);
-    gn_shape spare[GN_MAX_SPARES]; /* column-major scratch matrices */
+    gn_shape temporary[GN_MAX_TEMPORARIES]; /* column-major scratch matrices */
 
     /* The loop reads neither the inputs nor a triangular output: any NaN or infinity in them makes
      * `run` fail, or reaches another output. */

@@ -46,7 +46,7 @@ int gn_gpu_locate(const void *data);
 /* Gives back memory from gn_gpu_allocate. False if it is not that. */
 bool gn_gpu_free(void *data);
 
-/* Gives the driver what idle devices hold beyond their usual share. */
+/* Gives the driver back any excess of pooled memory on idle devices. */
 void gn_gpu_trim(void);
 
 /* The rest need the device acquired. */

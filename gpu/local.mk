@@ -35,6 +35,7 @@ libcore_la_SOURCES += gpu/runtime/cuda_types.h
 libcore_la_SOURCES += gpu/runtime/device.h
 libcore_la_SOURCES += gpu/runtime/launch.c gpu/runtime/launch.h
 libcore_la_SOURCES += gpu/runtime/lease.c gpu/runtime/lease.h
+libcore_la_SOURCES += gpu/runtime/lease_open.c
 libcore_la_SOURCES += gpu/runtime/loader.c gpu/runtime/loader.h
 libcore_la_SOURCES += gpu/runtime/pool.c gpu/runtime/pool.h
 libcore_la_SOURCES += gpu/runtime/system.c

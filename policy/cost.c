@@ -1,3 +1,10 @@
+/* Estimates a job's time on the CPU and on the GPU:
+ *
+ *     CPU = (flops / core's rate + bytes / core's bandwidth) / usable cores + starting threads
+ *     GPU = flops / (half the nominal rate) + bytes / bus bandwidth + latency
+ *
+ * A calibration multiplies each by the geometric mean of measured / modelled time over its
+ * samples, weighted by inverse distance in log size (Shepard 1968). */
 #include "policy/cost.h"
 
 #include <math.h>
@@ -10,9 +17,9 @@ static const double bus_bytes = 20e9;
 static const double call_seconds = 60e-6;
 static const double thread_start_seconds = 250e-6;
 static const double thread_wake_seconds = 100e-6;
-static const double share_of_nominal = 0.5;
+static const double fraction_of_nominal = 0.5;
 
-/* An unseen card is taken to be a good one, so that it gets loaded and looked at. */
+/* Until CUDA is loaded the card is assumed to be fast, or it would never be tried. */
 static const double unseen_gpu_flops = 10e12;
 
 /* The eigensolver is bound by memory, and each column of a factorization waits for the last. */
@@ -42,10 +49,10 @@ static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
     double transfer =
         fmin(bytes / staging_bytes_a_thread, thread_wake_seconds + bytes / staged_bytes);
     return call_seconds + gpu_seconds_a_column(work) * (double)work->n + transfer +
-           work->flops / (nominal * share_of_nominal * efficiency(work));
+           work->flops / (nominal * fraction_of_nominal * efficiency(work));
 }
 
-static bool same_family(const gn_op *a, const gn_op *b) {
+static bool same_op_group(const gn_op *a, const gn_op *b) {
     return a->axis == b->axis && a->gate == b->gate && a->breakdown == b->breakdown;
 }
 
@@ -53,7 +60,7 @@ static double log_size(const gn_work *work) {
     return log2((double)work->m * (double)work->n * (double)work->count);
 }
 
-void gn_place_sample(gn_sample *sample, int threads) {
+void gn_prepare_sample(gn_sample *sample, int threads) {
     const gn_machine machine = {.threads = threads};
     const gn_work *work = &sample->work;
     sample->log_order = log2((double)work->n);
@@ -70,7 +77,7 @@ static double nearness(double order_gap, double size_gap) {
     return 1 / (square * square);
 }
 
-/* Measurements correct the model: by how far it was off for the nearest jobs of the same family. */
+/* Only samples of related ops correct the model. */
 gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine,
                              const gn_calibration *calibration) {
     const gn_machine as_sampled = {.threads = machine->threads};
@@ -81,7 +88,7 @@ gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine,
     gn_estimate log_error = {0, 0};
     for (int index = 0; index < samples; index++) {
         const gn_sample *sample = &calibration->samples[index];
-        if (same_family(work->op, sample->work.op)) {
+        if (same_op_group(work->op, sample->work.op)) {
             double weight = nearness(order - sample->log_order, size - sample->log_size);
             weights += weight;
             log_error.cpu_seconds += weight * sample->log_error.cpu_seconds;

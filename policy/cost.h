@@ -19,12 +19,12 @@ typedef struct gn_estimate {
 typedef struct gn_sample {
     gn_work work;
     gn_estimate seconds;
-    /* gn_place_sample derives these, so that a decision takes no logarithm for each sample. */
+    /* gn_prepare_sample derives these, so that a decision takes no logarithm for each sample. */
     double log_order, log_size;
     gn_estimate log_error; /* of the model */
 } gn_sample;
 
-void gn_place_sample(gn_sample *sample, int threads);
+void gn_prepare_sample(gn_sample *sample, int threads);
 
 enum { GN_MOST_SAMPLES = 192 };
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Shares stream through in chunks, so memory beyond this makes a device no faster. */
+/* A device works in chunks, so memory beyond this makes it no faster. */
 static const double ample_bytes = 1 << 30;
 
 static double weight(gn_capacity capacity, int64_t count, double item_bytes) {
@@ -13,7 +13,7 @@ static double weight(gn_capacity capacity, int64_t count, double item_bytes) {
 }
 
 void gn_split_batch(int64_t count, double item_bytes, const gn_capacity *capacity, int devices,
-                    int64_t *shares) {
+                    int64_t *lengths) {
     double total = 0;
     for (int device = 0; device < devices; device++) {
         total += weight(capacity[device], count, item_bytes);
@@ -23,7 +23,7 @@ void gn_split_batch(int64_t count, double item_bytes, const gn_capacity *capacit
     for (int device = 0; device < devices; device++) {
         so_far += weight(capacity[device], count, item_bytes);
         int64_t end = so_far >= total ? count : llround((double)count * so_far / total);
-        shares[device] = end - given;
+        lengths[device] = end - given;
         given = end;
     }
 }

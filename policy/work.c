@@ -1,8 +1,8 @@
 #include "policy/work.h"
 
 static double bytes_moved(gamnum_view view, const gn_operand_rule *rule) {
-    double share = rule->flags & GN_TRIANGLE ? 0.5 + 0.5 / (double)view.rows : 1;
-    return share * (double)gn_bytes(view);
+    double fraction = rule->flags & GN_TRIANGLE ? 0.5 + 0.5 / (double)view.rows : 1;
+    return fraction * (double)gn_bytes(view);
 }
 
 gn_work gn_work_of(const gn_job *job) {

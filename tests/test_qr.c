@@ -268,17 +268,17 @@ START_TEST(weighted_rows_accumulate) {
     operand r = place(scratch_batch(GAMNUM_F64, size.n, size.n, 1),
                       (placement){LAYOUT_PACKED, GAMNUM_DEVICE});
     const int64_t cuts[] = {0, 1, size.m / 2, size.m};
-    gn_lane lane;
+    gn_lease lease;
     gn_result result = {0};
     int device = gn_gpu_acquire(1U << gn_gpu_locate(r.view.data), true);
-    gn_lane_open(&lane, device, &(gn_settings){.threads = 1}, &result);
+    gn_lease_open(&lease, device, &(gn_settings){.threads = 1}, &result);
     for (int part = 0; part < 3; part++) {
-        gn_accumulate_r(&lane,
+        gn_accumulate_r(&lease,
                         gn_block(rows.view, cuts[part], 0, cuts[part + 1] - cuts[part], size.n),
                         gn_at(scales.view, cuts[part], 0, 0), r.view);
     }
-    gn_synchronize(&lane);
-    gamnum_status status = gn_lane_close(&lane);
+    gn_synchronize(&lease);
+    gamnum_status status = gn_lease_close(&lease);
     gn_gpu_release(device);
     ck_assert_msg(status == GAMNUM_OK, "%s", result.message);
     ck_assert(same_bits(fetch(rows), x));

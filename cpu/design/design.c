@@ -1,4 +1,8 @@
-/* The design ops, in one pass over blocks of rows that stay in cache. */
+/* The design ops of base/roles.h, in one pass over blocks of rows that stay in cache. Each
+ * thread takes one range of rows, and keeps over its blocks b either a sum or, for pirls_qr, a
+ * triangle (TSQR: Demmel, Grigori, Hoemmen and Langou 2012):
+ *
+ *     G += Xb' Wb Xb,  R = the R factor of [R; sqrt(Wb) Xb] */
 #include "base/elements.h"
 #include "base/family/family.h"
 #include "base/parallel.h"
@@ -10,113 +14,113 @@
 #include <string.h>
 
 /* Starting a thread costs about as much as this many flops. */
-static const double least_share_flops = 4e6;
+static const double least_range_flops = 4e6;
 
 /* One thread's range of rows, with its scratch and its part of the sums over rows. */
-typedef struct share {
+typedef struct row_range {
     const gn_job *job;
     gamnum_view b; /* packed */
     int64_t first, end, block_rows;
     gn_block_rows rows;
-    double *x, *spare, *columns; /* a block's; `columns` has k, or at least one */
+    double *x, *scratch, *columns; /* a block's; `columns` has k, or at least one */
     gamnum_view square, xtv;
     double sums[GN_SUM_COUNT];
     int status;
-} share;
+} row_range;
 
-static void put_rows(const share *part, gamnum_view values, int64_t first) {
+static void put_rows(const row_range *range, gamnum_view values, int64_t first) {
     gn_copy(values,
-            gn_block(part->job->operand[GN_DESIGN_RESULT], first, 0, values.rows, values.cols),
+            gn_block(range->job->operand[GN_DESIGN_RESULT], first, 0, values.rows, values.cols),
             GN_ALL);
 }
 
-static int multiply_block(share *part, gamnum_view x, int64_t first) {
-    gamnum_view product = gamnum_matrix(part->columns, x.rows, part->b.cols);
-    int status = gn_gemm(1, x, GN_AS_IS, part->b, GN_AS_IS, 0, product);
-    put_rows(part, product, first);
+static int multiply_block(row_range *range, gamnum_view x, int64_t first) {
+    gamnum_view product = gamnum_matrix(range->columns, x.rows, range->b.cols);
+    int status = gn_gemm(1, x, GN_AS_IS, range->b, GN_AS_IS, 0, product);
+    put_rows(range, product, first);
     return status;
 }
 
 /* With L the lower triangle of V and its diagonal halved, x' V x = 2 x' L x. */
-static int variances_block(share *part, gamnum_view x, int64_t first) {
-    gamnum_view product = gn_packed_like(x, part->spare);
+static int variances_block(row_range *range, gamnum_view x, int64_t first) {
+    gamnum_view product = gn_packed_like(x, range->scratch);
     gn_copy(x, product, GN_ALL);
-    int status = gn_trmm_right(part->b, GN_LOWER_TRIANGLE, product);
-    memset(part->columns, 0, (size_t)x.rows * sizeof(double));
+    int status = gn_trmm_right(range->b, GN_LOWER_TRIANGLE, product);
+    memset(range->columns, 0, (size_t)x.rows * sizeof(double));
     for (int64_t j = 0; j < x.cols; j++) {
         const double *column = gn_at(x, 0, j, 0);
         for (int64_t i = 0; i < x.rows; i++) {
-            part->columns[i] += 2 * column[i] * part->spare[i + j * x.rows];
+            range->columns[i] += 2 * column[i] * range->scratch[i + j * x.rows];
         }
     }
-    put_rows(part, gamnum_vector(part->columns, x.rows), first);
+    put_rows(range, gamnum_vector(range->columns, x.rows), first);
     return status;
 }
 
-static int crossprod_block(share *part, gamnum_view x, int64_t first) {
-    const gamnum_view *operand = part->job->operand;
+static int crossprod_block(row_range *range, gamnum_view x, int64_t first) {
+    const gamnum_view *operand = range->job->operand;
     int status = 0;
-    if (gn_present(part->xtv)) {
-        gamnum_view v = gn_block_of(operand[GN_DESIGN_V], first, x.rows, part->columns);
-        status = gn_gemm(1, x, GN_TRANSPOSE, v, GN_AS_IS, 1, part->xtv);
+    if (gn_present(range->xtv)) {
+        gamnum_view v = gn_block_of(operand[GN_DESIGN_V], first, x.rows, range->columns);
+        status = gn_gemm(1, x, GN_TRANSPOSE, v, GN_AS_IS, 1, range->xtv);
     }
-    if (gn_present(part->square)) {
-        gn_load_rows(&part->rows, gamnum_none(), operand[GN_DESIGN_W], gamnum_none(), first,
+    if (gn_present(range->square)) {
+        gn_load_rows(&range->rows, gamnum_none(), operand[GN_DESIGN_W], gamnum_none(), first,
                      x.rows);
-        gn_add_gram(x, part->rows.prior_weight, part->spare, part->square.data);
+        gn_add_gram(x, range->rows.prior_weight, range->scratch, range->square.data);
     }
     return status;
 }
 
-static void weigh_block(share *part, gamnum_view x, int64_t first) {
-    const gamnum_view *operand = part->job->operand;
-    gn_load_rows(&part->rows, operand[GN_DESIGN_Y], operand[GN_DESIGN_W], operand[GN_DESIGN_OFFSET],
-                 first, x.rows);
-    gn_weigh_rows(part->job->parameters, x, part->b.data, &part->rows, part->sums);
+static void evaluate_block(row_range *range, gamnum_view x, int64_t first) {
+    const gamnum_view *operand = range->job->operand;
+    gn_load_rows(&range->rows, operand[GN_DESIGN_Y], operand[GN_DESIGN_W],
+                 operand[GN_DESIGN_OFFSET], first, x.rows);
+    gn_evaluate_rows(range->job->parameters, x, range->b.data, &range->rows, range->sums);
 }
 
-static int pass_block(share *part, gamnum_view x, int64_t first) {
-    weigh_block(part, x, first);
-    if (gn_present(part->job->operand[GN_DESIGN_RESULT])) {
-        put_rows(part, gamnum_vector(part->rows.eta, x.rows), first);
+static int pass_block(row_range *range, gamnum_view x, int64_t first) {
+    evaluate_block(range, x, first);
+    if (gn_present(range->job->operand[GN_DESIGN_RESULT])) {
+        put_rows(range, gamnum_vector(range->rows.eta, x.rows), first);
     }
-    if (gn_present(part->xtv)) {
-        gn_add_score(x, part->rows.score, part->xtv.data);
+    if (gn_present(range->xtv)) {
+        gn_add_score(x, range->rows.score, range->xtv.data);
     }
-    if (gn_present(part->square)) {
-        gn_add_gram(x, part->rows.weight, part->spare, part->square.data);
+    if (gn_present(range->square)) {
+        gn_add_gram(x, range->rows.weight, range->scratch, range->square.data);
     }
     return 0;
 }
 
-static int qr_block(share *part, gamnum_view x, int64_t first) {
-    weigh_block(part, x, first);
-    double *weight = part->rows.weight;
+static int qr_block(row_range *range, gamnum_view x, int64_t first) {
+    evaluate_block(range, x, first);
+    double *weight = range->rows.weight;
     for (int64_t i = 0; i < x.rows; i++) {
         weight[i] = sqrt(fmax(weight[i], 0));
     }
-    gn_scale_rows(x, weight, part->spare);
-    return gn_tpqrt(part->square, gn_packed_like(x, part->spare));
+    gn_scale_rows(x, weight, range->scratch);
+    return gn_tpqrt(range->square, gn_packed_like(x, range->scratch));
 }
 
-static int run_block(share *part, gamnum_view x, int64_t first) {
-    switch (part->job->op->id) {
-    case GN_OP_DESIGN_MULTIPLY: return multiply_block(part, x, first);
-    case GN_OP_DESIGN_VARIANCES: return variances_block(part, x, first);
-    case GN_OP_DESIGN_CROSSPROD: return crossprod_block(part, x, first);
-    case GN_OP_PIRLS_PASS: return pass_block(part, x, first);
-    default: return qr_block(part, x, first);
+static int run_block(row_range *range, gamnum_view x, int64_t first) {
+    switch (range->job->op->id) {
+    case GN_OP_DESIGN_MULTIPLY: return multiply_block(range, x, first);
+    case GN_OP_DESIGN_VARIANCES: return variances_block(range, x, first);
+    case GN_OP_DESIGN_CROSSPROD: return crossprod_block(range, x, first);
+    case GN_OP_PIRLS_PASS: return pass_block(range, x, first);
+    default: return qr_block(range, x, first);
     }
 }
 
-static void run_share(void *shares, int64_t index, int worker) {
+static void run_range(void *ranges, int64_t index, int worker) {
     (void)worker;
-    share *part = (share *)shares + index;
-    gamnum_view x = part->job->operand[GN_DESIGN_X];
-    for (int64_t first = part->first; first < part->end && !part->status;
-         first += part->block_rows) {
-        int64_t rows = gn_min(part->block_rows, part->end - first);
-        part->status = run_block(part, gn_block_of(x, first, rows, part->x), first);
+    row_range *range = (row_range *)ranges + index;
+    gamnum_view x = range->job->operand[GN_DESIGN_X];
+    for (int64_t first = range->first; first < range->end && !range->status;
+         first += range->block_rows) {
+        int64_t rows = gn_min(range->block_rows, range->end - first);
+        range->status = run_block(range, gn_block_of(x, first, rows, range->x), first);
     }
 }
 
@@ -124,33 +128,33 @@ static gamnum_view square_output(const gn_job *job) {
     return job->operand[job->op->id == GN_OP_PIRLS_QR ? GN_DESIGN_ROOT : GN_DESIGN_GRAM];
 }
 
-static gamnum_view zeros_like(gamnum_view output, double *memory) {
-    if (!gn_present(output)) {
-        return output;
-    }
-    memset(memory, 0, (size_t)gn_bytes(output));
-    return gn_packed_like(output, memory);
+static int64_t lay_out(row_range *range, void *memory) {
+    const gn_job *job = range->job;
+    int64_t rows = range->block_rows;
+    int64_t block = gn_block_scratch_length(rows, job->n);
+    return GN_CARVE(memory, GN_ARRAY(range->x, block), GN_ARRAY(range->scratch, block),
+                    GN_ARRAY_2D(range->columns, rows, gn_max(job->k, 1)),
+                    GN_BLOCK_ROWS_ARRAYS(range->rows, rows),
+                    GN_MATRIX(range->xtv, gn_present(job->operand[GN_DESIGN_XTV]) ? job->n : 0,
+                              job->operand[GN_DESIGN_XTV].cols),
+                    GN_MATRIX(range->square, gn_present(square_output(job)) ? job->n : 0, job->n));
 }
 
-/* All of a share's memory is one allocation, which starts at `x`. */
-static bool equip(share *part) {
-    const gn_job *job = part->job;
-    int64_t rows = part->block_rows;
-    int64_t block = gn_block_spare(rows, job->n);
-    int64_t columns = rows * gn_max(job->k, 1);
-    int64_t vectors = rows * GN_BLOCK_VECTORS;
-    int64_t xtv = gn_elements(job->operand[GN_DESIGN_XTV]);
-    int64_t length = 2 * block + columns + vectors + xtv + gn_elements(square_output(job));
-    part->x = gn_allocate(length, sizeof(double));
-    if (part->x) {
-        part->spare = part->x + block;
-        part->columns = part->spare + block;
-        part->rows = gn_block_rows_in(part->columns + columns, rows);
-        double *totals = part->columns + columns + vectors;
-        part->xtv = zeros_like(job->operand[GN_DESIGN_XTV], totals);
-        part->square = zeros_like(square_output(job), totals + xtv);
+static gamnum_view zeroed_or_absent(gamnum_view sum) {
+    memset(sum.data, 0, (size_t)gn_bytes(sum));
+    return sum.rows > 0 ? sum : gamnum_none();
+}
+
+/* One allocation, which starts at `x`. Only the sums are zeroed, since a small pass is short. */
+static bool allocate_workspace(row_range *range) {
+    int64_t bytes = lay_out(range, NULL);
+    void *memory = bytes < 0 ? NULL : gn_allocate(bytes, 1);
+    if (memory) {
+        lay_out(range, memory);
+        range->xtv = zeroed_or_absent(range->xtv);
+        range->square = zeroed_or_absent(range->square);
     }
-    return part->x != NULL;
+    return memory != NULL;
 }
 
 static void add_to(double *total, const double *part, int64_t length) {
@@ -159,20 +163,20 @@ static void add_to(double *total, const double *part, int64_t length) {
     }
 }
 
-static int merge(share *total, share *part) {
-    if (total->status || part->status) {
-        return total->status ? total->status : part->status;
+static int merge(row_range *total, row_range *range) {
+    if (total->status || range->status) {
+        return total->status ? total->status : range->status;
     }
     if (total->job->op->id == GN_OP_PIRLS_QR) {
-        return gn_tpqrt(total->square, part->square);
+        return gn_tpqrt(total->square, range->square);
     }
-    add_to(total->sums, part->sums, GN_SUM_COUNT);
-    add_to(total->xtv.data, part->xtv.data, gn_elements(part->xtv));
-    add_to(total->square.data, part->square.data, gn_elements(part->square));
+    add_to(total->sums, range->sums, GN_SUM_COUNT);
+    add_to(total->xtv.data, range->xtv.data, gn_elements(range->xtv));
+    add_to(total->square.data, range->square.data, gn_elements(range->square));
     return 0;
 }
 
-static void deliver(const share *total) {
+static void write_sums(const row_range *total) {
     const gn_job *job = total->job;
     if (gn_present(total->square)) {
         gn_copy(total->square, square_output(job),
@@ -186,16 +190,16 @@ static void deliver(const share *total) {
     }
 }
 
-static int count_shares(const gn_job *job) {
+static int count_ranges(const gn_job *job) {
     bool gram_alone = job->op->id == GN_OP_DESIGN_CROSSPROD && job->k == 0;
     bool calls_blas =
         gn_gram_calls_blas(job->n) || !(gram_alone || job->op->id == GN_OP_PIRLS_PASS);
     if (calls_blas && !gn_blas_allows_threads()) {
         return 1;
     }
-    /* A share has a square of its own, which its rows must outweigh. */
+    /* Each range has an n x n sum of its own, so it needs several times n rows to be worthwhile. */
     double worthwhile =
-        fmin(job->op->flops(job) / least_share_flops, (double)job->m / (double)job->n / 4);
+        fmin(job->op->flops(job) / least_range_flops, (double)job->m / (double)job->n / 4);
     return (int)fmax(1, fmin(worthwhile, job->settings.threads));
 }
 
@@ -215,36 +219,35 @@ static gamnum_view packed_b(const gn_job *job) {
     return packed;
 }
 
-/* Shares are fixed ranges merged in order, so a result depends only on the number of threads. */
+/* The ranges are fixed and merged in order, so a result depends only on the number of threads. */
 static gamnum_status run_design(const gn_job *job, gn_result *result) {
-    int count = count_shares(job);
+    int count = count_ranges(job);
     int64_t block_rows = gn_block_height(job->m);
-    int64_t share_rows = gn_round_up(gn_ceil_div(job->m, count), 8);
-    share *shares = calloc((size_t)count, sizeof *shares);
+    int64_t range_rows = gn_round_up(gn_ceil_div(job->m, count), 8);
+    row_range *ranges = calloc((size_t)count, sizeof *ranges);
     gamnum_view b = packed_b(job);
-    bool equipped = shares && gn_present(b) == gn_present(job->operand[GN_DESIGN_B]);
-    for (int i = 0; equipped && i < count; i++) {
-        shares[i] = (share){.job = job,
-
-                            .b = b,
-                            .first = i * share_rows,
-                            .end = gn_min((i + 1) * share_rows, job->m),
-                            .block_rows = block_rows};
-        equipped = equip(&shares[i]);
+    bool allocated = ranges && gn_present(b) == gn_present(job->operand[GN_DESIGN_B]);
+    for (int i = 0; allocated && i < count; i++) {
+        ranges[i] = (row_range){.job = job,
+                                .b = b,
+                                .first = i * range_rows,
+                                .end = gn_min((i + 1) * range_rows, job->m),
+                                .block_rows = block_rows};
+        allocated = allocate_workspace(&ranges[i]);
     }
     int status = GAMNUM_OUT_OF_MEMORY;
-    if (equipped) {
-        gn_parallel_for(count, count, run_share, shares);
+    if (allocated) {
+        gn_parallel_for(count, count, run_range, ranges);
         for (int i = 1; i < count; i++) {
-            shares->status = merge(shares, &shares[i]);
+            ranges->status = merge(ranges, &ranges[i]);
         }
-        status = shares->status;
-        deliver(shares);
+        status = ranges->status;
+        write_sums(ranges);
     }
-    for (int i = 0; shares && i < count; i++) {
-        free(shares[i].x);
+    for (int i = 0; ranges && i < count; i++) {
+        free(ranges[i].x);
     }
-    free(shares);
+    free(ranges);
     free(b.data);
     return status ? gn_result_fail(result, status, "a pass over the rows failed: %s",
                                    gamnum_status_name(status))

@@ -10,7 +10,7 @@
 
 enum { BLOCK_HEIGHT = 256 };
 
-/* Beyond this a block falls out of the second cache, and the BLAS's own blocking wins; sooner
+/* Beyond this a block falls out of the L2 cache, and the BLAS's own blocking wins; sooner
  * where our vectors are narrow. */
 bool gn_gram_calls_blas(int64_t cols) { return cols >= 128 * (int64_t)gn_simd(GAMNUM_F64)->lanes; }
 
@@ -18,25 +18,16 @@ int64_t gn_block_height(int64_t rows) {
     return gn_min(gn_round_up(rows, GN_ROW_GROUP), BLOCK_HEIGHT);
 }
 
-int64_t gn_block_spare(int64_t height, int64_t cols) { return (height + 8) * (cols + 8); }
+int64_t gn_block_scratch_length(int64_t height, int64_t cols) { return (height + 8) * (cols + 8); }
 
-gamnum_view gn_block_of(gamnum_view view, int64_t first, int64_t rows, double *spare) {
+gamnum_view gn_block_of(gamnum_view view, int64_t first, int64_t rows, double *scratch) {
     gamnum_view block = gn_block(view, first, 0, rows, view.cols);
     if (gn_is_column_major(block)) {
         return block;
     }
-    gamnum_view packed = gn_packed_like(block, spare);
+    gamnum_view packed = gn_packed_like(block, scratch);
     gn_copy(block, packed, GN_ALL);
     return packed;
-}
-
-gn_block_rows gn_block_rows_in(double *memory, int64_t height) {
-    return (gn_block_rows){.y = memory,
-                           .prior_weight = memory + height,
-                           .offset = memory + 2 * height,
-                           .eta = memory + 3 * height,
-                           .weight = memory + 4 * height,
-                           .score = memory + 5 * height};
 }
 
 static void load_padded(gamnum_view from, double otherwise, int64_t first, int64_t count,
@@ -59,14 +50,14 @@ void gn_load_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior_weight, 
     load_padded(offset, 0, first, count, rows->offset);
 }
 
-void gn_weigh_rows(const gn_row_model *model, gamnum_view x, const double *beta,
-                   const gn_block_rows *rows, double *sums) {
+void gn_evaluate_rows(const gn_row_model *model, gamnum_view x, const double *beta,
+                      const gn_block_rows *rows, double *sums) {
     const gn_block_kernels *kernels = &gn_simd(GAMNUM_F64)->design;
     memset(rows->eta, 0, (size_t)rows->count * sizeof(double));
     if (beta) {
         kernels->add_product(x, beta, rows->eta);
     }
-    if (kernels->weigh && kernels->weigh(model, rows, sums)) {
+    if (kernels->evaluate_rows && kernels->evaluate_rows(model, rows, sums)) {
         return;
     }
     double own[GN_SUM_COUNT] = {0};
@@ -107,9 +98,9 @@ static void sort_by_sign(gamnum_view x, const double *signed_roots, double *pack
     }
 }
 
-void gn_add_gram(gamnum_view x, double *w, double *spare, double *gram) {
+void gn_add_gram(gamnum_view x, double *w, double *scratch, double *gram) {
     if (!gn_gram_calls_blas(x.cols)) {
-        gn_simd(GAMNUM_F64)->design.add_gram(x, w, spare, gram);
+        gn_simd(GAMNUM_F64)->design.add_gram(x, w, scratch, gram);
         return;
     }
     int64_t negative = 0;
@@ -117,14 +108,14 @@ void gn_add_gram(gamnum_view x, double *w, double *spare, double *gram) {
         negative += w[i] < 0;
         w[i] = copysign(sqrt(fabs(w[i])), w[i]);
     }
-    gamnum_view scaled = gn_packed_like(x, spare);
+    gamnum_view scaled = gn_packed_like(x, scratch);
     gamnum_view total = gamnum_matrix(gram, x.cols, x.cols);
     int64_t positive = x.rows - negative;
     if (negative) {
-        sort_by_sign(x, w, spare);
+        sort_by_sign(x, w, scratch);
         gn_syrk(-1, gn_block(scaled, positive, 0, negative, x.cols), GN_TRANSPOSE, 1, total);
     } else {
-        gn_scale_rows(x, w, spare);
+        gn_scale_rows(x, w, scratch);
     }
     gn_syrk(1, gn_block(scaled, 0, 0, positive, x.cols), GN_TRANSPOSE, 1, total);
 }

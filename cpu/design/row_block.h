@@ -3,31 +3,36 @@
 #ifndef GN_CPU_DESIGN_ROW_BLOCK_H
 #define GN_CPU_DESIGN_ROW_BLOCK_H
 
+#include "base/workspace.h"
 #include "cpu/simd/design_kernels.h"
 
-/* The rows in a block, a multiple of GN_ROW_GROUP; and the doubles of `spare` that it needs, a
+/* The rows in a block, a multiple of GN_ROW_GROUP; and the doubles of `scratch` that it needs, a
  * multiple of 8, aligned to 64 bytes. */
 int64_t gn_block_height(int64_t rows);
-int64_t gn_block_spare(int64_t height, int64_t cols);
+int64_t gn_block_scratch_length(int64_t height, int64_t cols);
 
 /* Rows of an operand, column-major: in place where they already are. */
-gamnum_view gn_block_of(gamnum_view view, int64_t first, int64_t rows, double *spare);
+gamnum_view gn_block_of(gamnum_view view, int64_t first, int64_t rows, double *scratch);
 
-/* Lays the vectors out in GN_BLOCK_VECTORS times `height` doubles. */
-gn_block_rows gn_block_rows_in(double *memory, int64_t height);
+/* The vectors of a gn_block_rows, as entries in a list of workspace.h. */
+#define GN_BLOCK_ROWS_ARRAYS(rows, height)                                                         \
+    GN_ARRAY((rows).y, height), GN_ARRAY((rows).prior_weight, height),                             \
+        GN_ARRAY((rows).offset, height), GN_ARRAY((rows).eta, height),                             \
+        GN_ARRAY((rows).weight, height), GN_ARRAY((rows).score, height)
 
-/* Loads `count` rows from `first` on; prior and offset are optional. */
+/* Loads `count` rows from `first` on; the prior weight and offset are optional. */
 void gn_load_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior_weight, gamnum_view offset,
                   int64_t first, int64_t count);
 
-/* Sets eta, weight and score at `beta` (NULL for zero), and adds to the sums of family.h. */
-void gn_weigh_rows(const struct gn_row_model *model, gamnum_view x, const double *beta,
-                   const gn_block_rows *rows, double *sums);
+/* Sets eta, weight and score at `beta` (NULL for zero), and adds to the GN_SUM_COUNT sums. */
+void gn_evaluate_rows(const struct gn_row_model *model, gamnum_view x, const double *beta,
+                      const gn_block_rows *rows, double *sums);
 
 void gn_add_score(gamnum_view x, const double *score, double *total);
 
-/* Adds x' diag(w) x to the lower triangle of packed `gram`. It may spoil the rest, and w. */
-void gn_add_gram(gamnum_view x, double *w, double *spare, double *gram);
+/* Adds x' diag(w) x to the lower triangle of packed `gram`. It may overwrite the upper triangle,
+ * and w. */
+void gn_add_gram(gamnum_view x, double *w, double *scratch, double *gram);
 bool gn_gram_calls_blas(int64_t cols);
 
 /* packed = diag(factors) x */

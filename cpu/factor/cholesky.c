@@ -1,4 +1,4 @@
-/* The Cholesky family on LAPACK. */
+/* The Cholesky ops on LAPACK. */
 #include "base/elements.h"
 #include "cpu/backend.h"
 #include "cpu/blas/lapack.h"
@@ -27,8 +27,8 @@ static int backsolve_item(const gn_item *item) {
         }
     }
     if (!gn_is_column_major(l)) {
-        gn_copy(l, item->spare[0], GN_LOWER);
-        l = item->spare[0];
+        gn_copy(l, item->temporary[0], GN_LOWER);
+        l = item->temporary[0];
     }
     return gn_present(item->operand[GN_CHOL_X]) ? solve(item, l) : 0;
 }
@@ -37,7 +37,7 @@ static int factor_item(const gn_item *item) {
     const gamnum_view *operand = item->operand;
     bool invert = gn_present(operand[GN_CHOL_INVERSE]);
     gamnum_view l = operand[gn_cholesky_square_output(item->job)];
-    l = gn_present(l) ? l : item->spare[0];
+    l = gn_present(l) ? l : item->temporary[0];
     gn_copy(operand[GN_CHOL_A], l, GN_LOWER);
     int info = gn_potrf(l);
     if (info != 0) {

@@ -8,7 +8,7 @@
 
 static int decompose_item(const gn_item *item) {
     bool vectors = gn_present(item->operand[GN_EIG_VECTORS]);
-    gamnum_view work = vectors ? item->operand[GN_EIG_VECTORS] : item->spare[0];
+    gamnum_view work = vectors ? item->operand[GN_EIG_VECTORS] : item->temporary[0];
     gn_copy(item->operand[GN_EIG_A], work, GN_LOWER);
     return gn_syevd(work, item->operand[GN_EIG_VALUES], vectors);
 }
@@ -20,7 +20,7 @@ static gamnum_status run(const gn_job *job, gn_result *result) {
                               "order %" PRId64 " needs more workspace than LAPACK can index",
                               job->n);
     }
-    gn_item_method method = {decompose_item, .spare = {{vectors ? 0 : job->n, job->n}}};
+    gn_item_method method = {decompose_item, .temporary = {{vectors ? 0 : job->n, job->n}}};
     return gn_cpu_each_item(job, &method, result);
 }
 

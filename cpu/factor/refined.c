@@ -1,5 +1,10 @@
-/* A solve in double from a factor in float, by iterative refinement as in LAPACK's dsposv. The
- * answer is kept only if its backward error is a double solve's; otherwise it is solved again. */
+/* A solve in double from a Cholesky factor in float, by iterative refinement as in LAPACK's
+ * dsposv (Langou et al. 2006). With D A D = L L', where D holds powers of two,
+ *
+ *     r = b - A x in double,  x += D (L L')^-1 D r in float
+ *
+ * The answer is kept once |r| / (|A| |x|) <= sqrt(n) eps / 2 in the 1-norm. If the factor breaks
+ * down or that error stops halving, the system is solved again in double. */
 #include "base/elements.h"
 #include "cpu/backend.h"
 #include "cpu/blas/lapack.h"
@@ -8,7 +13,7 @@
 #include <float.h>
 #include <math.h>
 
-/* The spares. The float factor and the float correction lie in those of doubles. */
+/* The temporaries. The float factor and the float correction lie in those of doubles. */
 enum { FACTOR, RESIDUAL, CORRECTION, VECTORS };
 enum { SCALE, SUMS, SCALED_SUMS, VECTOR_COUNT };
 
@@ -59,8 +64,7 @@ static void round_to_floats(refinement *work, double *restrict sums, double *res
     }
 }
 
-/* The worst column's |r| / (|A| |x|), both as given and scaled; infinite if that is not a number.
- */
+/* The worst column's |r| / (|A| |x|), both as given and scaled; infinity in place of NaN. */
 static double backward_error(const refinement *work) {
     double worst = 0;
     for (int64_t j = 0; j < work->x.cols; j++) {
@@ -137,29 +141,29 @@ static const char *refine(refinement *work, gamnum_view vectors) {
     return "refinement did not reach double accuracy, so it was solved again in double";
 }
 
-static gamnum_view as_floats(gamnum_view spare) {
-    spare.type = GAMNUM_F32;
-    return spare;
+static gamnum_view as_floats(gamnum_view temporary) {
+    temporary.type = GAMNUM_F32;
+    return temporary;
 }
 
 static int solve_item(const gn_item *item) {
     refinement work = {.a = item->operand[GN_CHOL_A],
                        .b = item->operand[GN_CHOL_B],
                        .x = item->operand[GN_CHOL_X],
-                       .factor = as_floats(item->spare[FACTOR]),
-                       .residual = item->spare[RESIDUAL],
-                       .correction = as_floats(item->spare[CORRECTION]),
-                       .scale = gn_at(item->spare[VECTORS], 0, SCALE, 0)};
-    const char *setback = refine(&work, item->spare[VECTORS]);
-    if (!setback) {
+                       .factor = as_floats(item->temporary[FACTOR]),
+                       .residual = item->temporary[RESIDUAL],
+                       .correction = as_floats(item->temporary[CORRECTION]),
+                       .scale = gn_at(item->temporary[VECTORS], 0, SCALE, 0)};
+    const char *why_rejected = refine(&work, item->temporary[VECTORS]);
+    if (!why_rejected) {
         item->result->precision = "f32";
         return 0;
     }
-    item->result->note = setback;
-    gn_copy(work.a, item->spare[FACTOR], GN_LOWER);
+    item->result->note = why_rejected;
+    gn_copy(work.a, item->temporary[FACTOR], GN_LOWER);
     gn_copy(work.b, work.x, GN_ALL);
-    int info = gn_potrf(item->spare[FACTOR]);
-    return info ? info : gn_potrs(item->spare[FACTOR], work.x);
+    int info = gn_potrf(item->temporary[FACTOR]);
+    return info ? info : gn_potrs(item->temporary[FACTOR], work.x);
 }
 
 static bool can_run(const gn_job *job) {
@@ -173,7 +177,7 @@ static bool can_run(const gn_job *job) {
 static gamnum_status run(const gn_job *job, gn_result *result) {
     int64_t n = job->n;
     gn_item_method method = {solve_item,
-                             .spare = {{n, n}, {n, job->k}, {n, job->k}, {n, VECTOR_COUNT}}};
+                             .temporary = {{n, n}, {n, job->k}, {n, job->k}, {n, VECTOR_COUNT}}};
     gamnum_status status = gn_cpu_each_item(job, &method, result);
     if (!result->note && result->precision) {
         result->note = "factored in float, and refined to double accuracy";

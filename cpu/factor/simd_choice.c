@@ -4,22 +4,23 @@
 #include "cpu/simd/levels.h"
 
 enum {
-    /* Lanes pay for each element that they transpose, which tells most where a factor leaves. */
+    /* The lane kernels transpose every element in and out, which costs most where the factor is
+     * an output. */
     LANE_FACTOR_ORDER = 23,
     LANE_ORDER = 48,
 
-    /* A group should stay in the second-level cache, but nothing else reads an interleaved batch
+    /* A group should stay in the L2 cache, but nothing else reads an interleaved batch
      * a cache line at a time. */
     LANE_BYTES = 768 << 10,
     INTERLEAVED_LANE_BYTES = 16 << 20,
 
-    /* Tiles are not blocked for the caches, and give a matrix one thread. Against a threaded BLAS,
-     * each further matrix that they work on at once extends their lead. */
+    /* The tile kernel is not blocked for the caches, and gives a matrix one thread. The more
+     * matrices it works on at once, the larger the order up to which it beats a threaded BLAS. */
     NARROW_TILE_ORDER = 256,
     TILE_ORDER = 1024,
     TILE_ORDER_PER_THREAD = 256,
     LARGEST_TILE_ORDER = 2048,
-    TILE_SIDES = 1 << 20,
+    TILE_RHS_COUNT = 1 << 20,
 };
 
 static bool is_interleaved(const gn_job *job) { return job->operand[0].item_stride == 1; }
@@ -40,10 +41,10 @@ static bool lanes_suit_cholesky(const gn_job *job) {
 
 static bool tiles_suit_cholesky(const gn_job *job) {
     bool factored = job->op->id == GN_OP_CHOL_BACKSOLVE;
-    if (job->k > TILE_SIDES || (factored && job->k == 0)) {
+    if (job->k > TILE_RHS_COUNT || (factored && job->k == 0)) {
         return false;
     }
-    /* For one side, copying a large factor into panels costs more than the solve. */
+    /* For one right-hand side, copying a large factor into panels costs more than the solve. */
     if (gn_simd_level_in_use() == GN_SIMD_BASELINE || (factored && job->k == 1)) {
         return job->n <= NARROW_TILE_ORDER;
     }
@@ -54,7 +55,7 @@ static bool tiles_suit_cholesky(const gn_job *job) {
 #define RUN(kernel)                                                                                \
     static gamnum_status run_##kernel(const gn_job *job, gn_result *result) {                      \
         gn_range_method method = gn_simd(job->type)->kernel(job);                                  \
-        return gn_cpu_spread(job, &method, result);                                                \
+        return gn_cpu_run_slices(job, &method, result);                                            \
     }
 RUN(lane_cholesky)
 RUN(tile_cholesky)

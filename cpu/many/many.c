@@ -18,40 +18,22 @@ typedef struct one_fit {
     gn_fast_fit state;
     double sums[GN_SUM_COUNT];
     gn_block_rows rows;
-    double *x, *spare;
+    double *x, *scratch;
     double *penalty, *hessian, *inverse; /* p x p; the lower triangles count */
     double *beta, *trial, *step, *gradient, *scale;
 } one_fit;
 
-/* Carves the scratch memory up, or with none only counts its doubles. */
-static int64_t lay_out(one_fit *fit, const gn_job *job, double *memory) {
+/* Places the arrays in `memory`, which may be NULL. Returns as gn_carve does. */
+static int64_t lay_out(one_fit *fit, const gn_job *job, void *memory) {
     int64_t p = job->n;
     *fit =
         (one_fit){.job = job, .model = job->parameters, .p = p, .height = gn_block_height(job->m)};
-    double *vectors = NULL;
-    const struct {
-        double **start;
-        int64_t length;
-    } parts[] = {{&fit->x, fit->height * p},
-                 {&fit->spare, gn_block_spare(fit->height, p)},
-                 {&vectors, GN_BLOCK_VECTORS * fit->height},
-                 {&fit->penalty, p * p},
-                 {&fit->hessian, p * p},
-                 {&fit->inverse, p * p},
-                 {&fit->beta, p},
-                 {&fit->trial, p},
-                 {&fit->step, p},
-                 {&fit->gradient, p},
-                 {&fit->scale, p}};
-    int64_t used = 0;
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
-        *parts[i].start = memory ? memory + used : NULL;
-        used += gn_round_up(parts[i].length, 8);
-    }
-    if (memory) {
-        fit->rows = gn_block_rows_in(vectors, fit->height);
-    }
-    return used;
+    return GN_CARVE(memory, GN_ARRAY_2D(fit->x, fit->height, p),
+                    GN_ARRAY(fit->scratch, gn_block_scratch_length(fit->height, p)),
+                    GN_BLOCK_ROWS_ARRAYS(fit->rows, fit->height), GN_ARRAY_2D(fit->penalty, p, p),
+                    GN_ARRAY_2D(fit->hessian, p, p), GN_ARRAY_2D(fit->inverse, p, p),
+                    GN_ARRAY(fit->beta, p), GN_ARRAY(fit->trial, p), GN_ARRAY(fit->step, p),
+                    GN_ARRAY(fit->gradient, p), GN_ARRAY(fit->scale, p));
 }
 
 static gamnum_view own_or_shared(const one_fit *fit, int own, int shared) {
@@ -114,9 +96,9 @@ static gn_verdict try_step(one_fit *fit) {
         int64_t count = gn_min(fit->height, fit->job->m - first);
         gamnum_view x = gn_block_of(fit->job->operand[GN_MANY_X], first, count, fit->x);
         gn_load_rows(&fit->rows, fit->y, fit->prior_weight, fit->offset, first, count);
-        gn_weigh_rows(&fit->state.rows, x, fit->trial, &fit->rows, fit->sums);
+        gn_evaluate_rows(&fit->state.rows, x, fit->trial, &fit->rows, fit->sums);
         gn_add_score(x, fit->rows.score, fit->gradient);
-        gn_add_gram(x, fit->rows.weight, fit->spare, fit->hessian);
+        gn_add_gram(x, fit->rows.weight, fit->scratch, fit->hessian);
     }
     return gn_judge_trial(&fit->state, fit->sums, penalty, penalty_size);
 }
@@ -228,11 +210,11 @@ static gamnum_status run_range(const gn_job *job, const void *unused, void *scra
 
 static gamnum_status run_many(const gn_job *job, gn_result *result) {
     one_fit sizing;
-    gn_range_method method = {
-        .run = run_range,
-        .scratch_bytes = lay_out(&sizing, job, NULL) * (int64_t)sizeof(double),
-        .calls_blas = job->n > LARGEST_OWN_ORDER || gn_gram_calls_blas(job->n)};
-    return gn_cpu_spread(job, &method, result);
+    gn_range_method method = {.run = run_range,
+                              .scratch_bytes = lay_out(&sizing, job, NULL),
+                              .calls_blas =
+                                  job->n > LARGEST_OWN_ORDER || gn_gram_calls_blas(job->n)};
+    return gn_cpu_run_slices(job, &method, result);
 }
 
 const gn_cpu_kernel gn_cpu_many_fits = {

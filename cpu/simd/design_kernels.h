@@ -6,14 +6,13 @@
 
 struct gn_row_model;
 
-enum { GN_ROW_GROUP = 16, GN_BLOCK_VECTORS = 6 };
+enum { GN_ROW_GROUP = 16 };
 
-/* A block's vectors. `count` is a multiple of GN_ROW_GROUP, padded with rows of zero prior weight.
- */
+/* A block's vectors, padded to a multiple of GN_ROW_GROUP with rows of zero prior weight. */
 typedef struct gn_block_rows {
     int64_t count;
     double *y, *prior_weight, *offset;
-    double *eta; /* comes to gn_weigh_rows as x beta */
+    double *eta; /* comes to gn_evaluate_rows as x beta */
     double *weight, *score;
 } gn_block_rows;
 
@@ -21,10 +20,11 @@ typedef struct gn_block_rows {
 typedef struct gn_block_kernels {
     void (*add_product)(gamnum_view x, const double *b, double *xb);
     void (*add_transposed_product)(gamnum_view x, const double *v, double *xtv);
-    void (*add_gram)(gamnum_view x, const double *w, double *spare, double *gram);
+    void (*add_gram)(gamnum_view x, const double *w, double *scratch, double *gram);
 
     /* NULL, or false, where it has no loop for the model. */
-    bool (*weigh)(const struct gn_row_model *model, const gn_block_rows *rows, double *sums);
+    bool (*evaluate_rows)(const struct gn_row_model *model, const gn_block_rows *rows,
+                          double *sums);
 } gn_block_kernels;
 
 #endif

@@ -1,11 +1,12 @@
-/* Products with one block of a design's rows, in double. Vectors run down the columns. */
+/* X b, X'v and X'WX for one block of a design's rows, in double. Vectors run down the columns.
+ * X'WX is summed in register tiles, from a weighted copy of a few columns at a time. */
 #ifndef GN_CPU_SIMD_DESIGN_PRODUCTS_H
 #define GN_CPU_SIMD_DESIGN_PRODUCTS_H
 
-/* A tile of X'WX: its weighted columns stay in the first cache while the plain ones stream by. */
-#define GRAM_PLAIN (REGISTERS == 32 ? 4 : 3)
+/* A tile of X'WX: its weighted columns stay in the L1 cache while the unweighted ones pass by. */
+#define GRAM_UNWEIGHTED (REGISTERS == 32 ? 4 : 3)
 #define GRAM_WEIGHTED (REGISTERS == 32 ? 6 : 4)
-#define GRAM_TILE (GRAM_PLAIN * GRAM_WEIGHTED)
+#define GRAM_TILE (GRAM_UNWEIGHTED * GRAM_WEIGHTED)
 
 /* Columns that one sweep down the rows reads together. */
 enum { SWEEP = 4 };
@@ -67,19 +68,21 @@ static void block_transposed_product(gamnum_view x, const real *v, real *xtv) {
 
 /* Adds the tile whose corner is (row, col), as far as it lies inside the matrix. */
 INLINE void gram_tile(gamnum_view x, const vec *weighted, int64_t row, int64_t col, real *gram) {
-    const real *plain[GRAM_PLAIN];
+    const real *unweighted[GRAM_UNWEIGHTED];
     vec sum[GRAM_TILE];
-    UNROLLED for (int r = 0; r < GRAM_PLAIN; r++) {
-        plain[r] = column_or_last(x, row + r);
-        UNROLLED for (int c = 0; c < GRAM_WEIGHTED; c++) { sum[r + c * GRAM_PLAIN] = splat(0); }
+    UNROLLED for (int r = 0; r < GRAM_UNWEIGHTED; r++) {
+        unweighted[r] = column_or_last(x, row + r);
+        UNROLLED for (int c = 0; c < GRAM_WEIGHTED; c++) {
+            sum[r + c * GRAM_UNWEIGHTED] = splat(0);
+        }
     }
     ROLLED for (int64_t i = 0; i < x.rows; i += LANES, weighted += GRAM_WEIGHTED) {
-        vec left[GRAM_PLAIN];
-        UNROLLED for (int r = 0; r < GRAM_PLAIN; r++) { left[r] = load(plain[r] + i); }
+        vec left[GRAM_UNWEIGHTED];
+        UNROLLED for (int r = 0; r < GRAM_UNWEIGHTED; r++) { left[r] = load(unweighted[r] + i); }
         UNROLLED for (int c = 0; c < GRAM_WEIGHTED; c++) {
-            UNROLLED for (int r = 0; r < GRAM_PLAIN; r++) {
-                sum[r + c * GRAM_PLAIN] =
-                    add_product(sum[r + c * GRAM_PLAIN], left[r], weighted[c]);
+            UNROLLED for (int r = 0; r < GRAM_UNWEIGHTED; r++) {
+                sum[r + c * GRAM_UNWEIGHTED] =
+                    add_product(sum[r + c * GRAM_UNWEIGHTED], left[r], weighted[c]);
             }
         }
     }
@@ -88,9 +91,9 @@ INLINE void gram_tile(gamnum_view x, const vec *weighted, int64_t row, int64_t c
         store(totals + k, lane_sums(sum + k, LANES));
     }
     UNROLLED for (int c = 0; c < GRAM_WEIGHTED; c++) {
-        UNROLLED for (int r = 0; r < GRAM_PLAIN; r++) {
+        UNROLLED for (int r = 0; r < GRAM_UNWEIGHTED; r++) {
             if (row + r < x.cols && col + c < x.cols) {
-                gram[row + r + (col + c) * x.cols] += totals[r + c * GRAM_PLAIN];
+                gram[row + r + (col + c) * x.cols] += totals[r + c * GRAM_UNWEIGHTED];
             }
         }
     }
@@ -122,15 +125,15 @@ static void gram_of(gamnum_view x, gamnum_view copy, const real *w, vec *weighte
                 __builtin_prefetch(column_or_last(x, col + c) + x.rows + i, 0, 2);
             }
         }
-        for (int64_t row = col; row < x.cols; row += GRAM_PLAIN) {
+        for (int64_t row = col; row < x.cols; row += GRAM_UNWEIGHTED) {
             gram_tile(copy, weighted, row, col, gram);
         }
     }
 }
 
 /* A narrow block is read too few times to repay a copy, unless its columns share cache sets. */
-static void block_gram(gamnum_view x, const real *w, real *spare, real *gram) {
-    vec *weighted = (vec *)(spare + (gn_round_up(x.rows, 8) | 8) * x.cols);
+static void block_gram(gamnum_view x, const real *w, real *scratch, real *gram) {
+    vec *weighted = (vec *)(scratch + (gn_round_up(x.rows, 8) | 8) * x.cols);
     bool in_place = x.cols <= NARROW_BLOCK && x.col_stride % 256 != 0;
     gamnum_view whole = gn_block(x, 0, 0, in_place ? x.rows / LANES * LANES : 0, x.cols);
     gamnum_view rest = gn_block(x, whole.rows, 0, x.rows - whole.rows, x.cols);
@@ -138,7 +141,7 @@ static void block_gram(gamnum_view x, const real *w, real *spare, real *gram) {
         gram_of(whole, whole, w, weighted, gram);
     }
     if (rest.rows > 0) {
-        gram_of(rest, aligned_block(rest, spare), w + whole.rows, weighted, gram);
+        gram_of(rest, aligned_block(rest, scratch), w + whole.rows, weighted, gram);
     }
 }
 

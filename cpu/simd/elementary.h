@@ -1,5 +1,9 @@
 /* exp and log in double, to about 2 ulp, with no branch or table, so that the compiler can
- * vectorize a loop that calls them. */
+ * vectorize a loop that calls them. Both reduce the range (Cody and Waite 1980) and sum a Taylor
+ * series:
+ *
+ *     exp x = 2^k exp r,                             r = x - k ln 2,  |r| <= ln 2 / 2
+ *     log x = k ln 2 + 2 atanh((m - 1) / (m + 1)),   m = x / 2^k,     1 / sqrt 2 <= m < sqrt 2 */
 #ifndef GN_CPU_SIMD_ELEMENTARY_H
 #define GN_CPU_SIMD_ELEMENTARY_H
 
@@ -18,7 +22,8 @@ typedef union double_bits {
 INLINE uint64_t bits_of(double value) { return (double_bits){.value = value}.bits; }
 INLINE double from_bits(uint64_t bits) { return (double_bits){.bits = bits}.value; }
 
-/* Even and odd terms apart, which halves the chain of dependent operations. `count` is even. */
+/* Horner's rule on the even and odd powers apart, which halves the chain of dependent
+ * operations. `count` is even. */
 INLINE double polynomial(double x, const double *coefficients, int count) {
     double even = coefficients[count - 2];
     double odd = coefficients[count - 1];
@@ -64,7 +69,7 @@ INLINE double branchless_expm1(double x) {
     return __builtin_fma(power, parts.excess, power - 1);
 }
 
-/* x = 2^k m with m near 1, and log m = 2 atanh((m - 1) / (m + 1)). NaN for infinity and zero. */
+/* NaN for infinity and zero. */
 INLINE double branchless_log(double x) {
     static const double taylor[] = {2.0 / 3,  2.0 / 5,  2.0 / 7,  2.0 / 9,  2.0 / 11,
                                     2.0 / 13, 2.0 / 15, 2.0 / 17, 2.0 / 19, 2.0 / 21};
@@ -78,7 +83,7 @@ INLINE double branchless_log(double x) {
     return k * LN2_HIGH + (2 * s + tail) + (x > 0 ? x - x : NAN);
 }
 
-/* The second term puts back what rounding 1 + x lost. */
+/* The quotient puts back what rounding 1 + x lost. */
 INLINE double branchless_log1p(double x) {
     double sum = 1 + x;
     return branchless_log(sum) + (x - (sum - 1)) / sum;

@@ -1,5 +1,10 @@
-/* The Cholesky family with one matrix in each lane. Nothing checks the inputs: a NaN or infinity
- * in them always reaches the factor's diagonal or the solution. */
+/* The Cholesky ops with one matrix in each lane, by the left-looking algorithm on register tiles
+ * (Golub and Van Loan, Matrix Computations, section 4.2):
+ *
+ *     L(j, j)^2 = A(j, j) - sum L(j, k)^2,  L(i, j) = (A(i, j) - sum L(i, k) L(j, k)) / L(j, j)
+ *
+ * over k < j. Nothing checks the inputs: a NaN or infinity in them always reaches the factor's
+ * diagonal or the solution, and fails that lane alone. */
 #ifndef GN_CPU_SIMD_LANE_CHOLESKY_H
 #define GN_CPU_SIMD_LANE_CHOLESKY_H
 
@@ -41,7 +46,7 @@ INLINE vec factor_lane_tile(lane_work work, int64_t i, int64_t j, int rows, int 
     for (const vec *column = work.l; column < work.l + j * work.ld; column += work.ld) {
         UNROLLED for (int c = 0; c < cols; c++) {
             UNROLLED for (int r = on_diagonal ? c : 0; r < rows; r++) {
-                tile[r][c] = less_product(tile[r][c], column[i + r], column[j + c]);
+                tile[r][c] = subtract_product(tile[r][c], column[i + r], column[j + c]);
             }
         }
     }
@@ -61,7 +66,7 @@ INLINE vec factor_lane_tile(lane_work work, int64_t i, int64_t j, int rows, int 
         UNROLLED for (int later = c + 1; later < cols; later++) {
             vec above = on_diagonal ? tile[later][c] : column[j + later];
             UNROLLED for (int r = on_diagonal ? later : 0; r < rows; r++) {
-                tile[r][later] = less_product(tile[r][later], tile[r][c], above);
+                tile[r][later] = subtract_product(tile[r][later], tile[r][c], above);
             }
         }
     }
@@ -131,7 +136,7 @@ INLINE vec substitute_lane_rows(lane_work work, vec *x, int64_t i, int rows, int
     UNROLLED for (int r = 0; r < rows; r++) { part[r] = x[i + r]; }
     for (int64_t k = from; k < to; k++) {
         UNROLLED for (int r = 0; r < rows; r++) {
-            part[r] = less_product(part[r], band[r * down + k * across], x[k]);
+            part[r] = subtract_product(part[r], band[r * down + k * across], x[k]);
         }
     }
     UNROLLED for (int step = 0; step < rows; step++) {
@@ -140,16 +145,18 @@ INLINE vec substitute_lane_rows(lane_work work, vec *x, int64_t i, int rows, int
         taint = tainted(taint, part[r]);
         UNROLLED for (int next = step + 1; next < rows; next++) {
             int later = forward ? next : rows - 1 - next;
-            part[later] = less_product(part[later], band[later * down + (i + r) * across], part[r]);
+            part[later] =
+                subtract_product(part[later], band[later * down + (i + r) * across], part[r]);
         }
     }
     return taint;
 }
 
-INLINE void solve_lanes(lane_round *round, vec *scratch, int64_t n, int64_t sides, int first_rows) {
+INLINE void solve_lanes(lane_round *round, vec *scratch, int64_t n, int64_t rhs_count,
+                        int first_rows) {
     for (int64_t group = 0; group < round->groups; group++) {
         lane_work work = lane_work_of(round, scratch, group, n);
-        for (vec *x = work.x; x < work.x + sides * work.ld; x += work.ld) {
+        for (vec *x = work.x; x < work.x + rhs_count * work.ld; x += work.ld) {
             look_ahead(work.ahead);
             substitute_lane_rows(work, x, 0, first_rows, 0, 0, true);
             for (int64_t i = first_rows; i < n; i += LANE_TILE) {
@@ -159,7 +166,7 @@ INLINE void solve_lanes(lane_round *round, vec *scratch, int64_t n, int64_t side
                 look_ahead(work.ahead);
                 substitute_lane_rows(work, x, i, LANE_TILE, i + LANE_TILE, n, false);
             }
-            /* Every other element has gone into these. */
+            /* All the other elements feed these, so checking these is enough. */
             fail_tainted(round, group,
                          substitute_lane_rows(work, x, 0, first_rows, first_rows, n, false));
         }

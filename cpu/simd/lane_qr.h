@@ -1,4 +1,7 @@
-/* The QR family with one matrix in each lane. */
+/* The QR ops with one matrix in each lane, by unblocked Householder QR (Golub and Van Loan,
+ * Matrix Computations, section 5.2). The reflectors I - tau v v' are stored as LAPACK's geqrf
+ * does. A lane fails alone if its result is not finite or, in least squares, R is rank
+ * deficient. */
 #ifndef GN_CPU_SIMD_LANE_QR_H
 #define GN_CPU_SIMD_LANE_QR_H
 
@@ -109,7 +112,7 @@ INLINE void reflect(const lane_qr *work, int64_t j, vec *columns, int cols) {
     for (int64_t i = j + 1; i < m; i++) {
         vec element = v[i];
         UNROLLED for (int c = 0; c < cols; c++) {
-            columns[i + c * ld] = less_product(columns[i + c * ld], element, dot[c]);
+            columns[i + c * ld] = subtract_product(columns[i + c * ld], element, dot[c]);
         }
     }
     look_ahead(work->ahead);
@@ -176,14 +179,14 @@ static void solve_lane_least_squares(const lane_qr *work, real limit, lane_round
         fail_lanes(round, group, ~clean_lanes((vec)dependent), (int32_t)j + 1);
     }
     reflect_columns(work, 0, work->n, false, work->b, work->k);
-    for (int64_t side = 0; side < work->k; side++) {
-        vec *b = work->b + side * work->ld;
-        vec *x = work->top + side * lane_column_length(work->n);
+    for (int64_t rhs = 0; rhs < work->k; rhs++) {
+        vec *b = work->b + rhs * work->ld;
+        vec *x = work->top + rhs * lane_column_length(work->n);
         for (int64_t j = work->n - 1; j >= 0; j--) {
             const vec *column = work->a + j * work->ld;
             vec solved = x[j] = b[j] / column[j];
             for (int64_t i = 0; i < j; i++) {
-                b[i] = less_product(b[i], column[i], solved);
+                b[i] = subtract_product(b[i], column[i], solved);
             }
         }
     }

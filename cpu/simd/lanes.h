@@ -8,8 +8,7 @@
  * which skips the upper triangle, and get an odd length, which spreads a row over the cache. */
 enum { SHORT_COLUMN = LANES > 8 ? 12 : 8, MOST_GROUPS = 8, ROUND_VECTORS = 128 };
 
-/* An interleaved batch takes longer rounds, so that each element's run spans several cache lines.
- */
+/* In an interleaved batch (item stride 1), longer rounds read several cache lines per element. */
 enum { INTERLEAVED_ROUND_VECTORS = 8192 };
 
 typedef struct lane_round {
@@ -56,7 +55,7 @@ INLINE bool next_round(lane_round *round, const gn_job *job, const gamnum_view *
     if (!round->whole) {
         round->good[round->groups - 1] = (1U << round->items % LANES) - 1;
     }
-    aim_at(&round->ahead, &job->operand[0], output, round->first + round->items);
+    start_lookahead(&round->ahead, &job->operand[0], output, round->first + round->items);
     return round->items > 0;
 }
 
@@ -150,7 +149,7 @@ INLINE gamnum_view group_of(const lane_round *round, const gamnum_view *view, in
 }
 
 /* Moves a whole round to or from an interleaved view, and fetches the next one's elements. */
-INLINE void move_interleaved(const lane_round *round, gamnum_view view, gn_part part, vec *matrix,
+INLINE void copy_interleaved(const lane_round *round, gamnum_view view, gn_part part, vec *matrix,
                              bool outward) {
     int64_t items = round->items;
     int64_t stride = round->stride;
@@ -172,13 +171,13 @@ INLINE void move_interleaved(const lane_round *round, gamnum_view view, gn_part 
     }
 }
 
-/* A square row-major item moves as its transpose, which is turned over in each group. */
-INLINE bool is_turned_over(const gamnum_view *view) {
+/* A square row-major item is copied as its transpose, and then transposed in each group. */
+INLINE bool is_square_row_major(const gamnum_view *view) {
     return view->col_stride == 1 && view->row_stride > 1 && view->rows == view->cols;
 }
 
 /* With GN_LOWER, zeros take the place of what was above the diagonal. */
-static void turn_over(const lane_round *round, int64_t n, gn_part part, vec *matrix) {
+static void transpose_groups(const lane_round *round, int64_t n, gn_part part, vec *matrix) {
     int64_t ld = lane_column_length(n);
     for (int64_t group = 0; group < round->groups; group++, matrix += round->stride) {
         for (int64_t j = 0; j < n; j++) {
@@ -194,13 +193,13 @@ static void turn_over(const lane_round *round, int64_t n, gn_part part, vec *mat
 /* With GN_LOWER, what is left above the diagonal is unspecified. */
 static void gather(lane_round *round, const gamnum_view *view, gn_part part, vec *to) {
     if (round->whole && view->item_stride == 1) {
-        move_interleaved(round, *view, part, to, false);
+        copy_interleaved(round, *view, part, to, false);
         return;
     }
-    if (is_turned_over(view)) {
+    if (is_square_row_major(view)) {
         gamnum_view transposed = gamnum_transposed(*view);
         gather(round, &transposed, GN_ALL, to);
-        turn_over(round, view->rows, GN_ALL, to);
+        transpose_groups(round, view->rows, GN_ALL, to);
         return;
     }
     if (!round->whole || !is_one_run(view)) {
@@ -269,16 +268,16 @@ static void scatter_group(vec *from, unsigned good, gn_part part, gamnum_view vi
     }
 }
 
-/* Writes the good lanes only, and may spoil `from`. GN_LOWER puts zeros above the diagonal, but a
- * matrix with short columns must have them already. */
+/* Writes the good lanes only, and may overwrite `from`. GN_LOWER puts zeros above the diagonal, but
+ * a matrix with short columns must have them already. */
 static void scatter(lane_round *round, vec *from, gn_part part, const gamnum_view *view) {
     if (round->whole && view->item_stride == 1) {
-        move_interleaved(round, *view, part, from, true);
+        copy_interleaved(round, *view, part, from, true);
         return;
     }
-    if (is_turned_over(view)) {
+    if (is_square_row_major(view)) {
         gamnum_view transposed = gamnum_transposed(*view);
-        turn_over(round, view->rows, part, from);
+        transpose_groups(round, view->rows, part, from);
         scatter(round, from, GN_ALL, &transposed);
         return;
     }

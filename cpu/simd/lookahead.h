@@ -7,8 +7,8 @@
 
 enum { CACHE_LINE = 64, FETCH_BYTES = 4 * CACHE_LINE, FASTEST_PACE = 4096, FARTHEST = 1 << 19 };
 
-/* The first cache can wait for only a few lines at once, too few when memory is slow. */
-enum { SECOND_CACHE = 2 };
+/* Prefetches go to the L2 cache, since the L1 cache can have only a few lines in flight. */
+enum { L2_CACHE = 2 };
 
 typedef struct lookahead {
     const char *input, *output;
@@ -26,8 +26,8 @@ static inline lookahead lookahead_for(gamnum_view input, int64_t items_per_step)
 }
 
 /* Begins on the items from `first`, if there are any. The output may be absent. */
-static inline void aim_at(lookahead *ahead, const gamnum_view *input, const gamnum_view *output,
-                          int64_t first) {
+static inline void start_lookahead(lookahead *ahead, const gamnum_view *input,
+                                   const gamnum_view *output, int64_t first) {
     if (first >= input->count || ahead->bytes == 0) {
         *ahead = (lookahead){0};
         return;
@@ -45,8 +45,8 @@ static inline __attribute__((always_inline)) void look_ahead(lookahead *ahead) {
     ahead->due += ahead->pace;
     for (; ahead->done < ahead->due; ahead->done += FETCH_BYTES) {
         for (int line = 0; line < FETCH_BYTES; line += CACHE_LINE) {
-            __builtin_prefetch(ahead->input + ahead->done + line, 0, SECOND_CACHE);
-            __builtin_prefetch(ahead->output + ahead->done + line, 0, SECOND_CACHE);
+            __builtin_prefetch(ahead->input + ahead->done + line, 0, L2_CACHE);
+            __builtin_prefetch(ahead->output + ahead->done + line, 0, L2_CACHE);
         }
     }
 }

@@ -1,12 +1,17 @@
-/* The Cholesky family on register tiles, a matrix at a time. The matrix is padded with the
- * identity to whole vectors. As in the lane kernel, a bad input shows in the results. */
+/* The Cholesky ops on register tiles, a matrix at a time, by the left-looking blocked algorithm
+ * (Golub and Van Loan, Matrix Computations, section 4.2). For each block of columns j,
+ *
+ *     Ljj = chol(Ajj - sum Ljk Ljk'),  Lij = (Aij - sum Lik Ljk') Ljj'^-1,  over k < j
+ *
+ * Scratch holds a copy of the matrix, padded with the identity to whole vectors. As in the lane
+ * kernel, a bad input shows in the results. */
 #ifndef GN_CPU_SIMD_TILE_CHOLESKY_H
 #define GN_CPU_SIMD_TILE_CHOLESKY_H
 
 #include "cpu/simd/tiles.h"
 
 /* From this many right-hand sides, they go across the lanes. */
-enum { MANY_SIDES = 3 };
+enum { MANY_RHS = 3 };
 
 /* Small items go several to a round, each step taken for all in turn, so that their chains of
  * divisions overlap. */
@@ -15,7 +20,7 @@ enum { MOST_ITEMS = 4, ROUND_BYTES = 26 << 10 };
 typedef struct tile_work {
     int64_t n, count, order; /* the count of panels, and n rounded up to whole tiles */
     panels l;
-    panels x; /* the solution, or its transpose for many sides; or L^-T */
+    panels x; /* the solution, or its transpose for many columns; or L^-T */
     real *reciprocal;
     gamnum_view a;
     gamnum_view early; /* the factor, unless it goes over A and must wait for the item's success */
@@ -44,7 +49,7 @@ INLINE vec factor_corner(const tile_update *update, int top, real *reciprocal, l
         vec ratio = column[c] / column[c][top + c];
         pivots = choose(lane_numbers() == top + c, column[c], pivots);
         UNROLLED for (int later = c + 1; later < TILE_COLUMNS; later++) {
-            column[later] = less_product(column[later], ratio, splat(column[c][top + later]));
+            column[later] = subtract_product(column[later], ratio, splat(column[c][top + later]));
         }
     }
     vec roots = square_root(pivots);
@@ -71,7 +76,7 @@ INLINE void store_early_strip(tile_work *work, int64_t col) {
     }
 }
 
-/* The strips of A come in, and those of the factor go out, while the corners' chains run. */
+/* Loading the next strip of A and storing the last of L hide the latency of the diagonal blocks. */
 static void factor_tiles(tile_work *begin, const tile_work *end) {
     for (tile_work *work = begin; work < end; work++) {
         work->taint = splat(0);
@@ -133,7 +138,7 @@ INLINE void solve_panel(tile_work *work, vec *x, int64_t index, int64_t from, in
     vec sums[LANES / 2] = {x[index]};
     for (int64_t k = from; k < to; k += LANES / 2) {
         UNROLLED for (int part = 0; part < LANES / 2; part++) {
-            sums[part] = less_product(sums[part], rows[k + part], splat(known[k + part]));
+            sums[part] = subtract_product(sums[part], rows[k + part], splat(known[k + part]));
         }
     }
     UNROLLED for (int part = 1; part < LANES / 2; part++) { sums[0] += sums[part]; }
@@ -143,13 +148,13 @@ INLINE void solve_panel(tile_work *work, vec *x, int64_t index, int64_t from, in
         vec_bits unsolved = forward ? lanes_from(c + 1) : ~lanes_from(c);
         vec solved = splat((sums[0] * reciprocal)[c]);
         sums[0] =
-            less_product(sums[0], (vec)((vec_bits)rows[index * LANES + c] & unsolved), solved);
+            subtract_product(sums[0], (vec)((vec_bits)rows[index * LANES + c] & unsolved), solved);
     }
     x[index] = sums[0] * reciprocal;
     look_ahead(work->ahead);
 }
 
-static void solve_one_side(tile_work *work, vec *x) {
+static void solve_one_rhs(tile_work *work, vec *x) {
     for (int64_t index = 0; index < work->count; index++) {
         solve_panel(work, x, index, 0, index * LANES, true);
     }
@@ -191,28 +196,28 @@ static bool panels_are_finite(panels matrix, int64_t count, int64_t cols) {
 }
 
 /* Writes x only if all of it is finite. */
-static bool solve_few_sides(tile_work *work, gamnum_view b, gamnum_view x) {
-    vec *sides = work->x.data;
-    for (int64_t side = 0; side < b.cols; side++) {
+static bool solve_few_rhs(tile_work *work, gamnum_view b, gamnum_view x) {
+    vec *columns = work->x.data;
+    for (int64_t rhs = 0; rhs < b.cols; rhs++) {
         for (int64_t row = 0; row < b.rows; row += LANES) {
-            sides[side * work->count + row / LANES] =
-                load_some(gn_at(b, row, side, 0), b.row_stride, b.rows - row);
+            columns[rhs * work->count + row / LANES] =
+                load_some(gn_at(b, row, rhs, 0), b.row_stride, b.rows - row);
         }
-        solve_one_side(work, sides + side * work->count);
+        solve_one_rhs(work, columns + rhs * work->count);
     }
-    if (!vectors_are_finite(sides, b.cols * work->count)) {
+    if (!vectors_are_finite(columns, b.cols * work->count)) {
         return false;
     }
-    for (int64_t side = 0; side < b.cols; side++) {
+    for (int64_t rhs = 0; rhs < b.cols; rhs++) {
         for (int64_t row = 0; row < b.rows; row += LANES) {
-            store_some(gn_at(x, row, side, 0), x.row_stride, x.rows - row,
-                       sides[side * work->count + row / LANES]);
+            store_some(gn_at(x, row, rhs, 0), x.row_stride, x.rows - row,
+                       columns[rhs * work->count + row / LANES]);
         }
     }
     return true;
 }
 
-static bool solve_many_sides(tile_work *work, gamnum_view b, gamnum_view x) {
+static bool solve_many_rhs(tile_work *work, gamnum_view b, gamnum_view x) {
     int64_t count = panel_count(b.cols);
     load_panels(gamnum_transposed(b), GN_ALL, work->x, work->ahead);
     for (int64_t index = 0; index < count; index += TILE_PANELS) {
@@ -273,9 +278,9 @@ static bool finish_tile_item(const gn_job *job, int64_t item, tile_work *work) {
     real logdet = gn_present(operand[GN_CHOL_LOGDET]) ? tile_log_determinant(work) : 0;
     if (job->k > 0) {
         mirror_panels(work->l, work->count);
-        if (!(job->k < MANY_SIDES ? solve_few_sides
-                                  : solve_many_sides)(work, gn_items(operand[GN_CHOL_B], item, 1),
-                                                      gn_items(operand[GN_CHOL_X], item, 1))) {
+        if (!(job->k < MANY_RHS ? solve_few_rhs
+                                : solve_many_rhs)(work, gn_items(operand[GN_CHOL_B], item, 1),
+                                                  gn_items(operand[GN_CHOL_X], item, 1))) {
             return false;
         }
     }
@@ -338,7 +343,7 @@ static gamnum_status run_tile_cholesky(const gn_job *job, const void *unused, vo
     }
     for (int64_t first = 0; first < job->count; first += items) {
         items = gn_min(items, job->count - first);
-        aim_at(&ahead, a, &job->operand[gn_cholesky_square_output(job)], first + items);
+        start_lookahead(&ahead, a, &job->operand[gn_cholesky_square_output(job)], first + items);
         for (int64_t index = 0; index < items; index++) {
             round[index].a.data = gn_items(*a, first + index, 1).data;
             round[index].early.data = gn_items(early, first + index, 1).data;

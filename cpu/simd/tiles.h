@@ -159,7 +159,7 @@ INLINE void accumulate_tile(tile sums, const tile_update *update, int64_t first,
         ROLLED for (int k = 0; k < TILE_COLUMNS; k++, left++, right += LANES) {
             UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) {
                 UNROLLED for (int r = 0; r < height; r++) {
-                    sums[r][c] = less_product(sums[r][c], left[r * stride], splat(right[c]));
+                    sums[r][c] = subtract_product(sums[r][c], left[r * stride], splat(right[c]));
                 }
             }
         }
@@ -174,7 +174,7 @@ INLINE void divide_tile(tile sums, const tile_update *update, int height, bool f
             int later = forward ? next : TILE_COLUMNS - 1 - next;
             vec factor = splat(update->triangle[c * LANES + later]);
             UNROLLED for (int r = 0; r < height; r++) {
-                sums[r][later] = less_product(sums[r][later], sums[r][c], factor);
+                sums[r][later] = subtract_product(sums[r][later], sums[r][c], factor);
             }
         }
     }

@@ -55,7 +55,7 @@ typedef int32_t real_bits;
 
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
-typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES)));
+typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES)));
 
 #define FOUR_LANES(F, x, first) F(x, first), F(x, (first) + 1), F(x, (first) + 2), F(x, (first) + 3)
 #if LANES == 2
@@ -73,8 +73,8 @@ typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BY
 
 INLINE vec splat(real x) { return (vec){EACH_LANE(THE_VALUE, x)}; }
 INLINE vec_bits lane_numbers(void) { return (vec_bits){EACH_LANE(THE_LANE, 0)}; }
-INLINE vec load(const real *from) { return *(const loose_vec *)from; }
-INLINE void store(real *to, vec v) { *(loose_vec *)to = v; }
+INLINE vec load(const real *from) { return *(const unaligned_vec *)from; }
+INLINE void store(real *to, vec v) { *(unaligned_vec *)to = v; }
 
 /* `where` is the result of a comparison. */
 INLINE vec choose(vec_bits where, vec yes, vec no) {
@@ -95,7 +95,7 @@ INLINE vec add_product(vec c, vec a, vec b) {
 #endif
 }
 
-INLINE vec less_product(vec c, vec a, vec b) {
+INLINE vec subtract_product(vec c, vec a, vec b) {
 #if VECTOR_BYTES > 16
     return X86(fnmadd)(a, b, c);
 #elif defined(__aarch64__)

@@ -1,4 +1,4 @@
-/* Arguments of the kernels that keep a whole item of the Cholesky family on the chip. */
+/* Arguments of the kernels that keep a whole item of the Cholesky ops on the chip. */
 #ifndef GN_GPU_CHOLESKY_CHOL_ARGUMENTS_H
 #define GN_GPU_CHOLESKY_CHOL_ARGUMENTS_H
 

@@ -1,4 +1,4 @@
-// The Cholesky family with a block for each matrix, whose triangle is packed in shared memory.
+// The Cholesky ops with a block for each matrix, whose triangle is packed in shared memory.
 #include "gpu/cholesky/chol_tiles.cuh"
 
 template <typename T> struct Block {
@@ -7,25 +7,26 @@ template <typename T> struct Block {
     gn_trapezoid l = {n, n};
     int64_t item = blockIdx.x;
     int lane = l.thread % 32, warp = l.thread / 32, warps = l.threads / 32;
-    gn_verdict verdict = {};
+    gn_item_status status = {};
 
-    // The workspace follows the factor, after one tile row's room for sharing the pivot.
+    // A strip is a tile row of workspace. The strips follow the factor and 8 doubles that
+    // broadcast the failed pivot.
     __device__ gn_tile strip_tile(int strip, int j) const {
         return {l.end() + GN_CHOL_TILE + (strip * l.tile_cols + j) * gn_tile_size};
     }
 
     __device__ void factor() {
         if (!args.factored) {
-            l.factor(verdict);
+            l.factor(status);
         } else if (l.thread < l.tile_cols * GN_CHOL_TILE) {
             l.reciprocals[l.thread] = 1 / l.at(l.thread, l.thread);
         }
         int &pivot = *reinterpret_cast<int *>(l.end());
         if (l.thread == 0) {
-            pivot = verdict.pivot;
+            pivot = status.pivot;
         }
         __syncthreads();
-        verdict.pivot = pivot;
+        status.pivot = pivot;
     }
 
     // One warp solves for the eight right-hand sides that are the rows of its strip.
@@ -54,9 +55,9 @@ template <typename T> struct Block {
     }
 
     // This thread's element of the right-hand side with that place in the workspace.
-    __device__ double &unknown(int side) const {
-        return strip_tile(side / GN_CHOL_TILE, l.thread / GN_CHOL_TILE)
-            .at(side % GN_CHOL_TILE, l.thread % GN_CHOL_TILE);
+    __device__ double &unknown(int rhs) const {
+        return strip_tile(rhs / GN_CHOL_TILE, l.thread / GN_CHOL_TILE)
+            .at(rhs % GN_CHOL_TILE, l.thread % GN_CHOL_TILE);
     }
 
     __device__ void solve() {
@@ -65,32 +66,32 @@ template <typename T> struct Block {
         const gn_matrix<T> x(args.x, item);
         gn_for_right_hand_sides(args, group, [&](int64_t first, bool may_store) {
             const int64_t left = args.b.cols - first;
-            const int sides = l.thread >= n ? 0 : left < group ? static_cast<int>(left) : group;
+            const int rhs_count = l.thread >= n ? 0 : left < group ? static_cast<int>(left) : group;
             bool finite = true;
             if (l.thread < l.tile_cols * GN_CHOL_TILE) {
 #pragma unroll 8
-                for (int side = 0; side < group; side++) {
-                    const T value = side < sides ? b(l.thread, first + side) : 0;
+                for (int rhs = 0; rhs < group; rhs++) {
+                    const T value = rhs < rhs_count ? b(l.thread, first + rhs) : 0;
                     finite &= isfinite(value);
-                    unknown(side) = value;
+                    unknown(rhs) = value;
                 }
             }
-            verdict.bad_input |= __syncthreads_or(!finite) != 0;
+            status.bad_input |= __syncthreads_or(!finite) != 0;
             if (warp < args.strips) {
                 sweep_strip<true>();
                 sweep_strip<false>();
             }
             __syncthreads();
-            for (int side = 0; side < sides; side++) {
-                finite &= isfinite(static_cast<T>(unknown(side)));
+            for (int rhs = 0; rhs < rhs_count; rhs++) {
+                finite &= isfinite(static_cast<T>(unknown(rhs)));
             }
-            verdict.overflow |= __syncthreads_or(!finite) != 0;
-            for (int side = 0; side < sides && may_store && verdict.ok(); side++) {
-                x(l.thread, first + side) = static_cast<T>(unknown(side));
+            status.overflow |= __syncthreads_or(!finite) != 0;
+            for (int rhs = 0; rhs < rhs_count && may_store && status.ok(); rhs++) {
+                x(l.thread, first + rhs) = static_cast<T>(unknown(rhs));
             }
         });
         if (l.thread < n) {
-            gn_spoil_solution<T>(args, verdict, l.thread, item);
+            gn_fill_failed_solution<T>(args, status, l.thread, item);
         }
     }
 
@@ -139,15 +140,14 @@ template <typename T> struct Block {
         for (int row = l.thread; row < n; row++) {
             diagonal += l.at(row, l.thread) * l.at(row, l.thread);
         }
-        verdict.overflow |=
-            __syncthreads_or(!isfinite(static_cast<T>(diagonal * (1 + 1e-13)))) != 0;
+        status.overflow |= __syncthreads_or(!isfinite(static_cast<T>(diagonal * (1 + 1e-13)))) != 0;
     }
 
     __device__ void store_inverse() const {
         const gn_matrix<T> inverse(args.inverse, item);
         const auto put = [&](int row, int col, double value) {
             if (row < n && col <= row) {
-                inverse(row, col) = inverse(col, row) = verdict.filter(static_cast<T>(value));
+                inverse(row, col) = inverse(col, row) = status.or_nan(static_cast<T>(value));
             }
         };
         for (int j = 0; j < l.tile_cols; j++) {
@@ -168,7 +168,7 @@ template <typename T> struct Block {
 
     __device__ void store_factor() const {
         const gn_matrix<T> output(args.l, item);
-        const auto convert = [&](double value) { return verdict.filter(static_cast<T>(value)); };
+        const auto convert = [&](double value) { return status.or_nan(static_cast<T>(value)); };
         if (output.row_stride <= output.col_stride) {
             l.store(0, n, output, convert);
             return;
@@ -179,7 +179,7 @@ template <typename T> struct Block {
     }
 
     __device__ void run() {
-        verdict.bad_input = l.load(gn_matrix<T>(args.a, item));
+        status.bad_input = l.load(gn_matrix<T>(args.a, item));
         factor();
         if (args.x.data) {
             solve();
@@ -187,21 +187,21 @@ template <typename T> struct Block {
         if (args.inverse.data) {
             invert_factor();
             check_inverse();
-            if (verdict.writes(args.inverse, args.a)) {
+            if (status.writes(args.inverse, args.a)) {
                 store_inverse();
             }
         }
-        if (verdict.writes(args.l, args.a)) {
+        if (status.writes(args.l, args.a)) {
             store_factor();
         }
         if (args.logdet.data && warp == 0) {
-            const T value = verdict.filter(static_cast<T>(logdet()));
+            const T value = status.or_nan(static_cast<T>(logdet()));
             if (lane == 0) {
                 gn_element<T>(args.logdet, 0, 0, item) = value;
             }
         }
         if (l.thread == 0) {
-            verdict.report(args.sink, item);
+            status.report(args.sink, item);
         }
     }
 };

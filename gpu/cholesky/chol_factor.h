@@ -1,4 +1,4 @@
-/* The steps that the plain kernels of the Cholesky family are made of. */
+/* The steps that the LAPACK-like kernels of the Cholesky ops are made of. */
 #ifndef GN_GPU_CHOLESKY_CHOL_FACTOR_H
 #define GN_GPU_CHOLESKY_CHOL_FACTOR_H
 

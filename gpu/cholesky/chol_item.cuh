@@ -21,7 +21,7 @@ __device__ inline float gn_rsqrt(float value) { return rsqrtf(value); }
 __device__ inline double gn_rsqrt(double value) { return rsqrt(value); }
 
 // A failed item is computed to the end like any other, and only its stores differ.
-struct gn_verdict {
+struct gn_item_status {
     bool bad_input = false;
     bool overflow = false;
     int pivot = 0;
@@ -35,7 +35,7 @@ struct gn_verdict {
     __device__ bool ok() const { return !bad_input && !overflow && pivot == 0; }
 
     // A result, or NaN in its place.
-    template <typename T> __device__ T filter(T value) const { return ok() ? value : T(NAN); }
+    template <typename T> __device__ T or_nan(T value) const { return ok() ? value : T(NAN); }
 
     __device__ bool writes(const gamnum_view &output, const gamnum_view &input) const {
         return output.data != nullptr && (ok() || output.data != input.data);
@@ -67,9 +67,10 @@ __device__ inline void gn_for_right_hand_sides(const gn_chol_arguments &args, in
 
 // Fills one row of a failed item's separate solution.
 template <typename T>
-__device__ inline void gn_spoil_solution(const gn_chol_arguments &args, const gn_verdict &verdict,
-                                         int row, int64_t item) {
-    if (!verdict.ok() && args.x.data != args.b.data) {
+__device__ inline void gn_fill_failed_solution(const gn_chol_arguments &args,
+                                               const gn_item_status &status, int row,
+                                               int64_t item) {
+    if (!status.ok() && args.x.data != args.b.data) {
 #pragma unroll 1
         for (int64_t col = 0; col < args.x.cols; col++) {
             gn_element<T>(args.x, row, col, item) = T(NAN);

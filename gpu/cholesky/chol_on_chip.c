@@ -63,7 +63,7 @@ static void run_by_block(gn_lease *lease, gn_task *task) {
     }                                                                                              \
     const gn_gpu_kernel gn_gpu_chol_##unit = {.name = "chol_" #unit,                               \
                                               .ops = GN_CHOLESKY_OPS,                              \
-                                              .style = GN_DIRECT,                                  \
+                                              .style = GN_SELF_CHECKING,                           \
                                               .can_run = suits_##unit,                             \
                                               .run = run_by_##unit}
 

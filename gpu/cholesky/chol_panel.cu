@@ -11,9 +11,9 @@ template <typename T> __device__ void factor_panel(const gn_panel_arguments &arg
     const int below = min(args.block_rows, static_cast<int>(args.panel.rows) - width - gap);
     const gn_trapezoid l = {width + below, width, gap};
     const gn_matrix<T> panel(args.panel, item);
-    gn_verdict verdict;
+    gn_item_status status;
     l.load(panel);
-    l.factor(verdict);
+    l.factor(status);
 
     const auto narrow = [](double value) { return static_cast<T>(value); };
     l.store(width, below, panel, narrow);
@@ -24,9 +24,9 @@ template <typename T> __device__ void factor_panel(const gn_panel_arguments &arg
     // The last block has the fewest rows to store.
     if (blockIdx.x == gridDim.x - 1) {
         l.store(0, width, gn_matrix<T>(args.diagonal, item), narrow);
-        if (l.thread == 0 && verdict.pivot != 0) {
+        if (l.thread == 0 && status.pivot != 0) {
             gn_report_failure(args.sink, item, GAMNUM_NOT_POSITIVE_DEFINITE,
-                              args.first_column + verdict.pivot);
+                              args.first_column + status.pivot);
         }
     }
 }
@@ -55,7 +55,7 @@ template <typename T> __device__ void finish_factor(const gn_finish_arguments &a
             a(square + step * 32 + lane, col) = values[step];
         }
     }
-    for (int row = col / args.slab * args.slab + lane; row < square; row += 32) {
+    for (int row = col / args.gemm_width * args.gemm_width + lane; row < square; row += 32) {
         a(row, col) = 0;
     }
 }

@@ -26,14 +26,14 @@ enum {
 /* Both views are column-major, and A has a multiple of 32 columns. */
 typedef struct gn_update_arguments {
     gamnum_view a, c;
-    int tiles_abreast; /* the grid's x covers this many columns of tiles */
-    int aligned;       /* every column of A starts at a multiple of GN_CHOL_PACK_BYTES */
+    int tiles_across; /* the grid's x covers this many columns of tiles */
+    int aligned;      /* every column of A starts at a multiple of GN_CHOL_PACK_BYTES */
 } gn_update_arguments;
 
 typedef struct gn_finish_arguments {
     gamnum_view a;
     gamnum_view diagonals; /* the panels' squares, side by side */
-    int slab;              /* updates wrote above the diagonal in squares of this order */
+    int gemm_width;        /* updates wrote above the diagonal in squares of this order */
 } gn_finish_arguments;
 
 #endif

@@ -1,11 +1,17 @@
-/* The blocked Cholesky factorization: a launch for each panel, and updates between them. */
+/* Recursive blocked Cholesky factorization A = L L' (Gustavson 1997):
+ *
+ *     L11 = chol(A11),  L21 = A21 L11'^-1,  L22 = chol(A22 - L21 L21')
+ *
+ * One launch factors each panel, and updates run between them. Scratch holds the panels'
+ * diagonal blocks, and in FP16 a copy of L. An item with a pivot that is not positive is
+ * reported to the sink and computed to the end. */
 #include "gpu/cholesky/chol_factor.h"
 #include "gpu/cholesky/chol_panel_arguments.h"
 #include "gpu/cholesky/chol_plan.h"
 #include "gpu/runtime/launch.h"
 #include "gpu/staging/blas.h"
 
-enum { FEWEST_BLOCK_ROWS = 16, HALF_ALIGNMENT = 64, TILES_ABREAST = 8 };
+enum { FEWEST_BLOCK_ROWS = 16, HALF_ALIGNMENT = 64, TILES_ACROSS = 8 };
 
 typedef struct factorization {
     gamnum_view a;
@@ -13,7 +19,7 @@ typedef struct factorization {
     gamnum_view halves;  /* a copy of the factor in FP16, or absent */
     gn_precision precision;
     gn_sink sink;
-    gn_chol_blocking by;
+    gn_chol_blocking blocking;
 } factorization;
 
 static gamnum_view halves_block(gamnum_view halves, int64_t row, int64_t col, int64_t cols) {
@@ -27,10 +33,10 @@ static gamnum_view halves_block(gamnum_view halves, int64_t row, int64_t col, in
 /* Few rows to a block while there are multiprocessors to spare, since that ends sooner. */
 static int64_t block_rows_for(const gn_lease *lease, const factorization *f, int64_t below) {
     /* Two narrow blocks share a multiprocessor, which keeps a kilobyte for each. */
-    int64_t room = f->by.width == GN_CHOL_NARROW_PANEL ? (lease->max_shared_bytes - 1024) / 2
-                                                       : lease->max_shared_bytes;
-    int64_t most = GN_CHOL_TILE_THREADS - f->by.width;
-    while (gn_chol_tile_bytes(f->by.width + most, f->by.width, 0) > room) {
+    int64_t room = f->blocking.width == GN_CHOL_NARROW_PANEL ? (lease->max_shared_bytes - 1024) / 2
+                                                             : lease->max_shared_bytes;
+    int64_t most = GN_CHOL_TILE_THREADS - f->blocking.width;
+    while (gn_chol_tile_bytes(f->blocking.width + most, f->blocking.width, 0) > room) {
         most -= GN_CHOL_TILE;
     }
     int64_t spare = lease->multiprocessors / f->a.count;
@@ -40,7 +46,7 @@ static int64_t block_rows_for(const gn_lease *lease, const factorization *f, int
 
 static void factor_panel(gn_lease *lease, const factorization *f, int64_t first) {
     int64_t rows = f->a.rows - first;
-    int64_t width = gn_min(f->by.width, rows);
+    int64_t width = gn_min(f->blocking.width, rows);
     int64_t block_rows = block_rows_for(lease, f, rows - width);
     gn_panel_arguments arguments = {.panel = gn_block(f->a, first, first, rows, width),
                                     .diagonal = gn_block(f->squares, 0, first, width, width),
@@ -58,11 +64,11 @@ static void factor_panel(gn_lease *lease, const factorization *f, int64_t first)
 static void update_by_kernel(gn_lease *lease, gamnum_view a, gamnum_view c) {
     int64_t size = gn_type_size(a.type);
     int64_t across = gn_ceil_div(c.cols, GN_UPDATE_TILE);
-    int64_t abreast = gn_min(across, TILES_ABREAST);
+    int64_t per_group = gn_min(across, TILES_ACROSS);
     uint64_t offsets = gn_address(a.data) | (uint64_t)((a.col_stride | a.item_stride) * size);
-    gn_update_arguments arguments = {a, c, (int)abreast, offsets % GN_CHOL_PACK_BYTES == 0};
-    gn_grid grid = {.x = gn_ceil_div(c.rows, GN_UPDATE_TILE) * abreast,
-                    .y = gn_ceil_div(across, abreast),
+    gn_update_arguments arguments = {a, c, (int)per_group, offsets % GN_CHOL_PACK_BYTES == 0};
+    gn_grid grid = {.x = gn_ceil_div(c.rows, GN_UPDATE_TILE) * per_group,
+                    .y = gn_ceil_div(across, per_group),
                     .z = c.count,
                     .threads = GN_UPDATE_THREADS,
                     .shared_bytes = GN_UPDATE_STAGE_BYTES / size * 2 * GN_UPDATE_STAGES *
@@ -87,10 +93,10 @@ static void update_by_cublas(gn_lease *lease, gn_precision precision, gamnum_vie
             halves ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_GEMM_DEFAULT);
 }
 
-/* Takes the `depth` columns before column `done` out of as many after it. */
+/* Updates the `depth` columns from `done` on by the `depth` finished columns before them. */
 static void update(gn_lease *lease, const factorization *f, int64_t done, int64_t depth) {
-    bool by_cublas = depth >= f->by.cublas_depth;
-    int64_t step = by_cublas ? f->by.slab : depth;
+    bool by_cublas = depth >= f->blocking.cublas_depth;
+    int64_t step = by_cublas ? f->blocking.gemm_width : depth;
     int64_t end = gn_min(done + depth, f->a.rows);
     for (int64_t first = done; first < end; first += step) {
         int64_t rows = f->a.rows - first;
@@ -108,8 +114,8 @@ static void update(gn_lease *lease, const factorization *f, int64_t done, int64_
 void gn_chol_by_panels(gn_lease *lease, gamnum_view a, gn_precision precision, gn_sink sink) {
     const int64_t n = a.rows;
     factorization f = {.a = a, .precision = precision, .sink = sink};
-    f.by = gn_chol_blocking_for(lease, a, precision);
-    f.squares = gn_scratch_batch(lease, a.type, gn_min(f.by.width, n), n, a.count);
+    f.blocking = gn_chol_blocking_for(lease, a, precision);
+    f.squares = gn_scratch_batch(lease, a.type, gn_min(f.blocking.width, n), n, a.count);
     if (precision == GN_PRECISION_FP16) {
         f.halves = gamnum_batch(a.type, NULL, gn_round_up(n, HALF_ALIGNMENT), n, a.count);
         f.halves.data = gn_scratch(lease, gn_elements(f.halves) * (int64_t)sizeof(uint16_t));
@@ -117,11 +123,11 @@ void gn_chol_by_panels(gn_lease *lease, gamnum_view a, gn_precision precision, g
     /* The recursion that factors a left half, updates the right half and factors that, unrolled:
      * after panel p, the last 2^k panels update the next 2^k, where 2^k is the largest power that
      * divides p. Most of the work is then in a few deep products. */
-    for (int64_t p = 1; (p - 1) * f.by.width < n && gn_lease_ok(lease); p++) {
-        factor_panel(lease, &f, (p - 1) * f.by.width);
-        update(lease, &f, p * f.by.width, (p & -p) * f.by.width);
+    for (int64_t p = 1; (p - 1) * f.blocking.width < n && gn_lease_ok(lease); p++) {
+        factor_panel(lease, &f, (p - 1) * f.blocking.width);
+        update(lease, &f, p * f.blocking.width, (p & -p) * f.blocking.width);
     }
-    gn_finish_arguments arguments = {a, f.squares, (int)f.by.slab};
+    gn_finish_arguments arguments = {a, f.squares, (int)f.blocking.gemm_width};
     gn_grid grid = {.x = gn_ceil_div(n, GN_CHOL_FINISH_COLUMNS),
                     .y = a.count,
                     .threads = GN_CHOL_FINISH_THREADS};
@@ -135,5 +141,5 @@ void gn_chol_run_by_panels(gn_lease *lease, gn_task *task) {
 
 const gn_gpu_kernel gn_gpu_chol_panels = {.name = "chol_panels",
                                           .ops = GN_CHOLESKY_OPS & ~GN_OP_BIT(CHOL_BACKSOLVE),
-                                          .style = GN_PLAIN,
+                                          .style = GN_LAPACK_LIKE,
                                           .run = gn_chol_run_by_panels};

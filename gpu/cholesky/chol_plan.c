@@ -2,10 +2,9 @@
 
 #include "gpu/backend.h"
 #include "gpu/cholesky/chol_arguments.h"
-#include "gpu/runtime/device.h"
 
-/* The first row that admits n, if the item fits on the chip; otherwise panels. On an H200 the same
- * limits suit one item and thousands. A kernel's cost falls with n below its limit. */
+/* A job takes the first method whose limit admits n, if the item fits on the chip; otherwise
+ * panels. On an H200 the same limits suit one item and thousands. */
 static const struct {
     int64_t max_n;
     gn_chol_method method;
@@ -18,8 +17,9 @@ static const struct {
 enum {
     /* Up to this many rows for each multiprocessor, launches cost more than arithmetic. */
     FEW_ROWS = 256,
-    /* Above this many elements in the slabs' squares, their wasted halves outweigh a launch. */
-    LARGEST_SLAB_SQUARES = 1 << 22
+    /* A cuBLAS update computes its top square whole. Above this many elements in those squares,
+     * their wasted halves cost more than another launch. */
+    LARGEST_GEMM_SQUARES = 1 << 22
 };
 
 int64_t gn_chol_tile_bytes(int64_t rows, int64_t cols, int64_t strips) {
@@ -55,15 +55,15 @@ gn_chol_blocking gn_chol_blocking_for(const gn_lease *lease, gamnum_view a,
         a.count * a.rows <= FEW_ROWS * (int64_t)lease->multiprocessors &&
         gn_chol_tile_bytes(GN_CHOL_TILE_THREADS, GN_CHOL_WIDE_PANEL, 0) <= lease->max_shared_bytes;
     int64_t width = wide ? GN_CHOL_WIDE_PANEL : GN_CHOL_NARROW_PANEL;
-    gn_chol_blocking by = {.width = width, .cublas_depth = INT64_MAX, .slab = width};
+    gn_chol_blocking blocking = {.width = width, .cublas_depth = INT64_MAX, .gemm_width = width};
     if (precision != GN_PRECISION_FULL) {
-        by.cublas_depth = GN_CHOL_REDUCED_DEPTH;
+        blocking.cublas_depth = GN_CHOL_REDUCED_DEPTH;
     } else if (a.type == GAMNUM_F32 && has_slow_doubles(lease)) {
-        by.cublas_depth = width;
+        blocking.cublas_depth = width;
     }
-    while (by.cublas_depth < a.rows && 2 * by.slab < a.rows &&
-           4 * by.slab * by.slab * a.count <= LARGEST_SLAB_SQUARES) {
-        by.slab *= 2;
+    while (blocking.cublas_depth < a.rows && 2 * blocking.gemm_width < a.rows &&
+           4 * blocking.gemm_width * blocking.gemm_width * a.count <= LARGEST_GEMM_SQUARES) {
+        blocking.gemm_width *= 2;
     }
-    return by;
+    return blocking;
 }

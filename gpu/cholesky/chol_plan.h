@@ -1,4 +1,4 @@
-/* Which kernel of the Cholesky family takes a job. */
+/* Which kernel of the Cholesky ops takes a job. */
 #ifndef GN_GPU_CHOLESKY_CHOL_PLAN_H
 #define GN_GPU_CHOLESKY_CHOL_PLAN_H
 
@@ -20,7 +20,7 @@ gn_chol_method gn_chol_method_for(const gn_lease *lease, const gn_job *job);
 typedef struct gn_chol_blocking {
     int64_t width;        /* of a panel */
     int64_t cublas_depth; /* an update by this many, or more, goes to cuBLAS */
-    int64_t slab;         /* in one of its products, whose top square is computed whole */
+    int64_t gemm_width;   /* of C in one cuBLAS call */
 } gn_chol_blocking;
 
 gn_chol_blocking gn_chol_blocking_for(const gn_lease *lease, gamnum_view a, gn_precision precision);

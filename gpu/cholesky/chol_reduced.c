@@ -1,6 +1,12 @@
-/* Cholesky with reduced-precision updates, when the `precision` option asks for it: of floats as it
- * is, and for a solve in double with iterative refinement. The input is kept until the result has
- * passed, and otherwise the chunk is done again in full precision. */
+/* Cholesky with TF32 or FP16 updates, when the `precision` option asks for it. It factors D A D,
+ * where D holds powers of two. For floats, that factor is the result. A solve in double is
+ * refined (Higham, Accuracy and Stability of Numerical Algorithms, chapter 12):
+ *
+ *     r = b - A x in double,  x += D (L L')^-1 D r in float
+ *
+ * until the backward error max |r| / (|A| |x| + |b|) reaches 2 eps or stops halving. If the
+ * factor breaks down or the error stays too large, the chunk is done again in full precision
+ * from its input, which is kept until then. */
 #include "gpu/cholesky/chol_factor.h"
 #include "gpu/cholesky/chol_plan.h"
 #include "gpu/cholesky/chol_reduced_arguments.h"
@@ -13,11 +19,11 @@
 /* Each right-hand side costs a pass over A in every round. */
 enum { MOST_RIGHT_HAND_SIDES = 16, MOST_ROUNDS = 30 };
 
-typedef struct cheap_factor {
+typedef struct reduced_factor {
     gamnum_view l;      /* of D A D, in floats */
     gamnum_view scales; /* D */
     int *broke_down;    /* on the device */
-} cheap_factor;
+} reduced_factor;
 
 static gn_grid grid_over(int64_t blocks, gamnum_view view) {
     return (gn_grid){.x = blocks, .y = view.count, .threads = GN_REDUCED_THREADS};
@@ -29,12 +35,12 @@ static void scale(gn_lease *lease, gn_scale_arguments arguments) {
               grid_over(from.cols, from), &arguments);
 }
 
-static cheap_factor factor_cheaply(gn_lease *lease, gamnum_view a) {
+static reduced_factor factor_reduced(gn_lease *lease, gamnum_view a) {
     const int64_t n = a.rows;
     /* The tensor cores' fast paths want aligned columns. */
-    cheap_factor made = {gn_scratch_batch(lease, GAMNUM_F32, gn_round_up(n, 32), n, a.count),
-                         gn_scratch_batch(lease, GAMNUM_F64, n, 1, a.count),
-                         gn_scratch(lease, sizeof(int))};
+    reduced_factor made = {gn_scratch_batch(lease, GAMNUM_F32, gn_round_up(n, 32), n, a.count),
+                           gn_scratch_batch(lease, GAMNUM_F64, n, 1, a.count),
+                           gn_scratch(lease, sizeof(int))};
     made.l.rows = n;
     gamnum_view outcomes = gn_scratch_batch(lease, GAMNUM_OUTCOME, 1, 1, a.count);
     gn_zero(lease, outcomes.data, gn_bytes(outcomes));
@@ -48,7 +54,7 @@ static cheap_factor factor_cheaply(gn_lease *lease, gamnum_view a) {
     return made;
 }
 
-static bool has_broken_down(gn_lease *lease, const cheap_factor *factor) {
+static bool has_broken_down(gn_lease *lease, const reduced_factor *factor) {
     int broke_down = 0;
     return !gn_read(lease, &broke_down, factor->broke_down, sizeof broke_down) || broke_down;
 }
@@ -73,7 +79,7 @@ static double refine_once(gn_lease *lease, gamnum_view l, const gn_refine_argume
 }
 
 /* Replaces B by X if every column reaches the backward error of a solve in double. */
-static bool refine(gn_lease *lease, const cheap_factor *factor, gamnum_view a, gamnum_view b) {
+static bool refine(gn_lease *lease, const reduced_factor *factor, gamnum_view a, gamnum_view b) {
     gn_refine_arguments arguments = {
         .a = a,
         .b = b,
@@ -101,9 +107,9 @@ static bool refine(gn_lease *lease, const cheap_factor *factor, gamnum_view a, g
 }
 
 /* Why the result will not do, or NULL. */
-static const char *run_cheaply(gn_lease *lease, gn_task *task) {
+static const char *run_reduced(gn_lease *lease, gn_task *task) {
     gamnum_view a = task->job.operand[GN_CHOL_A];
-    cheap_factor factor = factor_cheaply(lease, a);
+    reduced_factor factor = factor_reduced(lease, a);
     if (has_broken_down(lease, &factor)) {
         return "the reduced-precision factor broke down, so it was made again in full precision";
     }
@@ -119,12 +125,12 @@ static const char *run_cheaply(gn_lease *lease, gn_task *task) {
 }
 
 static void run(gn_lease *lease, gn_task *task) {
-    const char *objection = run_cheaply(lease, task);
+    const char *why_rejected = run_reduced(lease, task);
     if (!gn_lease_ok(lease)) {
         return;
     }
-    if (objection) {
-        lease->result->note = objection;
+    if (why_rejected) {
+        lease->result->note = why_rejected;
         gn_chol_run_by_panels(lease, task);
     } else {
         lease->result->precision = lease->settings.precision == GN_PRECISION_FP16 ? "fp16" : "tf32";
@@ -142,6 +148,6 @@ static bool suits(const gn_lease *lease, const gn_job *job) {
 
 const gn_gpu_kernel gn_gpu_chol_reduced = {.name = "chol_reduced",
                                            .ops = GN_OP_BIT(CHOLESKY_LOWER) | GN_OP_BIT(CHOL_SOLVE),
-                                           .style = GN_PLAIN,
+                                           .style = GN_LAPACK_LIKE,
                                            .can_run = suits,
                                            .run = run};

@@ -71,16 +71,16 @@ struct Product {
 
 // b - A x for a band of rows, from the lower triangle, and the largest |b - A x| / (|A| |x| + |b|).
 GN_KERNEL(chol_residual, gn_refine_arguments, GN_REDUCED_THREADS, 4) {
-    constexpr int share = GN_RESIDUAL_ROWS / warps;
+    constexpr int cols_per_warp = GN_RESIDUAL_ROWS / warps;
     const int64_t item = blockIdx.y;
-    const int64_t side = blockIdx.z;
+    const int64_t rhs = blockIdx.z;
     const int lane = static_cast<int>(threadIdx.x % 32);
     const int warp = static_cast<int>(threadIdx.x / 32);
     const int n = static_cast<int>(args.a.rows);
     const int top = static_cast<int>(blockIdx.x) * GN_RESIDUAL_ROWS;
     const int row = top + lane;
     const gn_matrix<double> a(args.a, item);
-    const double *x = &gn_element<double>(args.x, 0, side, item);
+    const double *x = &gn_element<double>(args.x, 0, rhs, item);
     Product *parts = gn_shared<Product>(); // a row of them for each warp, and one for the mirror
 
     Product left = {};
@@ -91,34 +91,34 @@ GN_KERNEL(chol_residual, gn_refine_arguments, GN_REDUCED_THREADS, 4) {
     }
     parts[threadIdx.x] = left;
 
-    Product mirrored[share] = {};
-    const int first_col = top + warp * share;
+    Product mirrored[cols_per_warp] = {};
+    const int first_col = top + warp * cols_per_warp;
 #pragma unroll 4
     for (int i = row; i < n; i += 32) {
 #pragma unroll
-        for (int k = 0; k < share; k++) {
+        for (int k = 0; k < cols_per_warp; k++) {
             mirrored[k].add(i > first_col + k ? a(i, first_col + k) : 0, x[i]);
         }
     }
 #pragma unroll
-    for (int k = 0; k < share; k++) {
+    for (int k = 0; k < cols_per_warp; k++) {
         const Product total = {gn_warp_sum(mirrored[k].sum), gn_warp_sum(mirrored[k].size)};
         if (lane == 0) {
-            parts[GN_REDUCED_THREADS + warp * share + k] = total;
+            parts[GN_REDUCED_THREADS + warp * cols_per_warp + k] = total;
         }
     }
     __syncthreads();
 
     if (warp == 0 && row < n) {
-        const double b = gn_element<double>(args.b, row, side, item);
+        const double b = gn_element<double>(args.b, row, rhs, item);
         double residual = b;
         double size = fabs(b);
         for (int part = lane; part < GN_REDUCED_THREADS + GN_RESIDUAL_ROWS; part += 32) {
             residual -= parts[part].sum;
             size += parts[part].size;
         }
-        gn_element<double>(args.residual, row, side, item) = residual;
-        // A row that the solution leaves untouched says nothing of whether A is definite.
+        gn_element<double>(args.residual, row, rhs, item) = residual;
+        // A row with |A| |x| + |b| = 0 would pass even if A were indefinite, so it fails.
         const double error = size > 0 && isfinite(size) ? fabs(residual) / size : INFINITY;
         atomicMax(args.worst_error, static_cast<unsigned long long>(__double_as_longlong(error)));
     }

@@ -7,10 +7,10 @@ template <typename T, int N> struct gn_triangle {
     T at[N][N];
     T reciprocal[N]; // of the factor's diagonal
 
-    __device__ void factor(gn_verdict &verdict, int first_column) {
+    __device__ void factor(gn_item_status &status, int first_column) {
 #pragma unroll
         for (int j = 0; j < N; j++) {
-            verdict.see_pivot(at[j][j], first_column + j);
+            status.see_pivot(at[j][j], first_column + j);
             reciprocal[j] = gn_rsqrt(at[j][j]);
 #pragma unroll
             for (int i = j; i < N; i++) {

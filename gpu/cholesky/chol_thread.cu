@@ -1,4 +1,4 @@
-// The Cholesky family with a thread for each matrix.
+// The Cholesky ops with a thread for each matrix.
 #include "gpu/cholesky/chol_registers.cuh"
 
 // Moves a warp's 32 matrices between memory and its threads. They pass through shared memory, so
@@ -8,17 +8,17 @@ template <typename T, int N> struct Exchange {
     static constexpr int pitch = size | 1;
     int lane = static_cast<int>(threadIdx.x % 32);
     int64_t first = int64_t{blockIdx.x} * GN_CHOL_SMALL_THREADS + threadIdx.x - lane;
-    T *slots = gn_shared<T>() + (threadIdx.x - lane) * pitch;
+    T *copies = gn_shared<T>() + (threadIdx.x - lane) * pitch;
 
-    __device__ T &mine(int row, int col) const { return slots[lane * pitch + col * N + row]; }
+    __device__ T &mine(int row, int col) const { return copies[lane * pitch + col * N + row]; }
 
-    // Calls visit(element, its copy, slot, whether it is in the lower triangle) for this lane's
-    // share of the elements.
+    // Calls visit(element, its copy, the lane that owns its matrix, whether it is in the lower
+    // triangle) for the elements that this lane moves.
     template <typename Visit> __device__ void walk(const gamnum_view &view, Visit visit) const {
         const auto visit_at = [&](unsigned index, T &element) {
-            const unsigned slot = index / size;
+            const unsigned owner = index / size;
             const unsigned place = index % size;
-            visit(element, slots[slot * pitch + place], slot, place % N >= place / N);
+            visit(element, copies[owner * pitch + place], owner, place % N >= place / N);
         };
         if (view.row_stride == 1 && view.col_stride == N && view.item_stride == size &&
             first + 32 <= view.count) {
@@ -52,10 +52,10 @@ template <typename T, int N> struct Exchange {
     }
 
     __device__ void store(const gamnum_view &view, bool wanted) const {
-        const unsigned wanted_slots = __ballot_sync(gn_full_warp, wanted);
+        const unsigned wanted_lanes = __ballot_sync(gn_full_warp, wanted);
         __syncwarp();
-        walk(view, [&](T &element, T copy, unsigned slot, bool) {
-            if (wanted_slots >> slot & 1) {
+        walk(view, [&](T &element, T copy, unsigned owner, bool) {
+            if (wanted_lanes >> owner & 1) {
                 element = copy;
             }
         });
@@ -64,19 +64,19 @@ template <typename T, int N> struct Exchange {
 
 template <typename T, int N>
 __device__ void solve(const gn_chol_arguments &args, const gn_triangle<T, N> &l, int64_t item,
-                      gn_verdict &verdict) {
+                      gn_item_status &status) {
     gn_for_right_hand_sides(args, 1, [&](int64_t col, bool may_store) {
         T x[N];
 #pragma unroll
         for (int i = 0; i < N; i++) {
             x[i] = gn_element<T>(args.b, i, col, item);
-            verdict.bad_input |= !isfinite(x[i]);
+            status.bad_input |= !isfinite(x[i]);
         }
         l.forward(x);
         l.backward(x);
         // Whatever is not finite spreads to the last element solved for.
-        verdict.overflow |= !isfinite(x[0]);
-        if (may_store && verdict.ok()) {
+        status.overflow |= !isfinite(x[0]);
+        if (may_store && status.ok()) {
 #pragma unroll
             for (int i = 0; i < N; i++) {
                 gn_element<T>(args.x, i, col, item) = x[i];
@@ -84,12 +84,12 @@ __device__ void solve(const gn_chol_arguments &args, const gn_triangle<T, N> &l,
         }
     });
     for (int i = 0; i < N; i++) {
-        gn_spoil_solution<T>(args, verdict, i, item);
+        gn_fill_failed_solution<T>(args, status, i, item);
     }
 }
 
 // Replaces L by the lower triangle of W'W, where W L = I.
-template <typename T, int N> __device__ void invert(gn_triangle<T, N> &l, gn_verdict &verdict) {
+template <typename T, int N> __device__ void invert(gn_triangle<T, N> &l, gn_item_status &status) {
     T w[N][N] = {};
 #pragma unroll
     for (int i = 0; i < N; i++) {
@@ -105,32 +105,32 @@ template <typename T, int N> __device__ void invert(gn_triangle<T, N> &l, gn_ver
             for (int k = i; k < N; k++) {
                 l.at[i][j] += w[k][i] * w[k][j];
             }
-            verdict.overflow |= !isfinite(l.at[i][j]);
+            status.overflow |= !isfinite(l.at[i][j]);
         }
     }
 }
 
 template <typename T, int N>
-__device__ gn_verdict run_item(const gn_chol_arguments &args, const Exchange<T, N> &exchange,
-                               int64_t item) {
-    gn_verdict verdict;
+__device__ gn_item_status run_item(const gn_chol_arguments &args, const Exchange<T, N> &exchange,
+                                   int64_t item) {
+    gn_item_status status;
     gn_triangle<T, N> l;
 #pragma unroll
     for (int i = 0; i < N; i++) {
 #pragma unroll
         for (int j = 0; j <= i; j++) {
             l.at[i][j] = exchange.mine(i, j);
-            verdict.bad_input |= !isfinite(l.at[i][j]);
+            status.bad_input |= !isfinite(l.at[i][j]);
         }
         if (args.factored) {
             l.reciprocal[i] = 1 / l.at[i][i];
         }
     }
     if (!args.factored) {
-        l.factor(verdict, 0);
+        l.factor(status, 0);
     }
     if (args.x.data) {
-        solve(args, l, item, verdict);
+        solve(args, l, item, status);
     }
     T half_logdet = 0;
     if (args.logdet.data) {
@@ -140,31 +140,32 @@ __device__ gn_verdict run_item(const gn_chol_arguments &args, const Exchange<T, 
         }
     }
     if (args.inverse.data) {
-        invert(l, verdict);
+        invert(l, status);
     }
     if (args.logdet.data) {
-        gn_element<T>(args.logdet, 0, 0, item) = verdict.filter(2 * half_logdet);
+        gn_element<T>(args.logdet, 0, 0, item) = status.or_nan(2 * half_logdet);
     }
 #pragma unroll
     for (int i = 0; i < N; i++) {
 #pragma unroll
         for (int j = 0; j <= i; j++) {
-            exchange.mine(j, i) = verdict.filter(args.inverse.data ? l.at[i][j] : T(0));
-            exchange.mine(i, j) = verdict.filter(l.at[i][j]);
+            exchange.mine(j, i) = status.or_nan(args.inverse.data ? l.at[i][j] : T(0));
+            exchange.mine(i, j) = status.or_nan(l.at[i][j]);
         }
     }
-    verdict.report(args.sink, item);
-    return verdict;
+    status.report(args.sink, item);
+    return status;
 }
 
 template <typename T, int N> __device__ void run_warp(const gn_chol_arguments &args) {
     const Exchange<T, N> exchange;
     const int64_t item = exchange.first + exchange.lane;
     exchange.load_lower(args.a);
-    const gn_verdict verdict = item < args.a.count ? run_item(args, exchange, item) : gn_verdict{};
+    const gn_item_status status =
+        item < args.a.count ? run_item(args, exchange, item) : gn_item_status{};
     const gamnum_view &output = args.inverse.data ? args.inverse : args.l;
     if (output.data) {
-        exchange.store(output, verdict.writes(output, args.a));
+        exchange.store(output, status.writes(output, args.a));
     }
 }
 

@@ -1,4 +1,8 @@
-// A lower trapezoid of 8 x 8 tiles in shared memory, and its Cholesky factorization by one block.
+// Left-looking Cholesky factorization of a lower trapezoid of 8 x 8 tiles in shared memory, by
+// one block (Golub and Van Loan, Matrix Computations, section 4.2). For each tile column j,
+//
+//     Ljj = chol(Ajj - sum Ljk Ljk'),  Lij = (Aij - sum Lik Ljk') Ljj'^-1,  over k < j
+//
 // Floats are widened as they are loaded: the FP64 tensor cores are as fast as FP32 arithmetic.
 #pragma once
 
@@ -151,8 +155,8 @@ struct gn_trapezoid {
         }
     }
 
-    // One warp takes tile columns `first` to `last` - 1 out of tiles (top, j) and (low, j), which
-    // may be the same.
+    // One warp updates tiles (top, j) and (low, j), which may be the same, by tile columns
+    // `first` to `last` - 1.
     __device__ void update(int top, int low, int j, int first, int last) const {
         double even[4] = {};
         double odd[4] = {};
@@ -173,7 +177,7 @@ struct gn_trapezoid {
     }
 
     // Each lane of one warp factors the whole tile, which is quicker than passing pivots around.
-    __device__ void factor_diagonal(int j, gn_verdict &verdict) const {
+    __device__ void factor_diagonal(int j, gn_item_status &status) const {
         const gn_tile square = tile(j, j);
         if (j > 0) {
             double2 sum = {};
@@ -186,7 +190,7 @@ struct gn_trapezoid {
         square.read_lower(diagonal);
         square.read_row(thread % GN_CHOL_TILE, row);
         __syncwarp();
-        diagonal.factor(verdict, j * GN_CHOL_TILE);
+        diagonal.factor(status, j * GN_CHOL_TILE);
         diagonal.forward(row);
 #pragma unroll
         for (int k = 0; k < GN_CHOL_TILE; k++) {
@@ -220,10 +224,10 @@ struct gn_trapezoid {
     }
 
     // Needs two warps or more. The first sees every pivot.
-    __device__ void factor(gn_verdict &verdict) const {
+    __device__ void factor(gn_item_status &status) const {
         for (int j = 0; j < tile_cols; j++) {
             if (thread < 32) {
-                factor_diagonal(j, verdict);
+                factor_diagonal(j, status);
             } else if (j > 0) {
                 update_below(j);
             }

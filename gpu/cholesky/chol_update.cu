@@ -12,9 +12,9 @@ template <typename T> struct Update {
     const gn_update_arguments &args;
     int rows = static_cast<int>(args.c.rows), cols = static_cast<int>(args.c.cols);
     // Neighbouring blocks share rows of A, so that those come from the cache.
-    int top = static_cast<int>(blockIdx.x) / args.tiles_abreast * tile;
+    int top = static_cast<int>(blockIdx.x) / args.tiles_across * tile;
     int left =
-        static_cast<int>(blockIdx.y * args.tiles_abreast + blockIdx.x % args.tiles_abreast) * tile;
+        static_cast<int>(blockIdx.y * args.tiles_across + blockIdx.x % args.tiles_across) * tile;
     int thread = static_cast<int>(threadIdx.x);
     int warp_row = thread / 32 % 2 * 32, warp_col = thread / 64 * 32;
     gn_matrix<T> a = {args.a, blockIdx.z};

@@ -1,5 +1,6 @@
-// The Cholesky family with W lanes for each matrix of order up to W. A lane keeps its row in
-// registers, and finished columns are broadcast through shared memory.
+// The Cholesky ops with W lanes for each matrix of order up to W, by the right-looking
+// algorithm. A lane keeps its row in registers, and finished columns are broadcast through
+// shared memory.
 #include "gpu/cholesky/chol_item.cuh"
 
 template <typename T, int W> struct Group {
@@ -16,7 +17,7 @@ template <typename T, int W> struct Group {
     bool live = item < args.a.count && lane < n;
     // W columns of the factor, then room for the reciprocals of its diagonal.
     T *columns = gn_shared<T>() + threadIdx.x / W * ((W + 1) * pitch);
-    gn_verdict verdict = {};
+    gn_item_status status = {};
 
     __device__ T &at(int row, int col) const { return columns[col * pitch + row]; }
     __device__ T diagonal() const { return live ? at(lane, lane) : 1; }
@@ -44,7 +45,7 @@ template <typename T, int W> struct Group {
         }
     }
 
-    // Long rows leave room for too few warps to hide the memory's delay, so each one sends for the
+    // Long rows leave too few resident warps to hide memory latency, so each prefetches the
     // matrix of a warp that starts soon after.
     __device__ void prefetch() const {
         constexpr int distance = 1024;
@@ -70,7 +71,7 @@ template <typename T, int W> struct Group {
         for (int j = 0; j < W; j++) {
             zero_if_finite += 0 * row[j];
         }
-        verdict.bad_input = any(zero_if_finite != 0);
+        status.bad_input = any(zero_if_finite != 0);
     }
 
     __device__ void factor(T (&row)[W]) {
@@ -85,7 +86,7 @@ template <typename T, int W> struct Group {
             }
         }
         // A pivot that is not positive leaves NaN on the diagonal.
-        verdict.pivot = __ffs(static_cast<int>(lanes_where(!(diagonal() > 0))));
+        status.pivot = __ffs(static_cast<int>(lanes_where(!(diagonal() > 0))));
     }
 
     __device__ void adopt_factor(const T (&row)[W]) {
@@ -100,7 +101,7 @@ template <typename T, int W> struct Group {
         const T scale = 1 / diagonal();
         gn_for_right_hand_sides(args, 1, [&](int64_t col, bool may_store) {
             T x = live ? gn_element<T>(args.b, lane, col, item) : 0;
-            verdict.bad_input |= any(!isfinite(x));
+            status.bad_input |= any(!isfinite(x));
 #pragma unroll 4
             for (int j = 0; j < n - 1; j++) {
                 const T solved = __shfl_sync(gn_full_warp, x * scale, j, W);
@@ -113,13 +114,13 @@ template <typename T, int W> struct Group {
                 x -= lane < j ? solved * at(j, lane) : 0;
             }
             x *= scale;
-            verdict.overflow |= any(!isfinite(x));
-            if (may_store && live && verdict.ok()) {
+            status.overflow |= any(!isfinite(x));
+            if (may_store && live && status.ok()) {
                 gn_element<T>(args.x, lane, col, item) = x;
             }
         });
         if (live) {
-            gn_spoil_solution<T>(args, verdict, lane, item);
+            gn_fill_failed_solution<T>(args, status, lane, item);
         }
     }
 
@@ -153,7 +154,7 @@ template <typename T, int W> struct Group {
             }
         }
         __syncwarp();
-        verdict.overflow |= any(!finite);
+        status.overflow |= any(!finite);
     }
 
     // Lanes lie along whichever axis of the output is the closer to contiguous.
@@ -164,7 +165,7 @@ template <typename T, int W> struct Group {
         const T *source = by_rows ? &at(0, lane) : &at(lane, 0);
         const int64_t target_step = by_rows ? view.row_stride : view.col_stride;
         const int source_step = by_rows ? 1 : pitch;
-        if (!verdict.ok()) {
+        if (!status.ok()) {
 #pragma unroll 1
             for (int j = 0; j < n; j++) {
                 target[j * target_step] = T(NAN);
@@ -193,14 +194,14 @@ template <typename T, int W> struct Group {
             invert();
         }
         const gamnum_view &output = args.inverse.data ? args.inverse : args.l;
-        if (live && verdict.writes(output, args.a)) {
+        if (live && status.writes(output, args.a)) {
             store(output);
         }
         if (live && lane == 0) {
             if (args.logdet.data) {
-                gn_element<T>(args.logdet, 0, 0, item) = verdict.filter(2 * half_logdet);
+                gn_element<T>(args.logdet, 0, 0, item) = status.or_nan(2 * half_logdet);
             }
-            verdict.report(args.sink, item);
+            status.report(args.sink, item);
         }
     }
 };

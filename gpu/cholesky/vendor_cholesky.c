@@ -1,4 +1,4 @@
-/* The Cholesky family on cuSOLVER and cuBLAS. */
+/* The Cholesky ops on cuSOLVER and cuBLAS. */
 #include "gpu/cholesky/chol_factor.h"
 #include "gpu/staging/blas.h"
 #include "gpu/staging/views.h"
@@ -18,29 +18,29 @@ static void factor_batched(gn_lease *lease, gamnum_view a, int *info) {
  * once. */
 static void factor_singly(gn_lease *lease, gamnum_view a, int *info) {
     const cudaDataType type = gn_cuda_type(a.type);
-    const int queues = (int)gn_min(a.count, GN_QUEUES);
-    for (int queue = 0; queue < queues; queue++) {
-        gn_queue_wait(lease, queue, 0);
+    const int streams = (int)gn_min(a.count, GN_STREAMS);
+    for (int stream = 0; stream < streams; stream++) {
+        gn_stream_wait(lease, stream, 0);
     }
-    for (int queue = 0; queue < queues; queue++) {
-        gn_use_queue(lease, queue);
+    for (int stream = 0; stream < streams; stream++) {
+        gn_use_stream(lease, stream);
         cusolverDnHandle_t solver = gn_solver(lease);
-        cusolverDnParams_t params = lease->queue->solver_params;
+        cusolverDnParams_t params = lease->stream->solver_params;
         size_t device_bytes = 0;
         size_t host_bytes = 0;
         GN_CUDA(lease, cusolverDnXpotrf_bufferSize, solver, params, CUBLAS_FILL_MODE_LOWER, a.rows,
                 type, a.data, a.col_stride, type, &device_bytes, &host_bytes);
         void *device_work = gn_scratch(lease, (int64_t)device_bytes);
         void *host_work = gn_host_scratch(lease, (int64_t)host_bytes);
-        for (int64_t item = queue; item < a.count && gn_lease_ok(lease); item += queues) {
+        for (int64_t item = stream; item < a.count && gn_lease_ok(lease); item += streams) {
             GN_CUDA(lease, cusolverDnXpotrf, solver, params, CUBLAS_FILL_MODE_LOWER, a.rows, type,
                     gn_at(a, 0, 0, item), a.col_stride, type, device_work, device_bytes, host_work,
                     host_bytes, info + item);
         }
     }
-    gn_use_queue(lease, 0);
-    for (int queue = 0; queue < queues; queue++) {
-        gn_queue_wait(lease, 0, queue);
+    gn_use_stream(lease, 0);
+    for (int stream = 0; stream < streams; stream++) {
+        gn_stream_wait(lease, 0, stream);
     }
 }
 
@@ -61,6 +61,6 @@ static void run(gn_lease *lease, gn_task *task) {
 
 const gn_gpu_kernel gn_gpu_vendor_cholesky = {.name = "cusolver_potrf",
                                               .ops = GN_CHOLESKY_OPS,
-                                              .style = GN_PLAIN,
+                                              .style = GN_LAPACK_LIKE,
                                               .vendor_only = true,
                                               .run = run};

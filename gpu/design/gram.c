@@ -9,7 +9,7 @@ typedef struct gram_shape {
     int64_t blocks_a_processor;
 } gram_shape;
 
-/* As instantiated in kernels/gram.cu. The last fits 99 KB of shared memory. */
+/* As instantiated in gram.cu. The last fits 99 KB of shared memory. */
 static const gram_shape shapes[] = {{"gram_32", 32, 1, 16, 5, 6},
                                     {"gram_64", 64, 1, 16, 5, 3},
                                     {"gram_128", 128, 1, 16, 5, 1},

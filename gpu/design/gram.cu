@@ -1,10 +1,14 @@
-// The lower triangle of X'WX, and X'v, on the FP64 tensor cores. Weights are applied in registers,
-// so no weighted copy of X exists. A block has two threads for each column of a panel.
+// The lower triangle of X'WX, and X'v, on the FP64 tensor cores. X is cut into panels of columns
+// and slices of rows. A block sums tile (i, j) = Xi' (W Xj) over one slice, and add_totals then
+// adds the slices in a fixed order, so results repeat exactly.
+//
+// Weights are applied in registers, so no weighted copy of X exists, and they may be negative. A
+// block has two threads for each column of a panel.
 #include "gpu/design/gram_arguments.h"
 #include "gpu/runtime/kernel.cuh"
 
 // Streams the block's panels of X, with w and v, through stages of `depth` rows.
-template <int panel_columns, int panels, int stage_rows, int stages> struct row_stream {
+template <int panel_columns, int panels, int stage_rows, int stages> struct row_pipeline {
     static constexpr int panel = panel_columns;
     static constexpr int depth = stage_rows;
     static constexpr int parts = depth / 4;
@@ -49,9 +53,9 @@ template <int panel_columns, int panels, int stage_rows, int stages> struct row_
         }
     }
 
-    // Each stage has parts of four rows. Its work is weigh(w), then multiply(part, x, w) for each
-    // part; fetch(part, x) sees it one stage early. The pointers are at the lane's row, x in the
-    // lane's column of the first eight, and v comes `depth` after w.
+    // Each stage has parts of four rows. Its work is apply_weights(w), then multiply(part, x, w)
+    // for each part; fetch(part, x) sees it one stage early. The pointers are at the lane's row,
+    // x in the lane's column of the first eight, and v comes `depth` after w.
     template <typename Work> __device__ void feed(Work &work) const {
         const gamnum_view &x = args.x;
         const int64_t first_row = blockIdx.y * args.slice_rows;
@@ -99,7 +103,7 @@ template <int panel_columns, int panels, int stage_rows, int stages> struct row_
             const double *w = shared + now + vectors + threadIdx.x % 4;
             gn_wait_copies<stages - 3>();
             gn_sync_block_from_any_branch();
-            work.weigh(w);
+            work.apply_weights(w);
             const bool in_pairs = args.paired && done + lead + depth <= rows;
             if (!in_pairs && done + lead < rows) {
                 load_singly(shared + spent, first_row + done + lead);
@@ -129,17 +133,17 @@ template <int panel_columns, int panels, int stage_rows, int stages> struct row_
     }
 };
 
-// A warp's share of the tile: `strips` of 16 rows from `top`, by 32 columns from `left`.
-struct warp_share {
+// A warp's part of the block's tile: `strips` of 16 rows from `top`, by 32 columns from `left`.
+struct warp_tile {
     int top, left, strips;
 };
 
-// A plain FP64 instruction among tensor-core ones drains their shared pipeline. So the columns of a
-// whole stage are fetched ahead and weighted at once, while no product is running.
-template <typename Stream, int strips, bool diagonal> struct gram_work {
-    static constexpr int parts = Stream::parts;
+// An ordinary FP64 instruction among tensor-core ones drains their shared pipeline. So the columns
+// of a whole stage are fetched ahead and weighted at once, while no product is running.
+template <typename Pipeline, int strips, bool diagonal> struct gram_work {
+    static constexpr int parts = Pipeline::parts;
     static constexpr int width = diagonal && strips == 1 ? 2 : 4;
-    static constexpr int eight_columns = 8 * Stream::pitch;
+    static constexpr int eight_columns = 8 * Pipeline::pitch;
 
     int a_offset, b_offset;
     double b[parts][width];
@@ -152,7 +156,7 @@ template <typename Stream, int strips, bool diagonal> struct gram_work {
         }
     }
 
-    __device__ void weigh(const double *w) {
+    __device__ void apply_weights(const double *w) {
 #pragma unroll
         for (int index = 0; index < parts * width; index++) {
             b[index / width][index % width] *= w[index / width * 4];
@@ -172,30 +176,30 @@ template <typename Stream, int strips, bool diagonal> struct gram_work {
 };
 
 // X'v for `strips` of 16 columns. All eight columns of each product are the same.
-template <typename Stream, int strips> struct vector_work {
+template <typename Pipeline, int strips> struct vector_work {
     int a_offset;
     double sum[strips ? strips : 1][4];
 
     __device__ void fetch(int, const double *) {}
-    __device__ void weigh(const double *) {}
+    __device__ void apply_weights(const double *) {}
     __device__ void multiply(int, const double *x, const double *w) {
 #pragma unroll
         for (int i = 0; i < strips; i++) {
-            const double *a = x + a_offset + 16 * i * Stream::pitch;
-            gn_mma_16x8x4(sum[i], a[0], a[8 * Stream::pitch], w[Stream::depth]);
+            const double *a = x + a_offset + 16 * i * Pipeline::pitch;
+            gn_mma_16x8x4(sum[i], a[0], a[8 * Pipeline::pitch], w[Pipeline::depth]);
         }
     }
 };
 
-template <int strips, bool diagonal, typename Stream>
-__device__ void multiply_share(const Stream &stream, warp_share share) {
-    gram_work<Stream, strips, diagonal> work = {
-        share.top * Stream::pitch,
-        (share.left + (stream.sides() - 1) * Stream::panel) * Stream::pitch};
-    stream.feed(work);
-    const gamnum_view &gram = stream.args.gram;
-    const int64_t top = stream.first_column[0] + share.top + threadIdx.x % 32 / 4;
-    const int64_t left = stream.first_column[1] + share.left + threadIdx.x % 4 * 2;
+template <int strips, bool diagonal, typename Pipeline>
+__device__ void multiply_warp_tile(const Pipeline &pipeline, warp_tile tile) {
+    gram_work<Pipeline, strips, diagonal> work = {
+        tile.top * Pipeline::pitch,
+        (tile.left + (pipeline.sides() - 1) * Pipeline::panel) * Pipeline::pitch};
+    pipeline.feed(work);
+    const gamnum_view &gram = pipeline.args.gram;
+    const int64_t top = pipeline.first_column[0] + tile.top + threadIdx.x % 32 / 4;
+    const int64_t left = pipeline.first_column[1] + tile.left + threadIdx.x % 4 * 2;
 #pragma unroll
     for (int j = 0; j < 2 * work.width; j++) {
         const int64_t col = left + j / 2 * 8 + j % 2;
@@ -209,22 +213,22 @@ __device__ void multiply_share(const Stream &stream, warp_share share) {
     }
 }
 
-template <int strips, typename Stream>
-__device__ void multiply_vector(const Stream &stream, int left) {
-    vector_work<Stream, strips> work = {left * Stream::pitch};
-    stream.feed(work);
+template <int strips, typename Pipeline>
+__device__ void multiply_vector(const Pipeline &pipeline, int left) {
+    vector_work<Pipeline, strips> work = {left * Pipeline::pitch};
+    pipeline.feed(work);
 #pragma unroll
     for (int i = 0; i < 2 * strips; i++) {
-        const int64_t col = stream.first_column[0] + left + 8 * i + threadIdx.x % 32 / 4;
-        if (threadIdx.x % 4 == 0 && col < stream.args.x.cols) {
-            gn_element<double>(stream.args.xtv, col, 0, blockIdx.y) = work.sum[i / 2][i % 2 * 2];
+        const int64_t col = pipeline.first_column[0] + left + 8 * i + threadIdx.x % 32 / 4;
+        if (threadIdx.x % 4 == 0 && col < pipeline.args.x.cols) {
+            gn_element<double>(pipeline.args.xtv, col, 0, blockIdx.y) = work.sum[i / 2][i % 2 * 2];
         }
     }
 }
 
-// Warps w and w + 4 share a tensor core, so the shares of a diagonal tile are paired to be nearly
-// equal. The warps left with no strips take X'v.
-template <int panel> __device__ warp_share share_of_diagonal(int warp) {
+// Warps w and w + 4 use the same tensor core, so their parts of a diagonal tile are paired to be
+// nearly equal. Hex digit w of each constant is warp w's. The warps with no strips take X'v.
+template <int panel> __device__ warp_tile diagonal_warp_tile(int warp) {
     if (panel == 128) {
         return {(0x13002022 >> 4 * warp & 15) * 32, (0x13202010 >> 4 * warp & 15) * 32,
                 0x22004444 >> 4 * warp & 15};
@@ -232,16 +236,16 @@ template <int panel> __device__ warp_share share_of_diagonal(int warp) {
     return {warp == 1 || warp == 2 ? 32 : 0, warp == 2 ? 32 : 0, warp == panel / 16 - 1 ? 0 : 2};
 }
 
-template <int most, typename Stream>
-__device__ void multiply_strips(const Stream &stream, warp_share share) {
+template <int most, typename Pipeline>
+__device__ void multiply_strips(const Pipeline &pipeline, warp_tile tile) {
     if constexpr (most == 0) {
-        multiply_vector<0>(stream, 0); // only helps to load
-    } else if (share.strips < most) {
-        multiply_strips<most - 1>(stream, share);
-    } else if (stream.first_column[0] + share.top == stream.first_column[1] + share.left) {
-        multiply_share<most, true>(stream, share);
+        multiply_vector<0>(pipeline, 0); // only helps to load
+    } else if (tile.strips < most) {
+        multiply_strips<most - 1>(pipeline, tile);
+    } else if (pipeline.first_column[0] + tile.top == pipeline.first_column[1] + tile.left) {
+        multiply_warp_tile<most, true>(pipeline, tile);
     } else {
-        multiply_share<most, false>(stream, share);
+        multiply_warp_tile<most, false>(pipeline, tile);
     }
 }
 
@@ -252,18 +256,18 @@ __device__ void gram(const gn_gram_arguments &args) {
     while (tile_col > tile_row) {
         tile_col -= ++tile_row;
     }
-    const row_stream<panel, panels, depth, stages> stream{
+    const row_pipeline<panel, panels, depth, stages> pipeline{
         args, {int64_t{tile_row} * panel, int64_t{tile_col} * panel}};
     const int warp = threadIdx.x / 32;
-    warp_share share = tile_row == tile_col ? share_of_diagonal<panel>(warp)
-                                            : warp_share{warp / 4 * 64, warp % 4 * 32, 4};
-    if (share.strips == 0 && args.xtv.data) {
-        multiply_vector<panel == 32 ? 2 : 4>(stream, share.left);
+    warp_tile tile = tile_row == tile_col ? diagonal_warp_tile<panel>(warp)
+                                          : warp_tile{warp / 4 * 64, warp % 4 * 32, 4};
+    if (tile.strips == 0 && args.xtv.data) {
+        multiply_vector<panel == 32 ? 2 : 4>(pipeline, tile.left);
         return;
     }
-    const int64_t rows = args.gram.data ? args.x.cols - stream.first_column[0] - share.top : 0;
-    share.strips = int(min(int64_t{share.strips}, (rows + 15) / 16));
-    multiply_strips<panel == 128 ? 4 : 2>(stream, share);
+    const int64_t rows = args.gram.data ? args.x.cols - pipeline.first_column[0] - tile.top : 0;
+    tile.strips = int(min(int64_t{tile.strips}, (rows + 15) / 16));
+    multiply_strips<panel == 128 ? 4 : 2>(pipeline, tile);
 }
 
 // Deep stages amortize the barrier. With one panel, the warps run many different shapes, and

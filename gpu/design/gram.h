@@ -14,8 +14,7 @@ typedef struct gn_totals {
 /* Scratch for `slices` partial sums of `total`; absent if that is. */
 gamnum_view gn_partial_sums(gn_lease *lease, gn_totals *totals, gamnum_view total, int64_t slices);
 
-/* Queues the partial sums of lower(X' diag(w) X) and of X'v, for a column v. Either may be absent.
- */
+/* Queues the partial sums of lower(X' diag(w) X) and of X'v. Either output may be absent. */
 void gn_gram(gn_lease *lease, gn_totals *totals, gamnum_view x, gamnum_view w, gamnum_view v,
              gamnum_view gram, gamnum_view xtv);
 

@@ -13,7 +13,7 @@ static void run(gn_lease *lease, gn_task *task) {
     const cudaDataType type = gn_cuda_type(a.type);
     const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
     cusolverDnHandle_t solver = gn_solver(lease);
-    cusolverDnParams_t params = lease->queue->solver_params;
+    cusolverDnParams_t params = lease->stream->solver_params;
     const bool batched = gn_cuda.cusolverDnXsyevBatched && a.count > 1 &&
                          a.rows <= LARGEST_BATCHED && gn_is_packed(a) && gn_is_packed(values);
     /* The batched routine indexes with 32 bits. */
@@ -46,6 +46,6 @@ static void run(gn_lease *lease, gn_task *task) {
 
 const gn_gpu_kernel gn_gpu_vendor_syevd = {.name = "cusolver_syevd",
                                            .ops = GN_OP_BIT(SYEVD),
-                                           .style = GN_PLAIN,
+                                           .style = GN_LAPACK_LIKE,
                                            .vendor_only = true,
                                            .run = run};

@@ -158,8 +158,8 @@ static void queue_round(gn_lease *lease, chunk_fits *fits) {
     args->at_start = false;
 }
 
-/* Waits for the rounds so far, and gives the slots to the responses that go on. False if none do.
- */
+/* Waits for the rounds so far, and gives the slots to the unfinished responses. False if there
+ * are none. */
 static bool drop_finished(gn_lease *lease, chunk_fits *fits) {
     gn_many_arguments *args = &fits->arguments;
     if (!gn_read(lease, fits->running, args->running, args->y.count * (int64_t)sizeof(int))) {
@@ -200,7 +200,8 @@ static void resume_many(gn_lease *lease, gn_task *task) {
     }
 }
 
-/* Nothing hides the first chunk's upload, but a product needs many responses to run at speed. */
+/* The first chunk's upload overlaps no work, which favours short chunks; but the products need
+ * many responses to run at speed. */
 static int64_t even_chunk_length(const gn_job *job) {
     int64_t bytes = job->m * (int64_t)sizeof(double);
     int64_t good = gn_min(gn_max(FEWEST_CHUNK_BYTES / bytes, FEWEST_RESPONSES),
@@ -215,7 +216,7 @@ static bool can_run_many(const gn_lease *lease, const gn_job *job) {
 
 const gn_gpu_kernel gn_gpu_many_fits = {.name = "many_fits",
                                         .ops = GN_OP_BIT(PIRLS_MANY),
-                                        .style = GN_DIRECT,
+                                        .style = GN_SELF_CHECKING,
                                         .can_run = can_run_many,
                                         .run = run_many,
                                         .resume = resume_many,

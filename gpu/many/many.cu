@@ -37,15 +37,15 @@ struct row_segment {
         first += threadIdx.x % 32;
     }
 
-    // Calls visit(row, y, prior, offset).
+    // Calls visit(row, y, prior weight, offset).
     template <typename Visit>
     __device__ void walk(const gn_many_arguments &args, int response, Visit visit) const {
         const double *y = &gn_element<double>(args.y, 0, 0, response);
         const auto y_at = [&](int row) { return row < end ? y[row * args.y.row_stride] : 0; };
-        double coming = y_at(first);
+        double next = y_at(first);
         for (int row = first; row < end; row += 32) {
-            const double now = coming;
-            coming = y_at(row + 32);
+            const double now = next;
+            next = y_at(row + 32);
             visit(row, now, read_or(args.prior_weight, row, response, 1),
                   read_or(args.offset, row, response, 0));
         }
@@ -145,10 +145,10 @@ __device__ __forceinline__ void weigh_rows(const gn_many_arguments &args, gamnum
         return row < segment.end && !args.at_start ? weight[row] : 0;
     };
     double sums[GN_SUM_COUNT] = {};
-    double coming = product_at(segment.first);
+    double next = product_at(segment.first);
     segment.walk(args, response, [&](int row, double y, double prior_weight, double offset) {
-        const double xb = coming;
-        coming = product_at(row + 32);
+        const double xb = next;
+        next = product_at(row + 32);
         const gn_row result = gn_row_at(&model, y, prior_weight, offset, xb, sums);
         weight[row] = result.weight;
         score[row] = result.score;
@@ -166,7 +166,7 @@ GN_KERNEL(many_rows, gn_many_arguments, GN_MANY_THREADS, 4) {
     }
 GN_FAMILIES(FAST_LINK_KERNEL)
 
-// ---- The step: a block takes one slot, and its first thread keeps the course ----
+// ---- The step: a block takes one slot, and its first thread updates the fit's state ----
 
 // What only the first thread changes.
 struct state_on_chip {
@@ -185,7 +185,7 @@ __device__ inline void copy_state(const gn_fast_fit *from, gn_fast_fit *to) {
 // H is not scaled here: within GN_LARGEST_SCALE that would change only the rounding.
 struct one_step {
     const gn_many_arguments &args;
-    state_on_chip &kept;
+    state_on_chip &shared;
     const int response;
     const packed_system system;
     const double *penalty = &gn_element<double>(args.penalty, 0, 0, response);
@@ -197,10 +197,10 @@ struct one_step {
 
     template <typename Judge> __device__ gn_verdict decide(Judge judge) const {
         if (threadIdx.x == 0) {
-            kept.verdict = judge();
+            shared.verdict = judge();
         }
         __syncthreads();
-        return kept.verdict;
+        return shared.verdict;
     }
 
     // Also brings the penalty into the system.
@@ -210,14 +210,14 @@ struct one_step {
         double size = 0;
         double total = 0;
         for_rows(0, p, [&](int i) {
-            double pull = 0;
+            double penalty_gradient = 0;
             for (int first = 0; first < p; first += in_flight) {
                 double elements[in_flight];
 #pragma unroll
                 for (int step = 0; step < in_flight; step++) {
                     const int j = first + step;
                     elements[step] = j < p ? penalty[i + j * p] : 0;
-                    pull += elements[step] * (j < p ? trial[j] : 0);
+                    penalty_gradient += elements[step] * (j < p ? trial[j] : 0);
                 }
 #pragma unroll
                 for (int step = 0; step < in_flight; step++) {
@@ -226,13 +226,13 @@ struct one_step {
                     }
                 }
             }
-            system.spare[i] = system.gradient[i] -= pull;
-            total += pull * trial[i];
+            system.spare[i] = system.gradient[i] -= penalty_gradient;
+            total += penalty_gradient * trial[i];
             size += penalty[i + i * p] * trial[i] * trial[i];
         });
         total = block_sum(total);
         size = block_sum(size);
-        return decide([&] { return gn_judge_trial(&kept.state, kept.sums, total, size); });
+        return decide([&] { return gn_judge_trial(&shared.state, shared.sums, total, size); });
     }
 
     // False if H cannot be factored.
@@ -258,7 +258,7 @@ struct one_step {
         gain = block_sum(gain);
         size = block_sum(size);
         return decide(
-            [&] { return gn_judge_step(&kept.state, &args.model, kept.sums, gain, size); });
+            [&] { return gn_judge_step(&shared.state, &args.model, shared.sums, gain, size); });
     }
 
     __device__ void conclude() const {
@@ -281,20 +281,20 @@ struct one_step {
         logdet = block_sum(logdet);
         const double edf = p - block_sum(shrinkage);
         if (threadIdx.x == 0) {
-            gn_fast_fit_report(&kept.state, kept.sums, inflation, edf, logdet, kept.report);
+            gn_fast_fit_report(&shared.state, shared.sums, inflation, edf, logdet, shared.report);
         }
         __syncthreads();
         for_rows(0, GN_REPORT_COUNT, [&](int kind) {
-            gn_element<double>(args.report, 0, kind, response) = kept.report[kind];
+            gn_element<double>(args.report, 0, kind, response) = shared.report[kind];
         });
         for_rows(0, p, [&](int j) {
-            step_at(j) = sqrt(kept.report[GN_REPORT_SCALE]) * sqrt(system.spare[j]);
+            step_at(j) = sqrt(shared.report[GN_REPORT_SCALE]) * sqrt(system.spare[j]);
         });
     }
 };
 
 template <bool on_chip> __device__ __forceinline__ void take_step(const gn_many_arguments &args) {
-    __shared__ state_on_chip kept;
+    __shared__ state_on_chip shared;
     const int response = args.response[blockIdx.x];
     if (!args.running[response]) {
         return;
@@ -307,13 +307,13 @@ template <bool on_chip> __device__ __forceinline__ void take_step(const gn_many_
         gn_commit_copies();
         memory = gn_shared<double>();
     }
-    copy_state(&args.state[response], &kept.state);
+    copy_state(&args.state[response], &shared.state);
     for_rows(0, GN_SUM_COUNT,
-             [&](int kind) { kept.sums[kind] = sum_of_segments(args, blockIdx.x, kind); });
+             [&](int kind) { shared.sums[kind] = sum_of_segments(args, blockIdx.x, kind); });
     gn_wait_copies<0>();
     __syncthreads();
 
-    const one_step step{args, kept, response, {memory, static_cast<int>(args.trial.rows)}};
+    const one_step step{args, shared, response, {memory, static_cast<int>(args.trial.rows)}};
     gn_verdict verdict = step.judge_trial();
     if (verdict == GN_SOLVE || verdict == GN_CONCLUDE) {
         verdict = step.accept_trial() ? verdict : GN_GIVE_UP;
@@ -322,7 +322,7 @@ template <bool on_chip> __device__ __forceinline__ void take_step(const gn_many_
     if (verdict == GN_CONCLUDE) {
         step.conclude();
     }
-    copy_state(&kept.state, &args.state[response]);
+    copy_state(&shared.state, &args.state[response]);
     if (threadIdx.x == 0) {
         args.running[response] = verdict == GN_RETRY;
     }

@@ -15,8 +15,8 @@ enum {
     GN_SYSTEM_VECTORS
 };
 
-/* A round works on `slots` responses. What lasts between rounds is kept by response, and the rest
- * by slot. */
+/* A slot is a column in the matrix products of a round, and each unfinished response has one.
+ * What lasts between rounds is kept by response, and the rest by slot. */
 typedef struct gn_many_arguments {
     /* By response; what they share has an item stride of zero. */
     gamnum_view y, prior_weight, offset, theta;
@@ -26,7 +26,7 @@ typedef struct gn_many_arguments {
     int *running;
     gn_sink sink;
 
-    /* By slot, a column each. `weight` holds X trial until the rows are weighed. */
+    /* By slot, a column each. `weight` holds X trial until the weights replace it. */
     gamnum_view trial, weight, score, system;
     double *sums; /* GN_SUM_COUNT for each segment of each slot */
     int *response;

@@ -1,4 +1,6 @@
-// One response's normal equations, worked on by a whole block in shared or global memory.
+// One response's normal equations H step = gradient, solved by a whole block in shared or global
+// memory. H = L L' by left-looking Cholesky on panels of four columns, in place in a packed
+// lower triangle.
 #pragma once
 
 #include "gpu/many/many_arguments.h"
@@ -7,7 +9,7 @@
 // Element (i, j) of a packed lower triangle is at packed_column(p, j) + i.
 __device__ inline int packed_column(int p, int j) { return j * p - j * (j + 1) / 2; }
 
-// Calls visit(i) for this thread's share of the rows from `first` to p - 1.
+// Calls visit(i) for this thread's rows among `first` to p - 1.
 template <typename Visit> __device__ inline void for_rows(int first, int p, Visit visit) {
 #pragma unroll 1
     for (int i = first + threadIdx.x; i < p; i += blockDim.x) {
@@ -35,7 +37,7 @@ __device__ inline double block_sum(double value) {
 constexpr int panel = 4;
 
 // A panel's diagonal block, padded as the identity would be. Every thread keeps its own copy.
-struct corner {
+struct diagonal_block {
     double at[panel][panel];
     double roots[panel];
 
@@ -77,7 +79,7 @@ struct corner {
     }
 };
 
-// The methods start and end with the block in step.
+// The whole block calls each method, and is synchronized before and after it.
 struct packed_system {
     int p;
     double *gradient, *diagonal, *spare;
@@ -91,7 +93,7 @@ struct packed_system {
 
     __device__ double *column(int j) const { return triangle + packed_column(p, j); }
 
-    // Takes the columns before `first` out of the panel that starts there.
+    // Updates the panel that starts at column `first` by the columns before it.
     __device__ void update_panel(int first) const {
         for_rows(first, p, [&](int i) {
             double sums[panel] = {};
@@ -117,12 +119,12 @@ struct packed_system {
     }
 
     // Also gives the panel's part of `spare`.
-    __device__ corner corner_at(int first, double (&side)[panel]) const {
-        corner block;
+    __device__ diagonal_block diagonal_block_at(int first, double (&rhs)[panel]) const {
+        diagonal_block block;
 #pragma unroll
         for (int i = 0; i < panel; i++) {
             const bool inside = first + i < p;
-            side[i] = inside ? spare[first + i] : 0;
+            rhs[i] = inside ? spare[first + i] : 0;
 #pragma unroll
             for (int j = 0; j <= i; j++) {
                 block.at[i][j] = inside ? column(first + j)[first + i] : i == j;
@@ -146,12 +148,12 @@ struct packed_system {
     __device__ bool factor() const {
         for (int first = 0; first < p; first += panel) {
             update_panel(first);
-            double side[panel];
-            corner block = corner_at(first, side);
+            double rhs[panel];
+            diagonal_block block = diagonal_block_at(first, rhs);
             if (!block.factor()) {
                 return false;
             }
-            block.forward(side);
+            block.forward(rhs);
             for_rows(first + panel, p, [&](int i) {
                 double row[panel];
 #pragma unroll
@@ -163,12 +165,12 @@ struct packed_system {
 #pragma unroll
                 for (int j = 0; j < panel; j++) {
                     column(first + j)[i] = row[j];
-                    rest -= row[j] * side[j];
+                    rest -= row[j] * rhs[j];
                 }
                 spare[i] = rest;
             });
             close_panel(first, [&](int i) {
-                spare[first + i] = side[i];
+                spare[first + i] = rhs[i];
                 roots[first + i] = block.roots[i];
 #pragma unroll
                 for (int j = 0; j < i; j++) {
@@ -183,22 +185,22 @@ struct packed_system {
     // Replaces `spare` by L'^-1 spare.
     __device__ void solve_backward() const {
         for (int first = (p - 1) / panel * panel; first >= 0; first -= panel) {
-            double side[panel];
-            corner block = corner_at(first, side);
+            double rhs[panel];
+            diagonal_block block = diagonal_block_at(first, rhs);
 #pragma unroll
             for (int i = 0; i < panel; i++) {
                 block.roots[i] = first + i < p ? roots[first + i] : 1;
             }
-            block.backward(side);
+            block.backward(rhs);
             for_rows(0, first, [&](int j) {
                 double rest = spare[j];
 #pragma unroll
                 for (int i = 0; i < panel; i++) {
-                    rest -= first + i < p ? column(j)[first + i] * side[i] : 0;
+                    rest -= first + i < p ? column(j)[first + i] * rhs[i] : 0;
                 }
                 spare[j] = rest;
             });
-            close_panel(first, [&](int i) { spare[first + i] = side[i]; });
+            close_panel(first, [&](int i) { spare[first + i] = rhs[i]; });
         }
         __syncthreads();
     }

@@ -7,15 +7,16 @@
 /* ---- Tiles in registers ---------------------------------------------------------------------- */
 
 enum {
-    GN_QR_SLOTS = 4,
+    GN_QR_THREAD_COLS = 4,
     GN_QR_PANEL_WIDTH = 32,
-    GN_QR_FEWEST_PANEL_LANES = 16,
+    GN_QR_FEWEST_PANEL_ROW_THREADS = 16,
     GN_QR_LONG_PANEL_WIDTH = 8, /* of a panel too tall for any tile */
     GN_QR_LONG_PANEL_THREADS = 512,
-    GN_QR_SUM_SLOTS = 128 /* shared memory for each warp's sums */
+    GN_QR_SUM_ELEMENTS = 128 /* shared memory for each warp's sums */
 };
 
-/* The tile kernels exist for each X(type's suffix, type, depth, slots, most threads in a block). */
+/* The tile kernels exist for each X(type's suffix, type, depth, thread_cols, most threads in a
+ * block). */
 #define GN_QR_TILES(X)                                                                             \
     X(f32, float, 4, 4, 512)                                                                       \
     X(f32, float, 8, 4, 512)                                                                       \
@@ -35,15 +36,15 @@ enum {
     X(f64, double, 10, 5, 384)                                                                     \
     X(f64, double, 12, 6, 256)
 
-/* A team of lanes x groups threads holds a tile. Each group has `slots` columns, and each of
- * its lanes has `depth` rows of them. A block is one team, or one warp of several. */
+/* A team of row_threads x groups threads holds a tile. Each group has `thread_cols` columns, and
+ * each of its threads has `depth` rows of them. A block is one team, or one warp of several. */
 typedef struct gn_qr_team {
-    int lanes; /* a power of two */
+    int row_threads; /* a power of two */
     int groups;
 } gn_qr_team;
 
-/* The shared memory through which a lane gets its part of a reflector, and tau. An odd number of
- * 16-byte words keeps the lanes in different banks. */
+/* A mailbox is the shared memory through which a thread gets its rows of a reflector, and tau.
+ * An odd number of 16-byte words keeps the threads in different banks. */
 #define GN_QR_MAILBOX_BYTES(depth, element_size) ((((depth) * (element_size) / 16 + 1) | 1) * 16)
 
 typedef struct gn_qr_small_arguments {
@@ -54,19 +55,20 @@ typedef struct gn_qr_small_arguments {
     int in_place;
 } gn_qr_small_arguments;
 
-/* Matrix products need the reflectors written out, with their ones and zeros. What those replace,
- * the diagonal blocks of R, waits in `stash`: block_width x min(m, n), or absent to discard it. */
-typedef struct gn_qr_exposure {
-    gamnum_view a, stash;
+/* Matrix products need V explicit, with its ones and zeros written out. The diagonal blocks of R
+ * that those replace go to `saved_r`: block_width x min(m, n), or absent to discard them. With
+ * `restore`, they are put back. */
+typedef struct gn_qr_explicit_v {
+    gamnum_view a, saved_r;
     int64_t first, count; /* columns */
     int block_width;
     int restore;
-} gn_qr_exposure;
+} gn_qr_explicit_v;
 
 typedef struct gn_qr_panel_arguments {
     gamnum_view panel, tau;
-    gamnum_view result;      /* the panel again: a compiler that knew would spill its addresses */
-    gn_qr_exposure exposure; /* done afterwards */
+    gamnum_view result; /* the panel again: a compiler that knew would spill its addresses */
+    gn_qr_explicit_v explicit_v; /* done afterwards */
     gn_qr_team team;
 } gn_qr_panel_arguments;
 
@@ -81,14 +83,14 @@ typedef struct gn_qr_apply_arguments {
 enum {
     GN_QR_MAX_BLOCK_WIDTH = 128,
     GN_QR_THREADS = 256,
-    GN_QR_WEIGH_COLUMNS = 64 /* of w, for each block */
+    GN_QR_APPLY_T_COLUMNS = 64 /* of w, for each block */
 };
 
 /* w = T w, or T' w, for the T of the reflectors V with gram = V'V. */
-typedef struct gn_qr_weigh_arguments {
+typedef struct gn_qr_apply_t_arguments {
     gamnum_view gram, tau, w;
     int transpose;
-} gn_qr_weigh_arguments;
+} gn_qr_apply_t_arguments;
 
 /* Scales each column of a by a power of two, to a norm of at most 1; or scales R back. */
 typedef struct gn_qr_balance_arguments {
@@ -97,8 +99,8 @@ typedef struct gn_qr_balance_arguments {
     int undo;
 } gn_qr_balance_arguments;
 
-/* A block makes ROWS x COLS of c. Each of the STAGES in shared memory holds DEPTH terms of both
- * factors. */
+/* A block makes ROWS x COLS of c. Each of the STAGES in shared memory holds DEPTH steps of the
+ * inner dimension of both factors. */
 enum {
     GN_QR_SPLIT_THREADS = 256,
     GN_QR_SPLIT_STAGES = 3,
@@ -116,8 +118,8 @@ typedef struct gn_qr_split_arguments {
 
 /* ---- Triangles ------------------------------------------------------------------------------- */
 
-/* Each of `blocks` triangles, stacked in one matrix, takes its own range of the rows of
- * diag(row_scale) [left right]. */
+/* `triangles` has `blocks` triangles, one above another. Each is folded with its own range of
+ * the rows of diag(row_scale) [left right]. */
 typedef struct gn_qr_fold_arguments {
     gamnum_view left, right, triangles;
     const double *row_scale;
@@ -127,12 +129,12 @@ typedef struct gn_qr_fold_arguments {
 
 /* Fills each item of `work` with a triangle above rows of its range, from `offset` on; or takes
  * the triangle back. */
-typedef struct gn_qr_stack_arguments {
+typedef struct gn_qr_work_arguments {
     gn_qr_fold_arguments fold;
     gamnum_view work;
     int64_t offset;
     int take_back;
-} gn_qr_stack_arguments;
+} gn_qr_work_arguments;
 
 /* Copies the upper part of `from`, or of the identity if that is absent, with zeros below. */
 typedef struct gn_qr_upper_arguments {

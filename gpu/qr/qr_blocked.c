@@ -1,10 +1,10 @@
-/* The whole QR family, at any size, on our blocked factorization. */
+/* All the QR ops, at any size, on our blocked factorization. */
 #include "gpu/qr/qr_householder.h"
 #include "gpu/staging/blas.h"
 #include "gpu/staging/kernel.h"
 #include "gpu/staging/views.h"
 
-/* Where the vendor has the first panels, only split products give us an edge. */
+/* Where cuSOLVER would factor the first panels anyway, this is faster only with split products. */
 static bool can_run(const gn_lease *lease, const gn_job *job) {
     bool vendor_wins = job->op->id == GN_OP_QR &&
                        (job->type == GAMNUM_F64 || job->settings.precision == GN_PRECISION_FULL) &&
@@ -52,4 +52,4 @@ static void run(gn_lease *lease, gn_task *task) {
 }
 
 const gn_gpu_kernel gn_gpu_blocked_qr = {
-    .name = "blocked", .ops = GN_QR_OPS, .style = GN_PLAIN, .can_run = can_run, .run = run};
+    .name = "blocked", .ops = GN_QR_OPS, .style = GN_LAPACK_LIKE, .can_run = can_run, .run = run};

@@ -1,22 +1,22 @@
 // The steps of a blocked QR that lie between its panels and its matrix products.
-#include "gpu/qr/qr_exposure.cuh"
+#include "gpu/qr/qr_explicit_v.cuh"
 
 constexpr int block_warps = GN_QR_THREADS / 32;
 
 // T is the inverse of diag(1 / tau) + the strict upper triangle of V'V, so multiplying by it is a
 // substitution, backwards for T and forwards for T'. Eight lanes share two columns of w.
-template <typename T, int width> __device__ void weigh(const gn_qr_weigh_arguments &args) {
+template <typename T, int width> __device__ void apply_t(const gn_qr_apply_t_arguments &args) {
     constexpr int lanes = 8;
-    constexpr int columns = GN_QR_WEIGH_COLUMNS * lanes / GN_QR_THREADS;
+    constexpr int columns = GN_QR_APPLY_T_COLUMNS * lanes / GN_QR_THREADS;
     constexpr int depth = width / lanes;
     constexpr int strip = GN_QR_PANEL_WIDTH;
     T *factors = gn_shared<T>(); // width x strip
     const int count = static_cast<int>(args.w.rows);
-    const int64_t tiles = (args.w.cols + GN_QR_WEIGH_COLUMNS - 1) / GN_QR_WEIGH_COLUMNS;
+    const int64_t tiles = (args.w.cols + GN_QR_APPLY_T_COLUMNS - 1) / GN_QR_APPLY_T_COLUMNS;
     const int64_t item = blockIdx.x / tiles;
     const int thread = static_cast<int>(threadIdx.x);
     const int lane = thread % lanes;
-    const int64_t first_col = blockIdx.x % tiles * GN_QR_WEIGH_COLUMNS + thread / lanes * columns;
+    const int64_t first_col = blockIdx.x % tiles * GN_QR_APPLY_T_COLUMNS + thread / lanes * columns;
     const auto place = [&](int turn) { return args.transpose ? turn : count - 1 - turn; };
     const auto inside = [&](int r, int c) {
         return r * lanes + lane < count && first_col + c < args.w.cols;
@@ -94,10 +94,10 @@ struct WarpColumn {
           col(index % cols), lane(static_cast<int>(threadIdx.x % 32)) {}
 };
 
-template <typename T> __device__ void expose_columns(const gn_qr_exposure &args) {
+template <typename T> __device__ void explicit_v_columns(const gn_qr_explicit_v &args) {
     const WarpColumn at(args.count);
     if (at.item < args.a.count) {
-        expose<T>(args, at.item, static_cast<int>(at.col), static_cast<int>(args.count));
+        make_v_explicit<T>(args, at.item, static_cast<int>(at.col), static_cast<int>(args.count));
     }
 }
 
@@ -180,13 +180,15 @@ template <typename T> __device__ void inspect(const gn_qr_inspect_arguments &arg
 }
 
 #define INSTANCES(suffix, T)                                                                       \
-    GN_KERNEL(weigh_panel_##suffix, gn_qr_weigh_arguments, GN_QR_THREADS, 4) {                     \
-        weigh<T, GN_QR_PANEL_WIDTH>(args);                                                         \
+    GN_KERNEL(apply_t_panel_##suffix, gn_qr_apply_t_arguments, GN_QR_THREADS, 4) {                 \
+        apply_t<T, GN_QR_PANEL_WIDTH>(args);                                                       \
     }                                                                                              \
-    GN_KERNEL(weigh_block_##suffix, gn_qr_weigh_arguments, GN_QR_THREADS, 2) {                     \
-        weigh<T, GN_QR_MAX_BLOCK_WIDTH>(args);                                                     \
+    GN_KERNEL(apply_t_block_##suffix, gn_qr_apply_t_arguments, GN_QR_THREADS, 2) {                 \
+        apply_t<T, GN_QR_MAX_BLOCK_WIDTH>(args);                                                   \
     }                                                                                              \
-    GN_KERNEL(expose_##suffix, gn_qr_exposure, GN_QR_THREADS, 4) { expose_columns<T>(args); }      \
+    GN_KERNEL(explicit_v_##suffix, gn_qr_explicit_v, GN_QR_THREADS, 4) {                           \
+        explicit_v_columns<T>(args);                                                               \
+    }                                                                                              \
     GN_KERNEL(copy_upper_##suffix, gn_qr_upper_arguments, GN_QR_THREADS, 4) {                      \
         copy_upper<T>(args);                                                                       \
     }                                                                                              \

@@ -1,5 +1,10 @@
-/* Panels of 32 columns are factored in registers. Each then updates the rest of its block of up to
- * 128 columns, and each block the rest of the matrix, as I - V T' V'. */
+/* Blocked Householder QR, in LAPACK's compact form. A block of reflectors is I - V T V'
+ * (Schreiber and Van Loan 1989). T is never formed, since T^-1 = diag(1 / tau) + the strict
+ * upper triangle of V'V (Joffrain et al. 2006).
+ *
+ * Panels of 32 columns are factored in registers. Each then updates the rest of its block of up
+ * to 128 columns, and each block the rest of the matrix: C -= V T' V'C. Scratch holds V' [V C]
+ * and the diagonal blocks of R. Nothing breaks down; gn_qr_inspect judges the result. */
 #include "gpu/qr/qr_householder.h"
 
 #include "gpu/qr/qr_tiling.h"
@@ -46,10 +51,10 @@ void gn_qr_inspect(gn_lease *lease, const gn_job *job, gamnum_view r, gn_sink si
               &(gn_qr_inspect_arguments){r, sink, ranked, gn_rank_tolerance(job), first_report});
 }
 
-static void expose(gn_lease *lease, gn_qr_exposure exposure) {
-    if (exposure.count > 0) {
-        launch_warp_per_column(lease, GN_TYPED_NAME(exposure.a.type, "expose"),
-                               exposure.count * exposure.a.count, &exposure);
+static void make_v_explicit(gn_lease *lease, gn_qr_explicit_v explicit_v) {
+    if (explicit_v.count > 0) {
+        launch_warp_per_column(lease, GN_TYPED_NAME(explicit_v.a.type, "explicit_v"),
+                               explicit_v.count * explicit_v.a.count, &explicit_v);
     }
 }
 
@@ -84,13 +89,14 @@ static void reflect(gn_lease *lease, gn_precision precision, gamnum_view v, gamn
                     bool transpose, gamnum_view products, gamnum_view c) {
     gamnum_view w = columns(products, v.cols, c.cols);
     bool narrow = v.cols <= GN_QR_PANEL_WIDTH;
-    gn_grid grid = {.x = gn_ceil_div(c.cols, GN_QR_WEIGH_COLUMNS) * c.count,
+    gn_grid grid = {.x = gn_ceil_div(c.cols, GN_QR_APPLY_T_COLUMNS) * c.count,
                     .threads = GN_QR_THREADS,
                     .shared_bytes = gn_type_size(c.type) * (GN_QR_PANEL_WIDTH + 1) *
                                     (narrow ? GN_QR_PANEL_WIDTH : GN_QR_MAX_BLOCK_WIDTH)};
     gn_launch(lease, "qr_blocked",
-              narrow ? GN_TYPED_NAME(c.type, "weigh_panel") : GN_TYPED_NAME(c.type, "weigh_block"),
-              grid, &(gn_qr_weigh_arguments){columns(products, 0, v.cols), tau, w, transpose});
+              narrow ? GN_TYPED_NAME(c.type, "apply_t_panel")
+                     : GN_TYPED_NAME(c.type, "apply_t_block"),
+              grid, &(gn_qr_apply_t_arguments){columns(products, 0, v.cols), tau, w, transpose});
     product(lease, precision, v, w, true, c);
 }
 
@@ -99,7 +105,7 @@ static gamnum_view scratch_part(gamnum_view scratch, int64_t row_count, int64_t 
     return gn_items(gn_block(scratch, 0, 0, row_count, col_count), 0, count);
 }
 
-/* The exposed reflectors at the left of `part` update the columns after them. */
+/* The explicit reflectors at the left of `part` update the columns after them. */
 static void update(gn_lease *lease, const gn_qr_plan *plan, gn_precision precision,
                    gamnum_view part, gamnum_view tau) {
     if (part.cols == tau.rows) {
@@ -117,7 +123,7 @@ bool gn_qr_vendor_wins(gamnum_view a) {
 }
 
 static void factor_panel(gn_lease *lease, gamnum_view panel, gamnum_view tau,
-                         gn_qr_exposure afterwards) {
+                         gn_qr_explicit_v afterwards) {
     gn_qr_tiling tiling = gn_qr_tiling_for_columns(lease, panel, GN_QR_FOR_PANEL);
     gn_qr_panel_arguments arguments = {panel, tau, panel, afterwards, tiling.team};
     if (tiling.depth > 0) {
@@ -126,7 +132,7 @@ static void factor_panel(gn_lease *lease, gamnum_view panel, gamnum_view tau,
     }
     gn_grid grid = {.x = panel.count,
                     .threads = GN_QR_LONG_PANEL_THREADS,
-                    .shared_bytes = gn_type_size(panel.type) * 2 * GN_QR_SUM_SLOTS};
+                    .shared_bytes = gn_type_size(panel.type) * 2 * GN_QR_SUM_ELEMENTS};
     gn_launch(lease, "qr_panel", GN_TYPED_NAME(panel.type, "factor_long_panel"), grid, &arguments);
 }
 
@@ -138,22 +144,22 @@ static int64_t panel_width_for(const gn_lease *lease, gamnum_view a, int64_t fir
                              : gn_min(GN_QR_PANEL_WIDTH, TILES_PER_PANEL * gn_qr_tile_cols(tiling));
 }
 
-/* Factors `width` columns from `first` on, and leaves their reflectors exposed. */
+/* Factors `width` columns from `first` on, and leaves their reflectors explicit. */
 static void factor_block(gn_lease *lease, gn_qr_plan *plan, gamnum_view a, gamnum_view tau,
                          int64_t first, int64_t width) {
-    gn_qr_exposure exposure = {a, plan->stash, first, width, plan->block_width, false};
+    gn_qr_explicit_v explicit_v = {a, plan->saved_r, first, width, plan->block_width, false};
     if (gn_qr_vendor_wins(from_corner(a, first, width))) {
         gn_vendor_geqrf(lease, &plan->vendor, from_corner(a, first, width),
                         rows(tau, first, width));
-        expose(lease, exposure);
+        make_v_explicit(lease, explicit_v);
         return;
     }
     int64_t panel_width = panel_width_for(lease, a, first);
     for (int64_t start = first; start < first + width; start += panel_width) {
-        exposure.first = start;
-        exposure.count = gn_min(panel_width, first + width - start);
-        gamnum_view panel_tau = rows(tau, start, exposure.count);
-        factor_panel(lease, from_corner(a, start, exposure.count), panel_tau, exposure);
+        explicit_v.first = start;
+        explicit_v.count = gn_min(panel_width, first + width - start);
+        gamnum_view panel_tau = rows(tau, start, explicit_v.count);
+        factor_panel(lease, from_corner(a, start, explicit_v.count), panel_tau, explicit_v);
         update(lease, plan, GN_PRECISION_FULL, from_corner(a, start, first + width - start),
                panel_tau);
     }
@@ -178,7 +184,7 @@ gn_qr_plan gn_qr_make_plan(gn_lease *lease, gamnum_view a, gn_precision precisio
         return plan;
     }
     int64_t width = gn_min(plan.block_width, reflectors);
-    plan.stash = gn_scratch_batch(lease, a.type, width, reflectors, a.count);
+    plan.saved_r = gn_scratch_batch(lease, a.type, width, reflectors, a.count);
     plan.w = gn_scratch_batch(lease, a.type, width, a.cols, a.count);
     if (split) {
         plan.exponents = gn_scratch(lease, a.cols * a.count * (int64_t)sizeof(int));
@@ -193,7 +199,7 @@ void gn_qr_factor(gn_lease *lease, gn_qr_plan *plan, gamnum_view a, gamnum_view 
         gamnum_view rest = from_corner(a, done, a.cols - done);
         if (is_one_panel(rest)) {
             factor_panel(lease, rest, rows(tau, done, tau.rows - done),
-                         (gn_qr_exposure){.count = 0});
+                         (gn_qr_explicit_v){.count = 0});
             break;
         }
         int64_t width = gn_min(plan->block_width, tau.rows - done);
@@ -201,7 +207,7 @@ void gn_qr_factor(gn_lease *lease, gn_qr_plan *plan, gamnum_view a, gamnum_view 
         update(lease, plan, plan->precision, rest, rows(tau, done, width));
         done += width;
     }
-    expose(lease, (gn_qr_exposure){a, plan->stash, 0, done, plan->block_width, true});
+    make_v_explicit(lease, (gn_qr_explicit_v){a, plan->saved_r, 0, done, plan->block_width, true});
     balance(lease, plan, a, true);
 }
 
@@ -218,7 +224,7 @@ static void multiply(gn_lease *lease, gamnum_view qr, gamnum_view tau, bool tran
     }
     int block_width = (int)gn_min(block_width_for(tau.rows), tau.rows);
     gamnum_view w = gn_scratch_batch(lease, c.type, block_width, block_width + c.cols, c.count);
-    expose(lease, (gn_qr_exposure){qr, gamnum_none(), 0, tau.rows, block_width, false});
+    make_v_explicit(lease, (gn_qr_explicit_v){qr, gamnum_none(), 0, tau.rows, block_width, false});
     int64_t blocks = gn_ceil_div(tau.rows, block_width);
     for (int64_t turn = 0; turn < blocks; turn++) {
         int64_t first = (transpose ? turn : blocks - 1 - turn) * block_width;

@@ -11,7 +11,7 @@
 typedef struct gn_qr_plan {
     int block_width;
     gn_precision precision;
-    gamnum_view stash, w;
+    gamnum_view saved_r, w;
     int *exponents;
     gn_vendor_qr_workspace vendor;
 } gn_qr_plan;

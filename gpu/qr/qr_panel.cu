@@ -1,12 +1,12 @@
 // Factors a panel, or applies reflectors one by one, with a block for each item.
-#include "gpu/qr/qr_exposure.cuh"
+#include "gpu/qr/qr_explicit_v.cuh"
 #include "gpu/qr/qr_tile.cuh"
 
 // A panel wider than the tile goes through it from left to right, each part first catching up on
 // the reflectors before it.
 template <typename T, int depth> __device__ void factor_panel(const gn_qr_panel_arguments &args) {
-    Tile<T, depth, GN_QR_SLOTS, GN_QR_FEWEST_PANEL_LANES, 512,
-         GN_QR_PANEL_WIDTH / GN_QR_FEWEST_PANEL_LANES>
+    Tile<T, depth, GN_QR_THREAD_COLS, GN_QR_FEWEST_PANEL_ROW_THREADS, 512,
+         GN_QR_PANEL_WIDTH / GN_QR_FEWEST_PANEL_ROW_THREADS>
         tile(args.team);
     const int64_t item = blockIdx.x;
     const int steps = static_cast<int>(args.tau.rows);
@@ -18,8 +18,8 @@ template <typename T, int depth> __device__ void factor_panel(const gn_qr_panel_
         tile.store_taus(args.tau, first, item);
         __syncthreads();
     }
-    expose<T>(args.exposure, item, static_cast<int>(threadIdx.x / 32),
-              static_cast<int>(blockDim.x / 32));
+    make_v_explicit<T>(args.explicit_v, item, static_cast<int>(threadIdx.x / 32),
+                       static_cast<int>(blockDim.x / 32));
 }
 
 // The same for a narrow panel that is too tall for any tile, and so stays in memory.
@@ -78,19 +78,19 @@ template <typename T> struct LongPanel {
     }
 
     __device__ void reflect(T tau) {
-        T weights[width] = {};
+        T dots[width] = {};
         for_rows([&](int64_t, const T(&entries)[width]) {
 #pragma unroll
             for (int col = 1; col < width; col++) {
-                weights[col] += entries[0] * entries[col];
+                dots[col] += entries[0] * entries[col];
             }
         });
-        block.sum(weights, 1, width, 0);
+        block.sum(dots, 1, width, 0);
         for_rows([&](int64_t row, const T(&entries)[width]) {
 #pragma unroll
             for (int col = 1; col < width; col++) {
                 if (col < cols) {
-                    corner[row + col * stride] = entries[col] - tau * weights[col] * entries[0];
+                    corner[row + col * stride] = entries[col] - tau * dots[col] * entries[0];
                 }
             }
         });
@@ -113,7 +113,8 @@ template <typename T> __device__ void factor_long_panel(const gn_qr_panel_argume
         }
         __syncthreads();
     }
-    expose<T>(args.exposure, blockIdx.x, static_cast<int>(threadIdx.x / 32), panel.threads / 32);
+    make_v_explicit<T>(args.explicit_v, blockIdx.x, static_cast<int>(threadIdx.x / 32),
+                       panel.threads / 32);
 }
 
 GN_KERNEL(factor_long_panel_f32, gn_qr_panel_arguments, GN_QR_LONG_PANEL_THREADS, 2) {
@@ -127,7 +128,7 @@ GN_KERNEL(factor_long_panel_f64, gn_qr_panel_arguments, GN_QR_LONG_PANEL_THREADS
 // Teams go through the tiles of an item's columns, then through the items.
 template <typename T, int depth>
 __device__ void apply_reflectors(const gn_qr_apply_arguments &args) {
-    Tile<T, depth, GN_QR_SLOTS> tile(args.team);
+    Tile<T, depth, GN_QR_THREAD_COLS> tile(args.team);
     const int64_t tiles = (args.c.cols + tile.width() - 1) / tile.width();
     const int64_t index = int64_t{blockIdx.x} * tile.teams + tile.team;
     const int64_t item = min(index / tiles, args.c.count - 1);
@@ -137,11 +138,13 @@ __device__ void apply_reflectors(const gn_qr_apply_arguments &args) {
     tile.store(args.c, first, item);
 }
 
-#define INSTANCES(suffix, T, depth, slots, threads)                                                \
-    GN_KERNEL(factor_panel_##depth##_##slots##_##suffix, gn_qr_panel_arguments, threads, 1) {      \
+#define INSTANCES(suffix, T, depth, thread_cols, threads)                                          \
+    GN_KERNEL(factor_panel_##depth##_##thread_cols##_##suffix, gn_qr_panel_arguments, threads,     \
+              1) {                                                                                 \
         factor_panel<T, depth>(args);                                                              \
     }                                                                                              \
-    GN_KERNEL(apply_reflectors_##depth##_##slots##_##suffix, gn_qr_apply_arguments, threads, 1) {  \
+    GN_KERNEL(apply_reflectors_##depth##_##thread_cols##_##suffix, gn_qr_apply_arguments, threads, \
+              1) {                                                                                 \
         apply_reflectors<T, depth>(args);                                                          \
     }
 GN_QR_TILES(INSTANCES)

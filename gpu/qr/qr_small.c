@@ -20,6 +20,6 @@ static void run(gn_lease *lease, gn_task *task) {
 
 const gn_gpu_kernel gn_gpu_small_qr = {.name = "small",
                                        .ops = GN_OP_BIT(QR) | GN_OP_BIT(QR_R),
-                                       .style = GN_DIRECT,
+                                       .style = GN_SELF_CHECKING,
                                        .can_run = can_run,
                                        .run = run};

@@ -1,5 +1,7 @@
-// Float products on tensor cores. Each factor is split into a high and a low part of 11 bits, and
-// only the product of the two low parts is dropped.
+// Float products on the tensor cores, to about float accuracy (Ootomo and Yokota 2022). Each
+// factor is split into a high and a low part of 11 bits, and
+//
+//     A B ~ A_low B_high + A_high B_low + A_high B_high
 #include "gpu/qr/qr_arguments.h"
 #include "gpu/runtime/kernel.cuh"
 
@@ -11,8 +13,8 @@ __device__ inline float high_part(float value) {
     return __uint_as_float((__float_as_uint(value) + 0x1000U) & 0xffffe000U);
 }
 
-// A format's `split` makes a lane's two words from the pairs of neighbours that `pair` returns,
-// since the order of the terms of a sum is free.
+// A format's `split` makes a lane's two words from the pairs of neighbours that `pair` returns.
+// That permutes the inner dimension, but alike in both factors.
 struct Tf32 {
     static constexpr int depth = 8;
     static constexpr float scale = 1;

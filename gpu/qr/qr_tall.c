@@ -1,5 +1,9 @@
-/* Blocks of rows are folded into triangles of their own, all at once, and the triangles into one
- * another. Least squares needs no more: the R of [A B] holds Q'B. */
+/* Tall-skinny QR, for R alone (TSQR: Demmel, Grigori, Hoemmen and Langou 2012). To fold rows
+ * into a triangle R is to replace R by the R factor of [R; rows]. Blocks of rows are folded into
+ * triangles of their own, all at once, and then the triangles into one another.
+ *
+ * Least squares needs no Q: the R of [A B] holds Q'B. The input is only read. Scratch holds the
+ * triangles, and for wide rows the work matrices [R; rows] that the blocked QR factors. */
 #include "gpu/qr/qr_tall.h"
 
 #include "gpu/qr/qr_householder.h"
@@ -12,72 +16,72 @@
 enum {
     MOST_TILE_COLS = 128, /* wider rows are folded by the blocked factorization */
     FEW_COLS = 64,
-    TALL_ASPECT = 32, /* from which stacks beat one factorization */
-    STACK_ROWS = 2048,
-    STACK_ASPECT = 3, /* where a stack is not this many times as tall as wide, there is one */
-    STACK_BYTES = 512 << 20, /* for all stacks; or, if that is more, this share of the source: */
-    STACK_SHARE = 4,
+    TALL_ASPECT = 32, /* rows / columns from which this beats one factorization */
+    WORK_ROWS = 2048,
+    WORK_ASPECT = 3,        /* the least rows / columns of a work matrix, if there are several */
+    WORK_BYTES = 512 << 20, /* for all work matrices, unless the ratio below gives more */
+    SOURCE_TO_WORK_RATIO = 4,
     ALIGNED_ROWS = 4
 };
 
 /* For wide rows: a batch of triangles with rows below them, and how to factor it. */
-typedef struct stacks {
+typedef struct work_matrices {
     gamnum_view work, tau;
     gn_qr_plan plan;
-} stacks;
+} work_matrices;
 
 /* Gives each block a whole number of `unit` rows. */
-static void deal_rows(gn_qr_fold_arguments *fold, int64_t most_blocks, int64_t least_rows,
-                      int64_t unit) {
+static void divide_rows(gn_qr_fold_arguments *fold, int64_t most_blocks, int64_t least_rows,
+                        int64_t unit) {
     int64_t rows = gn_ceil_div(fold->left.rows, gn_max(most_blocks, 1));
     fold->rows_per_block = gn_round_up(gn_max(rows, least_rows), unit);
     fold->blocks = gn_ceil_div(fold->left.rows, fold->rows_per_block);
 }
 
-static stacks deal_to_stacks(gn_lease *lease, gn_qr_fold_arguments *fold, int64_t n) {
+static work_matrices make_work_matrices(gn_lease *lease, gn_qr_fold_arguments *fold, int64_t n) {
     gamnum_view source = fold->left;
-    int64_t bytes = gn_max(STACK_BYTES, gn_bytes(source) / STACK_SHARE);
+    int64_t bytes = gn_max(WORK_BYTES, gn_bytes(source) / SOURCE_TO_WORK_RATIO);
     if (lease->settings.gpu_memory_limit > 0) {
-        bytes = gn_min(bytes, lease->settings.gpu_memory_limit / STACK_SHARE);
+        bytes = gn_min(bytes, lease->settings.gpu_memory_limit / SOURCE_TO_WORK_RATIO);
     }
     int64_t most_rows = bytes / (n * gn_type_size(source.type) * source.count);
-    bool several = STACK_ASPECT * n <= STACK_ROWS;
-    int64_t room = several ? STACK_ROWS - n : gn_max(most_rows - n, n);
-    int64_t most_stacks = gn_min(most_rows / STACK_ROWS, lease->multiprocessors / source.count);
-    deal_rows(fold, several ? most_stacks : 1, gn_min(room, source.rows), 1);
+    bool several = WORK_ASPECT * n <= WORK_ROWS;
+    int64_t room = several ? WORK_ROWS - n : gn_max(most_rows - n, n);
+    int64_t most_blocks = gn_min(most_rows / WORK_ROWS, lease->multiprocessors / source.count);
+    divide_rows(fold, several ? most_blocks : 1, gn_min(room, source.rows), 1);
     int64_t rounds = gn_max(gn_ceil_div(fold->rows_per_block, room), 1);
     int64_t rows = gn_round_up(n + gn_ceil_div(fold->rows_per_block, rounds), ALIGNED_ROWS);
     int64_t count = fold->blocks * source.count;
-    stacks made = {.work = gn_scratch_batch(lease, source.type, rows, n, count),
-                   .tau = gn_scratch_batch(lease, source.type, n, 1, count)};
+    work_matrices made = {.work = gn_scratch_batch(lease, source.type, rows, n, count),
+                          .tau = gn_scratch_batch(lease, source.type, n, 1, count)};
     made.plan = gn_qr_make_plan(lease, made.work, GN_PRECISION_FULL);
     return made;
 }
 
-static void fold_in_stacks(gn_lease *lease, stacks *wide, gn_qr_fold_arguments fold) {
+static void fold_by_blocked_qr(gn_lease *lease, work_matrices *wide, gn_qr_fold_arguments fold) {
     int64_t n = wide->work.cols;
     int64_t count = fold.blocks * fold.left.count;
     int64_t rows = gn_min(fold.rows_per_block, fold.left.rows);
     int64_t room = gn_min(rows, wide->work.rows - n);
     gamnum_view work = gn_items(gn_block(wide->work, 0, 0, n + room, n), 0, count);
-    const char *name = GN_TYPED_NAME(work.type, "stack_rows");
+    const char *name = GN_TYPED_NAME(work.type, "copy_work");
     gn_grid grid = {.x = n * count, .threads = GN_QR_THREADS};
     for (int64_t offset = 0; offset < rows && gn_lease_ok(lease); offset += room) {
-        gn_launch(lease, "qr_tall", name, grid,
-                  &(gn_qr_stack_arguments){fold, work, offset, false});
+        gn_launch(lease, "qr_tall", name, grid, &(gn_qr_work_arguments){fold, work, offset, false});
         gn_qr_factor(lease, &wide->plan, work, gn_items(wide->tau, 0, count));
-        gn_launch(lease, "qr_tall", name, grid, &(gn_qr_stack_arguments){fold, work, offset, true});
+        gn_launch(lease, "qr_tall", name, grid, &(gn_qr_work_arguments){fold, work, offset, true});
     }
 }
 
-/* How one level of the tree folds its rows: in stacks if there are any, or else in tiles. */
-typedef struct folder {
-    stacks wide;
+/* How one level of the tree folds its rows: in work matrices if they are wide, or else in tiles. */
+typedef struct fold_method {
+    work_matrices wide;
     gn_qr_tiling tiling;
-} folder;
+} fold_method;
 
 /* Returns the rows that a triangle takes in one go. */
-static int64_t prepare_level(const gn_lease *lease, folder *level, gamnum_view rows, int64_t n) {
+static int64_t prepare_level(const gn_lease *lease, fold_method *level, gamnum_view rows,
+                             int64_t n) {
     if (n > MOST_TILE_COLS) {
         return level->wide.work.rows - n;
     }
@@ -85,9 +89,9 @@ static int64_t prepare_level(const gn_lease *lease, folder *level, gamnum_view r
     return gn_qr_tile_rows(level->tiling);
 }
 
-static void fold_level(gn_lease *lease, folder *level, gn_qr_fold_arguments fold) {
+static void fold_level(gn_lease *lease, fold_method *level, gn_qr_fold_arguments fold) {
     if (fold.triangles.cols > MOST_TILE_COLS) {
-        fold_in_stacks(lease, &level->wide, fold);
+        fold_by_blocked_qr(lease, &level->wide, fold);
         return;
     }
     fold.team = level->tiling.team;
@@ -99,12 +103,12 @@ static void fold_level(gn_lease *lease, folder *level, gn_qr_fold_arguments fold
 static gamnum_view reduce(gn_lease *lease, gn_qr_fold_arguments fold, gamnum_view start) {
     int64_t n = fold.left.cols + fold.right.cols;
     int64_t count = fold.left.count;
-    folder level = {0};
+    fold_method level = {0};
     if (n > MOST_TILE_COLS) {
-        level.wide = deal_to_stacks(lease, &fold, n);
+        level.wide = make_work_matrices(lease, &fold, n);
     } else {
         int64_t unit = prepare_level(lease, &level, fold.left, n);
-        deal_rows(&fold, level.tiling.resident / count, n, unit);
+        divide_rows(&fold, level.tiling.resident / count, n, unit);
     }
     gamnum_view triangles = gn_scratch_batch(lease, fold.left.type, fold.blocks * n, n, count);
     gamnum_view root = gn_block(triangles, 0, 0, n, n);
@@ -143,9 +147,9 @@ static bool can_run(const gn_lease *lease, const gn_job *job) {
         return false; /* factoring B too would cost more than it saves */
     }
     if (n <= MOST_TILE_COLS) {
-        return job->m >= (n <= FEW_COLS ? job->n : STACK_ASPECT * n);
+        return job->m >= (n <= FEW_COLS ? job->n : WORK_ASPECT * n);
     }
-    return STACK_ASPECT * n <= STACK_ROWS && job->m >= TALL_ASPECT * n;
+    return WORK_ASPECT * n <= WORK_ROWS && job->m >= TALL_ASPECT * n;
 }
 
 /* Whatever is not finite in the rows is not finite in R either. */
@@ -169,6 +173,6 @@ static void run(gn_lease *lease, gn_task *task) {
 
 const gn_gpu_kernel gn_gpu_tall_qr = {.name = "tall",
                                       .ops = GN_OP_BIT(QR_R) | GN_OP_BIT(LEAST_SQUARES),
-                                      .style = GN_DIRECT,
+                                      .style = GN_SELF_CHECKING,
                                       .can_run = can_run,
                                       .run = run};

@@ -1,4 +1,10 @@
-// Householder steps on a tile of columns in registers, for the small, panel and tall kernels.
+// Unblocked Householder QR of a tile of columns in registers, for the small, panel and tall
+// kernels (Golub and Van Loan, Matrix Computations, section 5.2). For a column x from its
+// diagonal entry alpha down, as in LAPACK's larfg,
+//
+//     beta = -sign(alpha) |x|,  v = (x - beta e1) / (alpha - beta),  tau = 1 - alpha / beta
+//
+// and each later column a becomes a - tau v v'a.
 #pragma once
 
 #include "gpu/qr/qr_arguments.h"
@@ -14,7 +20,7 @@ template <> struct SafeSquares<double> {
     static constexpr double low = 0x1p-600, high = 0x1p1000, grow = 0x1p700, shrink = 0x1p-600;
 };
 
-// One lane's rows of H = I - tau v v'.
+// One thread's rows of H = I - tau v v'.
 template <typename T, int depth> struct alignas(16) Reflector {
     T v[depth];
     T tau;
@@ -52,75 +58,78 @@ template <typename T> struct Householder {
     }
 };
 
-// Rows and columns are dealt out in turn: a[slot][r] is row r * lanes + lane of column
-// slot * groups + group. So all threads stay busy as the finished columns drop out. Bounds on the
-// lanes, and on the r that can hold a diagonal entry, spare a kernel the tests that it cannot need.
-template <typename T, int depth, int slots, int fewest_lanes = 1, int most_lanes = 512,
-          int reach = depth>
+// The layout is cyclic, so that all threads stay busy as finished columns drop out: a[c][r] is
+// row r * row_threads + row_thread of column c * groups + group. The bounds on row_threads, and
+// `reach` on the r that can hold a diagonal entry, let the compiler drop tests.
+template <typename T, int depth, int thread_cols, int fewest_row_threads = 1,
+          int most_row_threads = 512, int reach = depth>
 struct Tile {
     using Step = Reflector<T, depth>;
 
-    T a[slots][depth];
-    T taus[slots];
-    int lanes, groups, lane, group;
+    T a[thread_cols][depth];
+    T taus[thread_cols];
+    int row_threads, groups, row_thread, group;
     int teams, team; // of this block
     unsigned mail_turn = 0, sum_turn = 0;
 
-    __device__ explicit Tile(gn_qr_team shape) : lanes(shape.lanes), groups(shape.groups) {
-        const int size = lanes * groups;
+    __device__ explicit Tile(gn_qr_team shape)
+        : row_threads(shape.row_threads), groups(shape.groups) {
+        const int size = row_threads * groups;
         const int thread = static_cast<int>(threadIdx.x);
-        teams = fewest_lanes == 1 && size < 32 ? 32 / size : 1;
-        team = fewest_lanes == 1 ? thread / size : 0;
-        lane = thread & (lanes - 1);
-        group = (thread - team * size) / lanes;
-        if (lanes < 32 && size > 32) {
+        teams = fewest_row_threads == 1 && size < 32 ? 32 / size : 1;
+        team = fewest_row_threads == 1 ? thread / size : 0;
+        row_thread = thread & (row_threads - 1);
+        group = (thread - team * size) / row_threads;
+        if (row_threads < 32 && size > 32) {
             // Neighbouring columns go to different warps, which then take turns at the reflectors.
-            group = thread % 32 / lanes * (size / 32) + thread / 32;
+            group = thread % 32 / row_threads * (size / 32) + thread / 32;
         }
     }
 
-    __device__ bool spans_warps() const { return most_lanes > 32 && lanes > 32; }
-    __device__ int row(int r) const { return r * lanes + lane; }
-    __device__ int column(int slot) const { return slot * groups + group; }
-    __device__ int width() const { return slots * groups; }
+    __device__ bool spans_warps() const { return most_row_threads > 32 && row_threads > 32; }
+    __device__ int row(int r) const { return r * row_threads + row_thread; }
+    __device__ int column(int c) const { return c * groups + group; }
+    __device__ int width() const { return thread_cols * groups; }
 
     // The last r with row(r) <= limit; negative if there is none.
-    __device__ int last_through(int limit) const { return (limit - lane) >> (__ffs(lanes) - 1); }
+    __device__ int last_through(int limit) const {
+        return (limit - row_thread) >> (__ffs(row_threads) - 1);
+    }
 
     // The r with row(r) == target, or -1.
     __device__ int index_of(int target) const {
-        return (target & (lanes - 1)) == lane ? last_through(target) : -1;
+        return (target & (row_threads - 1)) == row_thread ? last_through(target) : -1;
     }
 
     // Loads up to `rows` rows that lie `stride` apart, and zeros after them.
     __device__ void load_column(T (&to)[depth], const T *top, int64_t stride, int rows) const {
         const int last = last_through(rows - 1);
-        const T *from = top + lane * stride;
+        const T *from = top + row_thread * stride;
 #pragma unroll
-        for (int r = 0; r < depth; r++, from += lanes * stride) {
+        for (int r = 0; r < depth; r++, from += row_threads * stride) {
             to[r] = r <= last ? *from : 0;
         }
     }
 
     __device__ void load(const gamnum_view &view, int64_t first_column, int64_t item) {
 #pragma unroll
-        for (int slot = 0; slot < slots; slot++) {
-            const int64_t col = first_column + column(slot);
-            load_column(a[slot], &gn_element<T>(view, 0, col, item), view.row_stride,
+        for (int c = 0; c < thread_cols; c++) {
+            const int64_t col = first_column + column(c);
+            load_column(a[c], &gn_element<T>(view, 0, col, item), view.row_stride,
                         col < view.cols ? static_cast<int>(view.rows) : 0);
         }
     }
 
     __device__ void store(const gamnum_view &view, int64_t first_column, int64_t item) const {
 #pragma unroll
-        for (int slot = 0; slot < slots; slot++) {
-            const int64_t col = first_column + column(slot);
+        for (int c = 0; c < thread_cols; c++) {
+            const int64_t col = first_column + column(c);
             const int last = col < view.cols ? last_through(static_cast<int>(view.rows) - 1) : -1;
-            T *to = &gn_element<T>(view, lane, col, item);
+            T *to = &gn_element<T>(view, row_thread, col, item);
 #pragma unroll
-            for (int r = 0; r < depth; r++, to += lanes * view.row_stride) {
+            for (int r = 0; r < depth; r++, to += row_threads * view.row_stride) {
                 if (r <= last) {
-                    *to = a[slot][r];
+                    *to = a[c][r];
                 }
             }
         }
@@ -128,19 +137,19 @@ struct Tile {
 
     __device__ void store_taus(const gamnum_view &tau, int first_column, int64_t item) const {
 #pragma unroll
-        for (int slot = 0; slot < slots; slot++) {
-            if (lane == 0 && first_column + column(slot) < tau.rows) {
-                gn_element<T>(tau, first_column + column(slot), 0, item) = taus[slot];
+        for (int c = 0; c < thread_cols; c++) {
+            if (row_thread == 0 && first_column + column(c) < tau.rows) {
+                gn_element<T>(tau, first_column + column(c), 0, item) = taus[c];
             }
         }
     }
 
-    // Sums a range of values over the lanes of each group. Where a group spans several warps, the
+    // Sums a range of values over the threads of each group. Where a group spans several warps, the
     // whole block takes part and each thread gets the sums of group `wanted`.
     template <int count> __device__ void sum(T (&values)[count], int first, int end, int wanted) {
 #pragma unroll
         for (int distance = 1; distance < 32; distance *= 2) {
-            if (distance >= fewest_lanes && distance >= lanes) {
+            if (distance >= fewest_row_threads && distance >= row_threads) {
                 return;
             }
 #pragma unroll
@@ -151,22 +160,22 @@ struct Tile {
         if (!spans_warps()) {
             return;
         }
-        T *partial = gn_shared<T>() + (sum_turn ^= 1) * GN_QR_SUM_SLOTS;
+        T *partial = gn_shared<T>() + (sum_turn ^= 1) * GN_QR_SUM_ELEMENTS;
 #pragma unroll
         for (int index = first; index < end; index++) {
             if (threadIdx.x % 32 == 0) {
-                partial[threadIdx.x / 32 * slots + index] = values[index];
+                partial[threadIdx.x / 32 * thread_cols + index] = values[index];
             }
             values[index] = 0;
         }
         __syncthreads();
-        const int warps = lanes / 32;
+        const int warps = row_threads / 32;
 #pragma unroll 1
         for (int warp = wanted * warps; warp < (wanted + 1) * warps; warp += 2) {
 #pragma unroll
             for (int index = first; index < end; index++) {
                 values[index] +=
-                    partial[warp * slots + index] + partial[(warp + 1) * slots + index];
+                    partial[warp * thread_cols + index] + partial[(warp + 1) * thread_cols + index];
             }
         }
     }
@@ -185,7 +194,7 @@ struct Tile {
         return halves[0] + halves[1];
     }
 
-    // LAPACK's larfg. step.v holds the column below its diagonal entry, which one lane passes as
+    // LAPACK's larfg. step.v holds the column below its diagonal entry, which one thread passes as
     // `diagonal` while the others pass zero. Returns the new diagonal entry.
     __device__ T make_reflector(Step &step, T diagonal, int owner) {
         using Safe = SafeSquares<T>;
@@ -216,19 +225,22 @@ struct Tile {
         return (identity ? sums[1] : scalars.beta) * unscale;
     }
 
-    // Shared memory holds two turns of sums, then two of mailboxes, then what a kernel adds.
+    // Shared memory holds the sums and then the mailboxes, both double-buffered, then a kernel's
+    // extra.
     __device__ static Step *mailbox(unsigned index) {
-        return reinterpret_cast<Step *>(gn_shared<char>() + 2 * GN_QR_SUM_SLOTS * sizeof(T) +
+        return reinterpret_cast<Step *>(gn_shared<char>() + 2 * GN_QR_SUM_ELEMENTS * sizeof(T) +
                                         index * GN_QR_MAILBOX_BYTES(depth, sizeof(T)));
     }
 
     __device__ Step &next_mailbox() {
-        return *mailbox(((mail_turn ^= 1) * teams + team) * lanes + lane);
+        return *mailbox(((mail_turn ^= 1) * teams + team) * row_threads + row_thread);
     }
-    __device__ T *spare_shared() const { return reinterpret_cast<T *>(mailbox(2 * teams * lanes)); }
+    __device__ T *extra_shared() const {
+        return reinterpret_cast<T *>(mailbox(2 * teams * row_threads));
+    }
 
     // Hands the reflector of group `owner` to the other groups.
-    __device__ void share(Step &step, int owner) {
+    __device__ void broadcast(Step &step, int owner) {
         if (groups == 1) {
             return;
         }
@@ -240,21 +252,22 @@ struct Tile {
         step = box;
     }
 
-    // Reflects the slots from `first` to before `end`, but not the first if it is `finished`.
-    // `weights` comes with any part of v'a that lies outside the tile, and leaves as tau v'a.
+    // Reflects this thread's columns from `first` to before `end`, but not the first if it is
+    // `finished`. `dots` comes with any part of v'a that lies outside the tile, and leaves as
+    // tau v'a.
     __device__ void reflect(const Step &step, int first, int end, bool finished,
-                            T (&weights)[slots]) {
+                            T (&dots)[thread_cols]) {
 #pragma unroll
-        for (int slot = first; slot < end; slot++) {
-            weights[slot] = dot(step.v, a[slot], weights[slot]);
+        for (int c = first; c < end; c++) {
+            dots[c] = dot(step.v, a[c], dots[c]);
         }
-        sum(weights, first, end, group);
+        sum(dots, first, end, group);
 #pragma unroll
-        for (int slot = first; slot < end; slot++) {
-            weights[slot] = slot == first && finished ? 0 : step.tau * weights[slot];
+        for (int c = first; c < end; c++) {
+            dots[c] = c == first && finished ? 0 : step.tau * dots[c];
 #pragma unroll
             for (int r = 0; r < depth; r++) {
-                a[slot][r] -= weights[slot] * step.v[r];
+                a[c][r] -= dots[c] * step.v[r];
             }
         }
     }
@@ -262,17 +275,17 @@ struct Tile {
     // Factors the first `steps` columns, whose diagonal starts in row `first_row`.
     __device__ void factor(int first_row, int steps) {
 #pragma unroll
-        for (int slot = 0; slot < slots; slot++) {
-            taus[slot] = 0;
+        for (int c = 0; c < thread_cols; c++) {
+            taus[c] = 0;
 #pragma unroll 1
-            for (int owner = 0; owner < min(groups, steps - slot * groups); owner++) {
+            for (int owner = 0; owner < min(groups, steps - c * groups); owner++) {
                 Step step;
                 if (helps(owner)) {
-                    eliminate(step, slot, owner, first_row + slot * groups + owner);
+                    eliminate(step, c, owner, first_row + c * groups + owner);
                 }
-                share(step, owner);
-                T weights[slots] = {};
-                reflect(step, slot, slots, group <= owner, weights);
+                broadcast(step, owner);
+                T dots[thread_cols] = {};
+                reflect(step, c, thread_cols, group <= owner, dots);
             }
         }
     }
@@ -301,31 +314,29 @@ struct Tile {
                 next.tau = gn_element<T>(tau, col, 0, item);
             }
             if (turn >= 0) {
-                T weights[slots] = {};
-                reflect(step, 0, slots, false, weights);
+                T dots[thread_cols] = {};
+                reflect(step, 0, thread_cols, false, dots);
             }
         }
     }
 
   private:
     // Turns the owner's column into its compact form, with the diagonal in row `pivot`.
-    __device__ void eliminate(Step &step, int slot, int owner, int pivot) {
+    __device__ void eliminate(Step &step, int c, int owner, int pivot) {
         const int above = last_through(pivot);
         const int diagonal = index_of(pivot);
         T alpha = 0;
 #pragma unroll
         for (int r = 0; r < depth; r++) {
-            step.v[r] = r >= reach || r > above ? a[slot][r] : 0;
-            alpha = r < reach && r == diagonal ? a[slot][r] : alpha;
+            step.v[r] = r >= reach || r > above ? a[c][r] : 0;
+            alpha = r < reach && r == diagonal ? a[c][r] : alpha;
         }
         const T beta = make_reflector(step, alpha, owner);
         if (group == owner) {
-            taus[slot] = step.tau;
+            taus[c] = step.tau;
 #pragma unroll
             for (int r = 0; r < depth; r++) {
-                a[slot][r] = r >= reach || r > above ? step.v[r]
-                             : r == diagonal         ? beta
-                                                     : a[slot][r];
+                a[c][r] = r >= reach || r > above ? step.v[r] : r == diagonal ? beta : a[c][r];
                 step.v[r] = r < reach && r == diagonal ? 1 : step.v[r];
             }
         }

@@ -7,10 +7,10 @@
 
 typedef struct gn_qr_tiling {
     gamnum_type type;
-    int depth, slots; /* 0 where no tile will do */
+    int depth, thread_cols; /* 0 where no tile will do */
     gn_qr_team team;
     int resident;           /* teams that the whole device holds at once */
-    int64_t spare_elements; /* of shared memory, for the kernel's own use */
+    int64_t extra_elements; /* of shared memory, for the kernel's own use */
 } gn_qr_tiling;
 
 /* Each kernel has tiles of its own. Only the first needs all of an item's columns at once. */
@@ -25,11 +25,11 @@ gn_qr_tiling gn_qr_tiling_for_rows(const gn_lease *lease, gamnum_type type, int6
                                    int64_t cols, int64_t count);
 
 static inline int64_t gn_qr_tile_rows(gn_qr_tiling tiling) {
-    return (int64_t)tiling.depth * tiling.team.lanes;
+    return (int64_t)tiling.depth * tiling.team.row_threads;
 }
 
 static inline int64_t gn_qr_tile_cols(gn_qr_tiling tiling) {
-    return (int64_t)tiling.slots * tiling.team.groups;
+    return (int64_t)tiling.thread_cols * tiling.team.groups;
 }
 
 /* The longest column that a tile holds. */

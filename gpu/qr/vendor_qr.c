@@ -1,4 +1,4 @@
-/* The QR family on cuSOLVER. It needs no kernel of ours, so triangles are cut out on the host. */
+/* The QR ops on cuSOLVER. It needs no kernel of ours, so triangles are cut out on the host. */
 #include "gpu/qr/vendor_qr.h"
 
 #include "base/elements.h"
@@ -8,19 +8,19 @@
 
 #include <math.h>
 
-/* Returns the number of queues that may now take items. */
-static int fork_queues(gn_lease *lease, int64_t count) {
-    int queues = (int)gn_min(count, GN_QUEUES);
-    for (int queue = 1; queue < queues; queue++) {
-        gn_queue_wait(lease, queue, 0);
+/* Returns the number of streams that may now take items. */
+static int fork_streams(gn_lease *lease, int64_t count) {
+    int streams = (int)gn_min(count, GN_STREAMS);
+    for (int stream = 1; stream < streams; stream++) {
+        gn_stream_wait(lease, stream, 0);
     }
-    return queues;
+    return streams;
 }
 
-static void join_queues(gn_lease *lease, int queues) {
-    gn_use_queue(lease, 0);
-    for (int queue = 1; queue < queues; queue++) {
-        gn_queue_wait(lease, 0, queue);
+static void join_streams(gn_lease *lease, int streams) {
+    gn_use_stream(lease, 0);
+    for (int stream = 1; stream < streams; stream++) {
+        gn_stream_wait(lease, 0, stream);
     }
 }
 
@@ -42,13 +42,13 @@ static void reserve(gn_lease *lease, gn_vendor_qr_memory *memory, size_t device_
 void gn_vendor_geqrf(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_view a,
                      gamnum_view tau) {
     cudaDataType type = gn_cuda_type(a.type);
-    int queues = fork_queues(lease, a.count);
+    int streams = fork_streams(lease, a.count);
     for (int64_t item = 0; item < a.count && gn_lease_ok(lease); item++) {
-        gn_use_queue(lease, (int)(item % queues));
+        gn_use_stream(lease, (int)(item % streams));
         cusolverDnHandle_t solver = gn_solver(lease);
-        cusolverDnParams_t params = lease->queue->solver_params;
-        gn_vendor_qr_memory *memory = &workspace->queue[item % queues];
-        if (item < queues) {
+        cusolverDnParams_t params = lease->stream->solver_params;
+        gn_vendor_qr_memory *memory = &workspace->stream[item % streams];
+        if (item < streams) {
             size_t device_bytes = 0;
             size_t host_bytes = 0;
             GN_CUDA(lease, cusolverDnXgeqrf_bufferSize, solver, params, a.rows, a.cols, type,
@@ -59,7 +59,7 @@ void gn_vendor_geqrf(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_
                 a.col_stride, type, gn_at(tau, 0, 0, item), type, memory->device,
                 memory->device_bytes, memory->host, memory->host_bytes, memory->info);
     }
-    join_queues(lease, queues);
+    join_streams(lease, streams);
 }
 
 static void multiply(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_view qr,
@@ -70,10 +70,10 @@ static void multiply(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_
     GN_TYPED_CUDA(lease, c.type, cusolverDn, ormqr_bufferSize, solver, CUBLAS_SIDE_LEFT, operation,
                   (int)c.rows, (int)c.cols, (int)tau.rows, qr.data, (int)qr.col_stride, tau.data,
                   c.data, (int)c.col_stride, &length);
-    int queues = fork_queues(lease, c.count);
+    int streams = fork_streams(lease, c.count);
     for (int64_t item = 0; item < c.count && gn_lease_ok(lease); item++) {
-        gn_use_queue(lease, (int)(item % queues));
-        gn_vendor_qr_memory *memory = &workspace->queue[item % queues];
+        gn_use_stream(lease, (int)(item % streams));
+        gn_vendor_qr_memory *memory = &workspace->stream[item % streams];
         reserve(lease, memory, (size_t)(length * gn_type_size(c.type)), 0);
         solver = gn_solver(lease);
         GN_TYPED_CUDA(lease, c.type, cusolverDn, ormqr, solver, CUBLAS_SIDE_LEFT, operation,
@@ -81,7 +81,7 @@ static void multiply(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_
                       (int)qr.col_stride, gn_at(tau, 0, 0, item), gn_at(c, 0, 0, item),
                       (int)c.col_stride, memory->device, length, memory->info);
     }
-    join_queues(lease, queues);
+    join_streams(lease, streams);
 }
 
 /* Its data is NULL once the lease has failed. */
@@ -175,7 +175,7 @@ static void run(gn_lease *lease, gn_task *task) {
 
 const gn_gpu_kernel gn_gpu_vendor_qr = {.name = "cusolver_geqrf",
                                         .ops = GN_QR_OPS,
-                                        .style = GN_PLAIN,
+                                        .style = GN_LAPACK_LIKE,
                                         .vendor_only = true,
                                         .can_run = gn_qr_fits_vendor,
                                         .run = run};

@@ -12,10 +12,10 @@ typedef struct gn_vendor_qr_memory {
 
 /* Scratch memory that starts zeroed, and grows as needed. */
 typedef struct gn_vendor_qr_workspace {
-    gn_vendor_qr_memory queue[GN_QUEUES];
+    gn_vendor_qr_memory stream[GN_STREAMS];
 } gn_vendor_qr_workspace;
 
-/* LAPACK's geqrf on each column-major item, spread over the queues. */
+/* LAPACK's geqrf on each column-major item, spread over the streams. */
 void gn_vendor_geqrf(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_view a,
                      gamnum_view tau);
 

@@ -5,8 +5,8 @@
 
 #include "include/gamnum.h"
 
-/* Where a kernel reports on items. The host reads `outcomes` only if `any_failed`, a word of
- * mapped host memory, was set. */
+/* The sink is where a kernel writes each item's outcome. The host reads `outcomes` only if
+ * `any_failed`, a word of mapped host memory, was set. */
 typedef struct gn_sink {
     gamnum_outcome *outcomes;
     int64_t stride;

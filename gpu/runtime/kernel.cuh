@@ -12,7 +12,7 @@ __device__ inline T &gn_element(const gamnum_view &view, int64_t row, int64_t co
         view.data)[row * view.row_stride + col * view.col_stride + item * view.item_stride];
 }
 
-// Writes an item's outcome, good or bad. A direct kernel does this once for every item.
+// Writes an item's outcome, good or bad. A self-checking kernel does this once for every item.
 __device__ inline void gn_report(const gn_sink &sink, int64_t item, int status, int pivot) {
     sink.outcomes[item * sink.stride] = gamnum_outcome{status, pivot};
     if (status != GAMNUM_OK) {

@@ -1,6 +1,5 @@
 #include "gpu/runtime/launch.h"
 
-#include "gpu/runtime/device.h"
 #include "gpu/runtime/modules.h"
 
 #include <string.h>
@@ -37,15 +36,16 @@ bool gn_kernels_load(gn_lease *lease) {
     return code / 100 != 2 && gn_lease_check(lease, "cuModuleLoadData", code);
 }
 
-static gn_function *slot_for(gn_device *device, const char *module, const char *name) {
+static gn_function *entry_for(gn_device *device, const char *module, const char *name) {
     unsigned hash = 0;
     for (const char *next = name; *next; next++) {
         hash = hash * 31 + (unsigned char)*next;
     }
     for (;; hash++) {
-        gn_function *slot = &device->function[hash % GN_FUNCTION_SLOTS];
-        if (!slot->handle || (strcmp(slot->name, name) == 0 && strcmp(slot->module, module) == 0)) {
-            return slot;
+        gn_function *entry = &device->function[hash % GN_FUNCTION_TABLE_SIZE];
+        if (!entry->handle ||
+            (strcmp(entry->name, name) == 0 && strcmp(entry->module, module) == 0)) {
+            return entry;
         }
     }
 }
@@ -70,11 +70,11 @@ void gn_launch(gn_lease *lease, const char *module, const char *name, gn_grid gr
     if (!gn_lease_ok(lease) || grid.x == 0) {
         return;
     }
-    gn_function *function = slot_for(lease->device, module, name);
+    gn_function *function = entry_for(lease->device, module, name);
     if (!function->handle) {
         look_up(lease, function, module, name);
     }
-    /* Static shared memory counts against the default too, hence the margin. */
+    /* Static shared memory counts against the default too, so ask early. */
     if (grid.shared_bytes > gn_max(function->shared_bytes, DEFAULT_SHARED_BYTES / 4) &&
         GN_CUDA(lease, cuFuncSetAttribute, function->handle,
                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)grid.shared_bytes)) {
@@ -83,5 +83,5 @@ void gn_launch(gn_lease *lease, const char *module, const char *name, gn_grid gr
     void *parameters[] = {(void *)arguments};
     GN_CUDA(lease, cuLaunchKernel, function->handle, (unsigned)grid.x, (unsigned)gn_max(grid.y, 1),
             (unsigned)gn_max(grid.z, 1), (unsigned)grid.threads, 1, 1, (unsigned)grid.shared_bytes,
-            lease->queue->stream, parameters, NULL);
+            lease->stream->handle, parameters, NULL);
 }

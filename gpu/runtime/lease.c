@@ -1,6 +1,6 @@
+#include "gpu/runtime/lease.h"
+
 #include "gpu/backend.h"
-#include "gpu/runtime/device.h"
-#include "gpu/runtime/launch.h"
 
 #include <string.h>
 
@@ -69,123 +69,81 @@ void gn_need_event(gn_lease *lease, CUevent *event) {
     }
 }
 
-static gn_queue *need_queue(gn_lease *lease, int index) {
-    gn_queue *queue = &lease->device->queue[index];
-    gn_need_stream(lease, &queue->stream, index == 1 ? -1 : 0);
-    gn_need_event(lease, &queue->event);
-    return queue;
+static gn_stream *stream_at(gn_lease *lease, int index) {
+    gn_stream *stream = &lease->device->stream[index];
+    gn_need_stream(lease, &stream->handle, index == 1 ? -1 : 0);
+    gn_need_event(lease, &stream->event);
+    return stream;
 }
 
-void gn_use_queue(gn_lease *lease, int index) { lease->queue = need_queue(lease, index); }
+void gn_use_stream(gn_lease *lease, int index) { lease->stream = stream_at(lease, index); }
 
-void gn_queue_wait(gn_lease *lease, int waiter, int awaited) {
-    gn_queue *later = need_queue(lease, waiter);
-    gn_queue *earlier = need_queue(lease, awaited);
+void gn_stream_wait(gn_lease *lease, int waiter, int awaited) {
+    gn_stream *later = stream_at(lease, waiter);
+    gn_stream *earlier = stream_at(lease, awaited);
     if (waiter != awaited) {
-        GN_CUDA(lease, cuEventRecord, earlier->event, earlier->stream);
-        GN_CUDA(lease, cuStreamWaitEvent, later->stream, earlier->event, 0);
+        GN_CUDA(lease, cuEventRecord, earlier->event, earlier->handle);
+        GN_CUDA(lease, cuStreamWaitEvent, later->handle, earlier->event, 0);
     }
 }
 
 void gn_follow_callers_stream(gn_lease *lease) {
     if (lease->settings.stream) {
-        GN_CUDA(lease, cuEventRecord, lease->queue->event, lease->settings.stream);
-        GN_CUDA(lease, cuStreamWaitEvent, lease->queue->stream, lease->queue->event, 0);
+        GN_CUDA(lease, cuEventRecord, lease->stream->event, lease->settings.stream);
+        GN_CUDA(lease, cuStreamWaitEvent, lease->stream->handle, lease->stream->event, 0);
     }
 }
 
 cublasHandle_t gn_blas(gn_lease *lease) {
-    gn_queue *queue = lease->queue;
+    gn_stream *stream = lease->stream;
     cublasHandle_t made = NULL;
-    if (!queue->blas && GN_CUDA(lease, cublasCreate, &made)) {
-        queue->blas = made;
+    if (!stream->blas && GN_CUDA(lease, cublasCreate, &made)) {
+        stream->blas = made;
     }
-    if (!queue->blas_ready) {
+    if (!stream->blas_ready) {
         cublasMath_t mode = gn_cublas_is_overridden ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH;
-        queue->blas_ready = GN_CUDA(lease, cublasSetStream, queue->blas, queue->stream) &&
-                            GN_CUDA(lease, cublasSetMathMode, queue->blas, mode);
+        stream->blas_ready = GN_CUDA(lease, cublasSetStream, stream->blas, stream->handle) &&
+                             GN_CUDA(lease, cublasSetMathMode, stream->blas, mode);
     }
-    return queue->blas;
+    return stream->blas;
 }
 
 cusolverDnHandle_t gn_solver(gn_lease *lease) {
-    gn_queue *queue = lease->queue;
+    gn_stream *stream = lease->stream;
     cusolverDnHandle_t made = NULL;
     cusolverDnParams_t params = NULL;
-    if (!queue->solver && GN_CUDA(lease, cusolverDnCreate, &made)) {
-        queue->solver = made;
+    if (!stream->solver && GN_CUDA(lease, cusolverDnCreate, &made)) {
+        stream->solver = made;
     }
-    if (!queue->solver_params &&
-        GN_CUDA(lease, cusolverDnSetStream, queue->solver, queue->stream) &&
+    if (!stream->solver_params &&
+        GN_CUDA(lease, cusolverDnSetStream, stream->solver, stream->handle) &&
         GN_CUDA(lease, cusolverDnCreateParams, &params)) {
-        queue->solver_params = params;
+        stream->solver_params = params;
     }
-    return queue->solver;
+    return stream->solver;
 }
 
 bool gn_synchronize(gn_lease *lease) {
-    return GN_CUDA(lease, cuStreamSynchronize, lease->queue->stream);
+    return GN_CUDA(lease, cuStreamSynchronize, lease->stream->handle);
 }
 
 void gn_zero(gn_lease *lease, void *device, int64_t bytes) {
-    GN_CUDA(lease, cuMemsetD8Async, gn_address(device), 0, (size_t)bytes, lease->queue->stream);
+    GN_CUDA(lease, cuMemsetD8Async, gn_address(device), 0, (size_t)bytes, lease->stream->handle);
 }
 
 void gn_write(gn_lease *lease, void *device, const void *host, int64_t bytes) {
     if (GN_CUDA(lease, cuMemcpyHtoDAsync, gn_address(device), host, (size_t)bytes,
-                lease->queue->stream)) {
+                lease->stream->handle)) {
         lease->result->bytes_to_device += bytes;
     }
 }
 
 bool gn_read(gn_lease *lease, void *host, const void *device, int64_t bytes) {
     if (GN_CUDA(lease, cuMemcpyDtoHAsync, host, gn_address(device), (size_t)bytes,
-                lease->queue->stream)) {
+                lease->stream->handle)) {
         lease->result->bytes_from_device += bytes;
     }
     return gn_synchronize(lease);
-}
-
-static void enter_context(gn_lease *lease) {
-    gn_device *device = lease->device;
-    const char *retired = gn_gpu_retired(device->index);
-    CUcontext context = NULL;
-    if (retired) {
-        gn_lease_fail(lease, GAMNUM_DEVICE_FAULT, "%s", retired);
-    } else if (!device->context) {
-        if (GN_CUDA(lease, cuDevicePrimaryCtxRetain, &context, device->handle)) {
-            device->context = context;
-        } else if (lease->status == GAMNUM_DEVICE_FAULT) {
-            gn_device_retire(device, lease->result->message);
-        }
-    }
-    lease->entered = GN_CUDA(lease, cuCtxPushCurrent, device->context);
-}
-
-void gn_lease_open(gn_lease *lease, int device, const gn_settings *settings, gn_result *result) {
-    gn_device *state = gn_device_at(device);
-    *lease = (gn_lease){.device = state,
-                        .settings = *settings,
-                        .result = result,
-                        .multiprocessors = state->multiprocessors,
-                        .max_shared_bytes = state->max_shared_bytes,
-                        .arena = GN_ARENA_CALL};
-    enter_context(lease);
-    gn_use_queue(lease, 0);
-    if (!state->opened) {
-        void *flags = NULL;
-        for (int slot = 0; slot < GN_CHUNKS_IN_FLIGHT; slot++) {
-            gn_need_event(lease, &state->chunk_done[slot]);
-        }
-        if (!state->any_failed &&
-            GN_CUDA(lease, cuMemHostAlloc, &flags, GN_CHUNKS_IN_FLIGHT * sizeof(int),
-                    CU_MEMHOSTALLOC_DEVICEMAP)) {
-            state->any_failed = flags;
-        }
-        state->has_kernels = gn_kernels_load(lease);
-        state->opened = gn_lease_ok(lease);
-    }
-    lease->has_kernels = state->has_kernels;
 }
 
 static void drain_stream(gn_lease *lease, CUstream stream) {
@@ -204,25 +162,11 @@ static void drain_stream(gn_lease *lease, CUstream stream) {
 }
 
 void gn_lease_drain(gn_lease *lease) {
-    for (int index = 0; index < GN_QUEUES; index++) {
-        drain_stream(lease, lease->device->queue[index].stream);
+    for (int index = 0; index < GN_STREAMS; index++) {
+        drain_stream(lease, lease->device->stream[index].handle);
     }
-    for (int index = 0; index < GN_MAX_CARRIERS; index++) {
-        drain_stream(lease, lease->device->carrier[index].stream);
+    for (int index = 0; index < GN_MAX_COPIERS; index++) {
+        drain_stream(lease, lease->device->copier[index].stream);
     }
-    lease->queue = lease->device->queue;
-}
-
-gamnum_status gn_lease_close(gn_lease *lease) {
-    if (lease->entered) {
-        if (!gn_lease_ok(lease)) {
-            gn_lease_drain(lease);
-        }
-        CUcontext popped = NULL;
-        gn_cuda.cuCtxPopCurrent(&popped);
-    }
-    for (int arena = 0; arena <= GN_ARENA_CALL; arena++) {
-        gn_pool_release(&lease->device->pool, arena);
-    }
-    return lease->status;
+    lease->stream = lease->device->stream;
 }

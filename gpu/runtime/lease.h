@@ -1,24 +1,10 @@
-/* A lease is one device, held by one call. Its first failure sticks and turns every later step into
- * nothing, so a launcher reads as a straight line and checks only before it uses a result. */
+/* A lease is one call's hold on one device. After its first failure every later step does
+ * nothing, so a launcher need check it only before using a result. */
 #ifndef GN_GPU_RUNTIME_LEASE_H
 #define GN_GPU_RUNTIME_LEASE_H
 
 #include "base/job.h"
-#include "gpu/runtime/loader.h"
-
-enum { GN_QUEUES = 8 };
-
-typedef struct gn_device gn_device;
-
-/* A stream with library handles of its own. */
-typedef struct gn_queue {
-    CUstream stream;
-    CUevent event;
-    cublasHandle_t blas;
-    bool blas_ready;
-    cusolverDnHandle_t solver;
-    cusolverDnParams_t solver_params;
-} gn_queue;
+#include "gpu/runtime/device.h"
 
 typedef struct gn_lease {
     gn_device *device;
@@ -31,10 +17,25 @@ typedef struct gn_lease {
     int max_shared_bytes; /* for one block */
     bool has_kernels;     /* ours; without them only the vendor's routines run */
 
-    gn_queue *queue; /* where launches and library calls go */
-    bool pipelined;  /* another chunk is on the queue, so transfers must go around it */
-    int arena;       /* the chunk that owns new scratch memory */
+    gn_stream *stream; /* where launches and library calls go */
+    bool pipelined;    /* another chunk is on the stream, so transfers must go around it */
+    int arena;         /* the chunk that owns new scratch memory */
 } gn_lease;
+
+/* Enters the device's context, making what is missing. Always pair it with gn_lease_close, which
+ * returns the lease's status. */
+void gn_lease_open(gn_lease *lease, int device, const gn_settings *settings, gn_result *result);
+gamnum_status gn_lease_close(gn_lease *lease);
+
+/* Waits for all of the device's streams, even after a failure, so that memory can be reused. */
+void gn_lease_drain(gn_lease *lease);
+
+/* Each makes its handle unless it exists. A lower priority number runs first. */
+void gn_need_stream(gn_lease *lease, CUstream *stream, int priority);
+void gn_need_event(gn_lease *lease, CUevent *event);
+
+/* Orders stream 0 after the caller's stream, if the settings name one. */
+void gn_follow_callers_stream(gn_lease *lease);
 
 static inline bool gn_lease_ok(const gn_lease *lease) { return lease->status == GAMNUM_OK; }
 
@@ -54,23 +55,22 @@ bool gn_lease_check(gn_lease *lease, const char *function, int code);
     ((type) == GAMNUM_F32 ? GN_CUDA(lease, library##S##routine, __VA_ARGS__)                       \
                           : GN_CUDA(lease, library##D##routine, __VA_ARGS__))
 
-static inline CUdeviceptr gn_address(const void *data) { return (CUdeviceptr)(uintptr_t)data; }
 static inline cudaDataType gn_cuda_type(gamnum_type type) {
     return type == GAMNUM_F32 ? CUDA_R_32F : CUDA_R_64F;
 }
 
-/* The current queue's handles, made on first use. */
+/* The current stream's handles, made on first use. */
 cublasHandle_t gn_blas(gn_lease *lease);
 cusolverDnHandle_t gn_solver(gn_lease *lease);
 
-/* Later work goes to queue `index`. Queue 0 is where a kernel starts and where it must end, after
- * waiting for the others it used. Queue 1 has a higher priority, for a critical path. */
-void gn_use_queue(gn_lease *lease, int index);
+/* Later work goes to stream `index`. Stream 0 is where a kernel starts and where it must end, after
+ * waiting for the others it used. Stream 1 has a higher priority, for a critical path. */
+void gn_use_stream(gn_lease *lease, int index);
 
-/* Later work on queue `waiter` starts after what is on queue `awaited` now. */
-void gn_queue_wait(gn_lease *lease, int waiter, int awaited);
+/* Later work on stream `waiter` starts after what is on stream `awaited` now. */
+void gn_stream_wait(gn_lease *lease, int waiter, int awaited);
 
-/* Blocks until the current queue is empty. True if the lease is still good. */
+/* Blocks until the current stream is empty. True if the lease is still good. */
 bool gn_synchronize(gn_lease *lease);
 
 /* Pooled, uninitialised device memory that lasts until the chunk is finished; NULL once the lease
@@ -82,7 +82,7 @@ gamnum_view gn_scratch_batch(gn_lease *lease, gamnum_type type, int64_t rows, in
 /* Host memory with the same lifetime. */
 void *gn_host_scratch(gn_lease *lease, int64_t bytes);
 
-/* Small plain transfers on the current queue. gn_read waits for the bytes to arrive. */
+/* Small plain transfers on the current stream. gn_read waits for the bytes to arrive. */
 void gn_zero(gn_lease *lease, void *device, int64_t bytes);
 void gn_write(gn_lease *lease, void *device, const void *host, int64_t bytes);
 bool gn_read(gn_lease *lease, void *host, const void *device, int64_t bytes);

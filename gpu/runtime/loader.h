@@ -5,6 +5,7 @@
 #include "gpu/runtime/cuda_symbols.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define GN_CUDA_POINTER(name, suffix, parameters) int(*name) parameters;
@@ -18,11 +19,13 @@ typedef struct gn_cuda_api {
 
 extern gn_cuda_api gn_cuda;
 
+static inline CUdeviceptr gn_address(const void *data) { return (CUdeviceptr)(uintptr_t)data; }
+
 /* Each fills its part of gn_cuda, or writes why it could not. Libraries are never closed. */
 bool gn_load_driver(char *why, size_t size);
 bool gn_load_math_libraries(int driver_version, char *why, size_t size);
 
-/* Whether the environment asks cuBLAS to trade precision for speed behind our back. Only its
+/* Whether the environment asks cuBLAS to trade precision for speed. Only its
  * pedantic mode refuses, and that is slower, so it is used only then. */
 extern bool gn_cublas_is_overridden;
 

@@ -1,10 +1,11 @@
+#include "gpu/runtime/pool.h"
+
 #include "gpu/backend.h"
-#include "gpu/runtime/device.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { GRANULE = 512, IDLE_SHARE_OF_CARD = 8 };
+enum { GRANULE = 512, CARD_TO_IDLE_RATIO = 8 };
 
 static int64_t bytes_held(const gn_pool *pool, bool idle) {
     int64_t bytes = 0;
@@ -27,9 +28,9 @@ void gn_pool_free_idle(gn_lease *lease) {
     }
 }
 
-bool gn_pool_is_swollen(const gn_device *device) {
+bool gn_pool_has_excess(const gn_device *device) {
     int64_t card = gn_gpu_load()->device[device->index].total_bytes;
-    return bytes_held(&device->pool, true) > card / IDLE_SHARE_OF_CARD;
+    return bytes_held(&device->pool, true) > card / CARD_TO_IDLE_RATIO;
 }
 
 static int64_t room_under_limit(const gn_lease *lease) {
@@ -69,7 +70,7 @@ static gn_pool_block *new_record(gn_lease *lease) {
 
 static gn_pool_block *new_block(gn_lease *lease, int64_t bytes, int64_t room) {
     gn_pool *pool = &lease->device->pool;
-    if (bytes + bytes_held(pool, true) > room || gn_pool_is_swollen(lease->device)) {
+    if (bytes + bytes_held(pool, true) > room || gn_pool_has_excess(lease->device)) {
         gn_pool_free_idle(lease);
     }
     gn_pool_block *block = new_record(lease);
@@ -110,7 +111,7 @@ void *gn_scratch(gn_lease *lease, int64_t bytes) {
     }
     if (lease->settings.poison_scratch) {
         GN_CUDA(lease, cuMemsetD8Async, gn_address(block->data), 0xff, (size_t)bytes,
-                lease->queue->stream);
+                lease->stream->handle);
         if (!gn_synchronize(lease)) {
             return NULL;
         }

@@ -4,21 +4,6 @@
 
 #include "gpu/runtime/lease.h"
 
-/* Who holds a block. The first arenas belong to the chunks in flight. */
-enum { GN_ARENA_CALL = 2, GN_ARENA_KEPT, GN_ARENA_IDLE };
-
-typedef struct gn_pool_block {
-    struct gn_pool_block *next;
-    void *data;
-    int64_t bytes;
-    int arena;
-} gn_pool_block;
-
-typedef struct gn_pool {
-    gn_pool_block *device_blocks;
-    gn_pool_block *host_blocks; /* not pooled, but freed with their arena */
-} gn_pool;
-
 /* What more the pool could hand out, within the card and the memory limit. */
 int64_t gn_pool_room(gn_lease *lease);
 
@@ -29,7 +14,7 @@ void gn_pool_release(gn_pool *pool, int arena);
 bool gn_pool_release_kept(gn_pool *pool, const void *data);
 
 /* Whether the idle blocks add up to so much of the card that others may miss it. */
-bool gn_pool_is_swollen(const gn_device *device);
+bool gn_pool_has_excess(const gn_device *device);
 
 /* Gives the idle blocks back to the driver. */
 void gn_pool_free_idle(gn_lease *lease);

@@ -56,16 +56,16 @@ enum { MOST_COLUMNS_APART = 4 };
 static void solve_columns(gn_lease *lease, gamnum_view t, cublasFillMode_t triangle,
                           cublasOperation_t operation, gamnum_view b) {
     for (int col = 1; col < b.cols; col++) {
-        gn_queue_wait(lease, col, 0);
+        gn_stream_wait(lease, col, 0);
     }
     for (int col = (int)b.cols - 1; col >= 0; col--) {
-        gn_use_queue(lease, col);
+        gn_use_stream(lease, col);
         cublasHandle_t blas = gn_blas(lease);
         GN_TYPED_CUDA(lease, b.type, cublas, trsv, blas, triangle, operation, CUBLAS_DIAG_NON_UNIT,
                       (int)b.rows, (const void *)t.data, (int)t.col_stride, gn_at(b, 0, col, 0), 1);
     }
     for (int col = 1; col < b.cols; col++) {
-        gn_queue_wait(lease, 0, col);
+        gn_stream_wait(lease, 0, col);
     }
 }
 

@@ -1,4 +1,4 @@
-/* cuBLAS on column-major device views of float or double, item by item, on the current queue. */
+/* cuBLAS on column-major device views of float or double, item by item, on the current stream. */
 #ifndef GN_GPU_STAGING_BLAS_H
 #define GN_GPU_STAGING_BLAS_H
 
@@ -8,7 +8,7 @@
 void gn_gpu_gemm(gn_lease *lease, double alpha, gamnum_view a, gamnum_view b, double beta,
                  gamnum_view c);
 
-/* B = T^-1 B, or T'^-1 B, for the lower or upper triangle T of a square view. Queue 0 only. */
+/* B = T^-1 B, or T'^-1 B, for the lower or upper triangle T of a square view. Stream 0 only. */
 void gn_gpu_trsm(gn_lease *lease, gamnum_view t, cublasFillMode_t triangle,
                  cublasOperation_t operation, gamnum_view b);
 

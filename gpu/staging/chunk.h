@@ -6,8 +6,8 @@
 
 typedef struct gn_chunk {
     const gn_gpu_kernel *kernel;
-    int slot;                 /* its arena, event and failure flag */
-    bool followed;            /* another chunk will be queued before this one is finished */
+    int arena;                /* also indexes its event and failure flag */
+    bool has_successor;       /* another chunk will be queued before this one is finished */
     int64_t first;            /* where it begins in the whole job */
     gn_job source;            /* the caller's operands */
     const gn_job *totals;     /* in the last chunk, the job whose GN_WHOLE outputs get the sums */
@@ -32,9 +32,9 @@ void gn_chunk_finish(gn_lease *lease, gn_chunk *chunk);
 gamnum_view gn_sink_view(const gn_chunk *chunk);
 
 /* The part of a host operand that crosses the bus. */
-gn_part gn_part_to_move(const gn_chunk *chunk, int role);
+gn_part gn_part_to_transfer(const gn_chunk *chunk, int role);
 
-/* Device memory laid out as kernels like a host operand of that op. */
+/* Device memory for a copy of a host operand, in the layout that kernels expect. */
 gamnum_view gn_stage_like(gn_lease *lease, const gn_op *op, int role, gamnum_view host);
 
 #endif

@@ -1,6 +1,5 @@
 #include "gpu/staging/chunk.h"
 
-#include "gpu/runtime/device.h"
 #include "gpu/staging/transfer.h"
 #include "gpu/staging/views.h"
 
@@ -26,21 +25,21 @@ static int32_t first_bad_pivot(gamnum_view diagonals, int64_t item, int32_t repo
     return reported;
 }
 
-static void add_vendor_verdicts(gn_lease *lease, gn_chunk *chunk) {
+static void add_vendor_info(gn_lease *lease, gn_chunk *chunk) {
     const gn_task *task = &chunk->task;
     const gn_op *op = task->job.op;
     /* An int travels as a float, which is as wide. */
     gamnum_view info =
         gamnum_on_device(gamnum_batch(GAMNUM_F32, task->vendor_info, 1, 1, task->job.count));
-    gn_move moves[2] = {{host_scratch_like(lease, info), info, GN_ALL, NULL}};
+    gn_transfer transfers[2] = {{host_scratch_like(lease, info), info, GN_ALL, NULL}};
     if (gn_present(task->diagonals)) {
-        moves[1] =
-            (gn_move){host_scratch_like(lease, task->diagonals), task->diagonals, GN_ALL, NULL};
+        transfers[1] =
+            (gn_transfer){host_scratch_like(lease, task->diagonals), task->diagonals, GN_ALL, NULL};
     }
-    gn_download(lease, moves, gn_present(task->diagonals) ? 2 : 1);
+    gn_download(lease, transfers, gn_present(task->diagonals) ? 2 : 1);
     for (int64_t item = 0; item < task->job.count && gn_lease_ok(lease); item++) {
-        int32_t reported = ((const int32_t *)moves[0].host.data)[item];
-        int32_t pivot = first_bad_pivot(moves[1].host, item, reported);
+        int32_t reported = ((const int32_t *)transfers[0].host.data)[item];
+        int32_t pivot = first_bad_pivot(transfers[1].host, item, reported);
         if (reported < 0) {
             gn_lease_fail(lease, GAMNUM_DEVICE_FAULT, "cuSOLVER refused its argument %d",
                           -reported);
@@ -52,7 +51,7 @@ static void add_vendor_verdicts(gn_lease *lease, gn_chunk *chunk) {
 }
 
 static void collect_outcomes(gn_lease *lease, gn_chunk *chunk) {
-    if (lease->device->any_failed[chunk->slot]) {
+    if (lease->device->any_failed[chunk->arena]) {
         gamnum_view sink = gn_sink_view(chunk);
         chunk->outcomes =
             chunk->outcomes ? chunk->outcomes : gn_host_scratch(lease, gn_bytes(sink));
@@ -61,7 +60,7 @@ static void collect_outcomes(gn_lease *lease, gn_chunk *chunk) {
         }
     }
     if (chunk->task.vendor_info) {
-        add_vendor_verdicts(lease, chunk);
+        add_vendor_info(lease, chunk);
     }
 }
 
@@ -113,18 +112,18 @@ static void commit_on_device(gn_lease *lease, gn_chunk *chunk) {
     }
 }
 
-typedef struct move_list {
-    gn_move move[GN_MAX_OPERANDS];
+typedef struct transfer_list {
+    gn_transfer transfer[GN_MAX_OPERANDS];
     int count;
-} move_list;
+} transfer_list;
 
-typedef struct deliveries {
-    move_list downloads, clears, commits;
-} deliveries;
+typedef struct output_transfers {
+    transfer_list downloads, clears, commits;
+} output_transfers;
 
 /* An in-place output lands in scratch first, so that a fault in the middle of its download, or a
  * failed item, leaves the input whole. */
-static void plan_deliveries(gn_lease *lease, const gn_chunk *chunk, deliveries *plan) {
+static void plan_output_transfers(gn_lease *lease, const gn_chunk *chunk, output_transfers *plan) {
     const gn_job *job = &chunk->source;
     plan->downloads.count = plan->clears.count = plan->commits.count = 0;
     for (int role = 0; role < GN_MAX_OPERANDS; role++) {
@@ -134,16 +133,17 @@ static void plan_deliveries(gn_lease *lease, const gn_chunk *chunk, deliveries *
         if (!(flags & GN_OUT) || !gn_present(target) || gn_on_device(target)) {
             continue;
         }
-        gn_move move = {target, chunk->task.job.operand[role], gn_part_to_move(chunk, role),
-                        lease->has_kernels || (flags & GN_TRIANGLE) ? NULL : chunk->outcomes};
+        gn_transfer transfer = {
+            target, chunk->task.job.operand[role], gn_part_to_transfer(chunk, role),
+            lease->has_kernels || (flags & GN_TRIANGLE) ? NULL : chunk->outcomes};
         if (gn_job_in_place(job, role)) {
-            move.host = host_scratch_like(lease, target);
-            plan->commits.move[plan->commits.count++] =
-                (gn_move){target, move.host, move.part, NULL};
-        } else if (move.part == GN_LOWER) {
-            plan->clears.move[plan->clears.count++] = move;
+            transfer.host = host_scratch_like(lease, target);
+            plan->commits.transfer[plan->commits.count++] =
+                (gn_transfer){target, transfer.host, transfer.part, NULL};
+        } else if (transfer.part == GN_LOWER) {
+            plan->clears.transfer[plan->clears.count++] = transfer;
         }
-        plan->downloads.move[plan->downloads.count++] = move;
+        plan->downloads.transfer[plan->downloads.count++] = transfer;
     }
 }
 
@@ -161,31 +161,31 @@ static void close_items(gn_lease *lease, const gn_chunk *chunk) {
 }
 
 void gn_chunk_finish(gn_lease *lease, gn_chunk *chunk) {
-    lease->arena = chunk->slot;
-    lease->pipelined = chunk->followed;
+    lease->arena = chunk->arena;
+    lease->pipelined = chunk->has_successor;
     gn_chunk_resume(lease, chunk);
-    deliveries plan;
-    plan_deliveries(lease, chunk, &plan);
+    output_transfers plan;
+    plan_output_transfers(lease, chunk, &plan);
     /* The host has nothing else to do while the kernel runs. */
-    gn_clear_above(lease, plan.clears.move, plan.clears.count);
-    if (chunk->followed) {
-        GN_CUDA(lease, cuEventSynchronize, lease->device->chunk_done[chunk->slot]);
+    gn_clear_above(lease, plan.clears.transfer, plan.clears.count);
+    if (chunk->has_successor) {
+        GN_CUDA(lease, cuEventSynchronize, lease->device->chunk_done[chunk->arena]);
     }
-    /* A direct kernel's outputs need no verdict, so their download can queue up behind it. */
-    bool direct = chunk->kernel->style == GN_DIRECT;
-    if (direct) {
-        gn_download(lease, plan.downloads.move, plan.downloads.count);
+    /* A self-checking kernel's outputs are final, so their download can be queued at once. */
+    bool self_checking = chunk->kernel->style == GN_SELF_CHECKING;
+    if (self_checking) {
+        gn_download(lease, plan.downloads.transfer, plan.downloads.count);
     }
-    if (chunk->followed ? gn_lease_ok(lease) : gn_synchronize(lease)) {
+    if (chunk->has_successor ? gn_lease_ok(lease) : gn_synchronize(lease)) {
         collect_outcomes(lease, chunk);
     }
-    if (!direct && gn_lease_ok(lease) && count_failures(chunk) < chunk->source.count) {
-        gn_download(lease, plan.downloads.move, plan.downloads.count);
+    if (!self_checking && gn_lease_ok(lease) && count_failures(chunk) < chunk->source.count) {
+        gn_download(lease, plan.downloads.transfer, plan.downloads.count);
     }
     if (gn_lease_ok(lease)) {
         settle_outcomes(lease, chunk);
     }
-    if (gn_lease_ok(lease) && chunk->kernel->style == GN_PLAIN &&
+    if (gn_lease_ok(lease) && chunk->kernel->style == GN_LAPACK_LIKE &&
         gn_job_uses_device_memory(&chunk->source)) {
         commit_on_device(lease, chunk);
     }
@@ -193,9 +193,9 @@ void gn_chunk_finish(gn_lease *lease, gn_chunk *chunk) {
         return;
     }
     for (int index = 0; index < plan.commits.count; index++) {
-        plan.commits.move[index].outcomes = chunk->outcomes;
+        plan.commits.transfer[index].outcomes = chunk->outcomes;
     }
-    gn_commit_on_host(lease, plan.commits.move, plan.commits.count);
+    gn_commit_on_host(lease, plan.commits.transfer, plan.commits.count);
     close_items(lease, chunk);
     chunk->overwrote_input = false;
 }

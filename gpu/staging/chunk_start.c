@@ -1,6 +1,5 @@
 #include "gpu/staging/chunk.h"
 
-#include "gpu/runtime/device.h"
 #include "gpu/staging/transfer.h"
 #include "gpu/staging/views.h"
 
@@ -9,8 +8,8 @@
 /* Below this, picking out a triangle takes the host longer than sending the square. */
 enum { SMALLEST_TRIANGLE = 33, COLUMN_ALIGNMENT = 16 };
 
-gn_part gn_part_to_move(const gn_chunk *chunk, int role) {
-    return chunk->kernel->style == GN_DIRECT && chunk->source.n < SMALLEST_TRIANGLE
+gn_part gn_part_to_transfer(const gn_chunk *chunk, int role) {
+    return chunk->kernel->style == GN_SELF_CHECKING && chunk->source.n < SMALLEST_TRIANGLE
                ? GN_ALL
                : gn_rule_part(&chunk->source.op->operand[role]);
 }
@@ -32,13 +31,13 @@ gamnum_view gn_sink_view(const gn_chunk *chunk) {
 
 static void place_sink(gn_lease *lease, gn_chunk *chunk) {
     gamnum_view outcomes = chunk->source.outcomes;
-    bool plain = chunk->kernel->style == GN_PLAIN;
-    if (!gn_on_device(outcomes) || (plain && outcomes.item_stride != 1)) {
+    bool lapack_like = chunk->kernel->style == GN_LAPACK_LIKE;
+    if (!gn_on_device(outcomes) || (lapack_like && outcomes.item_stride != 1)) {
         outcomes = gn_scratch_batch(lease, GAMNUM_OUTCOME, 1, 1, chunk->source.count);
     }
     chunk->task.sink =
-        (gn_sink){outcomes.data, outcomes.item_stride, &lease->device->any_failed[chunk->slot]};
-    if (!plain) {
+        (gn_sink){outcomes.data, outcomes.item_stride, &lease->device->any_failed[chunk->arena]};
+    if (!lapack_like) {
         return;
     }
     gn_zero(lease, outcomes.data, gn_bytes(outcomes));
@@ -48,21 +47,22 @@ static void place_sink(gn_lease *lease, gn_chunk *chunk) {
     }
 }
 
-/* A plain kernel can work straight in a separate column-major output on the device. */
-static bool is_workable(const gn_job *job, int output) {
+/* A LAPACK-like kernel can work straight in a separate column-major output on the device. */
+static bool can_work_in(const gn_job *job, int output) {
     return gn_on_device(job->operand[output]) && gn_is_column_major(job->operand[output]) &&
            !gn_job_in_place(job, output);
 }
 
-static gamnum_view plain_place(gn_lease *lease, const gn_chunk *chunk, int role) {
+static gamnum_view place_for_lapack_like(gn_lease *lease, const gn_chunk *chunk, int role) {
     const gn_job *job = &chunk->source;
-    int partner = gn_job_partner(job, role);
-    if (partner >= 0) {
-        return chunk->task.job.operand[partner];
+    int input = gn_job_overwritten_input(job, role);
+    if (input >= 0) {
+        return chunk->task.job.operand[input];
     }
     for (int output = role; output < GN_MAX_OPERANDS; output++) {
         if ((job->op->operand[output].flags & GN_OUT) &&
-            (output == role || gn_job_partner(job, output) == role) && is_workable(job, output)) {
+            (output == role || gn_job_overwritten_input(job, output) == role) &&
+            can_work_in(job, output)) {
             return job->operand[output];
         }
     }
@@ -75,8 +75,8 @@ static void place_operands(gn_lease *lease, gn_chunk *chunk) {
         if (!gn_present(job->operand[role]) || (job->op->operand[role].flags & GN_WHOLE)) {
             continue;
         }
-        if (chunk->kernel->style == GN_PLAIN) {
-            chunk->task.job.operand[role] = plain_place(lease, chunk, role);
+        if (chunk->kernel->style == GN_LAPACK_LIKE) {
+            chunk->task.job.operand[role] = place_for_lapack_like(lease, chunk, role);
         } else if (!gn_on_device(job->operand[role])) {
             chunk->task.job.operand[role] = gn_stage_like(lease, job->op, role, job->operand[role]);
         }
@@ -86,18 +86,19 @@ static void place_operands(gn_lease *lease, gn_chunk *chunk) {
 static void load_inputs(gn_lease *lease, gn_chunk *chunk) {
     const gn_job *job = &chunk->source;
     const gamnum_view *work = chunk->task.job.operand;
-    gn_move moves[GN_MAX_OPERANDS];
+    gn_transfer transfers[GN_MAX_OPERANDS];
     int count = 0;
     for (int role = 0; role < GN_MAX_OPERANDS; role++) {
         if ((job->op->operand[role].flags & GN_IN) && gn_present(job->operand[role]) &&
             !gn_on_device(job->operand[role])) {
             /* The device checks far faster than the host, where it has the kernel to do so. */
-            moves[count++] = (gn_move){job->operand[role], work[role], gn_part_to_move(chunk, role),
-                                       lease->has_kernels ? NULL : chunk->outcomes};
+            transfers[count++] =
+                (gn_transfer){job->operand[role], work[role], gn_part_to_transfer(chunk, role),
+                              lease->has_kernels ? NULL : chunk->outcomes};
         }
     }
-    gn_upload(lease, moves, count);
-    if (chunk->kernel->style != GN_PLAIN || !lease->has_kernels) {
+    gn_upload(lease, transfers, count);
+    if (chunk->kernel->style != GN_LAPACK_LIKE || !lease->has_kernels) {
         return;
     }
     for (int role = 0; role < GN_MAX_OPERANDS; role++) {
@@ -120,8 +121,9 @@ static void check_outputs(gn_lease *lease, const gn_task *task) {
 }
 
 static void mark_end(gn_lease *lease, const gn_chunk *chunk) {
-    if (chunk->followed) {
-        GN_CUDA(lease, cuEventRecord, lease->device->chunk_done[chunk->slot], lease->queue->stream);
+    if (chunk->has_successor) {
+        GN_CUDA(lease, cuEventRecord, lease->device->chunk_done[chunk->arena],
+                lease->stream->handle);
     }
 }
 
@@ -135,8 +137,8 @@ void gn_chunk_resume(gn_lease *lease, gn_chunk *chunk) {
 
 void gn_chunk_start(gn_lease *lease, gn_chunk *chunk, gn_chunk *running) {
     gn_device *device = lease->device;
-    lease->arena = chunk->slot;
-    device->any_failed[chunk->slot] = 0;
+    lease->arena = chunk->arena;
+    device->any_failed[chunk->arena] = 0;
     chunk->task = (gn_task){.job = chunk->source};
     if (chunk->source.op->axis == GN_BY_ITEMS) {
         place_sink(lease, chunk);
@@ -149,7 +151,7 @@ void gn_chunk_start(gn_lease *lease, gn_chunk *chunk, gn_chunk *running) {
     }
     chunk->kernel->run(lease, &chunk->task);
     chunk->added_to_sums = chunk->source.op->axis == GN_BY_ROWS && gn_lease_ok(lease);
-    if (chunk->kernel->style == GN_DIRECT) {
+    if (chunk->kernel->style == GN_SELF_CHECKING) {
         /* A kernel that declines, or runs out of memory, does so before it writes. */
         chunk->overwrote_input = gn_job_overwrites_device_input(&chunk->source) &&
                                  (gn_lease_ok(lease) || lease->status == GAMNUM_DEVICE_FAULT);

@@ -5,18 +5,18 @@
 #include "gpu/runtime/arguments.h"
 #include "gpu/runtime/lease.h"
 
-enum { GN_PLAIN_MAX_ITEMS = 65535, GN_DIRECT_MAX_ITEMS = 1 << 30 };
+enum { GN_LAPACK_LIKE_MAX_ITEMS = 65535, GN_SELF_CHECKING_MAX_ITEMS = 1 << 30 };
 
 typedef enum gn_kernel_style {
-    /* Gets the caller's device operands as they are, in any layout and perhaps in place, and host
-     * operands as column-major copies. It owes the whole contract of gamnum.h and reports every
-     * item to the sink. By rows, it has no sink and adds to GN_WHOLE outputs that start as zeros.
-     */
-    GN_DIRECT,
+    /* Gets the caller's device operands as they are, in any layout and perhaps in place, and
+     * host operands as column-major copies. It keeps the whole contract of gamnum.h and reports
+     * every item to the sink. An op by rows has no sink, and adds to GN_WHOLE outputs that start
+     * as zeros. */
+    GN_SELF_CHECKING,
     /* Works like LAPACK, and the staging loop keeps the contract. Operands are column-major.
      * Inputs are finite copies that it may destroy, with zeros above a GN_TRIANGLE. An output that
      * may overwrite an input is the same view as that input. It reports only breakdowns. */
-    GN_PLAIN
+    GN_LAPACK_LIKE
 } gn_kernel_style;
 
 /* One chunk of a job, with every operand on the device. */
@@ -24,7 +24,7 @@ typedef struct gn_task {
     gn_job job;
     gn_sink sink;
     void *state; /* what `run` leaves for `resume` */
-    /* A plain kernel sets these where the vendor's routines cannot report to the sink. */
+    /* A LAPACK-like kernel sets these where the vendor's routines cannot report to the sink. */
     int *vendor_info;      /* LAPACK's info for each item */
     gamnum_view diagonals; /* packed n x 1: an item breaks down at one that is not positive */
 } gn_task;
@@ -38,9 +38,9 @@ typedef struct gn_gpu_kernel {
     bool (*can_run)(const gn_lease *lease, const gn_job *job);
     /* Queues the work, and need not wait for it. */
     void (*run)(gn_lease *lease, gn_task *task);
-    /* Optional: queues the rest of the work, where that depends on results. It comes after the next
-     * chunk's upload, so it may wait. It takes no scratch, and after a failure may be called again.
-     */
+    /* Optional: queues the rest of the work, where that depends on results. It runs after the
+     * next chunk's upload, so it may wait. It takes no scratch, and may be called again after a
+     * failure. */
     void (*resume)(gn_lease *lease, gn_task *task);
     /* Optional: the length of a good chunk, where operands come from the host. */
     int64_t (*chunk_length)(const gn_job *job);

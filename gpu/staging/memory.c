@@ -1,6 +1,6 @@
 /* Device memory that outlasts a call: the caller's own, and caches. */
 #include "gpu/backend.h"
-#include "gpu/runtime/device.h"
+#include "gpu/runtime/pool.h"
 #include "gpu/staging/transfer.h"
 #include "gpu/staging/views.h"
 
@@ -9,7 +9,7 @@ gamnum_status gn_gpu_warm_up(int device, const gn_settings *settings, gn_result 
     gn_lease_open(&lease, device, settings, result);
     gn_blas(&lease);
     gn_solver(&lease);
-    gn_need_carriers(&lease, settings->threads);
+    gn_need_copiers(&lease, settings->threads);
     return gn_lease_close(&lease);
 }
 
@@ -32,7 +32,7 @@ gamnum_status gn_gpu_allocate(int device, const gn_settings *settings, int64_t b
 }
 
 static void trim(int device) {
-    if (gn_pool_is_swollen(gn_device_at(device))) {
+    if (gn_pool_has_excess(gn_device_at(device))) {
         gn_result result = {0};
         gn_lease lease;
         gn_lease_open(&lease, device, &(gn_settings){0}, &result);
@@ -64,9 +64,9 @@ bool gn_gpu_free(void *data) {
     if (system->forked) {
         return true;
     }
-    int home = system->device_count > 0 ? gn_gpu_locate(data) : -1;
+    int data_device = system->device_count > 0 ? gn_gpu_locate(data) : -1;
     for (int device = 0; device < system->device_count; device++) {
-        if ((home < 0 || device == home) && free_on(device, data)) {
+        if ((data_device < 0 || device == data_device) && free_on(device, data)) {
             return true;
         }
     }

@@ -1,7 +1,7 @@
 /* The one staging loop: a job goes through the device in chunks, each uploaded while the one
  * before it computes. */
 #include "gpu/backend.h"
-#include "gpu/runtime/device.h"
+#include "gpu/runtime/pool.h"
 #include "gpu/staging/chunk.h"
 #include "gpu/staging/transfer.h"
 #include "gpu/staging/views.h"
@@ -18,27 +18,27 @@ static void fill_cache(gn_lease *lease, const gn_job *job, int role) {
         return;
     }
     lease->arena = GN_ARENA_KEPT;
-    gn_move move = {host, gn_stage_like(lease, job->op, role, host),
-                    gn_rule_part(&job->op->operand[role]), NULL};
+    gn_transfer transfer = {host, gn_stage_like(lease, job->op, role, host),
+                            gn_rule_part(&job->op->operand[role]), NULL};
     lease->arena = GN_ARENA_CALL;
     if (lease->status == GAMNUM_OUT_OF_MEMORY) {
         lease->status = GAMNUM_OK;
         cache->too_large = true;
         return;
     }
-    gn_upload(lease, &move, 1);
+    gn_upload(lease, &transfer, 1);
     if (gn_synchronize(lease)) {
-        cache->copy = move.device;
+        cache->copy = transfer.device;
         cache->device = lease->device->index;
     } else {
-        gn_pool_release_kept(&lease->device->pool, move.device.data);
+        gn_pool_release_kept(&lease->device->pool, transfer.device.data);
     }
 }
 
 /* Swaps in the cached copies, and stages what every chunk shares. */
-static gn_job share_operands(gn_lease *lease, const gn_job *job) {
-    gn_job shared = *job;
-    gn_move moves[GN_MAX_OPERANDS];
+static gn_job stage_whole_operands(gn_lease *lease, const gn_job *job) {
+    gn_job staged = *job;
+    gn_transfer transfers[GN_MAX_OPERANDS];
     int count = 0;
     for (int role = 0; role < GN_MAX_OPERANDS && gn_lease_ok(lease); role++) {
         const gn_operand_rule *rule = &job->op->operand[role];
@@ -49,28 +49,29 @@ static gn_job share_operands(gn_lease *lease, const gn_job *job) {
             fill_cache(lease, job, role);
         }
         if (on_host && cache && gn_present(cache->copy) && cache->device == lease->device->index) {
-            shared.operand[role] = cache->copy;
+            staged.operand[role] = cache->copy;
         } else if (gn_present(view) && (rule->flags & GN_WHOLE) && (rule->flags & GN_OUT)) {
-            /* Sums grow in packed memory; the caller's own serves if it is that. */
+            /* Sums accumulate in packed device memory: the caller's own, if it is that. */
             if (on_host || !gn_is_packed(view)) {
-                shared.operand[role] = gn_stage_like(lease, job->op, role, view);
+                staged.operand[role] = gn_stage_like(lease, job->op, role, view);
             }
-            gn_zero(lease, shared.operand[role].data, gn_bytes(view));
+            gn_zero(lease, staged.operand[role].data, gn_bytes(view));
         } else if (on_host && (rule->flags & GN_WHOLE)) {
-            shared.operand[role] = gn_stage_like(lease, job->op, role, view);
-            moves[count++] = (gn_move){view, shared.operand[role], gn_rule_part(rule), NULL};
+            staged.operand[role] = gn_stage_like(lease, job->op, role, view);
+            transfers[count++] =
+                (gn_transfer){view, staged.operand[role], gn_rule_part(rule), NULL};
         }
     }
-    gn_upload(lease, moves, count);
-    return shared;
+    gn_upload(lease, transfers, count);
+    return staged;
 }
 
 /* The last chunk has delivered those that go to the host. */
-static void unpack_sums(gn_lease *lease, const gn_job *job, const gn_job *shared) {
+static void unpack_sums(gn_lease *lease, const gn_job *job, const gn_job *staged) {
     for (int role = 0; role < GN_MAX_OPERANDS; role++) {
         gamnum_view target = job->operand[role];
-        if (gn_on_device(target) && target.data != shared->operand[role].data) {
-            gn_device_copy(lease, shared->operand[role], target, GN_ALL);
+        if (gn_on_device(target) && target.data != staged->operand[role].data) {
+            gn_device_copy(lease, staged->operand[role], target, GN_ALL);
             gn_synchronize(lease);
         }
     }
@@ -83,7 +84,8 @@ static int64_t chunk_length(const gn_job *job, const gn_gpu_kernel *kernel) {
         gamnum_view view = job->operand[role];
         host_bytes += gn_present(view) && !gn_on_device(view) ? gn_bytes(view) / length : 0;
     }
-    int64_t most = kernel->style == GN_PLAIN ? GN_PLAIN_MAX_ITEMS : GN_DIRECT_MAX_ITEMS;
+    int64_t most =
+        kernel->style == GN_LAPACK_LIKE ? GN_LAPACK_LIKE_MAX_ITEMS : GN_SELF_CHECKING_MAX_ITEMS;
     if (host_bytes > 0) {
         /* Two chunks are in flight, and their kernels want scratch. */
         int64_t limit = job->settings.gpu_memory_limit;
@@ -97,8 +99,8 @@ static int64_t chunk_length(const gn_job *job, const gn_gpu_kernel *kernel) {
 static void finish(gn_lease *lease, gn_chunk *chunk) {
     gn_chunk_finish(lease, chunk);
     if (gn_lease_ok(lease)) {
-        gn_pool_release(&lease->device->pool, chunk->slot);
-        /* Rows only add to sums, which are worth nothing until they are whole. */
+        gn_pool_release(&lease->device->pool, chunk->arena);
+        /* A chunk of rows only adds to sums, so it finishes nothing that a fallback could keep. */
         lease->result->finished += chunk->source.op->axis == GN_BY_ITEMS ? chunk->source.count : 0;
     }
 }
@@ -110,7 +112,7 @@ static bool recover(gn_lease *lease, const gn_chunk *chunk) {
     }
     lease->status = GAMNUM_OK;
     gn_lease_drain(lease);
-    gn_pool_release(&lease->device->pool, chunk->slot);
+    gn_pool_release(&lease->device->pool, chunk->arena);
     return gn_lease_ok(lease);
 }
 
@@ -125,11 +127,11 @@ static void run_chunks(gn_lease *lease, const gn_job *job, const gn_job *totals,
     for (int64_t first = 0; first < gn_job_length(job) && gn_lease_ok(lease);) {
         length = gn_min(length, gn_job_length(job) - first);
         bool last = first + length == gn_job_length(job);
-        int slot = running == &chunks[0];
-        chunk = &chunks[slot];
+        int arena = running == &chunks[0];
+        chunk = &chunks[arena];
         *chunk = (gn_chunk){.kernel = kernel,
-                            .slot = slot,
-                            .followed = overlap && !last,
+                            .arena = arena,
+                            .has_successor = overlap && !last,
                             .totals = last ? totals : NULL,
                             .first = first,
                             .source = gn_job_slice(job, first, length)};
@@ -173,16 +175,16 @@ static void run_job(gn_lease *lease, const gn_job *job) {
     if (on_device) {
         gn_follow_callers_stream(lease);
     }
-    if (on_device && job->settings.stream && kernel->style == GN_PLAIN) {
+    if (on_device && job->settings.stream && kernel->style == GN_LAPACK_LIKE) {
         /* Uploads may land straight in the caller's output, from streams of their own. */
         gn_synchronize(lease);
     }
-    gn_job shared = share_operands(lease, job);
+    gn_job staged = stage_whole_operands(lease, job);
     if (gn_lease_ok(lease)) {
-        run_chunks(lease, &shared, job, kernel);
+        run_chunks(lease, &staged, job, kernel);
     }
     if (gn_lease_ok(lease)) {
-        unpack_sums(lease, job, &shared);
+        unpack_sums(lease, job, &staged);
     }
 }
 

@@ -1,39 +1,39 @@
 #include "gpu/staging/transfer.h"
 
 #include "base/elements.h"
-#include "gpu/runtime/device.h"
 #include "gpu/staging/views_arguments.h"
 
-typedef struct transfer {
+typedef struct copy_job {
     gn_lease *lease;
-    gn_pieces pieces;
-    bool in_line; /* on the lease's own queue, which spares a small transfer two waits */
-    void (*carry)(struct transfer *self, gn_lease *lease, gn_carrier *carrier);
-    gamnum_status status[GN_MAX_CARRIERS];
-    gn_result result[GN_MAX_CARRIERS];
-} transfer;
+    gn_box_iterator boxes;
+    bool on_lease_stream; /* on the lease's own stream, which spares a small transfer two waits */
+    void (*copy_boxes)(struct copy_job *self, gn_lease *lease, gn_copier *copier);
+    gamnum_status status[GN_MAX_COPIERS];
+    gn_result result[GN_MAX_COPIERS];
+} copy_job;
 
-void gn_need_carriers(gn_lease *lease, int count) {
-    for (int index = 0; index < count && index < GN_MAX_CARRIERS; index++) {
-        gn_carrier *carrier = &lease->device->carrier[index];
-        void *slabs = NULL;
-        gn_need_stream(lease, &carrier->stream, 0);
-        gn_need_event(lease, &carrier->slab_free[0]);
-        gn_need_event(lease, &carrier->slab_free[1]);
-        if (!carrier->slabs &&
-            GN_CUDA(lease, cuMemHostAlloc, &slabs, 2 * (size_t)GN_SLAB_BYTES, 0)) {
-            carrier->slabs = slabs;
+void gn_need_copiers(gn_lease *lease, int count) {
+    for (int index = 0; index < count && index < GN_MAX_COPIERS; index++) {
+        gn_copier *copier = &lease->device->copier[index];
+        void *buffers = NULL;
+        gn_need_stream(lease, &copier->stream, 0);
+        gn_need_event(lease, &copier->buffer_free[0]);
+        gn_need_event(lease, &copier->buffer_free[1]);
+        if (!copier->buffers &&
+            GN_CUDA(lease, cuMemHostAlloc, &buffers, 2 * (size_t)GN_PINNED_BUFFER_BYTES, 0)) {
+            copier->buffers = buffers;
         }
     }
 }
 
-static gamnum_view slab_view(const gn_carrier *carrier, int turn, const gn_piece *piece) {
-    return gamnum_batch(piece->move->device.type, carrier->slabs + (size_t)turn * GN_SLAB_BYTES,
-                        piece->rows, piece->cols, piece->count);
+static gamnum_view buffer_view(const gn_copier *copier, int turn, const gn_box *box) {
+    return gamnum_batch(box->transfer->device.type,
+                        copier->buffers + (size_t)turn * GN_PINNED_BUFFER_BYTES, box->rows,
+                        box->cols, box->count);
 }
 
-static gn_part part_of(const gn_piece *piece) {
-    return piece->row == piece->col ? piece->move->part : GN_ALL;
+static gn_part part_of(const gn_box *box) {
+    return box->row == box->col ? box->transfer->part : GN_ALL;
 }
 
 static gn_copy_side copy_side(gamnum_view view) {
@@ -45,10 +45,10 @@ static gn_copy_side copy_side(gamnum_view view) {
                           .height = (size_t)gn_max(view.item_stride / view.col_stride, view.cols)};
 }
 
-/* Queues one piece's copy, and marks the carrier's current slab as busy until it is done. */
-static void send(const transfer *self, gn_lease *lease, gn_carrier *carrier, gamnum_view from,
-                 gamnum_view to) {
-    CUstream stream = self->in_line ? lease->queue->stream : carrier->stream;
+/* Queues one box's copy, and marks the copier's current buffer as busy until it is done. */
+static void queue_copy(const copy_job *self, gn_lease *lease, gn_copier *copier, gamnum_view from,
+                       gamnum_view to) {
+    CUstream stream = self->on_lease_stream ? lease->stream->handle : copier->stream;
     size_t bytes = (size_t)gn_bytes(from);
     if (!gn_is_packed(from) || !gn_is_packed(to)) {
         gn_copy_3d copy = {copy_side(from), copy_side(to),
@@ -60,76 +60,76 @@ static void send(const transfer *self, gn_lease *lease, gn_carrier *carrier, gam
     } else {
         GN_CUDA(lease, cuMemcpyDtoHAsync, to.data, gn_address(from.data), bytes, stream);
     }
-    GN_CUDA(lease, cuEventRecord, carrier->slab_free[carrier->turn], stream);
-    carrier->turn ^= 1;
+    GN_CUDA(lease, cuEventRecord, copier->buffer_free[copier->turn], stream);
+    copier->turn ^= 1;
     *(from.memory == GAMNUM_HOST ? &lease->result->bytes_to_device
                                  : &lease->result->bytes_from_device) += (int64_t)bytes;
 }
 
-static void check_slab(transfer *self, const gn_piece *piece, gamnum_view slab, int32_t pivot) {
-    if (!piece->move->outcomes || gn_all_finite(slab, GN_ALL)) {
+static void check_buffer(copy_job *self, const gn_box *box, gamnum_view buffer, int32_t pivot) {
+    if (!box->transfer->outcomes || gn_all_finite(buffer, GN_ALL)) {
         return;
     }
-    for (int64_t item = 0; item < slab.count; item++) {
-        if (!gn_all_finite(gn_items(slab, item, 1), GN_ALL)) {
-            gn_fill(gn_items(slab, item, 1), 0);
-            gamnum_outcome *outcome = &piece->move->outcomes[piece->item + item];
-            pthread_mutex_lock(&self->pieces.lock);
+    for (int64_t item = 0; item < buffer.count; item++) {
+        if (!gn_all_finite(gn_items(buffer, item, 1), GN_ALL)) {
+            gn_fill(gn_items(buffer, item, 1), 0);
+            gamnum_outcome *outcome = &box->transfer->outcomes[box->item + item];
+            pthread_mutex_lock(&self->boxes.lock);
             if (outcome->status == GAMNUM_OK) {
                 *outcome = (gamnum_outcome){GAMNUM_NOT_FINITE, pivot};
             }
-            pthread_mutex_unlock(&self->pieces.lock);
+            pthread_mutex_unlock(&self->boxes.lock);
         }
     }
 }
 
-static void carry_up(transfer *self, gn_lease *lease, gn_carrier *carrier) {
-    gn_piece piece;
-    while (gn_next_piece(&self->pieces, &piece) &&
-           GN_CUDA(lease, cuEventSynchronize, carrier->slab_free[carrier->turn])) {
-        gamnum_view slab = slab_view(carrier, carrier->turn, &piece);
-        gn_copy(gn_piece_of(piece.move->host, &piece), slab, part_of(&piece));
-        check_slab(self, &piece, slab, 0);
-        send(self, lease, carrier, slab, gn_piece_of(piece.move->device, &piece));
+static void upload_boxes(copy_job *self, gn_lease *lease, gn_copier *copier) {
+    gn_box box;
+    while (gn_next_box(&self->boxes, &box) &&
+           GN_CUDA(lease, cuEventSynchronize, copier->buffer_free[copier->turn])) {
+        gamnum_view buffer = buffer_view(copier, copier->turn, &box);
+        gn_copy(gn_box_of(box.transfer->host, &box), buffer, part_of(&box));
+        check_buffer(self, &box, buffer, 0);
+        queue_copy(self, lease, copier, buffer, gn_box_of(box.transfer->device, &box));
     }
-    if (!self->in_line && lease->result->bytes_to_device > 0) {
-        GN_CUDA(lease, cuStreamWaitEvent, lease->queue->stream,
-                carrier->slab_free[carrier->turn ^ 1], 0);
+    if (!self->on_lease_stream && lease->result->bytes_to_device > 0) {
+        GN_CUDA(lease, cuStreamWaitEvent, lease->stream->handle,
+                copier->buffer_free[copier->turn ^ 1], 0);
     }
 }
 
-static bool request(transfer *self, gn_lease *lease, gn_carrier *carrier, gn_piece *piece) {
-    if (!gn_next_piece(&self->pieces, piece)) {
+static bool queue_next_download(copy_job *self, gn_lease *lease, gn_copier *copier, gn_box *box) {
+    if (!gn_next_box(&self->boxes, box)) {
         return false;
     }
-    send(self, lease, carrier, gn_piece_of(piece->move->device, piece),
-         slab_view(carrier, carrier->turn, piece));
+    queue_copy(self, lease, copier, gn_box_of(box->transfer->device, box),
+               buffer_view(copier, copier->turn, box));
     return true;
 }
 
-static void carry_down(transfer *self, gn_lease *lease, gn_carrier *carrier) {
-    gn_piece coming;
-    for (bool more = request(self, lease, carrier, &coming); more;) {
-        gn_piece piece = coming;
-        int turn = carrier->turn ^ 1;
-        more = request(self, lease, carrier, &coming);
-        if (!GN_CUDA(lease, cuEventSynchronize, carrier->slab_free[turn])) {
+static void download_boxes(copy_job *self, gn_lease *lease, gn_copier *copier) {
+    gn_box coming;
+    for (bool more = queue_next_download(self, lease, copier, &coming); more;) {
+        gn_box box = coming;
+        int turn = copier->turn ^ 1;
+        more = queue_next_download(self, lease, copier, &coming);
+        if (!GN_CUDA(lease, cuEventSynchronize, copier->buffer_free[turn])) {
             return;
         }
-        gamnum_view slab = slab_view(carrier, turn, &piece);
-        check_slab(self, &piece, slab, GN_OVERFLOW_PIVOT);
-        gn_copy(slab, gn_piece_of(piece.move->host, &piece), part_of(&piece));
+        gamnum_view buffer = buffer_view(copier, turn, &box);
+        check_buffer(self, &box, buffer, GN_OVERFLOW_PIVOT);
+        gn_copy(buffer, gn_box_of(box.transfer->host, &box), part_of(&box));
     }
 }
 
-static void run_carrier(void *shared, int64_t index, int worker) {
-    transfer *self = shared;
+static void run_copier(void *shared, int64_t index, int worker) {
+    copy_job *self = shared;
     gn_lease lease = *self->lease;
     self->result[index] = (gn_result){0};
     lease.result = &self->result[index];
     bool pushed = worker > 0 && GN_CUDA(&lease, cuCtxPushCurrent, lease.device->context);
     if (gn_lease_ok(&lease)) {
-        self->carry(self, &lease, &lease.device->carrier[index]);
+        self->copy_boxes(self, &lease, &lease.device->copier[index]);
     }
     if (pushed) {
         CUcontext popped = NULL;
@@ -138,26 +138,26 @@ static void run_carrier(void *shared, int64_t index, int worker) {
     self->status[index] = lease.status;
 }
 
-static gn_pieces cut(const gn_lease *lease, const gn_move *moves, int count) {
-    return gn_cut(moves, count, (int)gn_min(lease->settings.threads, GN_MAX_CARRIERS),
-                  GN_SLAB_BYTES);
+static gn_box_iterator cut(const gn_lease *lease, const gn_transfer *transfers, int count) {
+    return gn_cut_into_boxes(transfers, count, (int)gn_min(lease->settings.threads, GN_MAX_COPIERS),
+                             GN_PINNED_BUFFER_BYTES);
 }
 
-static void run_transfer(gn_lease *lease, const gn_move *moves, int count, bool up) {
+static void run_transfers(gn_lease *lease, const gn_transfer *transfers, int count, bool up) {
     if (count == 0 || !gn_lease_ok(lease)) {
         return;
     }
-    transfer self;
+    copy_job self;
     self.lease = lease;
-    self.pieces = cut(lease, moves, count);
-    self.carry = up ? carry_up : carry_down;
-    int workers = self.pieces.workers;
-    self.in_line = workers == 1 && !lease->pipelined;
-    gn_need_carriers(lease, workers);
-    if (!up && !self.in_line && !lease->pipelined) {
+    self.boxes = cut(lease, transfers, count);
+    self.copy_boxes = up ? upload_boxes : download_boxes;
+    int workers = self.boxes.workers;
+    self.on_lease_stream = workers == 1 && !lease->pipelined;
+    gn_need_copiers(lease, workers);
+    if (!up && !self.on_lease_stream && !lease->pipelined) {
         gn_synchronize(lease);
     }
-    gn_team_run(&lease->device->carrier_threads, workers, workers, run_carrier, &self);
+    gn_thread_pool_run(&lease->device->copier_threads, workers, workers, run_copier, &self);
     for (int index = 0; index < workers; index++) {
         lease->result->bytes_to_device += self.result[index].bytes_to_device;
         lease->result->bytes_from_device += self.result[index].bytes_from_device;
@@ -167,53 +167,53 @@ static void run_transfer(gn_lease *lease, const gn_move *moves, int count, bool 
     }
 }
 
-void gn_upload(gn_lease *lease, const gn_move *moves, int count) {
-    run_transfer(lease, moves, count, true);
+void gn_upload(gn_lease *lease, const gn_transfer *transfers, int count) {
+    run_transfers(lease, transfers, count, true);
 }
 
-void gn_download(gn_lease *lease, const gn_move *moves, int count) {
-    run_transfer(lease, moves, count, false);
+void gn_download(gn_lease *lease, const gn_transfer *transfers, int count) {
+    run_transfers(lease, transfers, count, false);
 }
 
-static void clear_above_piece(const gn_piece *piece, int64_t item, int64_t count) {
-    if (part_of(piece) == GN_LOWER) {
-        gamnum_view above = gn_block(piece->move->host, 0, piece->col, piece->col, piece->cols);
+static void clear_above_box(const gn_box *box, int64_t item, int64_t count) {
+    if (part_of(box) == GN_LOWER) {
+        gamnum_view above = gn_block(box->transfer->host, 0, box->col, box->col, box->cols);
         gn_fill(gn_items(above, item, count), 0);
     }
 }
 
-static void clear_pieces(void *pieces, int64_t task, int worker) {
+static void clear_boxes(void *boxes, int64_t task, int worker) {
     (void)task, (void)worker;
-    for (gn_piece piece; gn_next_piece(pieces, &piece);) {
-        clear_above_piece(&piece, piece.item, piece.count);
+    for (gn_box box; gn_next_box(boxes, &box);) {
+        clear_above_box(&box, box.item, box.count);
     }
 }
 
-static void commit_pieces(void *pieces, int64_t task, int worker) {
+static void commit_boxes(void *boxes, int64_t task, int worker) {
     (void)task, (void)worker;
-    for (gn_piece piece; gn_next_piece(pieces, &piece);) {
-        const gamnum_outcome *outcomes = piece.move->outcomes;
-        gamnum_view from = gn_piece_of(piece.move->device, &piece);
-        gamnum_view to = gn_piece_of(piece.move->host, &piece);
-        for (int64_t item = 0; item < piece.count; item++) {
-            if (!outcomes || outcomes[piece.item + item].status == GAMNUM_OK) {
-                gn_copy(gn_items(from, item, 1), gn_items(to, item, 1), part_of(&piece));
-                clear_above_piece(&piece, piece.item + item, 1);
+    for (gn_box box; gn_next_box(boxes, &box);) {
+        const gamnum_outcome *outcomes = box.transfer->outcomes;
+        gamnum_view from = gn_box_of(box.transfer->device, &box);
+        gamnum_view to = gn_box_of(box.transfer->host, &box);
+        for (int64_t item = 0; item < box.count; item++) {
+            if (!outcomes || outcomes[box.item + item].status == GAMNUM_OK) {
+                gn_copy(gn_items(from, item, 1), gn_items(to, item, 1), part_of(&box));
+                clear_above_box(&box, box.item + item, 1);
             }
         }
     }
 }
 
-void gn_clear_above(const gn_lease *lease, const gn_move *moves, int count) {
-    gn_pieces pieces = cut(lease, moves, count);
-    gn_team_run(&lease->device->carrier_threads, pieces.workers, pieces.workers, clear_pieces,
-                &pieces);
+void gn_clear_above(const gn_lease *lease, const gn_transfer *transfers, int count) {
+    gn_box_iterator boxes = cut(lease, transfers, count);
+    gn_thread_pool_run(&lease->device->copier_threads, boxes.workers, boxes.workers, clear_boxes,
+                       &boxes);
 }
 
-void gn_commit_on_host(const gn_lease *lease, const gn_move *moves, int count) {
-    gn_pieces pieces = cut(lease, moves, count);
-    gn_team_run(&lease->device->carrier_threads, pieces.workers, pieces.workers, commit_pieces,
-                &pieces);
+void gn_commit_on_host(const gn_lease *lease, const gn_transfer *transfers, int count) {
+    gn_box_iterator boxes = cut(lease, transfers, count);
+    gn_thread_pool_run(&lease->device->copier_threads, boxes.workers, boxes.workers, commit_boxes,
+                       &boxes);
 }
 
 /* A view as three interchangeable axes, and a fourth of length one. */
@@ -242,7 +242,7 @@ void gn_transfer_view(gn_lease *lease, gamnum_view from, gamnum_view to) {
     order_axes(&axes[1], &axes[2]);
     order_axes(&axes[2], &axes[3]);
     order_axes(&axes[1], &axes[2]);
-    /* Where no axis is contiguous on the device, the rows of a piece are single elements. */
+    /* Where no axis is contiguous on the device, the rows of a box are single elements. */
     const axis *a = axes[1].device_stride == 1 ? &axes[1] : &axes[0];
     int64_t size = gn_type_size(host.type);
     for (int64_t outer = 0; outer < a[3].length; outer++) {
@@ -264,7 +264,7 @@ void gn_transfer_view(gn_lease *lease, gamnum_view from, gamnum_view to) {
                                    1,
                                    a[1].device_stride,
                                    a[2].device_stride};
-        gn_move move = {gn_normalized(host_part), gn_normalized(device_part), GN_ALL, NULL};
-        run_transfer(lease, &move, 1, up);
+        gn_transfer transfer = {gn_normalized(host_part), gn_normalized(device_part), GN_ALL, NULL};
+        run_transfers(lease, &transfer, 1, up);
     }
 }

@@ -1,4 +1,4 @@
-/* Copying and checking device views in any layout, on the current queue. Needs our kernels. */
+/* Copying and checking device views in any layout, on the current stream. Needs our kernels. */
 #ifndef GN_GPU_STAGING_VIEWS_H
 #define GN_GPU_STAGING_VIEWS_H
 

@@ -5,7 +5,8 @@
 
 enum { GN_VIEW_THREADS = 256, GN_VIEW_UNROLL = 8 };
 
-/* Marks a bad result, as opposed to a bad input: a breakdown found later explains it. */
+/* The pivot of an output that is not finite, as opposed to such an input. A breakdown found
+ * later replaces this outcome. */
 enum { GN_OVERFLOW_PIVOT = -1 };
 
 typedef enum gn_view_action {

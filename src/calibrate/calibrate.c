@@ -1,4 +1,4 @@
-/* Times each family of ops end to end on both sides, and finds the crossovers. */
+/* Times each kind of op end to end on the CPU and the GPU, and finds the crossovers. */
 #include "src/calibrate/calibrate.h"
 
 #include "base/parallel.h"
@@ -11,15 +11,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Shapes grow along a series until the next would overrun its share of the time. */
+/* Shapes grow along a series until the next would overrun the series' time. */
 static const double usual_budget_seconds = 40;
-static const double seconds_a_side = 0.03;
+static const double seconds_per_backend = 0.03;
 enum { MOST_RUNS = 201, MOST_ELEMENTS = 1 << 25 };
 
 typedef struct series {
     const char *op;
     int64_t rows, cols, count;
-    double side_factor, length_factor; /* to the next shape: the sides, or the items or rows */
+    double order_factor, length_factor; /* to the next shape: the sides, or the items or rows */
     int shapes;
 } series;
 
@@ -107,12 +107,13 @@ static int ascending(const void *a, const void *b) {
 }
 
 /* The median of the runs after a first that warms up. */
-static gamnum_status time_side(trial *test, gn_device_choice device, double *seconds) {
+static gamnum_status time_on(trial *test, gn_device_choice device, double *seconds) {
     test->context->policy.device = device;
     double runs[MOST_RUNS];
     int count = 0;
     gamnum_status status = run_once(test);
-    for (double spent = 0; status == GAMNUM_OK && count < MOST_RUNS && spent < seconds_a_side;) {
+    for (double spent = 0;
+         status == GAMNUM_OK && count < MOST_RUNS && spent < seconds_per_backend;) {
         double start = gn_seconds();
         status = run_once(test);
         runs[count] = gn_seconds() - start;
@@ -138,13 +139,13 @@ static gamnum_status time_shape(gamnum_context *context, series shape, double *m
                   1};
     fill(&test);
     gn_sample *sample = &measured->samples[measured->sample_count];
-    gamnum_status status = time_side(&test, GN_DEVICE_GPU, &sample->seconds.gpu_seconds);
+    gamnum_status status = time_on(&test, GN_DEVICE_GPU, &sample->seconds.gpu_seconds);
     if (status == GAMNUM_OK) {
-        status = time_side(&test, GN_DEVICE_CPU, &sample->seconds.cpu_seconds);
+        status = time_on(&test, GN_DEVICE_CPU, &sample->seconds.cpu_seconds);
     }
     if (status == GAMNUM_OK && gn_sample_work(context, shape.op, shape.rows, shape.cols,
                                               shape.count * test.passes, &sample->work)) {
-        gn_place_sample(sample, context->settings.threads);
+        gn_prepare_sample(sample, context->settings.threads);
         measured->sample_count++;
     }
     return status;
@@ -152,7 +153,7 @@ static gamnum_status time_shape(gamnum_context *context, series shape, double *m
 
 static gamnum_status time_series(gamnum_context *context, series shape, double deadline,
                                  double *memory, gn_calibration *measured) {
-    const double growth = pow(shape.side_factor, 3) * shape.length_factor;
+    const double growth = pow(shape.order_factor, 3) * shape.length_factor;
     const bool fit = shape.rows != shape.cols;
     for (int index = 0; index < shape.shapes; index++) {
         gamnum_status status = time_shape(context, shape, memory, measured);
@@ -167,8 +168,8 @@ static gamnum_status time_series(gamnum_context *context, series shape, double d
         if (gn_seconds() + 2 * both * growth > deadline) {
             break;
         }
-        shape.rows = llround((double)shape.rows * (fit ? shape.length_factor : shape.side_factor));
-        shape.cols = llround((double)shape.cols * shape.side_factor);
+        shape.rows = llround((double)shape.rows * (fit ? shape.length_factor : shape.order_factor));
+        shape.cols = llround((double)shape.cols * shape.order_factor);
         shape.count = llround((double)shape.count * (fit ? 1 : shape.length_factor));
     }
     return GAMNUM_OK;
@@ -190,8 +191,8 @@ static double crossover(gamnum_context *context, const char *op, const gn_calibr
     return (double)n + 1;
 }
 
-/* No one figure is the crossover of every batch and fit. This one lets through all that might win,
- * and the costs decide among them. */
+/* Batches and fits have no single crossover. This gate admits all that might win on the GPU, and
+ * the cost model decides among them. */
 static double least_flops(const gn_calibration *measured) {
     double least = 1e12;
     for (int index = 0; index < measured->sample_count; index++) {
@@ -215,7 +216,7 @@ static gamnum_status measure(gamnum_context *context, double budget_seconds,
         status = gn_fail(context, GAMNUM_OUT_OF_MEMORY, "out of memory");
     }
     for (int index = 0; index < SERIES_COUNT && status == GAMNUM_OK; index++) {
-        /* A series may take a third of what is left, since most need far less than their share. */
+        /* A series may take a third of the time left, since most need far less. */
         double now = gn_seconds();
         status = time_series(context, all_series[index], now + (start + budget_seconds - now) / 3,
                              memory, measured);

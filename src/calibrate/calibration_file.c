@@ -35,7 +35,7 @@ bool gn_sample_work(gamnum_context *context, const char *op, int64_t rows, int64
     gn_job job;
     bool fit = strcmp(op, "pirls_pass") == 0;
     gamnum_view shape = gamnum_batch(GAMNUM_F64, NULL, rows, cols, fit ? 1 : count);
-    if (gn_imagine_job(context, op, shape, 1, &job) != GAMNUM_OK) {
+    if (gn_job_of_shape(context, op, shape, 1, &job) != GAMNUM_OK) {
         return false;
     }
     gn_cache cache = {.expected_uses = (double)count};
@@ -152,7 +152,7 @@ static void parse(gamnum_context *context, gn_saved_calibration *saved, char *te
         gn_format(saved->defect, sizeof saved->defect, "it is incomplete");
     }
     for (int index = 0; index < saved->measured.sample_count; index++) {
-        gn_place_sample(&saved->measured.samples[index], saved->threads);
+        gn_prepare_sample(&saved->measured.samples[index], saved->threads);
     }
 }
 

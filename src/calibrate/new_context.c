@@ -1,4 +1,4 @@
-/* A new context starts from the saved calibration, whose samples only the router can weigh. */
+/* A new context starts from the saved calibration, whose samples only the router can cost. */
 #include "src/calibrate/calibration_file.h"
 #include "src/context/options.h"
 

@@ -4,17 +4,17 @@
 #include "policy/split.h"
 #include "policy/work.h"
 
-typedef struct round {
+typedef struct split_job {
     const gn_job *job;
-    gn_share *shares;
+    gn_device_run *runs;
     int count;
-} round;
+} split_job;
 
-static void run_share(void *shared, int64_t index, int worker) {
+static void run_on_one_device(void *shared, int64_t index, int worker) {
     (void)worker;
-    const round *all = shared;
-    gn_share *share = &all->shares[index];
-    gn_job slice = gn_job_slice(all->job, share->first, share->length);
+    const split_job *all = shared;
+    gn_device_run *run = &all->runs[index];
+    gn_job slice = gn_job_slice(all->job, run->first, run->length);
     slice.settings.threads = (int)gn_max(1, slice.settings.threads / all->count);
     if (all->count > 1) {
         /* A cache holds one device's copy. */
@@ -22,8 +22,8 @@ static void run_share(void *shared, int64_t index, int worker) {
             slice.cache[role] = NULL;
         }
     }
-    share->status = gn_gpu_run(share->device, &slice, &share->result);
-    gn_gpu_release(share->device);
+    run->status = gn_gpu_run(run->device, &slice, &run->result);
+    gn_gpu_release(run->device);
 }
 
 static void split(const gn_job *job, const int *held, int devices, int64_t *lengths) {
@@ -38,7 +38,7 @@ static void split(const gn_job *job, const int *held, int devices, int64_t *leng
                    capacity, devices, lengths);
 }
 
-int gn_run_shares(const gn_job *job, unsigned devices, gn_share shares[GN_MAX_DEVICES]) {
+int gn_run_on_devices(const gn_job *job, unsigned devices, gn_device_run runs[GN_MAX_DEVICES]) {
     int held[GN_MAX_DEVICES];
     int holding = 0;
     while (devices && holding < job->count) {
@@ -53,17 +53,17 @@ int gn_run_shares(const gn_job *job, unsigned devices, gn_share shares[GN_MAX_DE
     if (holding > 1) {
         split(job, held, holding, lengths);
     }
-    round all = {job, shares, 0};
+    split_job all = {job, runs, 0};
     int64_t first = 0;
     for (int index = 0; index < holding; index++) {
         if (lengths[index] == 0) {
             gn_gpu_release(held[index]);
             continue;
         }
-        shares[all.count++] =
-            (gn_share){.device = held[index], .first = first, .length = lengths[index]};
+        runs[all.count++] =
+            (gn_device_run){.device = held[index], .first = first, .length = lengths[index]};
         first += lengths[index];
     }
-    gn_parallel_for(all.count, all.count, run_share, &all);
+    gn_parallel_for(all.count, all.count, run_on_one_device, &all);
     return all.count;
 }

@@ -23,7 +23,8 @@ unsigned gn_usable_devices(const gamnum_context *context, char *why_not, size_t 
     return usable;
 }
 
-gamnum_status gn_find_home(gamnum_context *context, const char *name, gamnum_view view, int *home) {
+gamnum_status gn_find_data_device(gamnum_context *context, const char *name, gamnum_view view,
+                                  int *data_device) {
     if (!gn_on_device(view)) {
         return GAMNUM_OK;
     }
@@ -48,18 +49,18 @@ gamnum_status gn_find_home(gamnum_context *context, const char *name, gamnum_vie
     if (gn_gpu_retired(device)) {
         return gn_fail(context, GAMNUM_DATA_LOST, "%s is lost: %s", name, gn_gpu_retired(device));
     }
-    if (*home >= 0 && *home != device) {
+    if (*data_device >= 0 && *data_device != device) {
         return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name, 0,
                           "%s is on device %d, and another operand on device %d", name, device,
-                          *home);
+                          *data_device);
     }
-    *home = device;
+    *data_device = device;
     return GAMNUM_OK;
 }
 
-gamnum_status gn_device_failure(gamnum_context *context, const char *call, int home,
+gamnum_status gn_device_failure(gamnum_context *context, const char *call, int data_device,
                                 gamnum_status status, const gn_result *result) {
-    const char *retired = home >= 0 ? gn_gpu_retired(home) : NULL;
+    const char *retired = data_device >= 0 ? gn_gpu_retired(data_device) : NULL;
     if (retired || status == GAMNUM_DATA_LOST) {
         return gn_fail(context, GAMNUM_DATA_LOST, "%s: the operands on the device are lost: %s",
                        call, retired ? retired : result->message);
@@ -162,19 +163,21 @@ gamnum_status gamnum_copy(gamnum_context *context, gamnum_view from, gamnum_view
     if (status != GAMNUM_OK || gn_elements(from) == 0) {
         return status;
     }
-    int home = -1;
-    status = gn_find_home(context, "from", from, &home);
-    status = status == GAMNUM_OK ? gn_find_home(context, "to", to, &home) : status;
+    int data_device = -1;
+    status = gn_find_data_device(context, "from", from, &data_device);
+    status = status == GAMNUM_OK ? gn_find_data_device(context, "to", to, &data_device) : status;
     if (status != GAMNUM_OK) {
         return status;
     }
-    if (home < 0) {
+    if (data_device < 0) {
         gn_copy(from, to, GN_ALL);
         return GAMNUM_OK;
     }
     gn_result result = {0};
-    gn_gpu_acquire(1U << home, true);
-    status = gn_gpu_copy(home, &context->settings, gn_normalized(from), gn_normalized(to), &result);
-    gn_gpu_release(home);
-    return status == GAMNUM_OK ? status : gn_device_failure(context, "copy", home, status, &result);
+    gn_gpu_acquire(1U << data_device, true);
+    status = gn_gpu_copy(data_device, &context->settings, gn_normalized(from), gn_normalized(to),
+                         &result);
+    gn_gpu_release(data_device);
+    return status == GAMNUM_OK ? status
+                               : gn_device_failure(context, "copy", data_device, status, &result);
 }

@@ -8,12 +8,15 @@
 /* The devices that the context may use, loading CUDA. If there is none, writes why. */
 unsigned gn_usable_devices(const gamnum_context *context, char *why_not, size_t size);
 
-/* If the view is on a device, sets *home to it. *home is -1 or the device of the call's other
- * operands. Refuses what is not device memory, which would otherwise kill the device. */
-gamnum_status gn_find_home(gamnum_context *context, const char *name, gamnum_view view, int *home);
+/* If the view is on a device, sets *data_device to it. On entry that is -1 or the device of the
+ * call's other operands. Refuses what is not device memory, which would otherwise kill the
+ * device. */
+gamnum_status gn_find_data_device(gamnum_context *context, const char *name, gamnum_view view,
+                                  int *data_device);
 
-/* Sets the context's message from a result. The status becomes GAMNUM_DATA_LOST if `home` died. */
-gamnum_status gn_device_failure(gamnum_context *context, const char *call, int home,
+/* Sets the context's message from a result. The status becomes GAMNUM_DATA_LOST if `data_device`
+ * died. */
+gamnum_status gn_device_failure(gamnum_context *context, const char *call, int data_device,
                                 gamnum_status status, const gn_result *result);
 
 /* A packed device matrix of doubles beside a cache's copy, for results that later jobs read there.

@@ -1,4 +1,4 @@
-/* The route of a shape. */
+/* Explains the route that an op would take for a shape, without running it. */
 #include "src/route/explain.h"
 
 #include "src/route/ops.h"
@@ -6,12 +6,12 @@
 #include "src/route/validate.h"
 
 /* Far enough apart that no two operands overlap. */
-static void *imaginary_address(int role) {
+static void *dummy_address(int role) {
     return (void *)((uintptr_t)(role + 1) << 59); // NOLINT(performance-no-int-to-ptr)
 }
 
-gamnum_status gn_imagine_job(gamnum_context *context, const char *op, gamnum_view matrix,
-                             int64_t nrhs, gn_job *job) {
+gamnum_status gn_job_of_shape(gamnum_context *context, const char *op, gamnum_view matrix,
+                              int64_t nrhs, gn_job *job) {
     *job = (gn_job){.op = gn_op_named(op), .m = matrix.rows, .n = matrix.cols, .k = nrhs};
     if (!job->op) {
         return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "there is no op \"%.80s\"", op ? op : "");
@@ -19,7 +19,7 @@ gamnum_status gn_imagine_job(gamnum_context *context, const char *op, gamnum_vie
     for (int role = 0; role < GN_MAX_OPERANDS; role++) {
         const gn_operand_rule *rule = &job->op->operand[role];
         job->operand[role] = gamnum_batch(
-            matrix.type, imaginary_address(role),
+            matrix.type, dummy_address(role),
             role == 0 ? matrix.rows : gn_extent_length(job, rule->rows),
             gn_extent_length(job, rule->cols), rule->flags & GN_WHOLE ? 1 : matrix.count);
         job->operand[role].memory = matrix.memory;
@@ -36,7 +36,7 @@ gamnum_status gamnum_explain_route(gamnum_context *context, const char *op, gamn
         return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "explain_route: route is NULL");
     }
     gn_job job;
-    gamnum_status status = gn_imagine_job(context, op, matrix, nrhs, &job);
+    gamnum_status status = gn_job_of_shape(context, op, matrix, nrhs, &job);
     if (status != GAMNUM_OK) {
         return status;
     }

@@ -4,8 +4,8 @@
 #include "src/context/context.h"
 
 /* A valid job for `op` with a first operand shaped like `matrix` and every other one present. Its
- * operands have made-up addresses, so it can be weighed but not run. */
-gamnum_status gn_imagine_job(gamnum_context *context, const char *op, gamnum_view matrix,
-                             int64_t nrhs, gn_job *job);
+ * operands have made-up addresses, so it can be costed but not run. */
+gamnum_status gn_job_of_shape(gamnum_context *context, const char *op, gamnum_view matrix,
+                              int64_t nrhs, gn_job *job);
 
 #endif

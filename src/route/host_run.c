@@ -30,11 +30,11 @@ static gamnum_status run(const gn_job *job, gn_result *result) {
     return GAMNUM_OK;
 }
 
-static gamnum_status copy_across(const gn_job *job, int home, gamnum_view from, gamnum_view to,
-                                 gn_result *result) {
-    gn_gpu_acquire(1U << home, true);
-    gamnum_status status = gn_gpu_copy(home, &job->settings, from, to, result);
-    gn_gpu_release(home);
+static gamnum_status copy_across(const gn_job *job, int data_device, gamnum_view from,
+                                 gamnum_view to, gn_result *result) {
+    gn_gpu_acquire(1U << data_device, true);
+    gamnum_status status = gn_gpu_copy(data_device, &job->settings, from, to, result);
+    gn_gpu_release(data_device);
     return status;
 }
 
@@ -49,7 +49,7 @@ static bool is_output(const gn_job *job, int role) {
     return role == OUTCOMES || (job->op->operand[role].flags & GN_OUT);
 }
 
-static gamnum_status run_mirrored(gn_job job, int home, gn_result *result) {
+static gamnum_status run_mirrored(gn_job job, int data_device, gn_result *result) {
     gn_job mirror = job;
     void *memory[OUTCOMES + 1] = {NULL};
     gamnum_status status = GAMNUM_OK;
@@ -59,7 +59,7 @@ static gamnum_status run_mirrored(gn_job job, int home, gn_result *result) {
             continue;
         }
         if (role != OUTCOMES && gn_job_in_place(&job, role)) {
-            mirror.operand[role] = mirror.operand[gn_job_partner(&job, role)];
+            mirror.operand[role] = mirror.operand[gn_job_overwritten_input(&job, role)];
             continue;
         }
         memory[role] = gn_allocate(gn_bytes(view), 1);
@@ -68,7 +68,7 @@ static gamnum_status run_mirrored(gn_job job, int home, gn_result *result) {
             status = gn_result_fail(result, GAMNUM_OUT_OF_MEMORY,
                                     "no memory to bring the device's operands to the host");
         } else if (!is_output(&job, role)) {
-            status = copy_across(&job, home, view, mirror.operand[role], result);
+            status = copy_across(&job, data_device, view, mirror.operand[role], result);
         }
     }
     if (status == GAMNUM_OK) {
@@ -76,7 +76,8 @@ static gamnum_status run_mirrored(gn_job job, int home, gn_result *result) {
     }
     for (int role = 0; role <= OUTCOMES && status == GAMNUM_OK; role++) {
         if (gn_on_device(*view_at(&job, role)) && is_output(&job, role)) {
-            status = copy_across(&job, home, *view_at(&mirror, role), *view_at(&job, role), result);
+            status = copy_across(&job, data_device, *view_at(&mirror, role), *view_at(&job, role),
+                                 result);
         }
     }
     for (int role = 0; role <= OUTCOMES; role++) {
@@ -85,6 +86,6 @@ static gamnum_status run_mirrored(gn_job job, int home, gn_result *result) {
     return status;
 }
 
-gamnum_status gn_run_on_host(const gn_job *job, int home, gn_result *result) {
-    return home < 0 ? run(job, result) : run_mirrored(*job, home, result);
+gamnum_status gn_run_on_host(const gn_job *job, int data_device, gn_result *result) {
+    return data_device < 0 ? run(job, result) : run_mirrored(*job, data_device, result);
 }

@@ -6,7 +6,7 @@
 /* True if there is nothing to compute, though there may be outputs to zero. */
 bool gn_job_is_empty(const gn_job *job);
 
-/* Runs a job on the CPU. Operands on the device `home` are copied out and back. */
-gamnum_status gn_run_on_host(const gn_job *job, int home, gn_result *result);
+/* Runs a job on the CPU. Operands on the device `data_device` are copied out and back. */
+gamnum_status gn_run_on_host(const gn_job *job, int data_device, gn_result *result);
 
 #endif

@@ -36,7 +36,7 @@ static int prune_caches(const gn_job *job, unsigned devices) {
     return holder;
 }
 
-void gn_make_plan(gamnum_context *context, const gn_job *job, int home, gn_plan *plan) {
+void gn_make_plan(gamnum_context *context, const gn_job *job, int data_device, gn_plan *plan) {
     gn_calibration_review(context);
     plan->work = gn_work_of(job);
     plan->machine = (gn_machine){.threads = job->settings.threads,
@@ -50,12 +50,12 @@ void gn_make_plan(gamnum_context *context, const gn_job *job, int home, gn_plan 
     }
     unsigned devices = gn_usable_devices(context, plan->why_not, sizeof plan->why_not);
     gn_calibration_review(context);
-    if (home >= 0 && devices && !(devices >> home & 1)) {
-        const char *retired = gn_gpu_retired(home);
+    if (data_device >= 0 && devices && !(devices >> data_device & 1)) {
+        const char *retired = gn_gpu_retired(data_device);
         gn_format(plan->why_not, sizeof plan->why_not, "%s",
                   retired ? retired : "the gpus option excludes the operands' device");
     }
-    devices &= home >= 0 ? 1U << home : GN_ALL_DEVICES;
+    devices &= data_device >= 0 ? 1U << data_device : GN_ALL_DEVICES;
     int holder = prune_caches(job, devices);
     if (devices) {
         /* Now that the card is known, it may turn out to be the slower side. */

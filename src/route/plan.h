@@ -13,8 +13,8 @@ typedef struct gn_plan {
     char why_not[GN_MESSAGE_SIZE]; /* why there is none, though the GPU was chosen */
 } gn_plan;
 
-/* `home` is the device that holds the job's device operands, or -1. */
-void gn_make_plan(gamnum_context *context, const gn_job *job, int home, gn_plan *plan);
+/* `data_device` is the device that holds the job's device operands, or -1. */
+void gn_make_plan(gamnum_context *context, const gn_job *job, int data_device, gn_plan *plan);
 
 /* Counts what the GPU would have saved towards the cost of starting it. */
 void gn_plan_taken(const gn_plan *plan);

@@ -1,4 +1,4 @@
-/* The one way through: validate, decide, run, fall back, log. */
+/* Every op goes through here: validate, decide, run, fall back, log. */
 #ifndef GN_ROUTE_ROUTER_H
 #define GN_ROUTE_ROUTER_H
 

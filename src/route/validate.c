@@ -82,7 +82,7 @@ static gamnum_status check_overlaps(gamnum_context *context, const gn_job *job) 
             return refuse(context, job, rules[output].name, "overlaps outcomes");
         }
         for (int other = 0; other < GN_MAX_OPERANDS && (rules[output].flags & GN_OUT); other++) {
-            bool partner = other == gn_job_partner(job, output);
+            bool partner = other == gn_job_overwritten_input(job, output);
             if (other != output && gn_overlap(job->operand[output], job->operand[other]) &&
                 !(partner && gn_job_in_place(job, output))) {
                 return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, rules[output].name, 0,

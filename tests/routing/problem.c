@@ -107,8 +107,8 @@ problem make_problem(gn_op_id op, int64_t n, int64_t count, output_style style) 
     gn_job sizes = {.op = call.op, .m = n + EXTRA_ROWS, .n = n, .k = PROBLEM_NRHS};
     for (int role = 0; role < OUTCOMES; role++) {
         const gn_operand_rule *rule = &call.op->operand[role];
-        if (style == IN_PLACE && rule->over) {
-            call.operand[role] = call.operand[gn_job_partner(&sizes, role)];
+        if (style == IN_PLACE && rule->may_overwrite) {
+            call.operand[role] = call.operand[gn_job_overwritten_input(&sizes, role)];
         } else if (rule->name) {
             call.operand[role] = scratch_batch(GAMNUM_F64, gn_extent_length(&sizes, rule->rows),
                                                gn_extent_length(&sizes, rule->cols), count);

@@ -1,4 +1,4 @@
-/* The Cholesky family: its rows of the op table, and its public calls. */
+/* The Cholesky ops: their rows of the op table, and their public calls. */
 #include "src/route/router.h"
 
 static double cholesky_flops(const gn_job *job) {

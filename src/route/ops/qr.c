@@ -1,4 +1,4 @@
-/* The QR family: its rows of the op table, and its public calls. */
+/* The QR ops: their rows of the op table, and their public calls. */
 #include "src/route/router.h"
 
 static double qr_flops(const gn_job *job) {
