@@ -85,12 +85,13 @@ START_TEST(each_family_has_a_vector_loop_at_its_fast_link) {
     gn_row_model model = {
         .family = pair.family, .link = pair.link, .weights = GN_NEWTON, .theta = 1.5};
     double beta = pair.family == GAMNUM_FAMILY_BINOMIAL ? -0.7 : 0.7;
-    _Alignas(64) double memory[GN_BLOCK_VECTORS * GN_ROW_GROUP];
     double sums[GN_SUM_COUNT] = {0};
-    gn_block_rows rows = gn_block_rows_in(memory, GN_ROW_GROUP);
+    gn_block_rows rows = {0};
+    void *memory = GN_WORKSPACE(GN_BLOCK_ROWS_ARRAYS(rows, GN_ROW_GROUP));
+    require(memory, "no memory");
     gn_load_rows(&rows, problem.model.y, gamnum_none(), gamnum_none(), 0, USED);
     rows.weight[USED] = NAN;
-    gn_weigh_rows(&model, problem.x, &beta, &rows, sums);
+    gn_evaluate_rows(&model, problem.x, &beta, &rows, sums);
     bool is_due = pair.link == gn_family_of(pair.family).fast_link &&
                   gn_simd_level_in_use() != GN_SIMD_BASELINE;
     require((rows.weight[USED] == 0) == is_due, "the %s loop ran", is_due ? "scalar" : "vector");
@@ -99,6 +100,7 @@ START_TEST(each_family_has_a_vector_loop_at_its_fast_link) {
         require_near(rows.weight[i], row.weight, 1e-13 * (1 + fabs(row.weight)));
         require_near(rows.score[i], row.score, 1e-13 * (1 + fabs(row.score)));
     }
+    free(memory);
 }
 END_TEST
 
@@ -110,9 +112,9 @@ START_TEST(the_blas_forms_only_wide_grams) {
     gamnum_view gram = scratch_matrix(p, p);
     gn_fill(x, 1);
     gn_fill(w, 4);
-    double *spare = gn_allocate(gn_block_spare(x.rows, p), sizeof(double));
-    gn_add_gram(x, w.data, spare, gram.data);
-    free(spare);
+    double *scratch = gn_allocate(gn_block_scratch_length(x.rows, p), sizeof(double));
+    gn_add_gram(x, w.data, scratch, gram.data);
+    free(scratch);
     require_near(*cell(gram, p - 1, 0), 4 * GN_ROW_GROUP, 0);
     require_near(*cell(w, 0, 0), _i ? 2 : 4, 0);
 }
