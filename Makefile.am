@@ -37,6 +37,7 @@ include tests/standin/local.mk
 include tests/routing/local.mk
 include tests/fit/local.mk
 include tests/cli/local.mk
+include tests/released/local.mk
 include doc/local.mk
 
 # The R package reaches the library's sources through links, which tar follows.

@@ -1,0 +1,530 @@
+/* gamnum: dense factorizations and penalized GLM fits, routed between the CPU and CUDA GPUs.
+ *
+ * The library prints nothing unless asked, never exits or aborts, and does nothing at load. Every
+ * call has finished its work when it returns. After fork, the child computes on the CPU if the
+ * parent had loaded CUDA.
+ *
+ * A computation is gamnum_OP, and a call on an object gamnum_OBJECT_VERB. Other calls on a context
+ * leave its name out.
+ *
+ * Unless a function says otherwise:
+ * - It keeps no pointer of the caller's. What it returns through a const pointer is the library's.
+ * - A NULL context, design or result pointer gives GAMNUM_INVALID_ARGUMENT, and a function with no
+ *   status then does nothing. An object that was not made comes back as NULL.
+ * - It may return a negative status for a fault, which leaves its outputs unspecified.
+ * - "The next call" is the next one on the same context or on one of its designs. A callback must
+ *   return, and must not use the context that called it.
+ *
+ * Later releases may add functions, options, enum values, and fields at the end of a struct that
+ * says so. Nothing else changes.
+ */
+#ifndef GAMNUM_H
+#define GAMNUM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Goes up with each release that adds to this header. */
+#define GAMNUM_API_VERSION 1
+
+#ifndef GAMNUM_API
+#define GAMNUM_API __attribute__((visibility("default")))
+#endif
+
+/* ---- Status ---------------------------------------------------------------------------------- */
+
+/* Zero is success, positive is a numerical outcome, negative is misuse or a fault. */
+typedef enum gamnum_status {
+    GAMNUM_OK = 0,
+    GAMNUM_NOT_POSITIVE_DEFINITE = 1,
+    GAMNUM_NOT_FINITE = 2, /* NaN or infinity in what was read, or a result that overflowed */
+    GAMNUM_NOT_CONVERGED = 3,
+    GAMNUM_RANK_DEFICIENT = 4,
+    GAMNUM_CANCELLED = 5, /* a progress callback asked to stop */
+    GAMNUM_INVALID_ARGUMENT = -1,
+    GAMNUM_OUT_OF_MEMORY = -2,
+    GAMNUM_TOO_LARGE = -3,
+    GAMNUM_NO_GPU = -4,
+    GAMNUM_DEVICE_FAULT = -5,
+    GAMNUM_DATA_LOST = -6,   /* operands lived only on a device that died */
+    GAMNUM_UNSUPPORTED = -7, /* the forced device has no kernel for this call */
+    GAMNUM_CALLBACK_FAILED = -8,
+    GAMNUM_IO_ERROR = -9
+} gamnum_status;
+
+/* A short fixed name such as "not_positive_definite"; never NULL. */
+GAMNUM_API const char *gamnum_status_name(gamnum_status status);
+
+/* The library's version, "major.minor.patch". */
+GAMNUM_API const char *gamnum_version(void);
+
+/* What became of one item of a batch. */
+typedef struct gamnum_outcome {
+    int32_t status; /* a gamnum_status, never negative */
+    int32_t pivot;  /* from 1: where it is not positive definite or rank deficient; otherwise 0 */
+} gamnum_outcome;
+
+/* ---- Operands -------------------------------------------------------------------------------- */
+
+typedef enum gamnum_type { GAMNUM_F64 = 1, GAMNUM_F32 = 2, GAMNUM_OUTCOME = 3 } gamnum_type;
+typedef enum gamnum_memory { GAMNUM_HOST = 0, GAMNUM_DEVICE = 1 } gamnum_memory;
+
+/* `count` matrices of `rows` x `cols`. Element (i, j) of item k is
+ * data[i * row_stride + j * col_stride + k * item_stride]. Strides count elements and are not
+ * negative, and an output's elements must be distinct. Nothing is written through an input's view.
+ * An optional operand is absent when its data is NULL, which an empty one's may be too. */
+typedef struct gamnum_view {
+    void *data;
+    gamnum_type type;
+    gamnum_memory memory;
+    int64_t rows, cols, count;
+    int64_t row_stride, col_stride, item_stride;
+} gamnum_view;
+
+/* Column-major items in host memory, one after another. */
+static inline gamnum_view gamnum_batch(gamnum_type type, const void *data, int64_t rows,
+                                       int64_t cols, int64_t count) {
+    /* Unsigned, so that an absurd size wraps here and is refused by the call. */
+    int64_t item_stride = (int64_t)((uint64_t)rows * (uint64_t)cols);
+    gamnum_view view = {(void *)data, type, GAMNUM_HOST, rows, cols, count, 1, rows, item_stride};
+    return view;
+}
+
+/* A host batch stored element by element: (i, j) of every item, then the next element. */
+static inline gamnum_view gamnum_interleaved(gamnum_type type, const void *data, int64_t rows,
+                                             int64_t cols, int64_t count) {
+    gamnum_view view = gamnum_batch(type, data, rows, cols, count);
+    view.row_stride = count;
+    view.col_stride = (int64_t)((uint64_t)rows * (uint64_t)count);
+    view.item_stride = 1;
+    return view;
+}
+
+/* One column-major matrix of doubles in host memory. */
+static inline gamnum_view gamnum_matrix(const double *data, int64_t rows, int64_t cols) {
+    return gamnum_batch(GAMNUM_F64, data, rows, cols, 1);
+}
+
+/* One column of doubles in host memory. */
+static inline gamnum_view gamnum_vector(const double *data, int64_t length) {
+    return gamnum_matrix(data, length, 1);
+}
+
+/* An outcome for each of `count` items, in host memory. */
+static inline gamnum_view gamnum_outcomes(gamnum_outcome *data, int64_t count) {
+    return gamnum_batch(GAMNUM_OUTCOME, data, 1, 1, count);
+}
+
+/* An optional operand left out. */
+static inline gamnum_view gamnum_none(void) { return gamnum_matrix(NULL, 0, 0); }
+
+/* The same memory read the other way: a row-major matrix, or an upper factor. */
+static inline gamnum_view gamnum_transposed(gamnum_view view) {
+    gamnum_view result = view;
+    result.rows = view.cols;
+    result.cols = view.rows;
+    result.row_stride = view.col_stride;
+    result.col_stride = view.row_stride;
+    return result;
+}
+
+/* The same layout, with `data` a CUDA device pointer. */
+static inline gamnum_view gamnum_on_device(gamnum_view view) {
+    view.memory = GAMNUM_DEVICE;
+    return view;
+}
+
+/* ---- Context and options --------------------------------------------------------------------- */
+
+/* Options, the log and the last message. One thread at a time uses a context and its designs; any
+ * number of contexts share the devices. */
+typedef struct gamnum_context gamnum_context;
+
+/* Makes a context whose options come from the GAMNUM_* variables, and reads the calibration file.
+ * An invalid variable gives GAMNUM_INVALID_ARGUMENT and a working context with that option at its
+ * default, which must be freed too. *context is NULL only when memory ran out. */
+GAMNUM_API gamnum_status gamnum_context_create(gamnum_context **context);
+
+/* Free the context's designs first. NULL is allowed. */
+GAMNUM_API void gamnum_context_free(gamnum_context *context);
+
+/* After a status other than GAMNUM_OK, a sentence on why, valid until the next call. It counts
+ * items, rows and pivots from 1, and its wording may change. Never NULL, even for a NULL context.
+ */
+GAMNUM_API const char *gamnum_message(const gamnum_context *context);
+
+/* Lasts as long as the library. Later releases may add fields at the end. */
+typedef struct gamnum_option {
+    const char *name;
+    const char *variable; /* its environment variable */
+    const char *default_value;
+    const char *help;
+} gamnum_option;
+
+/* The options, from index 0; NULL past the last. */
+GAMNUM_API const gamnum_option *gamnum_option_at(int index);
+
+/* Sets an option from text; NULL restores its default. An invalid value changes nothing. */
+GAMNUM_API gamnum_status gamnum_set_option(gamnum_context *context, const char *name,
+                                           const char *value);
+
+/* The value in force, valid until the next call; NULL for an unknown name. */
+GAMNUM_API const char *gamnum_get_option(gamnum_context *context, const char *name);
+
+/* ---- Routes and the log ---------------------------------------------------------------------- */
+
+typedef enum gamnum_backend { GAMNUM_CPU = 0, GAMNUM_GPU = 1 } gamnum_backend;
+
+/* One routed call. Only the library makes events, so later releases may add fields at the end.
+ * No string is NULL. */
+typedef struct gamnum_event {
+    const char *op; /* the function less its prefix, or a step of a fit; steps may change */
+    gamnum_type type;
+    int64_t rows, cols, count, nrhs;
+    gamnum_backend backend; /* the one that finished the call */
+    int fell_back;          /* nonzero if the GPU was tried and the CPU finished */
+    const char *kernel;
+    const char *devices; /* every GPU used, such as "0,2" */
+    const char *rule;    /* forced, resident, gate, cost, startup, no_gpu, declined or fault */
+    const char *reason;  /* the rule as a sentence, with the loader's or the driver's message */
+    const char *gate;    /* the option that gates this call, and its value */
+    double gate_value;
+    const char *precision; /* what the factorization really used */
+    const char *note;      /* anything else that must not be silent, such as a change of method */
+    double flops;
+    int64_t bytes_to_device, bytes_from_device;
+    double seconds;
+    gamnum_status status;
+} gamnum_event;
+
+/* Runs on the calling thread with no lock held. The event is valid until it returns. */
+typedef void (*gamnum_log_fn)(const gamnum_event *event, void *user_data);
+
+/* Sends an event for each routed call to `callback`, beside what the `log` option prints. It is
+ * kept, with user_data, until replaced; NULL turns it off. */
+GAMNUM_API void gamnum_set_log(gamnum_context *context, gamnum_log_fn callback, void *user_data);
+
+/* How many calls of an event's `op` this context has finished on `backend`; -1 for an unknown op.
+ */
+GAMNUM_API int64_t gamnum_call_count(const gamnum_context *context, const char *op,
+                                     gamnum_backend backend);
+
+/* The route that an event's `op` would take now, without running it, for a first operand shaped
+ * like `matrix` (whose data is not used) and `nrhs` right-hand sides, with every output wanted. It
+ * loads CUDA only if that call would. *route is set on GAMNUM_OK, and valid until the next call. */
+GAMNUM_API gamnum_status gamnum_explain_route(gamnum_context *context, const char *op,
+                                              gamnum_view matrix, int64_t nrhs,
+                                              const gamnum_event **route);
+
+/* Times each family of ops on the CPU and the GPU with the context's threads, in under a minute,
+ * and saves the crossovers in $XDG_CONFIG_HOME/gamnum/calibration (by default under ~/.config).
+ * This context and every later one on the same machine take them as defaults. After
+ * GAMNUM_IO_ERROR, only this one does. With no usable GPU it is GAMNUM_NO_GPU. */
+GAMNUM_API gamnum_status gamnum_calibrate(gamnum_context *context);
+
+/* A report for people: BLAS, devices, library versions, options, and advice where something is
+ * amiss. It loads CUDA unless `device` is cpu. *report is valid until the next call. */
+GAMNUM_API gamnum_status gamnum_doctor(gamnum_context *context, const char **report);
+
+/* ---- Devices --------------------------------------------------------------------------------- */
+
+/* Pays CUDA's start-up now, so that it no longer counts against the GPU; or GAMNUM_NO_GPU. */
+GAMNUM_API gamnum_status gamnum_warm_up(gamnum_context *context);
+
+/* Memory on the first usable GPU that the `gpus` option allows, in CUDA's primary context; or
+ * GAMNUM_NO_GPU. It outlives the context. */
+GAMNUM_API gamnum_status gamnum_device_alloc(gamnum_context *context, size_t bytes, void **data);
+
+/* Takes NULL, or memory from gamnum_device_alloc on any context, which nothing may still use. */
+GAMNUM_API gamnum_status gamnum_device_free(gamnum_context *context, void *data);
+
+/* Copies between views of one shape and type, in any layout and memory. They must not overlap. */
+GAMNUM_API gamnum_status gamnum_copy(gamnum_context *context, gamnum_view from, gamnum_view to);
+
+/* Calls with device operands start after the work already queued on `stream`, a CUstream or
+ * cudaStream_t that must last until it is replaced. They always wait for the legacy default stream,
+ * which is what NULL means. */
+GAMNUM_API void gamnum_set_stream(gamnum_context *context, void *stream);
+
+/* ---- Factorizations --------------------------------------------------------------------------
+ *
+ * Each takes one matrix or a batch, of float or double, in host or device memory. All operands of
+ * a call have the same type and count. Only the lower triangle of a symmetric input or of a
+ * Cholesky factor is read.
+ *
+ * An output marked "over x" may be the very same view as x, which is the in-place call. Outputs
+ * must not overlap anything otherwise.
+ *
+ * Each item gets its own entry in the optional `outcomes`, and the others still finish. The call
+ * returns the status of the first item that failed: GAMNUM_NOT_FINITE, GAMNUM_NOT_POSITIVE_DEFINITE
+ * where A must be so, or GAMNUM_NOT_CONVERGED from gamnum_syevd. A failed item's separate outputs
+ * are NaN, and its in-place outputs are left exactly as they came.
+ */
+
+/* A = L L'. l (over a) is n x n with a zero upper triangle. */
+GAMNUM_API gamnum_status gamnum_cholesky_lower(gamnum_context *context, gamnum_view a,
+                                               gamnum_view l, gamnum_view outcomes);
+
+/* Solves A X = B for positive definite A. x (over b) is n x nrhs. l (over a) is optional. */
+GAMNUM_API gamnum_status gamnum_chol_solve(gamnum_context *context, gamnum_view a, gamnum_view b,
+                                           gamnum_view x, gamnum_view l, gamnum_view outcomes);
+
+/* Solves L L' X = B from a factor. x (over b) is n x nrhs. A zero on L's diagonal gives
+ * GAMNUM_NOT_FINITE. */
+GAMNUM_API gamnum_status gamnum_chol_backsolve(gamnum_context *context, gamnum_view l,
+                                               gamnum_view b, gamnum_view x, gamnum_view outcomes);
+
+/* The inverse (over a; both triangles) of positive definite A. logdet, 1 x 1, is optional. */
+GAMNUM_API gamnum_status gamnum_chol_inverse(gamnum_context *context, gamnum_view a,
+                                             gamnum_view inverse, gamnum_view logdet,
+                                             gamnum_view outcomes);
+
+/* log |A|, 1 x 1, of positive definite A. */
+GAMNUM_API gamnum_status gamnum_chol_logdet(gamnum_context *context, gamnum_view a,
+                                            gamnum_view logdet, gamnum_view outcomes);
+
+/* Eigenvalues (n x 1, ascending) of symmetric A and, optionally, orthonormal eigenvectors (over a)
+ * as columns. */
+GAMNUM_API gamnum_status gamnum_syevd(gamnum_context *context, gamnum_view a, gamnum_view values,
+                                      gamnum_view vectors, gamnum_view outcomes);
+
+/* Householder QR of m x n A in LAPACK's compact form: qr (over a) has R on and above the diagonal
+ * and the reflectors below it, and tau is min(m, n) x 1. */
+GAMNUM_API gamnum_status gamnum_qr(gamnum_context *context, gamnum_view a, gamnum_view qr,
+                                   gamnum_view tau, gamnum_view outcomes);
+
+/* R alone: min(m, n) x n, zero below the diagonal. The sign of each row is arbitrary. */
+GAMNUM_API gamnum_status gamnum_qr_r(gamnum_context *context, gamnum_view a, gamnum_view r,
+                                     gamnum_view outcomes);
+
+/* result (over c) = Q C, or Q' C if `transpose` is nonzero, for m x k C and the m x m Q that
+ * gamnum_qr left in qr and tau. */
+GAMNUM_API gamnum_status gamnum_qr_apply(gamnum_context *context, gamnum_view qr, gamnum_view tau,
+                                         int transpose, gamnum_view c, gamnum_view result,
+                                         gamnum_view outcomes);
+
+/* The first k columns of Q, for an m x k q with k <= m. */
+GAMNUM_API gamnum_status gamnum_qr_q(gamnum_context *context, gamnum_view qr, gamnum_view tau,
+                                     gamnum_view q, gamnum_view outcomes);
+
+/* The n x nrhs X that minimises |A X - B|, for m x n A with m >= n. An item is
+ * GAMNUM_RANK_DEFICIENT at the first column j with |R(j, j)| <= t |A(:, j)|, where t is m eps, and
+ * in double at least 1e-10. There is no pivoting, so a column that is a difference of others more
+ * than about t / eps times its size can slip through. */
+GAMNUM_API gamnum_status gamnum_least_squares(gamnum_context *context, gamnum_view a, gamnum_view b,
+                                              gamnum_view x, gamnum_view outcomes);
+
+/* ---- Designs and fits ------------------------------------------------------------------------
+ *
+ * Operands here are single matrices of doubles, and outputs overlap nothing. n and p are the rows
+ * and columns of X. The arrays of a result are column-major, and are freed with it.
+ */
+
+/* A model matrix that is used many times. It stays on a GPU between calls when that pays, and
+ * streams through in chunks of rows when it does not fit. */
+typedef struct gamnum_design gamnum_design;
+
+/* The design borrows x (host or device, any layout, 1 to 2^20 columns), which must not change until
+ * the design is freed. Nothing is read or sent yet. Its calls use the options, log and message of
+ * `context`. */
+GAMNUM_API gamnum_status gamnum_design_create(gamnum_context *context, gamnum_view x,
+                                              gamnum_design **design);
+
+/* NULL is allowed. */
+GAMNUM_API void gamnum_design_free(gamnum_design *design);
+
+/* Replaces each of `values` by its sum over all shards, with the same bits on every shard, as
+ * MPI_Allreduce does. Returns zero on success; otherwise the call gives GAMNUM_CALLBACK_FAILED, and
+ * it must fail on every shard. */
+typedef int (*gamnum_sum_fn)(double *values, int64_t length, void *user_data);
+
+/* Declares that the design holds shard `index` (from 0) of `count` shards of the rows; a shard may
+ * have none. gamnum_design_crossprod, gamnum_newton_step, gamnum_pirls and gamnum_reml then cover
+ * all rows and need host outputs; a fit's n and eta are the shard's own. Every shard must make the
+ * same calls with the same arguments, but for those that have n rows, and all get the same status.
+ * `sum` and user_data are kept until a NULL `sum` undoes this. */
+GAMNUM_API gamnum_status gamnum_design_shard(gamnum_design *design, int index, int count,
+                                             gamnum_sum_fn sum, void *user_data);
+
+/* The next four take host or device operands, and return GAMNUM_NOT_FINITE if a result in host
+ * memory is not finite. */
+
+/* result (n x k) = X B, for p x k B. */
+GAMNUM_API gamnum_status gamnum_design_multiply(gamnum_design *design, gamnum_view b,
+                                                gamnum_view result);
+
+/* In one pass, xtwx (p x p) = the lower triangle of X' diag(w) X, zero above it, and xtv (p x k) =
+ * X' V for n x k V. w (n x 1) may have any signs, and is all ones if absent. xtwx is optional, and
+ * so are v and xtv together. */
+GAMNUM_API gamnum_status gamnum_design_crossprod(gamnum_design *design, gamnum_view w,
+                                                 gamnum_view v, gamnum_view xtwx, gamnum_view xtv);
+
+/* result (n x 1) = diag(X V X') for symmetric V, whose lower triangle is read. */
+GAMNUM_API gamnum_status gamnum_design_variances(gamnum_design *design, gamnum_view v,
+                                                 gamnum_view result);
+
+/* Solves (H + ridge D) step = gradient, where H = X' diag(w) X + penalty and D = |diag(H)| with
+ * ones for zeros. w (any signs) and penalty (p x p, lower triangle) are optional; gradient and step
+ * are p x 1. The ridge is 0 at first. While the matrix is not positive definite beyond rounding,
+ * the ridge goes from 1e-10 up to max_ridge by factors of ten, with no further pass over X; then
+ * the status is GAMNUM_NOT_POSITIVE_DEFINITE. *ridge, unless NULL, is the last one tried. */
+GAMNUM_API gamnum_status gamnum_newton_step(gamnum_design *design, gamnum_view w,
+                                            gamnum_view gradient, gamnum_view penalty,
+                                            double max_ridge, gamnum_view step, double *ridge);
+
+/* Each family with its links, the default first. */
+typedef enum gamnum_family {
+    GAMNUM_FAMILY_GAUSSIAN = 0, /* identity, log, inverse */
+    GAMNUM_FAMILY_BINOMIAL = 1, /* logit, probit, cloglog, cauchit, log; y is a proportion */
+    GAMNUM_FAMILY_POISSON = 2,  /* log, identity, sqrt */
+    GAMNUM_FAMILY_GAMMA = 3,    /* inverse, identity, log */
+    GAMNUM_FAMILY_NEGBIN = 4    /* log, identity, sqrt; the variance is mu + mu^2 / theta */
+} gamnum_family;
+
+typedef enum gamnum_link {
+    GAMNUM_LINK_DEFAULT = 0,
+    GAMNUM_LINK_IDENTITY = 1,
+    GAMNUM_LINK_LOG = 2,
+    GAMNUM_LINK_INVERSE = 3,
+    GAMNUM_LINK_SQRT = 4,
+    GAMNUM_LINK_LOGIT = 5,
+    GAMNUM_LINK_PROBIT = 6,
+    GAMNUM_LINK_CLOGLOG = 7,
+    GAMNUM_LINK_CAUCHIT = 8
+} gamnum_link;
+
+/* Lower-case names such as "negbin" and "cloglog"; NULL past the last. */
+GAMNUM_API const char *gamnum_family_name(gamnum_family family);
+GAMNUM_API const char *gamnum_link_name(gamnum_link link);
+
+/* Adds sp b' S b to the deviance, where b is the coefficients from `first` (counted from 0) on.
+ * Penalties may overlap. Start from zeros: later releases may add fields at the end, and will know
+ * this struct's size from the model's. */
+typedef struct gamnum_penalty {
+    gamnum_view s; /* square, positive semidefinite, in host memory; its lower triangle is read */
+    int64_t first;
+    double sp; /* not negative; 0 is no penalty, unless gamnum_reml is to choose it */
+    int fixed; /* nonzero if gamnum_reml must keep this sp */
+} gamnum_penalty;
+
+/* The state after an iteration of a fit, or after some responses of gamnum_pirls_many, which leaves
+ * the first three fields zero. Valid until the callback returns. Later releases may add fields at
+ * the end. */
+typedef struct gamnum_progress {
+    int64_t iteration; /* from 1; gamnum_reml counts on through its trials */
+    double deviance, penalized_deviance;
+    int64_t finished, count; /* responses */
+} gamnum_progress;
+
+/* Runs on the calling thread with no lock held. Nonzero ends the fit as GAMNUM_CANCELLED. */
+typedef int (*gamnum_progress_fn)(const gamnum_progress *progress, void *user_data);
+
+/* What to fit. Start from {.size = sizeof(gamnum_model)}: a zero field means its default, and
+ * later releases may add fields at the end. Views are in host memory. */
+typedef struct gamnum_model {
+    size_t size;
+    gamnum_family family;
+    gamnum_link link;
+    double theta;        /* negbin alone, which needs it */
+    gamnum_view y;       /* n x 1 */
+    gamnum_view weights; /* n x 1, optional: prior weights or binomial trials; 0 leaves a row out */
+    gamnum_view offset;  /* n x 1, optional */
+    gamnum_view start;   /* p x 1, optional: coefficients to start from, if they are in range */
+    const gamnum_penalty *penalties;
+    int64_t penalty_count;
+    double tolerance;       /* of the gain that a step promises, over the scale; default 1e-10 */
+    int64_t max_iterations; /* default 200 */
+    gamnum_progress_fn progress;
+    void *progress_data;
+
+    /* Optional, for gamnum_pirls_many alone: a column for each response, in place of every sp and
+     * of theta. */
+    gamnum_view each_sp;    /* penalty_count rows */
+    gamnum_view each_theta; /* one row */
+} gamnum_model;
+
+/* A fitted model. Only the library makes these, so later releases may add fields at the end. With
+ * S the total penalty and W the Fisher weights at beta, H is X'WX + S less the dropped columns. */
+typedef struct gamnum_fit {
+    gamnum_status status;
+    int64_t n, p;
+    int64_t iterations; /* from gamnum_reml, of all its trials together */
+    int64_t rank;       /* p less the dropped columns */
+    int64_t saturated;  /* rows whose mean is at the edge of its range, as under separation */
+    int used_qr;        /* nonzero if the normal equations could not carry the problem */
+    double deviance;    /* not divided by the scale */
+    double penalized_deviance;
+    double edf;    /* trace(H^-1 X'WX) */
+    double logdet; /* log |H| */
+    double scale;  /* gaussian and gamma: Pearson's statistic / (rows in use - edf); otherwise 1 */
+    double *beta;  /* p; 0 for a column that others determine */
+    double *eta;   /* n, with the offset */
+    double *se;    /* p: sqrt(scale diag(H^-1)); 0 where dropped */
+    double *coefficient_edf; /* p: diag(H^-1 X'WX); 0 where dropped */
+    double *covariance;      /* p x p: H^-1, not times the scale; 0 where dropped */
+    int64_t *dropped;        /* p - rank columns, counted from 0, ascending */
+    const char *warning;     /* lines on dropped columns (from 1) and separation, or "" */
+    int64_t penalty_count;
+    double *sp; /* of each penalty */
+
+    /* From gamnum_reml; gamnum_pirls leaves NaN, 0 and NULL. If the fit at these sp did not
+     * converge, reml is NaN and the others mean nothing. */
+    double reml;             /* minus the log of the restricted likelihood, which is mgcv's score */
+    double reml_scale;       /* the scale that minimises it; 1 where the scale is known */
+    int64_t reml_iterations; /* the sets of sp that were tried */
+
+    /* The score's Hessian, of order penalty_count + 1, in each log sp and then the log scale; 0 for
+     * those that are fixed or known. It is approximate unless the weights are constant. */
+    double *reml_hessian;
+} gamnum_fit;
+
+/* Minimises deviance(beta) + beta' S beta, with eta = X beta + offset. *fit is set on GAMNUM_OK,
+ * and on GAMNUM_NOT_CONVERGED if some beta in range was reached; otherwise it is NULL. Dropped
+ * columns and separation are warnings. NaN or infinity in the input gives GAMNUM_NOT_FINITE, and
+ * other bad input GAMNUM_INVALID_ARGUMENT, with a message that names the operand and row. */
+GAMNUM_API gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model *model,
+                                      gamnum_fit **fit);
+
+/* gamnum_pirls at the smoothing parameters that minimise the Laplace-approximate REML score, at the
+ * observed Hessian and with the scale of a gaussian or gamma fit estimated. The sp of a penalty
+ * that is not fixed is where the search starts, or 0 to leave that to the library. The search ends
+ * when no derivative in log sp passes 10 sqrt(tolerance), or 100 times that once no step helps, so
+ * a parameter that runs off to infinity comes back large and finite. max_iterations limits the
+ * search, and each fit within it. To estimate a scale it needs more rows in use than unpenalized
+ * coefficients, and gives GAMNUM_INVALID_ARGUMENT otherwise. */
+GAMNUM_API gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model,
+                                     gamnum_fit **fit);
+
+/* NULL is allowed. A fit may outlive its design and context. */
+GAMNUM_API void gamnum_fit_free(gamnum_fit *fit);
+
+/* Fits of `count` responses. Each array has an entry, or a column of p, for each response, which
+ * means what it does in gamnum_fit. Where gamnum_pirls would give no fit, the doubles are NaN and
+ * the counts zero. Later releases may add fields at the end. */
+typedef struct gamnum_fits {
+    int64_t p, count;
+    gamnum_status *status;
+    int64_t *iterations, *rank, *saturated;
+    double *deviance, *penalized_deviance, *edf, *logdet, *scale;
+    double *beta, *se;
+} gamnum_fits;
+
+/* Fits each column of y (n x count) as gamnum_pirls would. weights and offset have one column for
+ * all or one for each. There is no start, and the design must not be sharded. A response that
+ * fails, also for bad values in its own columns, disturbs no other. *fits is set unless the call as
+ * a whole fails or is cancelled. If it is set, the status and message are the first failure's. */
+GAMNUM_API gamnum_status gamnum_pirls_many(gamnum_design *design, const gamnum_model *model,
+                                           gamnum_fits **fits);
+
+/* NULL is allowed. The fits may outlive their design and context. */
+GAMNUM_API void gamnum_fits_free(gamnum_fits *fits);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,3 @@
+#include "checks.h"
+
+int main(void) { return count_failures() != 0; }
