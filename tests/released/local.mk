@@ -6,6 +6,7 @@ tests_released_program_SOURCES = tests/released/main.c tests/released/checks.c \
 tests_released_program_CPPFLAGS = -I$(top_srcdir)/tests/released/include
 tests_released_program_LDADD = libgamnum.la
 
-TESTS += tests/released/run-program tests/released/command tests/released/open-calibration
+RELEASED_TESTS = tests/released/run-program tests/released/command tests/released/open-calibration
+TESTS += $(RELEASED_TESTS)
 EXTRA_DIST += $(addprefix tests/released/,README.md include r-include client run-program command \
     calibration open-calibration exports.R saved-fits.R saved-fits.rds)
