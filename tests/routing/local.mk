@@ -7,8 +7,8 @@ tests_test_routing_SOURCES = tests/routing/rig.h tests/routing/rig.c tests/routi
     tests/routing/callers.c tests/routing/routes.c tests/routing/options.c tests/routing/log.c \
     tests/routing/loader.c tests/routing/faults.c tests/routing/transfers.c \
     tests/routing/device_memory.c tests/routing/host_memory.c tests/routing/concurrency.c \
-    tests/routing/several_gpus.c tests/routing/fits.c tests/routing/calibration.c \
-    tests/routing/fit_trial.h tests/routing/fit_trial.c tests/standin/images.c
+    tests/routing/several_gpus.c tests/routing/fits/faults.c tests/routing/calibration.c \
+    tests/routing/fits/trial.h tests/routing/fits/trial.c tests/standin/images.c
 tests_test_routing_LDADD = $(LDADD) $(STANDIN_DRIVER)
 tests_test_routing_LDFLAGS = $(STANDIN_RPATH) -Wl,--wrap=dlopen,--wrap=pthread_create \
     -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc

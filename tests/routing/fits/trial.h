@@ -1,6 +1,6 @@
 /* Tiny fits of each kind, with the CPU's answers and a summary of what the log said. */
-#ifndef TESTS_ROUTING_FIT_TRIAL_H
-#define TESTS_ROUTING_FIT_TRIAL_H
+#ifndef TESTS_ROUTING_FITS_TRIAL_H
+#define TESTS_ROUTING_FITS_TRIAL_H
 
 #include "tests/fit/problem.h"
 #include "tests/routing/rig.h"

@@ -1,5 +1,5 @@
 /* A whole fit makes many routed calls, and trouble in any one of them must not change it. */
-#include "tests/routing/fit_trial.h"
+#include "tests/routing/fits/trial.h"
 
 #include <sys/mman.h>
 

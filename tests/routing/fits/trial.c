@@ -1,4 +1,4 @@
-#include "tests/routing/fit_trial.h"
+#include "tests/routing/fits/trial.h"
 
 #include "base/elements.h"
 #include "src/context/context.h"
