@@ -113,7 +113,8 @@ GN_FORMULA gn_unit gn_unit_at(const gn_row_model *model, double y, double eta) {
     double edge = gn_reachable_edge(model->family);
     double barrier = y == edge ? model->barrier : 0;
     gn_unit unit = gn_family_unit(model, edge > 0 ? y - barrier : y + barrier, eta);
-    unit.saturated = unit.saturated || fabs(eta) < 1e5 * barrier;
+    double from_edge = model->link == GAMNUM_LINK_SQRT ? eta * eta : fabs(eta);
+    unit.saturated = unit.saturated || from_edge < 1e5 * barrier;
     return unit;
 }
 

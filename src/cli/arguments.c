@@ -4,16 +4,20 @@
 #include "src/cli/files/messages.h"
 #include "src/cli/files/numbers.h"
 
+#include "base/family/table.h"
+
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define FAMILY_NAME(ID, name, ...) " " #name
 
 static const struct {
     const char *name, *value, *help;
 } flags[CLI_FLAG_COUNT] = {
     [CLI_PENALTY] = {"penalty", "S.mtx", "a p x p penalty; repeat it for several"},
     [CLI_SP] = {"sp", "a,b,...", "a number (default 1) or reml for each penalty, or reml for all"},
-    [CLI_FAMILY] = {"family", "F", "gaussian (the default), binomial, poisson, gamma or negbin"},
+    [CLI_FAMILY] = {"family", "F", "one of" GN_FAMILIES(FAMILY_NAME) " (default: gaussian)"},
     [CLI_LINK] = {"link", "L", "a link that R allows the family (default: the usual one)"},
     [CLI_THETA] = {"theta", "T", "for negbin, whose variance is mu + mu^2 / theta"},
     [CLI_WEIGHTS] = {"weights", "w.mtx", "prior weights; for binomial proportions, the trials"},

@@ -1,5 +1,6 @@
 #include "src/cli/problem.h"
 
+#include "base/family/table.h"
 #include "src/cli/files/matrix_market.h"
 #include "src/cli/files/messages.h"
 #include "src/cli/files/numbers.h"
@@ -40,9 +41,10 @@ static bool read_family(const cli_arguments *arguments, gamnum_model *model) {
     }
     model->family = (gamnum_family)family;
     model->link = (gamnum_link)link;
-    if ((family == GAMNUM_FAMILY_NEGBIN) != (arguments->flag[CLI_THETA] != NULL)) {
-        return CLI_FAIL(family == GAMNUM_FAMILY_NEGBIN ? "--family negbin needs --theta"
-                                                       : "--theta is for --family negbin alone");
+    bool has_theta = gn_family_of(model->family).has_theta;
+    if (has_theta != (arguments->flag[CLI_THETA] != NULL)) {
+        return CLI_FAIL("--family %s %s --theta", family_name(family),
+                        has_theta ? "needs" : "takes no");
     }
     return cli_flag_real(arguments, CLI_THETA, &model->theta);
 }

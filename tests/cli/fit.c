@@ -143,7 +143,7 @@ static const refusal bad_fits[] = {
     {MEAN "--link cube", "unknown link \"cube\""},
     {MEAN "--family poisson --link logit", "logit"},
     {MEAN "--family negbin", "needs --theta"},
-    {MEAN "--theta 2", "--theta is for --family negbin"},
+    {MEAN "--theta 2", "--family gaussian takes no --theta"},
     {MEAN "--family negbin --theta 1,5", "--theta: \"1,5\" is not a number"},
     {MEAN "--family binomial", "y.mtx: pirls: y is 2 at row 2"},
     {"sed s/6/-6/ y.mtx >w.mtx && " MEAN "--weights w.mtx", "w.mtx: pirls: weights is -6 at row 4"},

@@ -37,8 +37,7 @@ START_TEST(a_file_that_no_fit_wrote_is_kept) {
 static const refusal second_fits[] = {
     {SEVERAL "--offset fit/eta.mtx", "fit/eta.mtx is an input"},
     {SEVERAL "--offset - <fit/eta.mtx", "fit/eta.mtx is an input"},
-    {ONE "--penalty fit/../fit/beta.mtx", "fit/beta.mtx is an input"},
-    {"ln -s fit/eta.mtx w.mtx && " ONE "--weights w.mtx", "fit/eta.mtx is an input"},
+    {"ln -s fit/eta.mtx w.mtx && " SEVERAL "--offset w.mtx", "fit/eta.mtx is an input"},
     {ONE "--family binomial", "y is 8"},
 };
 
@@ -48,11 +47,9 @@ START_TEST(a_refused_fit_leaves_the_first) {
     assert_first_fit_is_whole();
 }
 
-START_TEST(a_factor_does_not_replace_its_input) {
-    output_of("cp A.mtx q.mtx && cp A.mtx vectors.mtx");
-    assert_refused((refusal){"gamnum qr q.mtx --out .", "q.mtx is an input"}, 1);
-    assert_refused((refusal){"gamnum eig vectors.mtx --out .", "vectors.mtx is an input"}, 1);
-    output_of("cmp A.mtx q.mtx && cmp A.mtx vectors.mtx");
+START_TEST(a_result_replaces_an_input_of_its_own_name) {
+    output_of("cp A.mtx q.mtx && gamnum qr A.mtx --out apart && gamnum qr q.mtx --out .");
+    output_of("cmp q.mtx apart/q.mtx");
 }
 
 /* The signal comes once the first draft exists, with a long eta still to write. */
@@ -71,6 +68,6 @@ void add_folder_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_fit_with_fewer_files_removes_the_rest, 0, 2);
     tcase_add_loop_test(tests, a_file_that_no_fit_wrote_is_kept, 0, COUNT(users_files));
     tcase_add_loop_test(tests, a_refused_fit_leaves_the_first, 0, COUNT(second_fits));
-    tcase_add_test(tests, a_factor_does_not_replace_its_input);
+    tcase_add_test(tests, a_result_replaces_an_input_of_its_own_name);
     tcase_add_test(tests, an_interrupted_fit_leaves_the_first_and_no_draft);
 }

@@ -1,5 +1,6 @@
 /* Problems on which plain Fisher scoring with Cholesky fails or loses digits. */
 #include "base/elements.h"
+#include "base/family/table.h"
 #include "tests/fit/reference.h"
 
 #include <math.h>
@@ -276,6 +277,32 @@ START_TEST(an_optimum_on_the_edge_of_the_range_is_found) {
 }
 END_TEST
 
+/* Weights this far apart keep the start from the data out of range. */
+START_TEST(a_start_in_range_is_never_refused) {
+    const double x[] = {1, 1, 1, 1, 2, 3};
+    const double y[] = {1, 0, 0};
+    const double weights[] = {1e-6, 1, 1e6};
+    const double start[] = {-1, 0};
+    fit_problem problem = {.x = gamnum_matrix(x, 3, 2),
+                           .model = {sizeof(gamnum_model), GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOG,
+                                     .y = gamnum_vector(y, 3), .weights = gamnum_vector(weights, 3),
+                                     .start = gamnum_vector(start, 2)}};
+    require_near(fit_ok(&problem)->deviance, 0, 1e-9);
+}
+END_TEST
+
+/* Rounding decides whether a fit lands just inside the edge or walks the barrier's path to it. */
+START_TEST(rows_at_the_edge_are_counted_however_they_got_there) {
+    family_and_link pair = every_pair[_i];
+    bool binomial = pair.family == GAMNUM_FAMILY_BINOMIAL;
+    for (int64_t n = 1; n < 300 && !gn_family_of(pair.family).has_scale; n += 23) {
+        fit_problem problem = random_problem(pair, n, 1, 1);
+        gn_fill(problem.model.y, binomial);
+        require(fit_ok(&problem)->saturated == n, "not all of %d rows", (int)n);
+    }
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("hard fits");
     TCase *conditioning = add_case(suite, "conditioning");
@@ -300,5 +327,8 @@ Suite *test_suite(void) {
     TCase *range = add_case(suite, "range");
     tcase_add_test(range, the_first_step_is_kept_in_range);
     tcase_add_loop_test(range, an_optimum_on_the_edge_of_the_range_is_found, 0, 3);
+    TCase *edges = add_case(suite, "starts and edges");
+    tcase_add_test(edges, a_start_in_range_is_never_refused);
+    tcase_add_loop_test(edges, rows_at_the_edge_are_counted_however_they_got_there, 0, PAIR_COUNT);
     return suite;
 }

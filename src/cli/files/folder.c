@@ -88,9 +88,9 @@ bool cli_folder_check(const cli_output *output, cli_result_files files) {
         if (S_ISDIR(existing.st_mode)) {
             return cannot_write(paths.final, EISDIR);
         }
-        if (is_input(output, paths.final)) {
-            return CLI_FAIL("%s is an input, and the results would replace it: give --out another "
-                            "folder",
+        if (i >= files.written && is_input(output, paths.final)) {
+            return CLI_FAIL("%s is an input, and would pass for one of this fit's results: give "
+                            "--out another folder",
                             paths.final);
         }
     }

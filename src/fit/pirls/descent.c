@@ -9,6 +9,7 @@
 #include "src/fit/pirls/descent.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* The barrier starts at a fraction of the response's size, and falls by a factor at each stage. */
 static const double first_barrier = 0.3;
@@ -25,7 +26,8 @@ typedef struct descent_state {
     gn_fitter *fitter;
     gn_convergence convergence;
     int64_t iterations;
-    bool warm; /* the start from the data is still there to fall back on */
+    bool warm;        /* the start from the data is still there to fall back on */
+    bool data_failed; /* that start never came into range */
 } descent_state;
 
 typedef enum line_search_end { MOVED, MOVED_LITTLE, CHANGED_METHOD, STALLED } line_search_end;
@@ -36,14 +38,15 @@ static void forget_last_gain(descent_state *descent) { descent->convergence.gain
 static gamnum_status start_at(descent_state *descent, gamnum_view beta, double barrier) {
     gn_fitter *fitter = descent->fitter;
     gn_point *start = fitter->next;
-    descent->warm = gn_present(beta);
+    bool from_beta = gn_present(beta);
+    descent->warm = from_beta && !descent->data_failed;
     forget_last_gain(descent);
     start->rows = fitter->response.start;
     start->rows.barrier = barrier;
-    start->rows.start_fraction = descent->warm ? 0 : 1;
+    start->rows.start_fraction = from_beta ? 0 : 1;
     start->rows.fisher_fraction = start->rows.start_fraction;
     for (int64_t j = 0; j < fitter->p; j++) {
-        start->beta[j] = descent->warm ? gn_element(beta, j, 0) : 0;
+        start->beta[j] = from_beta ? gn_element(beta, j, 0) : 0;
     }
     gn_solver_restart(fitter->solver);
     GN_CHECK(gn_evaluate(fitter, start, GN_FOR_STEP));
@@ -146,7 +149,9 @@ static gamnum_status line_search(descent_state *descent, bool last, line_search_
         }
         if (!in_range && fitter->response.edge_scale > 0 && rows.barrier == 0) {
             *end = CHANGED_METHOD;
-            return start_at(descent, gamnum_none(), first_barrier * fitter->response.edge_scale);
+            gamnum_view beta =
+                gamnum_vector(descent->data_failed ? fitter->here->beta : NULL, fitter->p);
+            return start_at(descent, beta, first_barrier * fitter->response.edge_scale);
         }
         if (in_range && length * convergence->gain <= convergence->noise) {
             break;
@@ -253,12 +258,24 @@ gamnum_status gn_start(gn_fitter *fitter, gamnum_view beta) {
     return start_at(&descent, beta, 0);
 }
 
-gamnum_status gn_descend(gn_fitter *fitter) {
-    descent_state descent = {.fitter = fitter,
-                             .convergence.gain = INFINITY,
-                             .warm = fitter->here->rows.start_fraction == 0};
+static gamnum_status iterate_to_end(descent_state *descent) {
     for (bool done = false; !done;) {
-        GN_CHECK(iterate(&descent, &done));
+        GN_CHECK(iterate(descent, &done));
     }
     return GAMNUM_OK;
+}
+
+gamnum_status gn_descend(gn_fitter *fitter) {
+    bool warm = fitter->here->rows.start_fraction == 0;
+    descent_state descent = {.fitter = fitter, .convergence.gain = INFINITY, .warm = warm};
+    memcpy(fitter->first_beta, fitter->here->beta, (size_t)fitter->p * sizeof(double));
+    gamnum_status status = iterate_to_end(&descent);
+    bool lost = status == GAMNUM_NOT_CONVERGED || status == GAMNUM_NOT_FINITE;
+    if (!warm || !lost || fitter->here->rows.start_fraction == 0) {
+        return status;
+    }
+    /* A beta in range was given up for a start from the data, which found none. */
+    descent = (descent_state){.fitter = fitter, .data_failed = true};
+    GN_CHECK(start_at(&descent, gamnum_vector(fitter->first_beta, fitter->p), 0));
+    return iterate_to_end(&descent);
 }

@@ -16,6 +16,7 @@ typedef struct gn_fitter {
     gamnum_fit *fit;
 
     gn_point points[2], *here, *next;
+    double *first_beta; /* of the current descent */
     int64_t last_weights_id;
     const gn_point *eta_point;   /* whose eta the fit holds, or NULL */
     gn_step step;                /* from `here` */

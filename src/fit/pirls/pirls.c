@@ -14,7 +14,8 @@ static gamnum_status allocate(gn_fitter *fitter) {
     fitter->fit = gn_fit_allocate(fitter);
     fitter->memory =
         GN_WORKSPACE(GN_ARRAY(here->beta, p), GN_ARRAY(here->score, p + GN_TOTAL_COUNT),
-                     GN_ARRAY(next->beta, p), GN_ARRAY(next->score, p + GN_TOTAL_COUNT));
+                     GN_ARRAY(fitter->first_beta, p), GN_ARRAY(next->beta, p),
+                     GN_ARRAY(next->score, p + GN_TOTAL_COUNT));
     if (!fitter->fit || !fitter->memory) {
         return gn_no_memory(fitter->design->context);
     }
