@@ -5,9 +5,9 @@
 
 /* Without fused multiply-adds and wide vectors, the C library's functions are faster. */
 #if VECTOR_BYTES == 16
-#define WEIGH_ROWS NULL
+#define EVALUATE_ROWS NULL
 #else
-#define WEIGH_ROWS weigh_at_fast_link
+#define EVALUATE_ROWS evaluate_at_fast_link
 
 #ifndef __clang__
 #pragma GCC push_options
@@ -27,7 +27,7 @@
 #undef log
 #undef log1p
 
-INLINE void weigh_groups(gn_row_model model, const gn_block_rows *rows, double *sums) {
+INLINE void evaluate_groups(gn_row_model model, const gn_block_rows *rows, double *sums) {
     double partial[GN_SUM_COUNT][GN_ROW_GROUP] = {{0}};
     for (int64_t first = 0; first < rows->count; first += GN_ROW_GROUP) {
         double results[3][GN_ROW_GROUP];
@@ -51,8 +51,8 @@ INLINE void weigh_groups(gn_row_model model, const gn_block_rows *rows, double *
     }
 }
 
-INLINE bool weigh_if(gamnum_family family, gamnum_link link, gn_row_model model,
-                     const gn_block_rows *rows, double *sums) {
+INLINE bool evaluate_if(gamnum_family family, gamnum_link link, gn_row_model model,
+                        const gn_block_rows *rows, double *sums) {
     if (model.family != family || model.link != link || model.barrier != 0) {
         return false;
     }
@@ -60,20 +60,21 @@ INLINE bool weigh_if(gamnum_family family, gamnum_link link, gn_row_model model,
     model.link = link;
     model.barrier = 0;
     if (model.start_fraction > 0) {
-        weigh_groups(model, rows, sums);
+        evaluate_groups(model, rows, sums);
     } else {
         model.start_fraction = 0;
-        weigh_groups(model, rows, sums);
+        evaluate_groups(model, rows, sums);
     }
     return true;
 }
 
-static bool weigh_at_fast_link(const gn_row_model *model, const gn_block_rows *rows, double *sums) {
-#define WEIGH_IF(ID, name, scale, FAST, ...)                                                       \
-    weigh_if(GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST, *model, rows, sums) ||
-    return GN_FAMILIES(WEIGH_IF)
+static bool evaluate_at_fast_link(const gn_row_model *model, const gn_block_rows *rows,
+                                  double *sums) {
+#define EVALUATE_IF(ID, name, scale, FAST, ...)                                                    \
+    evaluate_if(GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST, *model, rows, sums) ||
+    return GN_FAMILIES(EVALUATE_IF)
     false;
-#undef WEIGH_IF
+#undef EVALUATE_IF
 }
 
 #ifndef __clang__

@@ -4,7 +4,7 @@
 #include "gpu/staging/views.h"
 
 static void factor_batched(gn_lease *lease, gamnum_view a, int *info) {
-    cusolverDnHandle_t solver = gn_solver(lease);
+    cusolverDnHandle_t solver = gn_cusolver(lease);
     void *items = gn_item_pointers(lease, a);
     GN_TYPED_CUDA(lease, a.type, cusolverDn, potrfBatched, solver, CUBLAS_FILL_MODE_LOWER,
                   (int)a.rows, items, (int)a.col_stride, info, (int)a.count);
@@ -24,7 +24,7 @@ static void factor_singly(gn_lease *lease, gamnum_view a, int *info) {
     }
     for (int stream = 0; stream < streams; stream++) {
         gn_use_stream(lease, stream);
-        cusolverDnHandle_t solver = gn_solver(lease);
+        cusolverDnHandle_t solver = gn_cusolver(lease);
         cusolverDnParams_t params = lease->stream->solver_params;
         size_t device_bytes = 0;
         size_t host_bytes = 0;

@@ -12,7 +12,7 @@ static void run(gn_lease *lease, gn_task *task) {
                                        : CUSOLVER_EIG_MODE_NOVECTOR;
     const cudaDataType type = gn_cuda_type(a.type);
     const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
-    cusolverDnHandle_t solver = gn_solver(lease);
+    cusolverDnHandle_t solver = gn_cusolver(lease);
     cusolverDnParams_t params = lease->stream->solver_params;
     const bool batched = gn_cuda.cusolverDnXsyevBatched && a.count > 1 &&
                          a.rows <= LARGEST_BATCHED && gn_is_packed(a) && gn_is_packed(values);

@@ -125,8 +125,8 @@ GN_KERNEL(many_trials, gn_many_arguments, GN_MANY_THREADS, 8) {
 }
 
 // Where the family and link are constants, the other formulas cost no registers.
-__device__ __forceinline__ void weigh_rows(const gn_many_arguments &args, gamnum_family family,
-                                           gamnum_link link) {
+__device__ __forceinline__ void evaluate_rows(const gn_many_arguments &args, gamnum_family family,
+                                              gamnum_link link) {
     const row_segment segment(args);
     if (segment.slot >= args.slots || !args.running[args.response[segment.slot]]) {
         return;
@@ -157,12 +157,12 @@ __device__ __forceinline__ void weigh_rows(const gn_many_arguments &args, gamnum
 }
 
 GN_KERNEL(many_rows, gn_many_arguments, GN_MANY_THREADS, 4) {
-    weigh_rows(args, args.model.family, args.model.link);
+    evaluate_rows(args, args.model.family, args.model.link);
 }
 
 #define FAST_LINK_KERNEL(ID, name, scale, FAST, blocks, ...)                                       \
     GN_KERNEL(many_rows_##name, gn_many_arguments, GN_MANY_THREADS, blocks) {                      \
-        weigh_rows(args, GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST);                                  \
+        evaluate_rows(args, GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST);                               \
     }
 GN_FAMILIES(FAST_LINK_KERNEL)
 

@@ -45,7 +45,7 @@ void gn_vendor_geqrf(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_
     int streams = fork_streams(lease, a.count);
     for (int64_t item = 0; item < a.count && gn_lease_ok(lease); item++) {
         gn_use_stream(lease, (int)(item % streams));
-        cusolverDnHandle_t solver = gn_solver(lease);
+        cusolverDnHandle_t solver = gn_cusolver(lease);
         cusolverDnParams_t params = lease->stream->solver_params;
         gn_vendor_qr_memory *memory = &workspace->stream[item % streams];
         if (item < streams) {
@@ -65,7 +65,7 @@ void gn_vendor_geqrf(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_
 static void multiply(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_view qr,
                      gamnum_view tau, bool transpose, gamnum_view c) {
     cublasOperation_t operation = transpose ? CUBLAS_OP_T : CUBLAS_OP_N;
-    cusolverDnHandle_t solver = gn_solver(lease);
+    cusolverDnHandle_t solver = gn_cusolver(lease);
     int length = 0;
     GN_TYPED_CUDA(lease, c.type, cusolverDn, ormqr_bufferSize, solver, CUBLAS_SIDE_LEFT, operation,
                   (int)c.rows, (int)c.cols, (int)tau.rows, qr.data, (int)qr.col_stride, tau.data,
@@ -75,7 +75,7 @@ static void multiply(gn_lease *lease, gn_vendor_qr_workspace *workspace, gamnum_
         gn_use_stream(lease, (int)(item % streams));
         gn_vendor_qr_memory *memory = &workspace->stream[item % streams];
         reserve(lease, memory, (size_t)(length * gn_type_size(c.type)), 0);
-        solver = gn_solver(lease);
+        solver = gn_cusolver(lease);
         GN_TYPED_CUDA(lease, c.type, cusolverDn, ormqr, solver, CUBLAS_SIDE_LEFT, operation,
                       (int)c.rows, (int)c.cols, (int)tau.rows, gn_at(qr, 0, 0, item),
                       (int)qr.col_stride, gn_at(tau, 0, 0, item), gn_at(c, 0, 0, item),

@@ -108,7 +108,7 @@ cublasHandle_t gn_blas(gn_lease *lease) {
     return stream->blas;
 }
 
-cusolverDnHandle_t gn_solver(gn_lease *lease) {
+cusolverDnHandle_t gn_cusolver(gn_lease *lease) {
     gn_stream *stream = lease->stream;
     cusolverDnHandle_t made = NULL;
     cusolverDnParams_t params = NULL;

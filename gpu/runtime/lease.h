@@ -46,7 +46,7 @@ void gn_lease_fail(gn_lease *lease, gamnum_status status, const char *format, ..
 bool gn_lease_check(gn_lease *lease, const char *function, int code);
 
 /* Calls a function of cuda_symbols.h unless the lease has failed. True on success. The arguments
- * come after that test, so they must not be calls that can fail, such as gn_solver. */
+ * come after that test, so they must not be calls that can fail, such as gn_cusolver. */
 #define GN_CUDA(lease, function, ...)                                                              \
     gn_lease_check(lease, #function, gn_lease_ok(lease) ? gn_cuda.function(__VA_ARGS__) : 0)
 
@@ -61,7 +61,7 @@ static inline cudaDataType gn_cuda_type(gamnum_type type) {
 
 /* The current stream's handles, made on first use. */
 cublasHandle_t gn_blas(gn_lease *lease);
-cusolverDnHandle_t gn_solver(gn_lease *lease);
+cusolverDnHandle_t gn_cusolver(gn_lease *lease);
 
 /* Later work goes to stream `index`. Stream 0 is where a kernel starts and where it must end, after
  * waiting for the others it used. Stream 1 has a higher priority, for a critical path. */

@@ -8,7 +8,7 @@ gamnum_status gn_gpu_warm_up(int device, const gn_settings *settings, gn_result 
     gn_lease lease;
     gn_lease_open(&lease, device, settings, result);
     gn_blas(&lease);
-    gn_solver(&lease);
+    gn_cusolver(&lease);
     gn_need_copiers(&lease, settings->threads);
     return gn_lease_close(&lease);
 }
