@@ -82,3 +82,19 @@ is_standard_distribution <- function(family, row) {
   agree(family$variance(mu), standard$variance(mu)) &&
     agree(family$dev.resids(y, mu, 2:3), standard$dev.resids(y, mu, 2:3))
 }
+
+# In the order of the library's gamnum_row_value.
+row_value_names <- c(
+  "mean", "weight", "deviance_residual", "pearson_residual", "working_residual", "log_likelihood"
+)
+
+# One of the library's unclipped values for each row of `model`.
+row_values <- function(model, eta, which, scale = 1) {
+  .Call(C_row_values, model, as.double(eta), as.double(scale), match(which, row_value_names) - 1L)
+}
+
+# The inverse link, for any eta and with no response.
+means_at <- function(model, eta) {
+  means <- row_values(model[c("family", "link", "theta")], eta, "mean")
+  if (anyNA(eta)) replace(means, is.na(eta), NA) else means
+}

@@ -21,38 +21,49 @@ fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL,
     }
     given$formula <- as_gam_formula(formula, parent.frame())
     given$family <- as_family(family, parent.frame())
-    setup <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), parent.frame())
+    variables <- unique(unlist(lapply(given[c("formula", "weights", "offset")], all.vars)))
+    caller <- new.env(parent = parent.frame())
+    if (!missing(data)) {
+      caller$.data <- without_integer64(data, variables)
+      given$data <- quote(.data)
+    }
+    given$formula <- formula_without_integer64(given$formula, setdiff(variables, names(data)))
+    setup <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), caller)
   } else {
     setup <- checked_setup(G, names(given))
   }
+  refuse_integer64(setup$mf)
   setup <- fix_parameters(setup, sp, count_fixed = is.null(G))
-  penalties <- gam_penalties(setup)
-  fit <- fit_setup(setup, penalties)
-  new_gam(setup, penalties, fit, call)
-}
-
-# pirls(), but with X'WX, and with the score at fixed parameters too. The columns' names come apart
-# from X, since giving them to it would copy it.
-fit_setup <- function(setup, penalties) {
-  x <- as_double_matrix(setup$X, "X")
-  limits <- formals(pirls)
-  model <- new_model(
-    x, setup$family, penalties$matrices, penalties$first, limits$tolerance, limits$max_iterations
-  )
-  weights <- as_double_vector(setup$w, "weights", nrow(x))
-  naming_rows <- function(code) {
-    withCallingHandlers(code, gamnum_error = function(error) name_row(error, setup$mf))
-  }
-  model <- c(model, naming_rows(read_response(setup$y, weights, model, nrow(x))))
-  model$sp <- read_sp(penalties$sp, length(model$penalties))
-  model$offset <- as_double_vector(setup$offset, "offset", nrow(x))
-  model$weights_at <- function(eta) fisher_weights(setup$family, model$weights, eta)
-  # user_call() finds its way out of C only through a frame of ours.
-  reml <- function() .Call(C_fit, "reml", x, model)
-  fit <- naming_rows(reml())
+  setup$X <- as_double_matrix(setup$X, "X")
+  model <- naming_rows(setup_model(setup), setup$mf)
+  fit <- naming_rows(fit_by_reml(setup$X, model), setup$mf)
+  fit <- drop_last_aliases(setup, model, fit)
   warn_of_fractions(model, setup$y)
   warn_of_fit(fit, setup$term.names)
-  c(describe_fit(fit, model, setup$family, rows = NULL, columns = NULL), fit["information"])
+  new_gam(setup, model, fit, call)
+}
+
+# The library's model for a set-up, as pirls() would make it.
+setup_model <- function(setup) {
+  penalties <- gam_penalties(setup)
+  limits <- formals(pirls)
+  n <- nrow(setup$X)
+  model <- new_model(
+    setup$X, setup$family, penalties$matrices, penalties$first, limits$tolerance,
+    limits$max_iterations
+  )
+  weights <- if (is.null(setup[["w"]])) rep(1, n) else as_double_vector(setup$w, "weights", n)
+  c(model, lapply(read_response(setup$y, weights, model, n), as.vector), list(
+    sp = read_sp(penalties$sp, length(model$penalties)),
+    offset = as_double_vector(setup$offset, "offset", n)
+  ))
+}
+
+# Unlike pirls(), this gives the score at fixed parameters too.
+fit_by_reml <- function(x, model) .Call(C_fit, "reml", x, c(model, wants_roots = TRUE))
+
+naming_rows <- function(code, frame) {
+  withCallingHandlers(code, gamnum_error = function(error) name_row(error, frame))
 }
 
 # The library counts the rows that `subset` and `na.action` have left.

@@ -1,87 +1,81 @@
-has_scale <- function(family) library_family(family)$has_scale
+# A fit's figures that come from the likelihood. R's family functions clip the mean, so every value
+# of a row is the library's.
 
-# Every supported variance function is at most quadratic, so this difference is its derivative.
-variance_slope <- function(family, mu) {
-  step <- abs(mu) + 1
-  (family$variance(mu + step) - family$variance(mu - step)) / (2 * step)
+# The library's model of a fit's rows.
+row_model <- function(object) {
+  c(library_family(object$family), list(y = object$y, weights = object$prior.weights))
 }
 
-fisher_weights <- function(family, prior, eta, mu = family$linkinv(eta)) {
-  slope <- family$mu.eta(eta)
-  weights <- prior * slope^2 / family$variance(mu)
-  # R's links hold the slope at this floor, far above the weight that a separated row has left. A
-  # row on the very edge of the link's range has no finite weight.
-  replace(weights, slope == .Machine$double.eps | !is.finite(weights), 0)
-}
+binomial_trials <- function(response) if (NCOL(response) == 2) as.double(rowSums(response))
 
-# Each row's observed information over its expected information: just 1 for a canonical link.
-observed_ratio <- function(family, y, eta, mu) {
-  family <- mgcv::fix.family.link(family)
-  if (family$link == family$canonical) {
-    return(1)
+# The library sees the product of a row's trials and its weight. With `trials` given apart, a weight
+# counts copies of the row, which changes the binomial coefficients.
+log_likelihood <- function(model, eta, scale, trials = NULL) {
+  used <- model$weights > 0
+  copies <- 1
+  if (!is.null(trials)) {
+    copies <- model$weights / trials
+    model$weights <- trials
   }
-  bend <- variance_slope(family, mu) / family$variance(mu) + family$d2link(mu) * family$mu.eta(eta)
-  1 + (y - mu) * bend
+  sum((copies * row_values(model, eta, "log_likelihood", scale))[used])
 }
 
-binomial_trials <- function(response) {
-  if (NCOL(response) == 2) rowSums(response) else rep(1, NROW(response))
+# As in gam(), the likelihood of a gaussian fit is at the scale that maximises it, and any other at
+# REML's.
+gam_aic <- function(object, trials, model = row_model(object)) {
+  used <- sum(model$weights > 0)
+  scale <- if (model$family == "gaussian") object$deviance / used else object$reml.scale
+  if (!isTRUE(scale > 0 && scale < Inf)) {
+    return(if (isTRUE(scale == 0)) -Inf else NA_real_)
+  }
+  parameters <- sum(object$edf) + model$has_scale
+  2 * (parameters - log_likelihood(model, object$linear.predictors, scale, trials))
 }
 
-likelihood_fields <- function(setup, fit) {
-  estimated <- has_scale(setup$family)
-  scale <- if (estimated) fletcher_scale(setup$family, fit) else 1
+likelihood_fields <- function(setup, model, fit) {
   list(
     deviance = fit$deviance,
-    null.deviance = null_deviance(setup, fit),
-    df.null = sum(fit$prior.weights > 0) - 1,
-    scale.estimated = estimated, sig2 = scale, scale = scale,
-    reml.scale = fit$reml_scale
+    null.deviance = null_deviance(setup, model),
+    df.null = sum(model$weights > 0) - 1,
+    scale.estimated = model$has_scale, sig2 = fit$fletcher_scale, scale = fit$fletcher_scale,
+    reml.scale = if (is.nan(fit$reml_scale)) NA_real_ else fit$reml_scale
   )
-}
-
-# Pearson's estimate with the correction of Fletcher (2012), Biometrika 99, 230-237. As in gam(),
-# rows of zero weight count, and the correction is at most tenfold.
-fletcher_scale <- function(family, fit) {
-  used <- fit$prior.weights > 0
-  mu <- fit$fitted.values
-  error <- fit$y - mu
-  pearson <- sum((fit$prior.weights * error^2 / family$variance(mu))[used])
-  skew <- mean(variance_slope(family, mu) * error / family$variance(mu))
-  pearson / (length(mu) - fit$edf) / if (is.finite(skew)) max(1 + skew, 0.1) else 1
 }
 
 # As in gam(), a model with no intercept is compared with the mean too.
-null_deviance <- function(setup, fit) {
-  weights <- fit$prior.weights
+null_deviance <- function(setup, model) {
   if (setup$intercept && any(setup$offset != 0)) {
     # Whatever this fit could warn of, the model's own fit has.
     return(suppressWarnings(pirls(
-      matrix(1, setup$n), fit$y, setup$family,
-      weights = weights, offset = setup$offset
+      matrix(1, setup$n), model$y, setup$family,
+      weights = model$weights, offset = setup$offset
     ))$deviance)
   }
-  mu <- rep(sum(weights * fit$y) / sum(weights), setup$n)
-  sum(setup$family$dev.resids(fit$y, mu, weights)[weights > 0])
+  # A family's default link reaches every mean inside its range. At the edge, every y is the mean.
+  model$link <- model$default_link
+  eta <- stats::make.link(model$link)$linkfun(sum(model$weights * model$y) / sum(model$weights))
+  if (!is.finite(eta)) {
+    return(0)
+  }
+  sum(row_values(model, rep(eta, setup$n), "deviance_residual")[model$weights > 0]^2)
 }
 
-# The library sees only the product of a row's trials and its weight. Keeping them apart changes
-# the binomial coefficients, and so the score by a constant.
-trials_constant <- function(setup, fit) {
+# What keeping the trials apart from the weights adds to the score.
+trials_constant <- function(setup, model, eta) {
   if (NCOL(setup$y) == 1 || all(setup$w == 1)) {
     return(0)
   }
-  saturated_aic <- function(trials) setup$family$aic(fit$y, trials, fit$y, fit$prior.weights, 0)
-  (saturated_aic(binomial_trials(setup$y)) - saturated_aic(1)) / 2
+  log_likelihood(model, eta, 1) - log_likelihood(model, eta, 1, binomial_trials(setup$y))
 }
 
-outer_info <- function(setup, penalties, fit) {
-  if (length(penalties$free) == 0) {
-    return(NULL)
-  }
-  estimated <- c(penalties$free, if (has_scale(setup$family)) nrow(fit$reml_hessian))
-  list(
-    conv = if (fit$converged) "full convergence" else "no convergence",
-    iter = fit$reml_iterations, hess = fit$reml_hessian[estimated, estimated, drop = FALSE]
-  )
+residuals.gamnum_gam <- function(object, type = "deviance", ...) {
+  type <- match.arg(type, c("deviance", "pearson", "scaled.pearson", "working", "response"))
+  from_library <- function(which) row_values(row_model(object), object$linear.predictors, which)
+  stats::naresid(object$na.action, switch(type,
+    deviance = from_library("deviance_residual"),
+    pearson = from_library("pearson_residual"),
+    scaled.pearson = from_library("pearson_residual") / sqrt(object$sig2),
+    working = object$residuals,
+    response = object$y - object$fitted.values
+  ))
 }

@@ -12,8 +12,12 @@ drop1.gamnum_gam <- function(object, scope, ...) {
   refuse_generic("drop1", ": anova() tests each term")
 }
 
+# mgcv has no method, but gratia registers one.
 confint.gamnum_gam <- function(object, parm, level = 0.95, ...) {
-  refuse_generic("confint", ": confint.default() gives intervals from vcov()")
+  if (is.null(utils::getS3method("confint", "gam", optional = TRUE))) {
+    refuse_generic("confint", ": confint.default() gives intervals from vcov()")
+  }
+  NextMethod()
 }
 
 dummy.coef.gamnum_gam <- function(object, ...) refuse_generic("dummy.coef")
@@ -31,13 +35,11 @@ hatvalues.gamnum_gam <- function(model, ...) stats::naresid(model$na.action, mod
 # The default would count each penalized coefficient as a whole degree of freedom.
 sigma.gamnum_gam <- function(object, ...) sqrt(object$deviance / object$df.residual)
 
-# Under na.exclude, mgcv's versions of these three pair padded rows with rows that are not padded.
+# Under na.exclude, mgcv's plot, vcov and cooks.distance pair padded rows with unpadded ones.
 unpadded <- function(object) {
   if (inherits(object$na.action, "exclude")) object$na.action <- NULL
   object
 }
-
-plot.gamnum_gam <- function(x, ...) mgcv::plot.gam(unpadded(x), ...)
 
 vcov.gamnum_gam <- function(object, ...) mgcv::vcov.gam(unpadded(object), ...)
 

@@ -1,47 +1,66 @@
-# The layout of a fit's `gamnum` field. A release that changes it must still read the earlier ones.
-gam_format <- 1L
-
 # Gives a fit the fields of ?mgcv::gamObject. Nothing here takes more than O(n + p^2) for a term:
-# the dear fields are in gam_deferred.R.
-new_gam <- function(setup, penalties, fit, call) {
+# the costly fields are in gam_deferred.R.
+new_gam <- function(setup, model, fit, call) {
   object <- c(
     model_fields(setup),
-    row_fields(setup, fit),
-    coefficient_fields(setup, fit),
-    smoothing_fields(setup, penalties, fit),
-    likelihood_fields(setup, fit),
+    row_fields(model, fit$eta),
+    coefficient_fields(setup, model, fit),
+    smoothing_fields(setup, model, fit),
+    likelihood_fields(setup, model, fit),
     list(
-      call = call, iter = fit$iterations, converged = fit$converged, boundary = FALSE,
-      gamnum = deferred_state(setup, penalties, fit)
+      call = as.call(detached(as.list(call), globalenv())), iter = fit$iterations,
+      converged = fit$converged, boundary = FALSE, R = fit$information_root
     )
   )
-  object$Vp <- in_prediction_basis(fit$covariance * object$sig2, setup[["P"]])
-  object$outer.info <- outer_info(setup, penalties, fit)
+  object$aic <- gam_aic(object, binomial_trials(setup$y), model)
+  state <- fit_state(object, setup, model, fit)
+  object$outer.info <- outer_info(state, fit)
+  ready <- cheap_fields(state, setup$X)
+  costly <- costly_fields(state, ready)
+  if (all(names(costly) %in% names(ready))) {
+    rm("basis", "rows", "model", envir = state)
+  }
+  warn_of_conditioning(state)
+  # With two names that start so, `$gam` finds neither, even once the class is stripped.
+  object <- c(object, costly, list(gamnum = state, gamnum.format = gam_format))
   structure(Filter(Negate(is.null), object), class = c("gamnum_gam", "gam", "glm", "lm"))
 }
 
-# A formula's environment would take X, or the caller's variables, into every saved fit. Some
-# smooths hold formulas too.
-detached <- function(part) {
-  if (inherits(part, "formula")) {
-    environment(part) <- globalenv()
-  } else if (is.list(part) && !is.data.frame(part)) {
-    nested <- vapply(part, function(item) is.list(item) || inherits(item, "formula"), NA)
-    part[nested] <- lapply(part[nested], detached)
+fit_state <- function(object, setup, model, fit) {
+  state <- new_state(
+    object,
+    model = model, beta = fit$beta, prediction_map = setup[["P"]], aliases = fit$aliases,
+    covariance_root = fit$covariance_root, information_root = fit$information_root,
+    unpenalized = setdiff(unpenalized_columns(setup), fit$dropped + 1L)
+  )
+  if (length(state$sp) > 0 && (fit$reml_hessian_is_exact || is.na(fit$reml))) {
+    state$smoothing <- smoothing_of(fit, state)
   }
-  part
+  state
+}
+
+warn_of_conditioning <- function(state) {
+  if (state$inflation > 1e11) {
+    warn("ill_conditioned", paste(
+      "`Vp` is too ill-conditioned to give standard errors in other packages, though predict(),",
+      "summary(), anova() and plot() do not need it: look for separation, a level with no events,",
+      "or a covariate far from its origin"
+    ))
+  }
 }
 
 model_fields <- function(setup) {
+  home <- formula_functions(setup$terms)
   frame <- setup$mf
-  attr(frame, "terms") <- detached(attr(frame, "terms"))
-  predictors <- detached(setup$pred.formula)
-  attr(predictors, "full") <- detached(stats::reformulate(paste0("`", all.vars(setup$terms), "`")))
+  attr(frame, "terms") <- detached(attr(frame, "terms"), home)
+  predictors <- detached(setup$pred.formula, home)
+  variables <- paste0("`", all.vars(setup$terms), "`")
+  attr(predictors, "full") <- stats::reformulate(variables, env = home)
   c(
     setup[intersect(names(setup), c(
       "family", "nsdf", "assign", "contrasts", "xlevels", "cmX", "var.summary", "min.edf", "offset"
     ))],
-    detached(setup[c("formula", "terms", "pterms", "smooth")]),
+    detached(setup[c("formula", "terms", "pterms", "smooth")], home),
     list(
       model = frame, pred.formula = predictors, na.action = attr(frame, "na.action"),
       paraPen = setup$pP
@@ -49,44 +68,49 @@ model_fields <- function(setup) {
   )
 }
 
-row_fields <- function(setup, fit) {
-  y <- as.vector(fit$y)
-  eta <- as.vector(fit$linear.predictors)
-  mu <- as.vector(fit$fitted.values)
-  prior <- as.vector(fit$prior.weights)
-  # gam()'s working residuals are those of Newton's method.
-  ratio <- observed_ratio(setup$family, y, eta, mu)
-  ratio[ratio == 0] <- .Machine$double.eps
+row_fields <- function(model, eta) {
   list(
-    y = y, linear.predictors = eta, fitted.values = mu, prior.weights = prior,
-    residuals = (y - mu) / (setup$family$mu.eta(eta) * ratio),
-    weights = fisher_weights(setup$family, prior, eta, mu)
+    y = model$y, linear.predictors = eta, fitted.values = row_values(model, eta, "mean"),
+    prior.weights = model$weights, residuals = row_values(model, eta, "working_residual"),
+    weights = row_values(model, eta, "weight")
   )
 }
 
-# t2() terms are fitted under one constraint and predicted under another. mgcv's P maps the
-# coefficients from the first to the second, and is NULL for other models.
-in_prediction_basis <- function(covariance, map) {
-  if (is.null(map)) covariance else map %*% tcrossprod(covariance, map)
-}
-
-coefficient_fields <- function(setup, fit) {
-  beta <- if (is.null(setup[["P"]])) fit$coefficients else setup[["P"]] %*% fit$coefficients
+coefficient_fields <- function(setup, model, fit) {
+  map <- setup[["P"]]
+  covariance <- if (is.null(map)) fit$covariance else tcrossprod(map %*% fit$covariance_root)
   list(
-    coefficients = stats::setNames(as.vector(beta), setup$term.names),
-    edf = stats::setNames(as.vector(fit$coefficient_edf), setup$term.names),
+    coefficients = stats::setNames(drop(in_prediction_basis(fit$beta, map)), setup$term.names),
+    edf = stats::setNames(fit$coefficient_edf, setup$term.names),
+    Vp = covariance * fit$fletcher_scale,
     rank = fit$rank,
-    df.residual = setup$n - fit$edf
+    df.residual = sum(model$weights > 0) - fit$edf
   )
 }
 
-smoothing_fields <- function(setup, penalties, fit) {
-  sp <- stats::setNames(as.numeric(fit$sp[penalties$free]), names(setup$sp))
+smoothing_fields <- function(setup, model, fit) {
+  sp <- stats::setNames(fit$sp[is.na(model$sp)], names(setup$sp))
+  score <- if (is.nan(fit$reml)) NA_real_ else fit$reml + trials_constant(setup, model, fit$eta)
   list(
     sp = sp,
     full.sp = if (!is.null(setup[["L"]])) exp(setup$lsp0 + drop(setup[["L"]] %*% log(sp))),
     method = "REML",
     optimizer = c("outer", "gamnum"),
-    gcv.ubre = c(REML = fit$reml + trials_constant(setup, fit))
+    gcv.ubre = c(REML = score)
+  )
+}
+
+outer_info <- function(state, fit) {
+  if (length(state$sp) == 0) {
+    return(NULL)
+  }
+  hessian <- state$smoothing$hessian
+  if (is.null(hessian)) {
+    order <- length(state$sp) + state$model$has_scale
+    hessian <- .Call(C_defer, state, "hess", c(order, order), NULL)
+  }
+  list(
+    conv = if (fit$converged) "full convergence" else "no convergence",
+    iter = fit$reml_iterations, hess = hessian
   )
 }

@@ -105,7 +105,6 @@ gam_penalties <- function(setup) {
   list(
     matrices = c(sums, setup$S[fixed]),
     first = c(vapply(groups, function(j) min(setup$off[j]), 0), setup$off[fixed]),
-    sp = c(rep(NA_real_, length(groups)), multipliers[fixed]),
-    free = seq_along(groups)
+    sp = c(rep(NA_real_, length(groups)), multipliers[fixed])
   )
 }

@@ -116,7 +116,7 @@ describe_fit <- function(fit, model, family, rows, columns) {
     list(
       coefficients = named(fit$beta, columns),
       linear.predictors = eta,
-      fitted.values = family$linkinv(eta),
+      fitted.values = named(means_at(model, eta), rows),
       se = named(fit$se, columns),
       covariance = square(fit$covariance, columns),
       coefficient_edf = named(fit$coefficient_edf, columns)
@@ -132,6 +132,7 @@ describe_fit <- function(fit, model, family, rows, columns) {
       reml_scale = if (is.nan(fit$reml_scale)) NA_real_ else fit$reml_scale,
       reml_iterations = fit$reml_iterations,
       reml_hessian = fit$reml_hessian,
+      reml_hessian_is_exact = fit$reml_hessian_is_exact,
       y = named(model$y, rows),
       prior.weights = named(weights, rows),
       family = family
@@ -139,14 +140,16 @@ describe_fit <- function(fit, model, family, rows, columns) {
   )
 }
 
-# The library's warning has a line on dropped columns, then one on separation.
+# The last line of the library's warning is on separation, if there is any.
 warn_of_fit <- function(fit, columns) {
-  lines <- strsplit(fit$warning, "\n", fixed = TRUE)[[1L]]
   dropped <- fit$dropped + 1L
   if (length(dropped)) {
     labels <- if (!is.null(columns)) paste0(" (", toString(columns[dropped], width = 200), ")")
-    warn("rank_deficient", paste0(lines[1L], labels), dropped = dropped)
+    warn("rank_deficient", dropped = dropped, paste0(
+      "the model has rank ", fit$rank, " of ", length(fit$beta), ": dropped ",
+      ngettext(length(dropped), "column ", "columns "), toString(dropped, width = 200), labels
+    ))
   }
-  if (fit$saturated > 0L) warn("separation", lines[1L + (length(dropped) > 0L)])
+  if (fit$saturated > 0L) warn("separation", utils::tail(strsplit(fit$warning, "\n")[[1L]], 1L))
   if (!fit$converged) warn("not_converged", fit$message)
 }

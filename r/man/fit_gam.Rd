@@ -34,34 +34,63 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \code{\link[mgcv]{gamObject}}, except \code{control}, \code{data}, \code{db.drho},
   \code{mgcv.conv} and \code{rV}. So \code{print}, \code{summary}, \code{coef}, \code{vcov},
   \code{fitted}, \code{residuals}, \code{logLik}, \code{AIC}, \code{predict}, \code{plot} and
-  \code{anova} are those of \pkg{mgcv}, and functions such as \code{\link[mgcv]{gam.check}},
-  \code{\link[mgcv]{concurvity}} and \code{\link[mgcv]{gam.vcomp}} take it. Methods for linear models
-  that would ignore the penalties, such as \code{drop1} and \code{confint}, give an error.
+  \code{anova} take the arguments that they do in \pkg{mgcv}. Functions such as
+  \code{\link[mgcv]{gam.check}}, \code{\link[mgcv]{concurvity}} and \code{\link[mgcv]{gam.vcomp}} take
+  it, and so do \pkg{broom}, \pkg{emmeans}, \pkg{gratia}, \pkg{insight}, \pkg{marginaleffects} and
+  \pkg{sandwich}. Methods for linear models that would ignore the penalties, such as \code{drop1},
+  give an error. So does \code{confint}, unless \pkg{gratia} is loaded. The fields \code{gamnum} and
+  \code{gamnum.format} are private.
+}
+\section{Deferred fields}{
+  A large fit computes \code{F}, \code{Ve}, \code{Vc}, \code{edf1}, \code{edf2}, \code{hat} and
+  \code{outer.info$hess} when their values are first read, in whatever way. \code{print},
+  \code{str} and \code{saveRDS} leave them uncomputed, and changing other fields does not change
+  them. Reading one with \code{$} takes the least memory.
 
-  The fields \code{R}, \code{F}, \code{Ve}, \code{Vc}, \code{edf1}, \code{edf2}, \code{hat} and
-  \code{aic} are computed when \code{$} or \code{[[} first reads them, and then kept.
-  \code{names} does not list them, and they are made from the other fields, so read them before
-  changing or removing those. \code{hat}, and under a link that is not canonical \code{Vc} and
-  \code{edf2}, rebuild the model matrix from the frame, and are an error if \code{G$X} was changed.
-  The field \code{gamnum} is private.
+  \code{hat} rebuilds the model matrix from the frame. Unless the model is gaussian with the identity
+  link, \code{outer.info$hess} does too, and takes a pass over it for each smoothing parameter;
+  \code{Vc}, \code{edf2} and \code{AIC} need that Hessian. They are an error if \code{G$X} was changed.
+}
+\section{Saved fits}{
+  A fit can be saved with \code{saveRDS}, and read by this or any later release of gamnum. It holds
+  the model frame but not the model matrix. A large one keeps a private copy of the frame for its
+  deferred fields, which removing \code{model} does not remove.
 
-  A fit holds the model frame but not the model matrix. It can be saved with \code{saveRDS}, and
-  read by this or any later release of gamnum.
+  Of the environment of its formula, a fit keeps the local functions that the formula calls, with the
+  variables that those use. Global functions are looked up when \code{predict} runs, as for
+  \code{\link{lm}}.
+
+  A fit saved without the field \code{gamnum.format} may have an approximate
+  \code{outer.info$hess}, and keeps it.
+}
+\section{Ill-conditioned covariances}{
+  Separation, a reference level with no events, or a covariate far from its origin gives \code{Vp}
+  huge entries that nearly cancel. No such matrix can give the standard error of a prediction.
+  \code{predict}, \code{summary}, \code{anova}, the bands of smooths in \code{plot}, and the
+  leverages then use a factor of the Hessian, and stay accurate. Other packages, and
+  \code{\link[mgcv]{vis.gam}}, read \code{Vp}. Where their variances may have fewer than about five
+  correct digits, \code{fit_gam} gives the warning \code{"gamnum_ill_conditioned"}. A \code{Vp} that
+  you put in a fit is used as it is.
 }
 \section{Differences from gam}{
   \itemize{
-    \item Unless the model is gaussian with the identity link, the score's Hessian in the log
-      smoothing parameters is approximate. So are the figures made from it: the degrees of freedom
-      of \code{logLik} and \code{AIC}, the covariance for \code{unconditional = TRUE}, and the
-      intervals of \code{gam.vcomp}. The first two may differ by up to about a tenth.
+    \item R's family functions keep a mean at least \code{.Machine$double.eps} from the edge of its
+      range, and \code{gam} uses them. Here fitted values, residuals, weights, the scale and the log
+      likelihood are not clipped. They differ for an extreme outlier, a response in tiny units, or a
+      huge \code{theta}.
+    \item Rows of zero weight count for nothing, also in the scale, the residual degrees of freedom
+      and the log likelihood.
+    \item In the log likelihood of a \code{Gamma} fit, a weight divides the scale, as it does in the
+      fit itself. \code{gam} repeats the row instead.
     \item Where the score has several minima, a different one may be found.
     \item An \code{sp} of the wrong length is an error, and \code{NA} in it means a free parameter.
     \item There may be more coefficients than rows.
-    \item Of columns that determine each other, a different one may be dropped. The warning names
-      it, and its coefficient is zero.
-    \item The log likelihood of a gaussian fit leaves out rows of zero weight, and so is finite.
-      As in \code{gam}, such rows still count in the scale's and the residual degrees of freedom:
-      use \code{subset} to leave them out of those.
+    \item Of unpenalized columns that determine each other, the last is dropped, as in \code{lm}. A
+      warning names it. As in \code{gam}, its coefficient and variance are zero and its test is
+      \code{NaN}.
+    \item An \code{integer64} variable is converted to double, in \code{newdata} too. Where that would
+      merge distinct values, or the variable is reached by an expression such as \code{other$count},
+      the error names it.
     \item \code{Vc}, the covariance for \code{unconditional = TRUE}, is in the basis of the
       coefficients for \code{t2} terms too, and keeps its whole correction when columns are dropped.
     \item \code{sigma} uses the effective degrees of freedom. \code{plot}, \code{vcov} and

@@ -31,7 +31,8 @@ Errors inherit from \code{gamnum_error} and warnings from \code{gamnum_warning}.
 \code{not_finite} \tab \code{NA}, \code{NaN} or infinity in the input, or overflow \cr
 \code{not_symmetric}, \code{not_positive_definite} \tab a matrix that must be so \cr
 \code{rank_deficient}, \code{not_converged} \tab an error, or a warning where there is a fit \cr
-\code{separation}, \code{not_integer}, \code{failed_responses} \tab warnings from fits \cr
+\code{separation}, \code{ill_conditioned}, \code{not_integer}, \code{failed_responses} \tab
+  warnings from fits \cr
 \code{no_gpu}, \code{device_fault} \tab the GPU was demanded and could not do the work \cr
 \code{out_of_memory}, \code{too_large}, \code{io_error} \tab a limit of the machine
 }

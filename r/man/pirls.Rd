@@ -45,7 +45,8 @@ iterate. Missing values are an error.
 \value{
 A list. H is \eqn{X^T W X}{X'WX} plus the total penalty, at Fisher weights.
 \item{coefficients, se}{estimates and their Bayesian standard errors; 0 for a dropped column.}
-\item{linear.predictors, fitted.values}{for each row, with the offset.}
+\item{linear.predictors, fitted.values}{for each row, with the offset. Unlike the family's
+  \code{linkinv}, the means are not clipped.}
 \item{covariance, logdet}{the inverse of H, not multiplied by \code{scale}, and the
   log-determinant of H.}
 \item{edf, coefficient_edf}{effective degrees of freedom, in all and for each coefficient.}
@@ -57,8 +58,10 @@ A list. H is \eqn{X^T W X}{X'WX} plus the total penalty, at Fisher weights.
 \item{sp}{the smoothing parameters.}
 \item{reml, reml_scale, reml_iterations}{the score as mgcv reports it, the scale that minimises it,
   and the sets of \code{sp} tried. They are \code{NA}, \code{NA} and 0 if no parameter was chosen.}
-\item{reml_hessian}{the score's approximate Hessian in each \code{log(sp)} and then the log of the
-  scale, with zeros for those that are fixed; \code{NULL} if no parameter was chosen.}
+\item{reml_hessian}{the score's Hessian in each \code{log(sp)} and then the log of the scale, with
+  zeros for those that are fixed; \code{NULL} if no parameter was chosen.}
+\item{reml_hessian_is_exact}{\code{FALSE} for a large model whose weights depend on the
+  coefficients. Its Hessian is the search's approximation, which may be far off.}
 \item{y, prior.weights, family}{as fitted.}
 }
 \seealso{\code{\link{fit_gam}} for formulas, \code{\link{pirls_many}} for many responses.}

@@ -3,6 +3,8 @@
 
 #include "base/family/table.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 static SEXP link_names(unsigned links) {
@@ -54,4 +56,44 @@ void gnr_read_family(SEXP given, gamnum_model *model) {
         model->link++;
     }
     model->theta = Rf_asReal(gnr_field(given, "theta"));
+}
+
+SEXP gnr_row_values(SEXP given, SEXP eta, SEXP scale, SEXP which) {
+    gamnum_model model = {.size = sizeof model,
+                          .y = gnr_view(gnr_field(given, "y")),
+                          .weights = gnr_view(gnr_field(given, "weights"))};
+    gnr_read_family(given, &model);
+    SEXP result = PROTECT(Rf_allocVector(REALSXP, XLENGTH(eta)));
+    if (XLENGTH(eta) > 0) {
+        gamnum_context *context = gnr_session();
+        gnr_check(context,
+                  gamnum_row_values(context, &model, gnr_view(eta), Rf_asReal(scale),
+                                    (gamnum_row_value)Rf_asInteger(which), gnr_view(result)));
+    }
+    UNPROTECT(1);
+    return result;
+}
+
+static double mean_slope(const gamnum_model *model, double eta) {
+    if (gn_family_of(model->family).range == GN_PROPORTION) {
+        gn_tail success = gn_binomial_tails(model->link, eta).success;
+        return exp(success.log_p) * success.slope;
+    }
+    /* A power's log slope is infinite at zero. */
+    if (gn_is_power_link(model->link) && eta == 0) {
+        eta = DBL_MIN;
+    }
+    gn_mean mean = gn_mean_at(model->link, eta);
+    return mean.mu * mean.log_slope;
+}
+
+SEXP gnr_mean_slopes(SEXP given, SEXP eta) {
+    gamnum_model model = {.size = sizeof model};
+    gnr_read_family(given, &model);
+    SEXP result = gnr_doubles(REAL_RO(eta), XLENGTH(eta));
+    double *values = REAL(result);
+    for (R_xlen_t i = 0; i < XLENGTH(result); i++) {
+        values[i] = isnan(values[i]) ? values[i] : mean_slope(&model, values[i]);
+    }
+    return result;
 }

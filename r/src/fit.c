@@ -11,8 +11,7 @@ typedef struct fitting {
     const char *method;
     gamnum_view x;
     gamnum_model model;
-    SEXP weights_at; /* NULL, or an R function from eta to the weights of an X'WX to return */
-    SEXP unwinding;  /* holds an interrupt until the library has returned */
+    SEXP unwinding; /* holds an interrupt until the library has returned */
     bool interrupted;
     gamnum_design *design;
     gamnum_fit *fit;
@@ -43,18 +42,20 @@ static int poll_interrupt(const gamnum_progress *progress, void *data) {
     return work->interrupted;
 }
 
-/* An sp that is NA is to be chosen. */
+/* An sp that is NA is free. The free ones come first if `chosen_sp` gives their values. */
 static void read_penalties(SEXP given, gamnum_model *model) {
     SEXP matrices = gnr_field(given, "penalties");
     const double *first = REAL_RO(gnr_field(given, "first"));
     const double *sp = REAL_RO(gnr_field(given, "sp"));
+    SEXP chosen = gnr_field(given, "chosen_sp");
     model->penalty_count = XLENGTH(matrices);
     gamnum_penalty *penalties = (void *)R_alloc((size_t)model->penalty_count, sizeof *penalties);
     for (int64_t k = 0; k < model->penalty_count; k++) {
         bool fixed = !R_IsNA(sp[k]);
+        double free_sp = k < Rf_xlength(chosen) ? REAL_ELT(chosen, k) : 0;
         penalties[k] = (gamnum_penalty){.s = gnr_view(VECTOR_ELT(matrices, k)),
                                         .first = (int64_t)first[k] - 1,
-                                        .sp = fixed ? sp[k] : 0,
+                                        .sp = fixed ? sp[k] : free_sp,
                                         .fixed = fixed};
     }
     model->penalties = penalties;
@@ -68,6 +69,7 @@ static gamnum_model read_model(SEXP given) {
                           .start = gnr_view(gnr_field(given, "start")),
                           .each_sp = gnr_view(gnr_field(given, "each_sp")),
                           .each_theta = gnr_view(gnr_field(given, "each_theta")),
+                          .wants_roots = !Rf_isNull(gnr_field(given, "wants_roots")),
                           .tolerance = Rf_asReal(gnr_field(given, "tolerance")),
                           .max_iterations = (int64_t)Rf_asReal(gnr_field(given, "max_iterations"))};
     gnr_read_family(given, &model);
@@ -77,18 +79,23 @@ static gamnum_model read_model(SEXP given) {
 
 #define DOUBLES(from, name, length) gnr_put(list, #name, gnr_doubles((from)->name, length))
 #define COUNTS(from, name, length) gnr_put(list, #name, gnr_counts((from)->name, length))
+#define MATRIX(name, rows, cols)                                                                   \
+    gnr_put(list, #name, fit->name ? gnr_matrix(fit->name, rows, cols) : R_NilValue)
 #define NUMBER(name) gnr_put(list, #name, Rf_ScalarReal(fit->name))
 #define COUNT(name) gnr_put(list, #name, gnr_counts(&fit->name, 1))
 
 static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
-    SEXP list = PROTECT(gnr_list(23));
+    SEXP list = PROTECT(gnr_list(27));
     int64_t m = fit->penalty_count;
     gnr_put(list, "message", message);
     gnr_put(list, "converged", Rf_ScalarLogical(fit->status == GAMNUM_OK));
     gnr_put(list, "warning", Rf_mkString(fit->warning));
-    gnr_put(list, "covariance", gnr_matrix(fit->covariance, fit->p, fit->p));
-    gnr_put(list, "reml_hessian",
-            fit->reml_hessian ? gnr_matrix(fit->reml_hessian, m + 1, m + 1) : R_NilValue);
+    gnr_put(list, "reml_hessian_is_exact", Rf_ScalarLogical(fit->reml_hessian_is_exact));
+    MATRIX(covariance, fit->p, fit->p);
+    MATRIX(covariance_root, fit->p, fit->p);
+    MATRIX(information_root, fit->p, fit->p);
+    MATRIX(reml_hessian, m + 1, m + 1);
+    MATRIX(beta_derivatives, fit->p, m);
     DOUBLES(fit, beta, fit->p);
     DOUBLES(fit, eta, fit->n);
     DOUBLES(fit, se, fit->p);
@@ -99,6 +106,7 @@ static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
     NUMBER(penalized_deviance);
     NUMBER(logdet);
     NUMBER(scale);
+    NUMBER(fletcher_scale);
     NUMBER(reml);
     NUMBER(reml_scale);
     COUNTS(fit, dropped, fit->p - fit->rank);
@@ -131,21 +139,12 @@ static SEXP fits_as_list(const gamnum_fits *fits, SEXP message) {
     return list;
 }
 
-/* The lower triangle of X'WX, taken while the design is still on its device. */
-static void put_information(SEXP list, const fitting *work) {
-    SEXP call = PROTECT(Rf_lang2(work->weights_at, gnr_field(list, "eta")));
-    SEXP weights = PROTECT(Rf_eval(call, R_BaseEnv));
-    int p = (int)work->x.cols;
-    SEXP information = gnr_put(list, "information", Rf_allocMatrix(REALSXP, p, p));
-    gamnum_view none = gnr_view(R_NilValue);
-    gnr_check(work->context, gamnum_design_crossprod(work->design, gnr_view(weights), none,
-                                                     gnr_view(information), none));
-    UNPROTECT(2);
-}
-
 static gamnum_status call_library(fitting *work) {
     if (strcmp(work->method, "pirls_many") == 0) {
         return gamnum_pirls_many(work->design, &work->model, &work->fits);
+    }
+    if (strcmp(work->method, "reml_at") == 0) {
+        return gamnum_reml_at(work->design, &work->model, &work->fit);
     }
     return strcmp(work->method, "reml") == 0 ? gamnum_reml(work->design, &work->model, &work->fit)
                                              : gamnum_pirls(work->design, &work->model, &work->fit);
@@ -160,12 +159,8 @@ static SEXP run(void *data) {
     }
     gnr_check(work->context, work->fit || work->fits ? GAMNUM_OK : status);
     SEXP message = PROTECT(Rf_mkString(gamnum_message(work->context)));
-    SEXP list =
-        PROTECT(work->fit ? fit_as_list(work->fit, message) : fits_as_list(work->fits, message));
-    if (!Rf_isNull(work->weights_at)) {
-        put_information(list, work);
-    }
-    UNPROTECT(2);
+    SEXP list = work->fit ? fit_as_list(work->fit, message) : fits_as_list(work->fits, message);
+    UNPROTECT(1);
     return list;
 }
 
@@ -180,12 +175,26 @@ SEXP gnr_fit(SEXP method, SEXP x, SEXP model) {
     fitting work = {.context = gnr_session(),
                     .method = CHAR(STRING_ELT(method, 0)),
                     .x = gnr_view(x),
-                    .model = read_model(model),
-                    .weights_at = gnr_field(model, "weights_at")};
+                    .model = read_model(model)};
     work.model.progress = poll_interrupt;
     work.model.progress_data = &work;
     work.unwinding = PROTECT(R_MakeUnwindCont());
     SEXP list = R_ExecWithCleanup(run, &work, release, &work);
     UNPROTECT(1);
     return list;
+}
+
+SEXP gnr_root_variances(SEXP x, SEXP root) {
+    SEXP result = PROTECT(Rf_allocVector(REALSXP, Rf_nrows(x)));
+    gamnum_view x_view = gnr_view(x);
+    gamnum_view root_view = gnr_view(root);
+    gamnum_view result_view = gnr_view(result);
+    gamnum_context *context = gnr_session();
+    gamnum_design *design = NULL;
+    gnr_check(context, gamnum_design_create(context, x_view, &design));
+    gamnum_status status = gamnum_design_root_variances(design, root_view, result_view);
+    gamnum_design_free(design);
+    gnr_check(context, status);
+    UNPROTECT(1);
+    return result;
 }

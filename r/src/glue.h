@@ -3,6 +3,7 @@
 #define GN_R_GLUE_H
 
 #define R_NO_REMAP
+#include <R_ext/Rdynload.h>
 #include <Rinternals.h>
 
 #include "include/gamnum.h"
@@ -49,9 +50,18 @@ SEXP gnr_is_asymmetric(SEXP a);
 /* family.c */
 SEXP gnr_families(void); /* the rows of the family table, under R's names for them */
 void gnr_read_family(SEXP given, gamnum_model *model);
+SEXP gnr_row_values(SEXP given, SEXP eta, SEXP scale, SEXP which);
+SEXP gnr_mean_slopes(SEXP given, SEXP eta); /* d mu / d eta */
+
+/* deferred.c */
+void gnr_register_deferred(DllInfo *library);
+SEXP gnr_defer(SEXP state, SEXP name, SEXP dim, SEXP names);
+SEXP gnr_is_pending(SEXP x);
+SEXP gnr_force(SEXP x); /* returns x, which may be anything */
 
 /* factor.c and fit.c */
 SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);
 SEXP gnr_fit(SEXP method, SEXP x, SEXP model);
+SEXP gnr_root_variances(SEXP x, SEXP root);
 
 #endif

@@ -41,10 +41,17 @@ attribute_visible void R_init_gamnum(DllInfo *library) {
                                                ROUTINE(calibrate, 0),
                                                ROUTINE(warm_up, 0),
                                                ROUTINE(families, 0),
+                                               ROUTINE(row_values, 4),
+                                               ROUTINE(mean_slopes, 2),
+                                               ROUTINE(root_variances, 2),
+                                               ROUTINE(defer, 4),
+                                               ROUTINE(is_pending, 1),
+                                               ROUTINE(force, 1),
                                                {NULL, NULL, 0}};
     R_registerRoutines(library, NULL, routines, NULL, NULL);
     R_useDynamicSymbols(library, FALSE);
     R_forceSymbols(library, TRUE);
     R_RegisterCCallable("gamnum", "table", ADDRESS(table_of_version));
+    gnr_register_deferred(library);
     gnr_start();
 }

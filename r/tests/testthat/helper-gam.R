@@ -33,19 +33,32 @@ gam_figures <- function(fit) {
 expect_same_gam <- function(fits, tolerance = 2e-3, except = NULL) {
   ours <- gam_figures(fits$ours)
   theirs <- gam_figures(fits$mgcv)
-  # Where the weights move with beta, pirls()'s reml_hessian is an approximation, and so are the
-  # two figures made from it. test-gam-methods.R holds them tightly, given the exact Hessian.
-  family <- fits$ours$family
-  is_exact <- length(fits$ours$sp) == 0 || family$family == "gaussian" && family$link == "identity"
-  rough <- if (!is_exact) c("likelihood_df", "unconditional")
   for (figure in setdiff(names(theirs), except)) {
     if (length(theirs[[figure]]) > 0) {
-      limit <- if (figure %in% rough) 0.1 else tolerance
-      expect_close(ours[[figure]], theirs[[figure]], limit, figure)
+      expect_close(ours[[figure]], theirs[[figure]], tolerance, figure)
     }
   }
   testthat::expect_identical(names(coef(fits$ours)), names(coef(fits$mgcv)))
   testthat::expect_identical(as.character(names(fits$ours$sp)), as.character(names(fits$mgcv$sp)))
+}
+
+quietly <- function(code, classes = "warning") {
+  suppressWarnings(code, classes = paste0("gamnum_", classes))
+}
+
+# The fields that a fit has yet to compute.
+pending_fields <- function(fit) {
+  fields <- c(unclass(fit), unclass(fit)$outer.info["hess"])
+  sort(names(Filter(function(field) .Call(C_is_pending, field), fields)), method = "radix")
+}
+
+# Too large for any costly field to be stored.
+fit_large <- function(engine = fit_gam, ...) {
+  rows <- datasets::quakes[rep_len(1:1000, 5001), ]
+  rows$stations <- rows$stations + rep_len(0:6, 5001)
+  rows$text <- rep(c("b", "c", "a"), c(2500, 2500, 1))
+  engine(stations ~ text + s(mag, bs = "cr", k = 8) + s(depth, bs = "cr", k = 50, sp = 1e4) +
+    s(lat, bs = "cr", k = 50) + s(long, bs = "cr", k = 20), stats::poisson("sqrt"), rows, ...)
 }
 
 ozone <- stats::na.omit(datasets::airquality)

@@ -110,8 +110,46 @@ test_that("a changed set-up gives the right figures or none", {
   setup$y[, 2] <- setup$y[, 2] + 3
   expect_equal(fit_gam(G = setup)$aic, AIC(glm(setup$y ~ agegp, binomial, esoph)))
   setup$X[, 2] <- 2 * setup$X[, 2]
-  expect_error(fit_gam(G = setup)$hat, "model matrix", class = "gamnum_unsupported")
-  stripped <- fit_gam(dist ~ speed, data = cars)
-  stripped$model <- NULL
-  expect_error(stripped$hat, "model matrix", class = "gamnum_unsupported")
+  expect_equal(fit_gam(G = setup)$hat, unname(hatvalues(glm(setup$y ~ agegp, binomial, esoph))),
+    tolerance = 1e-6
+  )
+  large <- fit_large(mgcv::gam, fit = FALSE)
+  large$X[, 2] <- 2 * large$X[, 2]
+  expect_error(fit_gam(G = large, sp = 1:3)$hat, "model matrix", class = "gamnum_unsupported")
+})
+
+test_that("predict() uses the functions that the formula saw", {
+  fit_inside <- function(fitter, unused) {
+    power <- 0.5
+    nested <- function(v, depth = 2) if (depth == 0) v else nested(v^power, depth - 1)
+    log <- function(v) {
+      power <- power + 1
+      large <- power * nested(v)
+      list(large = large)$large
+    }
+    bend <- splinefun(c(0, 10, 30), c(0, 5, 6))
+    v <- large <- numeric(1e5)
+    fitter(Ozone ~ log(Temp) + s(bend(Wind)) + offset(nested(Day)), data = ozone, method = "REML")
+  }
+  fit <- fit_inside(fit_gam)
+  saved <- serialize(fit, NULL)
+  expect_lt(length(saved), 4e5)
+  expect_equal(as.vector(predict(unserialize(saved), ozone)), fit$linear.predictors)
+})
+
+test_that("integer64 values are converted, or named in the error", {
+  skip_if_not_installed("bit64")
+  plain <- data.frame(y = ozone$Ozone, x = (ozone$Temp - 80) * 2^33 + ozone$Day, w = ozone$Month)
+  plain$x[3] <- NA
+  wide <- as.data.frame(lapply(plain, bit64::as.integer64))
+  expected <- fit_gam(y ~ s(x), data = plain, weights = w, offset = w / 2)
+  fit <- fit_gam(y ~ s(x), data = wide, weights = w, offset = w / 2)
+  expect_equal(coef(fit), coef(expected))
+  expect_equal(predict(fit, wide), predict(expected, plain))
+  expect_equal(coef(with(wide, fit_gam(y ~ s(x), weights = w, offset = w / 2))), coef(expected))
+  refused <- function(code, name) expect_error(code, name, class = "gamnum_invalid_argument")
+  refused(fit_gam(y ~ x, data = plain, weights = wide$w), "`weights`")
+  refused(fit_gam(G = mgcv::gam(y ~ w, data = wide, fit = FALSE)), "`w`")
+  wide$x <- bit64::as.integer64(2)^60 + wide$w
+  refused(fit_gam(y ~ x, data = wide), "`x`")
 })

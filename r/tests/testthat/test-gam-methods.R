@@ -1,7 +1,5 @@
 ozone_model <- Ozone ~ factor(Month) + Temp + s(Wind) + s(Solar.R)
 fits <- fit_both(fit_gam(ozone_model, Gamma("log"), airquality))
-# With the exact Hessian of the score, the correction for choosing sp must be mgcv's too.
-fits$ours$outer.info$hess <- fits$mgcv$outer.info$hess
 
 expect_same_result <- function(method, ...) {
   results <- lapply(fits, method, ...)
@@ -75,36 +73,4 @@ test_that("methods that would ignore the penalties are refused", {
   }
   fit <- fit_gam(dist ~ s(speed), data = cars)
   expect_equal(sigma(fit)^2, fit$sig2)
-})
-
-test_that("a deferred field reads like any other", {
-  fit <- fit_gam(dist ~ s(speed), data = cars)
-  changed <- fit
-  changed$Ve <- "mine"
-  expect_identical(changed$Ve, "mine")
-  expect_identical(dim(fit[["Ve"]]), c(10L, 10L))
-  expect_identical(fit$coef, fit[["coefficients"]])
-  expect_null(fit[["coef"]])
-  expect_null(fit$gam)
-})
-
-test_that("changing a copy of a fit leaves the original's deferred fields alone", {
-  fit <- fit_gam(dist ~ s(speed), data = cars)
-  expected <- fit_gam(dist ~ s(speed), data = cars)$Vc
-  first <- second <- third <- fit
-  first$Vp <- second[["Vp"]] <- 4 * fit$Vp
-  third["Vp"] <- list(4 * fit$Vp)
-  for (copy in list(first, second, third)) {
-    expect_equal(copy$Vc, expected + 3 * fit$Vp)
-  }
-  expect_equal(fit$Vc, expected)
-})
-
-test_that("deferred fields cover every block of rows", {
-  many <- quakes[rep_len(1:1000, 5001), ]
-  many$text <- rep(c("b", "c", "a"), c(2500, 2500, 1))
-  fit <- fit_gam(stations ~ s(mag, bs = "cr", k = 5) + text, poisson, many)
-  expect_length(fit$hat, 5001)
-  expect_close(sum(fit$hat), sum(fit$edf), 1e-8)
-  expect_close(diag(fit$F), fit$edf, 1e-8)
 })

@@ -12,12 +12,13 @@ test_that("a saved fit holds neither X nor its caller's variables", {
 })
 
 test_that("a saved fit works in a new process", {
-  fit <- fit_for_fixture()
+  fit <- fit_large()
   paths <- tempfile(c("fit", "script", "result"))
   on.exit(unlink(paths))
   saveRDS(fit, paths[1])
   use <- quote(list(
-    summary(fit)$s.table, AIC(fit), predict(fit, quakes[61:70, ], se.fit = TRUE), plot(fit)
+    unclass(fit)$hat + 0, summary(fit)$s.table, AIC(fit), plot(fit),
+    predict(fit, cbind(quakes[61:70, ], text = "b"), se.fit = TRUE)
   ))
   writeLines(deparse(bquote({
     .libPaths(.(.libPaths()))
@@ -32,12 +33,14 @@ test_that("a saved fit works in a new process", {
   expect_equal(readRDS(paths[3]), eval(use))
 })
 
-# The file was saved by the first release. Never save it again: add one for each new format.
+# Never save a fixture again: add one for each new format.
 test_that("a fit in format 1 still opens", {
   saved <- readRDS(test_path("fixtures", "gam-format-1.rds"))
   fresh <- fit_for_fixture()
   expect_identical(saved$gamnum$format, 1L)
-  expect_same_gam(list(ours = saved, mgcv = fresh))
+  # Its Hessian is approximate, so the figures made from it are those that its release gave.
+  expect_same_gam(list(ours = saved, mgcv = fresh), except = c("likelihood_df", "unconditional"))
+  expect_equal(c(sum(saved$edf2), sum(saved$Vc)), c(5.823487253, 0.4173916209), tolerance = 1e-7)
   new <- quakes[61:70, ]
   expect_equal(
     predict(saved, new, se.fit = TRUE), predict(fresh, new, se.fit = TRUE),
@@ -45,8 +48,83 @@ test_that("a fit in format 1 still opens", {
   )
 })
 
+test_that("a fit in format 1 is migrated, with the fields that were read before it was saved", {
+  saved <- readRDS(test_path("fixtures", "gam-format-1.rds"))
+  fresh <- fit_for_fixture()
+  expect_equal(saved[c("aic", "hat")], fresh[c("aic", "hat")], tolerance = 1e-4)
+  changed <- saved
+  changed$Vp <- 4 * saved$Vp
+  expect_identical(changed$gamnum$format, 2L)
+  expect_setequal(names(changed), names(fresh))
+  expect_identical(unserialize(serialize(changed, NULL))$Vc, saved$Vc)
+
+  stripped <- unclass(readRDS(test_path("fixtures", "gam-format-1.rds")))
+  stripped$model <- NULL
+  stripped$gamnum$hat <- fresh$hat
+  class(stripped) <- class(saved)
+  expect_identical(stripped$hat, fresh$hat)
+  expect_error(stripped$Vc, "model matrix", class = "gamnum_unsupported")
+})
+
+test_that("a fit in format 2 still opens, with its deferred fields", {
+  saved <- readRDS(test_path("fixtures", "gam-format-2.rds"))
+  expect_identical(pending_fields(saved), c("F", "Vc", "Ve", "edf1", "edf2", "hat", "hess"))
+  expect_same_gam(list(ours = saved, mgcv = fit_for_fixture()))
+})
+
 test_that("a fit from a later release is refused", {
   fit <- fit_for_fixture()
   fit$gamnum$format <- 1000L
   expect_error(summary(fit), "later release", class = "gamnum_unsupported")
+})
+
+large <- fit_large()
+costly <- c("F", "Vc", "Ve", "edf1", "edf2", "hat", "hess")
+
+test_that("a small fit stores every field", {
+  expect_length(pending_fields(fit_for_fixture()), 0)
+})
+
+test_that("printing, saving, copying and predicting compute no costly field", {
+  capture.output(print(large), str(large), str(list(large)), object.size(large))
+  expect_output(str(large), "hat.*<deferred, length 5001>")
+  lapply(large, dim)
+  predict(large, cbind(quakes[1:3, ], text = "b"), se.fit = TRUE)
+  copy <- unserialize(serialize(large, NULL))
+  copy$note <- "changed"
+  expect_identical(pending_fields(large), costly)
+  expect_identical(pending_fields(copy), costly)
+  expect_null(large$gamnum$smoothing)
+})
+
+test_that("a deferred field is there however it is read", {
+  fresh <- function() unserialize(serialize(large, NULL))
+  expected <- fresh()$Ve
+  expect_identical(dim(expected), dim(large$Vp))
+  expect_identical(fresh()["Ve"][[1]], expected)
+  expect_identical(fresh()[["Ve"]], expected)
+  expect_identical(unclass(fresh())$Ve[2, 3], expected[2, 3])
+  expect_identical(with(fresh(), sum(Ve)), sum(expected))
+  expect_identical(do.call(function(...) list(...)$Ve, fresh(), quote = TRUE), expected)
+  expect_identical(vcov(structure(fresh(), class = "gam"), freq = TRUE), vcov(fresh(), freq = TRUE))
+  expect_identical(large$coef, large[["coefficients"]])
+  expect_null(large[["coef"]])
+  expect_null(unclass(large)$gam)
+})
+
+test_that("changing a copy of a fit changes nothing else", {
+  fit <- unserialize(serialize(large, NULL))
+  copy <- unclass(fit)
+  copy$Ve[1] <- -1
+  copy$Vp <- copy$model <- NULL
+  expect_gt(fit$Ve[1], 0)
+  expect_identical(unserialize(serialize(copy, NULL))$Ve, replace(fit$Ve, 1, -1))
+  expect_close(sum(copy$hat), sum(fit$edf), 1e-8)
+})
+
+test_that("deferred fields are gam()'s, over every block of rows", {
+  peer <- fit_large(mgcv::gam, method = "REML", in.out = list(sp = large$sp, scale = 1))
+  expect_close(large$outer.info$hess, peer$outer.info$hess, 1e-3)
+  expect_same_gam(list(ours = large, mgcv = peer))
+  expect_close(diag(large$F), large$edf, 1e-8)
 })

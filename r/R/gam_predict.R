@@ -1,0 +1,171 @@
+# Predictions and plots. mgcv lays them out and takes standard errors from Vp. Where x' Vp x would
+# lose digits, they are |x' B| for a root B of Vp instead.
+
+# The fit's state if its Vp needs that care, and is not one that the user put there.
+ill_conditioned_state <- function(object) {
+  state <- .subset2(object, "gamnum")
+  check_format(state)
+  if (isTRUE(state$inflation > 1e6) && identical(diag(object$Vp), state$variances)) state
+}
+
+band_root <- function(state, unconditional) {
+  if (unconditional) unconditional_root(state) else posterior_root(state)
+}
+
+smooth_columns <- function(smooth) smooth$first.para:smooth$last.para
+
+# The standard errors of a smooth with basis x. With `mean_kind` 1, those of a centred smooth include
+# the mean of all other terms, and with 2 that of the parametric ones (Marra and Wood 2012).
+smooth_errors <- function(x, smooth, object, root, mean_kind) {
+  columns <- smooth_columns(smooth)
+  own <- root[columns, , drop = FALSE]
+  if (mean_kind == 0 || !isTRUE(attr(smooth, "nCons") > 0)) {
+    return(sqrt(root_variances(x, own)))
+  }
+  others <- if (mean_kind == 2) seq_len(object$nsdf) else setdiff(seq_len(nrow(root)), columns)
+  means <- object$cmX[others] / c(smooth[["meanL1"]], 1)[1]
+  sqrt(root_variances(cbind(x, 1), rbind(own, means %*% root[others, , drop = FALSE])))
+}
+
+term_errors <- function(x, labels, object, root, mean_kind) {
+  smooths <- vapply(object$smooth, `[[`, "", "label")
+  vapply(labels, FUN.VALUE = numeric(nrow(x)), function(label) {
+    if (label %in% smooths) {
+      smooth <- object$smooth[[match(label, smooths)]]
+      smooth_errors(x[, smooth_columns(smooth), drop = FALSE], smooth, object, root, mean_kind)
+    } else {
+      columns <- which(object$assign == match(label, attr(object$pterms, "term.labels")))
+      sqrt(root_variances(x[, columns, drop = FALSE], root[columns, , drop = FALSE]))
+    }
+  })
+}
+
+take_rows <- function(data, rows) {
+  if (is.data.frame(data)) {
+    return(data[rows, , drop = FALSE])
+  }
+  count <- max(vapply(data, NROW, 0))
+  lapply(data, function(x) {
+    if (NROW(x) < count) x else if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows]
+  })
+}
+
+has_prediction <- function(fit) !is.na(as.matrix(fit)[, 1])
+
+# The data in blocks. A block of nothing but missing values would be an error, so those go first.
+prediction_blocks <- function(object, newdata, predict_rows, size) {
+  if (is.null(newdata)) {
+    blocks <- in_blocks(seq_len(nrow(object$model)), size)
+    return(lapply(blocks, function(rows) frame_rows(object, rows)))
+  }
+  if (!is.list(newdata) || max(0, vapply(newdata, NROW, 0)) <= size) {
+    return(list(newdata))
+  }
+  lapply(in_blocks(which(has_prediction(predict_rows(newdata, "link"))), size), function(rows) {
+    take_rows(newdata, rows)
+  })
+}
+
+# nolint start: object_name_linter. The names are mgcv's.
+predict.gamnum_gam <- function(object, newdata, type = "link", se.fit = FALSE, terms = NULL,
+                               exclude = NULL, block.size = NULL, newdata.guaranteed = FALSE,
+                               na.action = stats::na.pass, unconditional = FALSE,
+                               iterms.type = NULL, ...) {
+  # nolint end
+  has_newdata <- !missing(newdata)
+  if (has_newdata && is.list(newdata)) {
+    newdata <- without_integer64(newdata, all.vars(object$pred.formula))
+    covariates <- local_covariates(object, newdata)
+    newdata[names(covariates)] <- covariates
+    for (name in names(covariates)) {
+      object$pred.formula[[2]] <- call("+", object$pred.formula[[2]], as.name(name))
+    }
+  }
+  if (se.fit) object <- in_current_format(object)
+  state <- if (se.fit && type != "lpmatrix") ill_conditioned_state(object)
+  if (!is.null(state)) object$Vp <- 0 * object$Vp
+  result <- mgcv::predict.gam(
+    object, newdata,
+    type = if (type == "response") "link" else type, se.fit = se.fit, terms = terms,
+    exclude = exclude, block.size = block.size, newdata.guaranteed = newdata.guaranteed,
+    na.action = na.action, unconditional = unconditional && is.null(state),
+    iterms.type = iterms.type, ...
+  )
+  if (!is.null(state) && length(result$fit) > 0) {
+    predict_rows <- function(data, type) {
+      mgcv::predict.gam(
+        object, data, type,
+        terms = terms, exclude = exclude, newdata.guaranteed = newdata.guaranteed
+      )
+    }
+    mean_kind <- if (type == "iterms") max(1, iterms.type) else 0
+    result$se.fit <- prediction_errors(
+      result$fit, object, band_root(state, unconditional), mean_kind,
+      if (has_newdata) newdata, predict_rows
+    )
+  }
+  if (type == "response") on_response_scale(result, library_family(object$family)) else result
+}
+
+# Standard errors in the layout of `fit`, from one block of the model matrix at a time.
+prediction_errors <- function(fit, object, root, mean_kind, newdata, predict_rows) {
+  blocks <- prediction_blocks(object, newdata, predict_rows, 5000)
+  errors <- do.call(rbind, lapply(blocks, function(block) {
+    x <- predict_rows(block, "lpmatrix")
+    x <- x[has_prediction(x %*% object$coefficients), , drop = FALSE]
+    matrix(nrow = nrow(x), ncol = NCOL(fit), if (is.matrix(fit)) {
+      term_errors(x, colnames(fit), object, root, mean_kind)
+    } else {
+      sqrt(root_variances(x, root))
+    })
+  }))
+  fit[rep(has_prediction(fit), NCOL(fit))] <- errors
+  `attr<-`(fit, "constant", NULL)
+}
+
+on_response_scale <- function(result, model) {
+  if (!is.list(result)) {
+    result[] <- means_at(model, result)
+    return(result)
+  }
+  result$se.fit[] <- result$se.fit * abs(.Call(C_mean_slopes, model, as.double(result$fit)))
+  result$fit[] <- means_at(model, result$fit)
+  result
+}
+
+plot.gamnum_gam <- function(x, ...) {
+  x <- unpadded(in_current_format(x))
+  state <- ill_conditioned_state(x)
+  if (!is.null(state)) {
+    asked <- as.list(match.call(mgcv::plot.gam, as.call(list(quote(plot), NULL, ...))))
+    if (is.null(asked[["se"]]) || asked[["se"]] > 0) {
+      x$smooth <- lapply(
+        x$smooth, with_own_band, x, band_root(state, isTRUE(asked[["unconditional"]])),
+        as.numeric(c(asked[["seWithMean"]], 0)[1])
+      )
+    }
+  }
+  mgcv::plot.gam(x, ...)
+}
+
+# plot.gam() first asks each smooth's plot method for a grid and its basis X. A method that returns
+# the curve and its band in place of X has those drawn.
+with_own_band <- function(smooth, object, root, mean_kind) {
+  smooth$add_band <- function(grid) {
+    x <- as.matrix(grid[["X"]])
+    offset <- attr(grid[["X"]], "offset")
+    if (is.null(offset)) offset <- 0
+    grid$fit <- x %*% object$coefficients[smooth_columns(smooth)] + offset
+    grid$se <- smooth_errors(x, smooth, object, root, mean_kind) * grid$se.mult
+    grid$fit[grid[["exclude"]]] <- grid$se[grid[["exclude"]]] <- NA
+    grid$X <- NULL
+    grid
+  }
+  `oldClass<-`(smooth, c("gamnum_smooth", oldClass(smooth)))
+}
+
+plot.gamnum_smooth <- function(x, P = NULL, ...) { # nolint: object_name_linter. It is mgcv's.
+  grid <- NextMethod()
+  wants_band <- is.null(P) && isTRUE(grid[["se"]] > 0) && is.null(grid[["fit"]])
+  if (wants_band) x$add_band(grid) else grid
+}
