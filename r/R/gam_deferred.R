@@ -1,5 +1,5 @@
-# The fields of a fit that take O(p^3) or a pass over the model matrix. A small fit stores them. In
-# a large one they are the deferred vectors of src/deferred.c, which compute from the fit's state.
+# The fields of a fit that take O(p^3) or a pass over the model matrix. Those that are not cheap
+# are the deferred vectors of src/deferred.c, which compute from the fit's state.
 #
 # With H the penalized Hessian, the state holds K and R, where H^-1 = K K' and X'WX = R'R. Products
 # of these factors keep the digits that products of H^-1 lose.
@@ -45,11 +45,9 @@ costly_fields <- function(state, ready = list()) {
   )
 }
 
-# Those that take about a millisecond or less.
+# Those that take a small part of the time of the fit itself.
 cheap_fields <- function(state, x) {
-  is_small <- ncol(x) <= 64
-  has_hessian <- length(state$sp) == 0 || !is.null(state$smoothing)
-  names <- c(if (is_small) c("F", "Ve", "edf1"), if (is_small && has_hessian) c("Vc", "edf2"))
+  names <- if (ncol(x) <= 64) c("F", "Ve", "edf1", if (length(state$sp) == 0) c("Vc", "edf2"))
   fields <- sapply(names, deferred_value, state = state, simplify = FALSE)
   if (nrow(x) * ncol(x)^2 <= 1e7) {
     fields$hat <- state$rows$weights * root_variances(x, state$covariance_root)

@@ -47,3 +47,8 @@ cooks.distance.gamnum_gam <- function(model, ...) {
   leverage <- stats::hatvalues(model)
   stats::residuals(model, "scaled.pearson")^2 * leverage / (1 - leverage)^2 / sum(model$edf)
 }
+
+# insight goes by an object's first class alone.
+find_statistic.gamnum_gam <- function(x, ...) { # nolint: object_name_linter. It is a method.
+  insight::find_statistic(`oldClass<-`(x, setdiff(oldClass(x), "gamnum_gam")), ...)
+}

@@ -17,8 +17,10 @@ new_gam <- function(setup, model, fit, call) {
   object$outer.info <- outer_info(state, fit)
   ready <- cheap_fields(state, setup$X)
   costly <- costly_fields(state, ready)
-  if (all(names(costly) %in% names(ready))) {
-    rm("basis", "rows", "model", envir = state)
+  if (!is.null(ready$hat) && (length(state$sp) == 0 || !is.null(state$smoothing))) {
+    # Nothing is left that reads the rows, which a saved fit would hold twice.
+    rm("basis", "rows", envir = state)
+    state$model <- model[c("penalties", "first")]
   }
   warn_of_conditioning(state)
   # With two names that start so, `$gam` finds neither, even once the class is stripped.

@@ -14,8 +14,9 @@ band_root <- function(state, unconditional) {
 
 smooth_columns <- function(smooth) smooth$first.para:smooth$last.para
 
-# The standard errors of a smooth with basis x. With `mean_kind` 1, those of a centred smooth include
-# the mean of all other terms, and with 2 that of the parametric ones (Marra and Wood 2012).
+# The standard errors of a smooth with basis x. With `mean_kind` 1, those of a centred smooth
+# include the mean of all other terms, and with 2 that of the parametric ones (Marra and Wood
+# 2012).
 smooth_errors <- function(x, smooth, object, root, mean_kind) {
   columns <- smooth_columns(smooth)
   own <- root[columns, , drop = FALSE]
@@ -73,35 +74,33 @@ predict.gamnum_gam <- function(object, newdata, type = "link", se.fit = FALSE, t
                                iterms.type = NULL, ...) {
   # nolint end
   has_newdata <- !missing(newdata)
-  if (has_newdata && is.list(newdata)) {
+  if (has_newdata) {
     newdata <- without_integer64(newdata, all.vars(object$pred.formula))
-    covariates <- local_covariates(object, newdata)
-    newdata[names(covariates)] <- covariates
-    for (name in names(covariates)) {
+    for (name in local_covariates(object, newdata)) {
+      newdata[[name]] <- eval(str2lang(name), newdata, environment(object$terms))
       object$pred.formula[[2]] <- call("+", object$pred.formula[[2]], as.name(name))
     }
   }
-  if (se.fit) object <- in_current_format(object)
-  state <- if (se.fit && type != "lpmatrix") ill_conditioned_state(object)
-  if (!is.null(state)) object$Vp <- 0 * object$Vp
-  result <- mgcv::predict.gam(
-    object, newdata,
-    type = if (type == "response") "link" else type, se.fit = se.fit, terms = terms,
-    exclude = exclude, block.size = block.size, newdata.guaranteed = newdata.guaranteed,
-    na.action = na.action, unconditional = unconditional && is.null(state),
-    iterms.type = iterms.type, ...
+  state <- if (se.fit && type != "lpmatrix") ill_conditioned_state(in_current_format(object))
+  if (!is.null(state)) {
+    root <- band_root(state, unconditional)
+    object$Vp <- object$Vc <- 0 * object$Vp
+  }
+  predict_rows <- function(data, type, ...) {
+    mgcv::predict.gam(
+      object, data, type,
+      terms = terms, exclude = exclude, newdata.guaranteed = newdata.guaranteed, ...
+    )
+  }
+  result <- predict_rows(
+    newdata, sub("^response$", "link", type),
+    se.fit = se.fit, block.size = block.size, na.action = na.action,
+    unconditional = unconditional, iterms.type = iterms.type, ...
   )
-  if (!is.null(state) && length(result$fit) > 0) {
-    predict_rows <- function(data, type) {
-      mgcv::predict.gam(
-        object, data, type,
-        terms = terms, exclude = exclude, newdata.guaranteed = newdata.guaranteed
-      )
-    }
-    mean_kind <- if (type == "iterms") max(1, iterms.type) else 0
+  if (!is.null(state)) {
+    mean_kind <- (type == "iterms") * max(1, iterms.type)
     result$se.fit <- prediction_errors(
-      result$fit, object, band_root(state, unconditional), mean_kind,
-      if (has_newdata) newdata, predict_rows
+      result$fit, object, root, mean_kind, if (has_newdata) newdata, predict_rows
     )
   }
   if (type == "response") on_response_scale(result, library_family(object$family)) else result
@@ -109,6 +108,9 @@ predict.gamnum_gam <- function(object, newdata, type = "link", se.fit = FALSE, t
 
 # Standard errors in the layout of `fit`, from one block of the model matrix at a time.
 prediction_errors <- function(fit, object, root, mean_kind, newdata, predict_rows) {
+  if (length(fit) == 0) {
+    return(fit)
+  }
   blocks <- prediction_blocks(object, newdata, predict_rows, 5000)
   errors <- do.call(rbind, lapply(blocks, function(block) {
     x <- predict_rows(block, "lpmatrix")
@@ -138,34 +140,39 @@ plot.gamnum_gam <- function(x, ...) {
   state <- ill_conditioned_state(x)
   if (!is.null(state)) {
     asked <- as.list(match.call(mgcv::plot.gam, as.call(list(quote(plot), NULL, ...))))
-    if (is.null(asked[["se"]]) || asked[["se"]] > 0) {
-      x$smooth <- lapply(
-        x$smooth, with_own_band, x, band_root(state, isTRUE(asked[["unconditional"]])),
-        as.numeric(c(asked[["seWithMean"]], 0)[1])
-      )
-    }
+    mean_kind <- c(asked[["seWithMean"]], 0)[1]
+    x <- with_bands_from(x, band_root(state, isTRUE(asked[["unconditional"]])), mean_kind)
   }
   mgcv::plot.gam(x, ...)
 }
 
-# plot.gam() first asks each smooth's plot method for a grid and its basis X. A method that returns
-# the curve and its band in place of X has those drawn.
-with_own_band <- function(smooth, object, root, mean_kind) {
-  smooth$add_band <- function(grid) {
-    x <- as.matrix(grid[["X"]])
-    offset <- attr(grid[["X"]], "offset")
-    if (is.null(offset)) offset <- 0
-    grid$fit <- x %*% object$coefficients[smooth_columns(smooth)] + offset
-    grid$se <- smooth_errors(x, smooth, object, root, mean_kind) * grid$se.mult
-    grid$fit[grid[["exclude"]]] <- grid$se[grid[["exclude"]]] <- NA
-    grid$X <- NULL
-    grid
-  }
-  `oldClass<-`(smooth, c("gamnum_smooth", oldClass(smooth)))
+# plot.gam() asks each smooth's plot method for a basis X on a grid, and draws X beta + offset with
+# the variances diag(X Vp X'). In this copy of a fit, the method gives the curve as the offset, and
+# its standard errors as the one column of X that Vp weighs. That column is scaled far down, so that
+# it adds nothing to the curve.
+with_bands_from <- function(object, root, mean_kind) {
+  shrink <- 2^-200
+  copy <- object
+  parametric <- seq_len(object$nsdf)
+  covariance <- 0 * object$Vp
+  covariance[parametric, parametric] <- tcrossprod(root[parametric, , drop = FALSE])
+  diag(covariance)[vapply(object$smooth, `[[`, 0, "first.para")] <- shrink^-2
+  copy[c("Vp", "Vc", "cmX")] <- list(covariance, covariance, 0 * object$cmX)
+  copy$smooth <- lapply(object$smooth, function(smooth) {
+    smooth$replace_basis <- function(basis) {
+      x <- as.matrix(basis)
+      curve <- drop(x %*% object$coefficients[smooth_columns(smooth)])
+      if (!is.null(attr(basis, "offset"))) curve <- curve + attr(basis, "offset")
+      errors <- smooth_errors(x, smooth, object, root, mean_kind)
+      structure(cbind(shrink * errors, matrix(0, nrow(x), ncol(x) - 1)), offset = curve)
+    }
+    `oldClass<-`(smooth, c("gamnum_smooth", oldClass(smooth)))
+  })
+  copy
 }
 
-plot.gamnum_smooth <- function(x, P = NULL, ...) { # nolint: object_name_linter. It is mgcv's.
+plot.gamnum_smooth <- function(x, ...) {
   grid <- NextMethod()
-  wants_band <- is.null(P) && isTRUE(grid[["se"]] > 0) && is.null(grid[["fit"]])
-  if (wants_band) x$add_band(grid) else grid
+  if (is.list(grid) && !is.null(grid[["X"]])) grid$X <- x$replace_basis(grid$X)
+  invisible(grid)
 }

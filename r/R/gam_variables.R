@@ -104,18 +104,18 @@ formula_functions <- function(terms) {
 }
 
 # mgcv evaluates a smooth's covariate, such as f(x), with global functions unless the data has a
-# column of that name. These are the columns for which the formula saw another function.
+# column of that name. These are the covariates for which the formula saw another function.
 local_covariates <- function(object, data) {
   home <- environment(object$terms)
   is_local <- function(name) {
     !identical(get0(name, home, "function"), get0(name, globalenv(), "function"))
   }
   texts <- unlist(lapply(object$smooth, function(smooth) c(smooth$term, smooth[["by"]])))
-  texts <- setdiff(texts, c(names(data), all.vars(object$pred.formula)))
-  codes <- Filter(x = sapply(texts, str2lang, simplify = FALSE), function(code) {
+  texts <- setdiff(grep("(", texts, fixed = TRUE, value = TRUE), names(data))
+  Filter(x = texts, function(text) {
+    code <- tryCatch(str2lang(text), error = function(e) NULL)
     any(vapply(called_names(code), is_local, NA)) && all(all.vars(code) %in% names(data))
   })
-  lapply(codes, eval, data, home)
 }
 
 is_integer64 <- function(x) inherits(x, "integer64")

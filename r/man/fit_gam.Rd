@@ -37,17 +37,18 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \code{anova} take the arguments that they do in \pkg{mgcv}. Functions such as
   \code{\link[mgcv]{gam.check}}, \code{\link[mgcv]{concurvity}} and \code{\link[mgcv]{gam.vcomp}} take
   it, and so do \pkg{broom}, \pkg{emmeans}, \pkg{gratia}, \pkg{insight}, \pkg{marginaleffects} and
-  \pkg{sandwich}. Methods for linear models that would ignore the penalties, such as \code{drop1},
+  \pkg{sandwich}. \pkg{marginaleffects} warns that it does not know arguments such as \code{exclude}
+  for this class, but passes them on. Methods for linear models that would ignore the penalties, such as \code{drop1},
   give an error. So does \code{confint}, unless \pkg{gratia} is loaded. The fields \code{gamnum} and
   \code{gamnum.format} are private.
 }
 \section{Deferred fields}{
-  A large fit computes \code{F}, \code{Ve}, \code{Vc}, \code{edf1}, \code{edf2}, \code{hat} and
-  \code{outer.info$hess} when their values are first read, in whatever way. \code{print},
+  A fit computes \code{Vc} and \code{edf2}, and a large one also \code{F}, \code{Ve}, \code{edf1},
+  \code{hat} and \code{outer.info$hess}, when their values are first read, in whatever way. \code{print},
   \code{str} and \code{saveRDS} leave them uncomputed, and changing other fields does not change
   them. Reading one with \code{$} takes the least memory.
 
-  \code{hat} rebuilds the model matrix from the frame. Unless the model is gaussian with the identity
+  A deferred \code{hat} rebuilds the model matrix from the frame. Unless the model is gaussian with the identity
   link, \code{outer.info$hess} does too, and takes a pass over it for each smoothing parameter;
   \code{Vc}, \code{edf2} and \code{AIC} need that Hessian. They are an error if \code{G$X} was changed.
 }

@@ -52,7 +52,8 @@ test_that("figures from the roots are mgcv's wherever Vp is well conditioned", {
   data$lags <- cbind(data$Wind, rev(data$Wind))
   data$shares <- matrix(c(1, 2), nrow(data), 2, byrow = TRUE)
   formulas <- c(
-    Ozone ~ half + poly(Day, 2) + s(Temp, k = 5) + s(Wind, by = Solar.R, k = 4) + s(month, bs = "re"),
+    Ozone ~ half + poly(Day, 2) + s(Temp, k = 5) + s(Wind, by = Solar.R, k = 4) +
+      s(month, bs = "re"),
     Ozone ~ month + t2(Temp, Solar.R, k = 3) + s(lags, by = shares, k = 5) + offset(Day / 99)
   )
   for (formula in formulas) {
@@ -78,6 +79,7 @@ test_that("figures from the roots are mgcv's wherever Vp is well conditioned", {
     same(anova)
     bands <- function(...) lapply(plot(..., n2 = 10), function(term) c(term$fit, term$se))
     same(bands, residuals = TRUE)
+    same(bands, se = FALSE)
     same(bands, seWithMean = TRUE, unconditional = TRUE)
     same(bands, seWithMean = 2, se = 1)
   }
@@ -100,7 +102,7 @@ test_that("an outlier's likelihood and residuals are not clipped", {
   right <- sum(pnorm((2 * y - 1) * eta, log.p = TRUE))
   expect_equal(c(logLik(fit), -sum(residuals(fit)^2) / 2), rep(right, 2))
   expect_equal(residuals(fit, "pearson")[4001], -sqrt(pnorm(eta[4001]) / pnorm(-eta[4001])))
-  low <- lapply(c("link", "response"), predict, object = fit, newdata = list(x = -12), se.fit = TRUE)
+  low <- lapply(c("link", "response"), function(type) predict(fit, list(x = -12), type, TRUE))
   expect_equal(as.vector(low[[2]]$fit / pnorm(low[[1]]$fit)), 1)
   expect_equal(as.vector(low[[2]]$se.fit / dnorm(low[[1]]$fit) / low[[1]]$se.fit), 1)
 })

@@ -36,7 +36,7 @@ test_that("insight agrees on the two fits", {
   for (name in names) {
     expect_same_use(function(fit) {
       found <- getExportedValue("insight", name)(fit)
-      if (is.list(found)) lapply(found, function(x) if (is.language(x)) format(x) else x) else c(found)
+      lapply(found, function(x) if (is.language(x)) format(x) else x)
     })
   }
 })
@@ -55,4 +55,9 @@ test_that("confint() reaches a method for gam, as gratia registers one", {
   registerS3method("confint", "gam", function(object, parm, level = 0.8, ...) list(parm, level))
   on.exit(rm("confint.gam", envir = table))
   expect_identical(confint(fits$ours, "s(mag)"), list("s(mag)", 0.8))
+})
+
+test_that("insight knows a fit's test statistic, where it lets a package tell it", {
+  skip_if_not_installed("insight")
+  expect_identical(find_statistic.gamnum_gam(fits$ours), insight::find_statistic(fits$mgcv))
 })

@@ -81,8 +81,9 @@ test_that("a fit from a later release is refused", {
 large <- fit_large()
 costly <- c("F", "Vc", "Ve", "edf1", "edf2", "hat", "hess")
 
-test_that("a small fit stores every field", {
-  expect_length(pending_fields(fit_for_fixture()), 0)
+test_that("a small fit defers only the correction for choosing sp", {
+  expect_identical(pending_fields(fit_for_fixture()), c("Vc", "edf2"))
+  expect_length(pending_fields(fit_gam(dist ~ s(speed), data = cars, sp = 1)), 0)
 })
 
 test_that("printing, saving, copying and predicting compute no costly field", {
