@@ -32,7 +32,9 @@ libcore_la_SOURCES += src/fit/smoothing/likelihood.c src/fit/smoothing/likelihoo
 libcore_la_SOURCES += src/fit/smoothing/penalty_logdet.c src/fit/smoothing/penalty_logdet.h
 libcore_la_SOURCES += src/fit/smoothing/reml.c
 libcore_la_SOURCES += src/fit/smoothing/report.c src/fit/smoothing/report.h
+libcore_la_SOURCES += src/fit/smoothing/scan.c src/fit/smoothing/scan.h
 libcore_la_SOURCES += src/fit/smoothing/search.c src/fit/smoothing/search.h
+libcore_la_SOURCES += src/fit/smoothing/working_model.c src/fit/smoothing/working_model.h
 
 libcore_la_SOURCES += src/fit/solver/augmented_qr.c src/fit/solver/augmented_qr.h
 libcore_la_SOURCES += src/fit/solver/method.c src/fit/solver/method.h

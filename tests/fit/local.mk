@@ -1,6 +1,6 @@
 FIT_SUITES = tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_pirls
 FIT_SUITES += tests/fit/test_paths tests/fit/test_many tests/fit/test_reml tests/fit/test_shards
-FIT_SUITES += tests/fit/test_inference
+FIT_SUITES += tests/fit/test_inference tests/fit/test_search
 SUITES += tests/fit/test_families
 
 if HAVE_CHECK

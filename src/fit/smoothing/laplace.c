@@ -1,3 +1,10 @@
+/* The score of laplace.h. With S = E'E, e = E beta, A = E H^-1 E' and g = E H^-1 (d log |H| / d
+ * beta), and (j) for one penalty's rows, its slope in log sp(j) is half of
+ *
+ *   e(j)'e(j) / scale + trace A(j, j) - g(j)'e(j) - d log |S|+ / d log sp(j)
+ *
+ * (Wood 2011, JRSSB 73, 3-36). d log |H| / d beta = X'(w' diag(X H^-1 X')), where w' is each
+ * weight's slope in eta, so it takes two passes over X however many penalties there are. */
 #include "src/fit/smoothing/laplace.h"
 
 #include "base/parallel.h"
@@ -10,17 +17,18 @@
 
 enum { ROWS_A_TASK = 1 << 13 };
 
-gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, const double *data) {
+gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, double *data) {
     gamnum_design *design = fitter->design;
     const gn_penalties *penalties = fitter->penalties;
     int64_t p = fitter->p;
     int64_t rows = penalties->rows;
     int64_t n = gn_has_constant_weights(&fitter->data) ? 0 : design->x.rows;
-    *laplace = (gn_laplace){.fitter = fitter};
+    *laplace = (gn_laplace){.fitter = fitter, .data = data};
     laplace->memory =
         GN_WORKSPACE(GN_ARRAY(laplace->owners, rows), GN_ARRAY(laplace->row_variances, n),
                      GN_ARRAY(laplace->row_slopes, n), GN_ARRAY(laplace->logdet_gradient, p),
-                     GN_ARRAY(laplace->e_beta, rows), GN_ARRAY(laplace->e_logdet, rows));
+                     GN_ARRAY(laplace->e_beta, rows), GN_ARRAY(laplace->e_logdet, rows),
+                     GN_ARRAY(laplace->e_step, rows));
     if (!laplace->memory) {
         return gn_no_memory(design->context);
     }
@@ -31,6 +39,7 @@ gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, const doub
         }
     }
 
+    GN_CHECK(gn_shards_broadcast(design, 0, data, p));
     double totals[] = {gn_total_saturated(fitter->model), 0};
     if (gn_leads(design)) {
         GN_CHECK(
@@ -62,6 +71,19 @@ typedef struct row_sweep {
     bool separated[GN_MAX_THREADS];
 } row_sweep;
 
+/* With a scale, y can be in any units, and the weight's slope alone may then be beyond a double's
+ * range. It is linear in the unit's derivatives, so the factor goes into those. */
+static double times_weight_slope(double factor, const gn_row_model *rows, double y, double eta,
+                                 gn_unit unit) {
+    if (!gn_family_of(rows->family).has_scale) {
+        return factor * gn_weight_derivatives_at(rows, y, eta, unit).first;
+    }
+    unit.score *= factor;
+    unit.fisher *= factor;
+    unit.newton *= factor;
+    return gn_weight_derivatives_at(rows, y, eta, unit).first;
+}
+
 /* Saturated rows have left the model. Where they alone hold a coefficient, their part of log |H|
  * says only how far the fit chased it. */
 static void slope_rows(void *shared, int64_t task, int worker) {
@@ -80,7 +102,7 @@ static void slope_rows(void *shared, int64_t task, int worker) {
             gn_unit unit = gn_unit_at(rows, y, eta);
             saturated_leverage += unit.saturated ? leverage * fabs(unit.newton) : 0;
             laplace->row_slopes[i] =
-                unit.saturated ? 0 : leverage * gn_weight_derivatives_at(rows, y, eta, unit).first;
+                unit.saturated ? 0 : times_weight_slope(leverage, rows, y, eta, unit);
         }
     }
     sweep->separated[worker] |= saturated_leverage > 1e-4;
@@ -110,7 +132,53 @@ static gamnum_status differentiate_logdet(gn_laplace *laplace, double *separated
     return GAMNUM_OK;
 }
 
+/* ---- Rounding ---- */
+
+/* About the norm of the rounding in the weighted residuals, from each eta and from the products
+ * that add up to it. */
+static double residual_rounding(const gn_laplace *laplace) {
+    const gn_point *here = laplace->fitter->here;
+    double squares = here->totals[GN_SUM_ROUNDING];
+    for (int64_t j = 0; j < laplace->fitter->p; j++) {
+        squares += laplace->data[j] * here->beta[j] * here->beta[j];
+    }
+    return DBL_EPSILON * sqrt(fmin(squares, DBL_MAX));
+}
+
+/* The floor keeps the scale positive, and is too small to matter unless the fit is perfect. There
+ * it drowns the residuals, so that the search does not take their rounding for a signal. It must
+ * not change with sp, since the gradient knows nothing of it. */
+static double floor_for(const gn_fitter *fitter, double deviance, double rounding) {
+    double least_normal = DBL_MIN * fitter->response.rows * fmax(fitter->response.mean_weight, 1);
+    double least = fmax(rounding * rounding, least_normal);
+    return deviance <= 4 * least ? 1e6 * least : least;
+}
+
+/* The rows' rounding errors are taken to be independent of their residuals. */
+static void estimate_noise(const gn_laplace *laplace, double rounding, gn_score *score) {
+    const gn_fitter *fitter = laplace->fitter;
+    double precision = laplace->profile.precision;
+    double misfit = precision * laplace->profile.deviance;
+    double all_rows = rounding * sqrt(precision);
+    score->row_noise = all_rows / sqrt(fitter->response.rows);
+    score->gradient_noise = 1e-10 + DBL_EPSILON * laplace->inverse.rounding_growth;
+    score->noise = 1e-12 * misfit + 8 * score->row_noise * sqrt(misfit) + 4 * all_rows * all_rows +
+                   precision * fitter->here->totals[GN_TOTAL_PENALTY_NOISE] +
+                   10 * score->gradient_noise;
+}
+
 /* ---- The score ---- */
+
+/* The step that the fit left untaken counts: beside a large intercept it can be far above the
+ * rounding in the other coefficients. */
+static void find_e_beta(const gn_laplace *laplace) {
+    const gn_fitter *fitter = laplace->fitter;
+    gn_penalties_apply(fitter->penalties, fitter->here->beta, laplace->e_beta, NULL);
+    gn_penalties_apply(fitter->penalties, fitter->step.change, laplace->e_step, NULL);
+    for (int64_t i = 0; i < fitter->penalties->rows; i++) {
+        laplace->e_beta[i] += laplace->e_step[i];
+    }
+}
 
 /* The slope is concave in the precision and starts at or below zero, so Newton's steps rise to its
  * root. A gaussian fit starts there. */
@@ -119,7 +187,7 @@ static gamnum_status profile_scale(gn_laplace *laplace, double deviance) {
     const gn_fitter *fitter = laplace->fitter;
     double half_rank = laplace->unpenalized / 2;
     double terms[GN_SCALE_TERMS] = {0};
-    *profile = (gn_scale_profile){1, 0, INFINITY};
+    *profile = (gn_scale_profile){1, 0, INFINITY, deviance};
     double next = (fitter->response.rows - laplace->unpenalized) / deviance;
     for (int round = 0; gn_family_of(fitter->model->family).has_scale && round < 50; round++) {
         profile->precision = next;
@@ -177,26 +245,21 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
         GN_CHECK(differentiate_logdet(laplace, &separated));
     }
 
-    /* The floor keeps the score of a perfect fit finite and smooth. It must not change with sp,
-     * since the gradient knows nothing of it. */
-    gn_convergence convergence = gn_convergence_here(fitter, INFINITY);
+    double deviance = fmax(fitter->here->objective - fitter->step.gain, 0);
+    double rounding = residual_rounding(laplace);
     if (gn_family_of(fitter->model->family).has_scale && laplace->floor == 0) {
-        double rounding = fmin(fitter->here->totals[GN_SUM_ROUNDING], DBL_MAX);
-        laplace->floor = fmax(1e6 * DBL_EPSILON * DBL_EPSILON * rounding,
-                              convergence.objective > 0 ? DBL_TRUE_MIN : 1e-280);
+        laplace->floor = floor_for(fitter, deviance, rounding);
     }
-    GN_CHECK(profile_scale(laplace, convergence.objective + laplace->floor));
+    GN_CHECK(profile_scale(laplace, deviance + laplace->floor));
     if (!gn_leads(design)) {
         return GAMNUM_OK;
     }
     score->value = laplace->profile.value + laplace->inverse.logdet / 2;
-    score->gradient_noise = 1e-10 + DBL_EPSILON * laplace->inverse.rounding_growth;
-    score->noise =
-        separated > 0 ? INFINITY
-                      : laplace->profile.precision * convergence.noise + 10 * score->gradient_noise;
+    estimate_noise(laplace, rounding, score);
+    score->noise = separated > 0 ? INFINITY : score->noise;
     memset(score->gradient, 0, (size_t)count * sizeof(double));
     memset(score->hessian, 0, (size_t)(count * count) * sizeof(double));
-    gn_penalties_apply(fitter->penalties, fitter->here->beta, laplace->e_beta, NULL);
+    find_e_beta(laplace);
     gn_add_logdet_derivatives(laplace->inverse.penalty_hat, laplace->owners, 0.5, count, score);
     add_beta_terms(laplace, score);
     return gn_penalty_logdet_subtract(&laplace->penalty_logdet, score);

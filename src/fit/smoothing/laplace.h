@@ -18,10 +18,12 @@
 typedef struct gn_scale_profile {
     double precision;        /* 1 / scale */
     double value, curvature; /* the latter in log precision; infinite if the scale is known */
+    double deviance;         /* Dp, with the floor */
 } gn_scale_profile;
 
 typedef struct gn_laplace {
     gn_fitter *fitter;
+    const double *data; /* diag(X'WX) at the start */
     gn_penalty_logdet penalty_logdet;
     double unpenalized; /* p - rank S */
     double constant;    /* of ls */
@@ -35,12 +37,14 @@ typedef struct gn_laplace {
     double *row_slopes;      /* n: the derivative of log |H| in each eta, through its weight */
     double *logdet_gradient; /* p: the same in beta, which is X' times those */
     double *e_beta;          /* E beta */
+    double *e_step;          /* the part of that from the fit's last, untaken step */
     double *e_logdet;        /* E H^-1 logdet_gradient */
     void *memory;
 } gn_laplace;
 
-/* `data` is diag(X'WX). A zeroed one may be closed, and one that failed to open must be. */
-gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, const double *data);
+/* It keeps `data`, and gives every shard the leader's. A zeroed one may be closed, and one that
+ * failed to open must be. */
+gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, double *data);
 void gn_laplace_close(gn_laplace *laplace);
 
 /* At the fitter's `here`. */

@@ -1,3 +1,10 @@
+/* For blocks that overlap, E = diag(sizes) basis B, where only the sizes change with sp. With
+ * diag(sizes) basis = Q R,
+ *
+ *   log |S|+ = log |R'R| + log |B B'|   and   E S^+ E' = Q Q'.
+ *
+ * With A(j, k) the block of that matrix for two penalties, the derivatives in log sp are
+ * trace A(j, j), and [j = k] trace A(j, j) - |A(j, k)|^2 (Wood 2011, JRSSB 73, 3-36). */
 #include "src/fit/smoothing/penalty_logdet.h"
 
 #include "base/elements.h"
@@ -8,7 +15,6 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A row of unit length this close to the span of the others adds no rank. Far above eps, since a
  * root's rows are only as good as eps times the penalty's condition number. */
@@ -147,7 +153,7 @@ static bool is_real(const set_up *work, const gn_penalty_block *block, int64_t k
 /* Writes the blocks' real rows as the columns of `transposed`, whose row 0 is the first block's
  * first coefficient, and cuts it down to them. */
 static void gather_rows(const set_up *work, const gn_penalty_block *blocks, int64_t count,
-                        gamnum_view *transposed, int64_t *owners) {
+                        gamnum_view *transposed, int64_t *owners, int64_t *sources) {
     transposed->cols = 0;
     for (const gn_penalty_block *block = blocks; block < blocks + count; block++) {
         int64_t size = block->root.rows;
@@ -157,6 +163,7 @@ static void gather_rows(const set_up *work, const gn_penalty_block *blocks, int6
                     gn_block(block->root, 0, k, size, 1),
                     gn_block(*transposed, block->first - blocks->first, transposed->cols, size, 1),
                     GN_ALL);
+                sources[transposed->cols] = block->first_row + k;
                 owners[transposed->cols++] = block->penalty;
             }
         }
@@ -202,19 +209,25 @@ static gamnum_status widen_basis(const set_up *work, int scaling, gamnum_view tr
 }
 
 static gamnum_status factor_group(const set_up *work, gamnum_view transposed, int64_t first,
-                                  const int64_t *owners, gn_overlap_group *group) {
+                                  const int64_t *owners, const int64_t *sources,
+                                  gn_overlap_group *group) {
     int64_t size = transposed.rows;
     int64_t rows = transposed.cols;
     gamnum_view unit;
     double *lengths = NULL;
     void *memory = GN_WORKSPACE(GN_MATRIX(unit, rows, size), GN_ARRAY(lengths, rows));
-    group->memory = GN_WORKSPACE(GN_MATRIX(group->basis, rows, size),
-                                 GN_ARRAY(group->lengths, rows), GN_ARRAY(group->owners, rows));
+    group->memory =
+        GN_WORKSPACE(GN_MATRIX(group->basis, rows, size), GN_ARRAY(group->lengths, rows),
+                     GN_ARRAY(group->owners, rows), GN_ARRAY(group->sources, rows));
     if (!memory || !group->memory) {
         free(memory);
         return gn_no_memory(work->logdet->context);
     }
-    memcpy(group->owners, owners, (size_t)rows * sizeof *owners);
+    for (int64_t i = 0; i < rows; i++) {
+        group->owners[i] = owners[i];
+        group->sources[i] = sources[i];
+        work->logdet->overlaps[owners[i]] = true;
+    }
     group->basis.cols = 0;
     gamnum_status status = GAMNUM_OK;
     for (int scaling = 0; scaling < SCALINGS && status == GAMNUM_OK; scaling++) {
@@ -242,15 +255,17 @@ static gamnum_status add_blocks(const set_up *work, const gn_penalty_block *bloc
     }
     gamnum_view transposed;
     int64_t *owners = NULL;
-    void *memory = GN_WORKSPACE(GN_MATRIX(transposed, size, rows), GN_ARRAY(owners, rows));
+    int64_t *sources = NULL;
+    void *memory = GN_WORKSPACE(GN_MATRIX(transposed, size, rows), GN_ARRAY(owners, rows),
+                                GN_ARRAY(sources, rows));
     if (!memory) {
         return gn_no_memory(logdet->context);
     }
-    gather_rows(work, blocks, count, &transposed, owners);
+    gather_rows(work, blocks, count, &transposed, owners, sources);
     gamnum_status status = GAMNUM_OK;
     if (transposed.cols > 0 && count > 1) {
         gn_overlap_group *group = &logdet->groups[logdet->group_count++];
-        status = factor_group(work, transposed, blocks->first, owners, group);
+        status = factor_group(work, transposed, blocks->first, owners, sources, group);
     } else if (transposed.cols > 0) {
         logdet->lone_ranks[blocks->penalty] += (double)transposed.cols;
         status = add_constant(logdet, transposed);
@@ -300,6 +315,7 @@ gamnum_status gn_penalty_logdet_open(gn_penalty_logdet *logdet, gamnum_context *
     *logdet = (gn_penalty_logdet){.context = context, .penalties = penalties};
     set_up work = {.logdet = logdet, .data = data};
     logdet->memory = GN_WORKSPACE(GN_ARRAY(logdet->lone_ranks, penalties->count),
+                                  GN_ARRAY(logdet->overlaps, penalties->count),
                                   GN_ARRAY(logdet->groups, penalties->block_count),
                                   GN_ARRAY_2D(work.largest, SCALINGS, penalties->count),
                                   GN_ARRAY(work.blocks, penalties->block_count));
@@ -315,15 +331,21 @@ void gn_penalty_logdet_close(gn_penalty_logdet *logdet) {
 
 /* ---- At the current sp ---- */
 
-static gamnum_status subtract_group(const gn_penalty_logdet *logdet, const gn_overlap_group *group,
-                                    gn_score *score) {
+typedef struct group_terms {
+    double logdet;
+    gamnum_view hat; /* the lower triangle of E S^+ E' */
+    void *memory;    /* due to be freed, whatever the status */
+} group_terms;
+
+static gamnum_status find_terms(const gn_penalty_logdet *logdet, const gn_overlap_group *group,
+                                group_terms *terms) {
     int64_t rows = group->basis.rows;
     double *sizes = NULL;
     gamnum_view q;
-    gamnum_view hat;
-    void *memory = GN_WORKSPACE(GN_ARRAY(sizes, rows), GN_MATRIX(q, rows, group->basis.cols),
-                                GN_MATRIX(hat, rows, rows));
-    if (!memory) {
+    *terms = (group_terms){0};
+    terms->memory = GN_WORKSPACE(GN_ARRAY(sizes, rows), GN_MATRIX(q, rows, group->basis.cols),
+                                 GN_MATRIX(terms->hat, rows, rows));
+    if (!terms->memory) {
         return gn_no_memory(logdet->context);
     }
     for (int64_t i = 0; i < rows; i++) {
@@ -332,13 +354,11 @@ static gamnum_status subtract_group(const gn_penalty_logdet *logdet, const gn_ov
     graded_qr factor;
     gamnum_status status = open_qr(logdet->context, group->basis, sizes, &factor);
     if (status == GAMNUM_OK) {
-        score->value -= logdet_of(&factor) / 2;
+        terms->logdet = logdet_of(&factor);
         status = take_q(logdet->context, &factor, q);
-        gn_syrk(1, q, GN_AS_IS, 0, hat);
-        gn_add_logdet_derivatives(hat, group->owners, -0.5, logdet->penalties->count, score);
+        gn_syrk(1, q, GN_AS_IS, 0, terms->hat);
     }
     close_qr(&factor);
-    free(memory);
     return status;
 }
 
@@ -350,7 +370,34 @@ gamnum_status gn_penalty_logdet_subtract(const gn_penalty_logdet *logdet, gn_sco
         score->gradient[j] -= rank / 2;
     }
     for (int64_t g = 0; g < logdet->group_count; g++) {
-        GN_CHECK(subtract_group(logdet, &logdet->groups[g], score));
+        group_terms terms;
+        gamnum_status status = find_terms(logdet, &logdet->groups[g], &terms);
+        score->value -= terms.logdet / 2;
+        gn_add_logdet_derivatives(terms.hat, logdet->groups[g].owners, -0.5,
+                                  logdet->penalties->count, score);
+        free(terms.memory);
+        GN_CHECK(status);
+    }
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_overlap_hat(const gn_penalty_logdet *logdet, const int64_t *places,
+                             gamnum_view hat) {
+    for (int64_t g = 0; g < logdet->group_count; g++) {
+        const int64_t *sources = logdet->groups[g].sources;
+        group_terms terms;
+        gamnum_status status = find_terms(logdet, &logdet->groups[g], &terms);
+        for (int64_t b = 0; b < terms.hat.cols; b++) {
+            for (int64_t a = b; a < terms.hat.rows; a++) {
+                int64_t row = gn_max(places[sources[a]], places[sources[b]]);
+                int64_t col = gn_min(places[sources[a]], places[sources[b]]);
+                if (col >= 0) {
+                    *at(hat, row, col) = *at(terms.hat, a, b);
+                }
+            }
+        }
+        free(terms.memory);
+        GN_CHECK(status);
     }
     return GAMNUM_OK;
 }

@@ -14,7 +14,8 @@
 typedef struct gn_overlap_group {
     gamnum_view basis;
     double *lengths;
-    int64_t *owners; /* each row's penalty */
+    int64_t *owners;  /* each row's penalty */
+    int64_t *sources; /* and its row in E */
     void *memory;
 } gn_overlap_group;
 
@@ -24,6 +25,7 @@ typedef struct gn_penalty_logdet {
     int64_t rank;
     double constant;
     double *lone_ranks; /* for each penalty, of its blocks that overlap no other */
+    bool *overlaps;     /* for each penalty, whether it has rows in a group */
     gn_overlap_group *groups;
     int64_t group_count;
     void *memory;
@@ -37,6 +39,11 @@ void gn_penalty_logdet_close(gn_penalty_logdet *logdet);
 
 /* Subtracts half of log |S|+ from the score and its derivatives. */
 gamnum_status gn_penalty_logdet_subtract(const gn_penalty_logdet *logdet, gn_score *score);
+
+/* Writes the lower triangle of E S^+ E' for the groups' rows. Row i of E goes to places[i], or
+ * nowhere if that is negative. */
+gamnum_status gn_overlap_hat(const gn_penalty_logdet *logdet, const int64_t *places,
+                             gamnum_view hat);
 
 /* For a matrix A + E'E, adds `factor` times the derivatives of its log determinant, given the lower
  * triangle of E (A + E'E)^-1 E' and each row's penalty. */

@@ -1,9 +1,12 @@
-/* Choosing the smoothing parameters: a fit and a score for each trial of the search. */
+/* Choosing the smoothing parameters by outer iteration (Wood 2011, JRSSB 73, 3-36): each trial is a
+ * converged fit and its score (laplace.h). A scan (scan.h) picks the basin, and Newton's method
+ * (search.h) finds its bottom. The leading shard decides, and tells the others. */
 #include "base/elements.h"
 #include "base/workspace.h"
 #include "src/fit/pirls/descent.h"
 #include "src/fit/pirls/pirls.h"
 #include "src/fit/smoothing/report.h"
+#include "src/fit/smoothing/scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,13 +22,19 @@ static const double covered_fraction = 1e-12;
 static const double furthest_start = 6;
 static const double furthest_given_start = 15;
 
+/* A jump must promise this much, since each costs a trial. */
+static const double least_jump_gain = 0.1;
+enum { MOST_LOST_JUMPS = 3 };
+
 typedef struct selection {
     gn_fitter *fitter;
     gn_laplace laplace;
     gn_search search;
     gn_score score;
     double *data, *diagonal, *total; /* diagonals: of X'WX at the start, one penalty, and all */
-    double *balances;
+    double *balances, *jump;
+    double *best_beta;
+    int lost_jumps;
     void *memory;
     bool cold; /* the last fit is no start for the next */
 } selection;
@@ -125,12 +134,23 @@ static gamnum_status take_sp(selection *work, const double *log_sp) {
     return gn_adopt_sp(fitter);
 }
 
-/* Each fit goes on from the last, whose X'WX gives its first step with no pass over X. */
+/* A fit goes on from the last, whose X'WX gives its first step with no pass over X. But under a
+ * link that is not canonical, a trial that lost may have strayed to another minimum in beta. */
+static gamnum_status choose_beta(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    if (work->cold) {
+        return gn_start(fitter, gamnum_none());
+    }
+    bool strayed = fitter->fit->reml_iterations > 1 && !work->search.improved &&
+                   fitter->response.start.weights == GN_NEWTON;
+    return strayed ? gn_start(fitter, gamnum_vector(work->best_beta, fitter->p)) : GAMNUM_OK;
+}
+
 static gamnum_status fit_and_score(selection *work) {
     gn_fitter *fitter = work->fitter;
     int64_t count = fitter->penalties->count;
     gn_score *score = &work->score;
-    GN_CHECK(work->cold ? gn_start(fitter, gamnum_none()) : GAMNUM_OK);
+    GN_CHECK(choose_beta(work));
     work->cold = true;
     score->value = NAN;
     GN_CHECK(gn_descend(fitter));
@@ -149,6 +169,28 @@ static gamnum_status fit_and_score(selection *work) {
     return gn_shards_broadcast(fitter->design, 0, &score->value, 1);
 }
 
+/* The working model is scanned after the first trial and the last. It is only as good as its
+ * weights. So a jump that lost gets a second chance from where it landed, and near separation,
+ * where the weights change fastest, Newton's method goes first. */
+static gamnum_status judge(selection *work, bool first) {
+    gn_search *search = &work->search;
+    const gn_score *score = &work->score;
+    bool jumped = search->jumping;
+    GN_CHECK(gn_search_judge(search, score));
+    work->lost_jumps += jumped && !search->improved;
+    bool opening = first && work->fitter->here->totals[GN_SUM_SATURATED] == 0;
+    bool due = search->improved ? opening || search->verdict != GN_SEARCH_ON : jumped;
+    if (!due || work->lost_jumps >= MOST_LOST_JUMPS || !isfinite(score->value + score->noise)) {
+        return GAMNUM_OK;
+    }
+    double gain = 0;
+    GN_CHECK(gn_scan(&work->laplace, work->jump, &gain));
+    if (score->value - gain < search->at_best.value - least_jump_gain - score->noise) {
+        gn_search_jump(search, work->jump);
+    }
+    return GAMNUM_OK;
+}
+
 static gamnum_status try_next(selection *work) {
     gn_fitter *fitter = work->fitter;
     bool first = fitter->fit->reml_iterations++ == 0;
@@ -163,22 +205,30 @@ static gamnum_status try_next(selection *work) {
         return gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
                        "reml: the score is not finite at the first smoothing parameters");
     }
-    GN_CHECK(gn_leads(fitter->design) ? gn_search_judge(&work->search, &work->score) : GAMNUM_OK);
-    double verdict = work->search.verdict;
-    GN_CHECK(gn_shards_broadcast(fitter->design, 0, &verdict, 1));
-    work->search.verdict = (gn_search_verdict)verdict;
+    GN_CHECK(gn_leads(fitter->design) ? judge(work, first) : GAMNUM_OK);
+    double outcome[] = {work->search.verdict, work->search.improved};
+    GN_CHECK(gn_shards_broadcast(fitter->design, 0, outcome, 2));
+    work->search.verdict = (gn_search_verdict)outcome[0];
+    work->search.improved = outcome[1] != 0;
+    if (work->search.improved) {
+        memcpy(work->best_beta, fitter->here->beta, (size_t)fitter->p * sizeof(double));
+    }
     return GAMNUM_OK;
 }
 
-/* Goes back to the best trial, which may be as good as the score's rounding or kinks allow. */
-static gamnum_status settle_for_best(selection *work) {
-    bool stalled = work->search.verdict == GN_SEARCH_STALLED;
-    gn_fitter *fitter = work->fitter;
+static gamnum_status return_to_best(selection *work) {
     GN_CHECK(take_sp(work, work->search.best));
-    GN_CHECK(fit_and_score(work));
+    return fit_and_score(work);
+}
+
+/* A search that stalled may be as near as the score's rounding or kinks allow. */
+static gamnum_status check_convergence(const selection *work) {
+    const gn_fitter *fitter = work->fitter;
+    bool stalled = work->search.verdict == GN_SEARCH_STALLED;
     double slope = gn_search_slope(&work->search);
     GN_CHECK(gn_shards_broadcast(fitter->design, 0, &slope, 1));
-    if (stalled && slope <= 100 * work->search.tolerance) {
+    if (work->search.verdict == GN_SEARCH_DONE ||
+        slope <= (stalled ? 100 : 1) * work->search.tolerance) {
         return GAMNUM_OK;
     }
     return gn_fail(fitter->design->context, GAMNUM_NOT_CONVERGED,
@@ -198,7 +248,8 @@ static gamnum_status prepare(selection *work) {
     gn_score *score = &work->score;
     work->memory =
         GN_WORKSPACE(GN_ARRAY(work->data, p), GN_ARRAY(work->diagonal, p), GN_ARRAY(work->total, p),
-                     GN_ARRAY(work->balances, count), GN_ARRAY(score->penalty_term, count),
+                     GN_ARRAY(work->balances, count), GN_ARRAY(work->jump, count),
+                     GN_ARRAY(work->best_beta, p), GN_ARRAY(score->penalty_term, count),
                      GN_ARRAY(score->gradient, count), GN_ARRAY_2D(score->hessian, count, count));
     GN_CHECK(gn_search_open(&work->search, fitter->design->context, count,
                             10 * sqrt(fitter->model->tolerance)));
@@ -223,11 +274,10 @@ static gamnum_status run(selection *work) {
            fit->reml_iterations < fitter->model->max_iterations) {
         GN_CHECK(try_next(work));
     }
-    gamnum_status status =
-        work->search.verdict == GN_SEARCH_DONE ? GAMNUM_OK : settle_for_best(work);
+    gamnum_status status = work->search.improved ? GAMNUM_OK : return_to_best(work);
     GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
     GN_CHECK(gn_report_reml(&work->laplace, &work->score));
-    return status;
+    return status == GAMNUM_OK ? check_convergence(work) : status;
 }
 
 static gamnum_status select_smoothing(gn_fitter *fitter) {

@@ -1,3 +1,10 @@
+/* Newton's method in a trust region (Nocedal and Wright 2006, Numerical Optimization, sections 3.4
+ * and 4.1). With g the gradient, and the Hessian scaled to a unit diagonal and written U D U',
+ *
+ *   step = -U |D|^-1 U' g,
+ *
+ * cut so that no parameter moves further than the radius. That doubles after a step that lowers the
+ * score, and falls to a third of one that does not. */
 #include "src/fit/smoothing/search.h"
 
 #include "base/workspace.h"
@@ -10,8 +17,11 @@
 static const double widest_radius = 5;
 static const double least_radius = 1e-6;
 
-/* A score with no reliable value may have kinks, round which the search would circle for ever. So
- * after this many trials, the radius only shrinks. */
+/* A score with no reliable value may have kinks. A step this short places one well enough. */
+static const double kink_width = 0.2;
+
+/* The search could circle round kinks for ever, so after this many trials the radius only shrinks.
+ */
 enum { BLIND_TRIALS = 15 };
 static const double least_blind_radius = 1e-3;
 
@@ -31,6 +41,7 @@ gamnum_status gn_search_open(gn_search *search, gamnum_context *context, int64_t
     gn_score *best = &search->at_best;
     search->memory = GN_WORKSPACE(
         GN_ARRAY(search->trial, count), GN_ARRAY(search->best, count),
+        GN_ARRAY(search->last, count), GN_ARRAY(search->pinned, count),
         GN_ARRAY(search->step, count), GN_ARRAY(search->scale, count),
         GN_ARRAY(search->values, count), GN_ARRAY(search->misfit, count),
         GN_ARRAY(best->penalty_term, count), GN_ARRAY(best->gradient, count),
@@ -49,8 +60,21 @@ static double largest(const double *values, int64_t count) {
     return most;
 }
 
+/* A penalty's term is |e|^2 / 2, where rounding moves e by about row_noise, and the scale by up to
+ * the square of that. */
+static double slope_noise(const gn_search *search, int64_t j) {
+    const gn_score *best = &search->at_best;
+    double term = best->penalty_term[j];
+    return best->gradient_noise + best->row_noise * (sqrt(2 * term) + best->row_noise * term);
+}
+
 double gn_search_slope(const gn_search *search) {
-    return largest(search->at_best.gradient, search->count);
+    double most = 0;
+    for (int64_t j = 0; j < search->count; j++) {
+        double slope = fabs(search->at_best.gradient[j]) - 10 * slope_noise(search, j);
+        most = search->pinned[j] ? most : gn_larger(slope, most);
+    }
+    return most;
 }
 
 static double curvature(const gn_search *search, int64_t j) {
@@ -66,14 +90,15 @@ static bool is_on_tail(const gn_search *search, int64_t j) {
 /* On a concave tail the gradient is small too, but the minimum lies back inside. */
 static bool is_settled(const gn_search *search, int64_t j) {
     double slope = fabs(search->at_best.gradient[j]);
-    double noise = search->at_best.gradient_noise;
+    double noise = slope_noise(search, j);
     bool overshot = curvature(search, j) < 0 && is_on_tail(search, j) && slope > 10 * noise;
-    return slope <= search->tolerance + noise && !overshot;
+    return search->pinned[j] || (slope <= search->tolerance + noise && !overshot);
 }
 
 /* One that has run far enough would only spoil the fit's conditioning by going on. */
-static bool has_run_off(const gn_search *search, int64_t j) {
-    return is_settled(search, j) && fabs(curvature(search, j)) <= 2 * search->tolerance;
+static bool stays(const gn_search *search, int64_t j) {
+    return search->pinned[j] ||
+           (is_settled(search, j) && fabs(curvature(search, j)) <= 2 * search->tolerance);
 }
 
 /* Scales the Hessian to a unit diagonal, after raising that until no lone step passes the radius.
@@ -82,8 +107,7 @@ static void scale_hessian(gn_search *search) {
     int64_t count = search->count;
     for (int64_t j = 0; j < count; j++) {
         double least = fabs(search->at_best.gradient[j]) / search->radius;
-        search->scale[j] =
-            has_run_off(search, j) ? 0 : 1 / sqrt(fmax(fabs(curvature(search, j)), least));
+        search->scale[j] = stays(search, j) ? 0 : 1 / sqrt(fmax(fabs(curvature(search, j)), least));
     }
     for (int64_t k = 0; k < count; k++) {
         for (int64_t j = 0; j < count; j++) {
@@ -127,7 +151,7 @@ static void lengthen_tail_steps(gn_search *search) {
             double ratio = curvature(search, j) > 0 ? fabs(gradient) / (0.7 * search->tolerance)
                                                     : tail_gradient / fabs(gradient);
             search->step[j] = downhill * fmin(fmax(log(ratio), 0.5), search->radius);
-        } else if (gradient > 1 && search->step[j] < 0) {
+        } else if (gradient > 1 && search->step[j] < 0 && !search->pinned[j]) {
             double ratio =
                 fmax(1 - gradient / search->at_best.penalty_term[j], exp(-search->radius));
             search->step[j] = fmin(search->step[j], log(ratio));
@@ -190,41 +214,105 @@ static void learn_correction(gn_search *search, const gn_score *score) {
     }
 }
 
+/* Where a row reaches the edge of its range, the gradient jumps. A slope that changes its sign over
+ * a short step, by far more than the curvature explains, has its minimum there. */
+static bool pin_kinks(gn_search *search, const gn_score *score) {
+    int64_t count = search->count;
+    const gn_score *best = &search->at_best;
+    if (!isfinite(score->value) || isfinite(score->noise + best->noise) ||
+        largest(search->step, count) > kink_width) {
+        return false;
+    }
+    bool found = false;
+    for (int64_t j = 0; j < count; j++) {
+        double explained = 0;
+        for (int64_t k = 0; k < count; k++) {
+            explained += fabs(best->hessian[j + k * count] * search->step[k]);
+        }
+        if (!search->pinned[j] && score->gradient[j] * best->gradient[j] < 0 &&
+            fabs(score->gradient[j] - best->gradient[j]) > 3 * explained + search->tolerance) {
+            search->pinned[j] = found = true;
+        }
+    }
+    return found;
+}
+
 static void accept(gn_search *search, const gn_score *score) {
     size_t bytes = (size_t)search->count * sizeof(double);
     gn_score *best = &search->at_best;
     best->value = score->value;
     best->noise = score->noise;
     best->gradient_noise = score->gradient_noise;
+    best->row_noise = score->row_noise;
     memcpy(best->penalty_term, score->penalty_term, bytes);
     memcpy(best->gradient, score->gradient, bytes);
     memcpy(best->hessian, score->hessian, bytes * (size_t)search->count);
     memcpy(search->best, search->trial, bytes);
 }
 
-static gn_search_verdict take_score(gn_search *search, const gn_score *score) {
+static gn_search_verdict verdict_at_best(const gn_search *search) {
+    bool settled = true;
+    for (int64_t j = 0; j < search->count; j++) {
+        settled &= is_settled(search, j);
+    }
+    return settled ? GN_SEARCH_DONE : GN_SEARCH_ON;
+}
+
+/* What was learnt of the score does not hold in another basin, or from across a kink. */
+static void start_afresh(gn_search *search) {
+    search->radius = widest_radius;
+    search->blind_trials = 0;
+    memset(search->correction, 0, (size_t)(search->count * search->count) * sizeof(double));
+}
+
+static gn_search_verdict judge_jump(gn_search *search, const gn_score *score) {
+    search->jumping = false;
+    search->improved = score->value < search->at_best.value && isfinite(score->noise);
+    if (!search->improved) {
+        return search->before_jump;
+    }
+    start_afresh(search);
+    memset(search->pinned, 0, (size_t)search->count * sizeof *search->pinned);
+    accept(search, score);
+    return verdict_at_best(search);
+}
+
+static gn_search_verdict judge_step(gn_search *search, const gn_score *score) {
     search->blind_trials += isinf(score->noise);
     bool circling = search->blind_trials > BLIND_TRIALS;
     learn_correction(search, score);
-    if (improves(search, score)) {
+    search->improved = improves(search, score);
+    bool at_kink = pin_kinks(search, score);
+    if (search->improved) {
         accept(search, score);
-        bool settled = true;
-        for (int64_t j = 0; j < search->count; j++) {
-            settled &= is_settled(search, j);
-        }
-        if (settled) {
-            return GN_SEARCH_DONE;
-        }
-        search->radius = circling ? 0.8 * search->radius : fmin(2 * search->radius, widest_radius);
-    } else {
+    }
+    if (at_kink) {
+        start_afresh(search);
+        return verdict_at_best(search);
+    }
+    if (!search->improved) {
         search->radius = largest(search->step, search->count) / 3;
+    } else if (verdict_at_best(search) == GN_SEARCH_DONE) {
+        return GN_SEARCH_DONE;
+    } else {
+        search->radius = circling ? 0.8 * search->radius : fmin(2 * search->radius, widest_radius);
     }
     bool stalled = search->radius < (circling ? least_blind_radius : least_radius);
     return stalled ? GN_SEARCH_STALLED : GN_SEARCH_ON;
 }
 
+void gn_search_jump(gn_search *search, const double *step) {
+    search->jumping = true;
+    search->before_jump = search->verdict;
+    search->verdict = GN_SEARCH_ON;
+    for (int64_t j = 0; j < search->count; j++) {
+        search->trial[j] = search->last[j] + step[j];
+    }
+}
+
 gamnum_status gn_search_judge(gn_search *search, const gn_score *score) {
-    search->verdict = take_score(search, score);
+    memcpy(search->last, search->trial, (size_t)search->count * sizeof(double));
+    search->verdict = search->jumping ? judge_jump(search, score) : judge_step(search, score);
     if (search->verdict == GN_SEARCH_ON) {
         GN_CHECK(newton_step(search));
         lengthen_tail_steps(search);

@@ -6,9 +6,10 @@
 #include "src/design/design.h"
 
 typedef struct gn_score {
-    double value; /* infinite if the fit failed; then nothing else is set */
-    double noise; /* in the value; infinite if only the gradient can be trusted */
-    double gradient_noise;
+    double value;               /* infinite if the fit failed; then nothing else is set */
+    double noise;               /* in the value; infinite if only the gradient can be trusted */
+    double gradient_noise;      /* from the inverse of H */
+    double row_noise;           /* the rounding in a residual, over its standard deviation */
     double *gradient, *hessian; /* a parameter whose entries are zero stays where it is */
     double *penalty_term; /* each penalty's own term in the gradient: beta' S beta / (2 scale) */
 } gn_score;
@@ -25,11 +26,15 @@ typedef struct gn_search {
     double tolerance; /* of the gradient */
     double *trial;
     gn_search_verdict verdict;
+    bool improved; /* the trial that was just judged is now `best` */
 
-    double *best;
+    double *best, *last; /* of the trials so far */
     gn_score at_best;
     double radius; /* the most that a step may change a parameter */
     int blind_trials;
+    bool *pinned; /* each parameter that has met its minimum at a kink */
+    bool jumping; /* `trial` is not of the search's own choosing */
+    gn_search_verdict before_jump;
     double *correction; /* to the Hessian, once `scale` has brought that to a unit diagonal */
     double *step, *scale, *misfit, *values, *vectors;
     void *memory;
@@ -44,7 +49,11 @@ void gn_search_close(gn_search *search);
  * next trial. */
 gamnum_status gn_search_judge(gn_search *search, const gn_score *score);
 
-/* The largest entry of the gradient at `best`. */
+/* Makes the next trial the last one plus `step`, whatever the verdict was. If its score is surely
+ * lower, the search starts afresh from there. If not, the verdict and `best` stand. */
+void gn_search_jump(gn_search *search, const double *step);
+
+/* The largest entry of the gradient at `best`, less what rounding or a kink may have put there. */
 double gn_search_slope(const gn_search *search);
 
 #endif

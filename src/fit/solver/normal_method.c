@@ -32,7 +32,7 @@ static gamnum_status find_step(gn_solver *solver, const gn_point *at) {
     gamnum_status outcome = (gamnum_status)solver->report.status;
     if (outcome == GAMNUM_OK && solver->report.inflation < GN_STEP_INFLATION) {
         solver->rank_known = true;
-    } else if (outcome != GAMNUM_OK && gn_has_negative_weights(at)) {
+    } else if (outcome == GAMNUM_NOT_POSITIVE_DEFINITE && gn_has_negative_weights(at)) {
         return GAMNUM_NOT_POSITIVE_DEFINITE;
     } else {
         gn_switch_method(

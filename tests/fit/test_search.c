@@ -1,0 +1,236 @@
+/* The search for smoothing parameters: its working model, the basin that it ends in, and what the
+ * smoothness must not depend on. */
+#include "base/elements.h"
+#include "src/fit/pirls/descent.h"
+#include "src/fit/pirls/pirls.h"
+#include "src/fit/smoothing/working_model.h"
+#include "tests/fit/problem.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { ROWS = 300, COLUMNS = 20, PENALTIES = 3 };
+
+static const family_and_link gaussian = {GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY};
+static const family_and_link poisson = {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG};
+
+/* ---- The working model ---- */
+
+static double steps[2 * PENALTIES]; /* two turns round the penalties */
+static double expected_change;
+
+static gamnum_status take_steps(gn_fitter *fitter) {
+    double data[COLUMNS];
+    double terms[PENALTIES];
+    double gradient[PENALTIES];
+    double hessian[PENALTIES * PENALTIES];
+    gn_score score = {.gradient = gradient, .hessian = hessian, .penalty_term = terms};
+    gn_laplace laplace;
+    gn_working_model model;
+    assert_ok(gn_solver_gram_diagonal(fitter->solver, fitter->here, data));
+    assert_ok(gn_laplace_open(&laplace, fitter, data));
+    assert_ok(gn_descend(fitter));
+    assert_ok(gn_laplace_score(&laplace, &score));
+    assert_ok(gn_working_open(&model, &laplace));
+    assert_ok(gn_working_reset(&model));
+    for (int turn = 0; turn < 2 * PENALTIES; turn++) {
+        if (gn_working_can_move(&model, turn % PENALTIES)) {
+            assert_ok(gn_working_select(&model, turn % PENALTIES));
+            gn_working_move(&model, steps[turn]);
+        }
+    }
+    expected_change = model.score;
+    gn_working_close(&model);
+    gn_laplace_close(&laplace);
+    return GAMNUM_OK;
+}
+
+/* Sets expected_change for random steps of up to `length`, and returns the true change. */
+static double change_in_score(fit_problem problem, double length, uint64_t seed) {
+    for (int turn = 0; turn < 2 * PENALTIES; turn++) {
+        gamnum_penalty *penalty = &problem.penalties[turn % PENALTIES];
+        penalty->sp = 10;
+        steps[turn] = penalty->fixed ? 0 : length * random_at(seed, (uint64_t)turn);
+    }
+    gamnum_design *design = NULL;
+    gamnum_fit *fit = NULL;
+    gamnum_model model = model_of(&problem);
+    assert_ok(gamnum_design_create(test_context(), problem.x, &design));
+    assert_ok(gn_fit_call(design, &model, take_steps, &fit));
+    fix_sp(&problem, fit);
+    gamnum_fit_free(fit);
+    gamnum_design_free(design);
+    double before = fit_ok(&problem)->reml;
+    for (int turn = 0; turn < 2 * PENALTIES; turn++) {
+        problem.penalties[turn % PENALTIES].sp *= exp(steps[turn]);
+    }
+    return fit_ok(&problem)->reml - before;
+}
+
+START_TEST(the_working_model_is_exact_where_weights_are_constant) {
+    fit_problem problem = smooth_problem(gaussian, ROWS);
+    problem.penalties[_i % PENALTIES].fixed = _i < PENALTIES;
+    double change = change_in_score(problem, 7, _i);
+    require_near(expected_change, change, 1e-7);
+}
+END_TEST
+
+START_TEST(the_working_model_has_the_true_gradient) {
+    double change = change_in_score(smooth_problem(every_pair[_i], 2 * (int64_t)ROWS), 1e-4, _i);
+    require_near(expected_change, change, 1e-8);
+}
+END_TEST
+
+/* ---- The basin ---- */
+
+/* A wave in hat functions, with so many periods that a straight line is a minimum too. */
+static fit_problem wave_problem(family_and_link pair, uint64_t seed) {
+    enum { POINTS = 60 };
+    fit_problem problem = random_problem(pair, POINTS, COLUMNS, seed);
+    double periods = 6 + 2 * random_at(seed, 0);
+    for (int64_t i = 0; i < POINTS; i++) {
+        double place = (1 + random_at(seed + 1, (uint64_t)i)) / 2;
+        for (int64_t k = 0; k < COLUMNS; k++) {
+            *cell(problem.x, i, k) = fmax(1 - fabs(place * (COLUMNS - 1) - (double)k), 0);
+        }
+        double noise = 4 * random_at(seed + 2, (uint64_t)i);
+        *cell(problem.model.y, i, 0) = round(10 + 5 * sin(2 * M_PI * periods * place) + noise);
+    }
+    add_differences(&problem, 0, COLUMNS, 2, 0);
+    problem.reml = true;
+    return problem;
+}
+
+/* The second half start where the curve is nearly straight. */
+START_TEST(no_sp_on_a_grid_scores_lower) {
+    fit_problem problem = wave_problem(_i % 2 ? poisson : gaussian, 3 * (uint64_t)_i);
+    problem.penalties[0].sp = _i < 20 ? 0 : 1e3;
+    double found = fit_ok(&problem)->reml;
+    problem.penalties[0].fixed = true;
+    for (int log_sp = -8; log_sp <= 12; log_sp++) {
+        problem.penalties[0].sp = exp(log_sp);
+        double score = fit_ok(&problem)->reml;
+        require(found < score + 0.2, "%g, but %g at log sp %d", found, score, log_sp);
+    }
+}
+END_TEST
+
+/* ---- Origin and units ---- */
+
+/* smooth_problem with an intercept that no penalty can stand in for, and y on a grid of 2^-10. */
+static fit_problem centred_problem(family_and_link pair, int64_t rows, uint64_t seed) {
+    fit_problem problem = smooth_problem(pair, rows);
+    problem.model.offset = scratch_matrix(rows, 1);
+    for (int64_t i = 0; i < rows; i++) {
+        double *y = cell(problem.model.y, i, 0);
+        if (pair.family == GAMNUM_FAMILY_GAUSSIAN || pair.family == GAMNUM_FAMILY_GAMMA) {
+            *y = round(1024 * (*y + 0.5 * random_at(seed, (uint64_t)i))) / 1024;
+        }
+    }
+    return problem;
+}
+
+static void transform(gamnum_view column, double factor, double shift) {
+    for (int64_t i = 0; i < column.rows; i++) {
+        *cell(column, i, 0) = factor * *cell(column, i, 0) + shift;
+    }
+}
+
+static void require_edf(const fit_problem *problem, double edf, double tolerance) {
+    const gamnum_fit *fit = fit_ok(problem);
+    require_near(fit->edf / edf, 1, tolerance);
+    require(fit->reml_iterations <= 12, "%d trials", (int)fit->reml_iterations);
+}
+
+/* The level is in y or in the offset. Doubles hold an eta near 4e12 to 2e-4 of the noise. */
+START_TEST(the_origin_of_y_does_not_matter) {
+    fit_problem problem = centred_problem(gaussian, _i % 5 ? ROWS : 20000, _i);
+    double edf = fit_ok(&problem)->edf;
+    double level = ldexp(_i % 3 ? 1 : -1, 42 - _i / 2);
+    transform(_i % 2 ? problem.model.offset : problem.model.y, 1, level);
+    require_edf(&problem, edf, 1e-3);
+}
+END_TEST
+
+START_TEST(a_large_offset_does_not_matter) {
+    fit_problem problem = centred_problem(every_pair[_i], 2 * (int64_t)ROWS, _i);
+    double edf = fit_ok(&problem)->edf;
+    transform(problem.model.offset, 1, 1e8);
+    require_edf(&problem, edf, 1e-3);
+}
+END_TEST
+
+/* The working weights are y to this power, and sp follows them, so both must fit in a double. */
+static const struct {
+    family_and_link pair;
+    double power;
+} scaled_pairs[] = {{{GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY}, 0},
+                    {{GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_LOG}, 2},
+                    {{GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_INVERSE}, 4},
+                    {{GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_INVERSE}, 2},
+                    {{GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_IDENTITY}, 2},
+                    {{GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG}, 0}};
+
+START_TEST(the_units_of_y_do_not_matter) {
+    fit_problem problem = centred_problem(scaled_pairs[_i % 6].pair, ROWS, _i);
+    double edf = fit_ok(&problem)->edf;
+    double power = scaled_pairs[_i % 6].power;
+    double widest = power > 0 ? 290 / power : 150;
+    double exponent = _i < 6 ? widest : _i < 12 ? -widest : widest * random_at(_i, 0);
+    transform(problem.model.y, pow(10, exponent), 0);
+    require_edf(&problem, edf, 1e-4);
+}
+END_TEST
+
+/* The weights' units are only another scale, and the columns' go into the penalties. */
+START_TEST(the_units_of_weights_and_columns_do_not_matter) {
+    fit_problem problem = centred_problem(scaled_pairs[_i % 6].pair, ROWS, _i);
+    double edf = fit_ok(&problem)->edf;
+    double exponent = _i < 12 ? 150 - 300 * (_i % 12 >= 6) : 150 * random_at(_i, 0);
+    if (_i < 12 || _i >= 24) {
+        transform(problem.model.weights, pow(10, exponent), 0);
+    }
+    for (int64_t j = 0; _i >= 12 && j < COLUMNS; j++) {
+        int64_t term = j < 2 ? j : j < 12 ? 2 : 3;
+        double widest = _i < 24 ? 150 : 70;
+        transform(gn_block(problem.x, 0, j, ROWS, 1), pow(10, widest * random_at(_i, 1 + term)), 0);
+    }
+    require_edf(&problem, edf, 1e-4);
+}
+END_TEST
+
+/* The mean is a line, which no penalty sees, or else needs every column. */
+START_TEST(a_perfect_fit_ends_finite) {
+    static const double sizes[] = {1, 1e-100, 1e60, 3e-9};
+    family_and_link pair = scaled_pairs[_i % 6].pair;
+    fit_problem problem = centred_problem(pair, ROWS, _i);
+    bool is_line = _i / 6 % 2;
+    double size = pow(sizes[_i / 12], 1 / fmax(scaled_pairs[_i % 6].power / 2, 1));
+    for (int64_t i = 0; i < ROWS; i++) {
+        double eta = 3;
+        for (int64_t j = 1; j < (is_line ? 2 : COLUMNS); j++) {
+            eta += 0.1 * random_at(_i, (uint64_t)j) * *cell(problem.x, i, j);
+        }
+        *cell(problem.model.y, i, 0) = size * gn_mean_at(pair.link, eta).mu;
+    }
+    const gamnum_fit *fit = fit_ok(&problem);
+    require(isfinite(fit->reml) && fit->reml_scale > 0, "the score is %g", fit->reml);
+    require_near(fit->edf, is_line ? 4 : COLUMNS, 1e-2);
+    require(fit->reml_iterations <= 25, "%d trials", (int)fit->reml_iterations);
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("search");
+    TCase *basin = add_case(suite, "basin");
+    tcase_add_loop_test(basin, the_working_model_is_exact_where_weights_are_constant, 0, 10);
+    tcase_add_loop_test(basin, the_working_model_has_the_true_gradient, 0, PAIR_COUNT);
+    tcase_add_loop_test(basin, no_sp_on_a_grid_scores_lower, 0, 40);
+    TCase *units = add_case(suite, "units");
+    tcase_add_loop_test(units, the_origin_of_y_does_not_matter, 0, 20);
+    tcase_add_loop_test(units, a_large_offset_does_not_matter, 0, PAIR_COUNT);
+    tcase_add_loop_test(units, the_units_of_y_do_not_matter, 0, 30);
+    tcase_add_loop_test(units, the_units_of_weights_and_columns_do_not_matter, 0, 36);
+    tcase_add_loop_test(units, a_perfect_fit_ends_finite, 0, 48);
+    return suite;
+}
