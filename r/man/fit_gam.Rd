@@ -35,34 +35,37 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \code{mgcv.conv} and \code{rV}. So \code{print}, \code{summary}, \code{coef}, \code{vcov},
   \code{fitted}, \code{residuals}, \code{logLik}, \code{AIC}, \code{predict}, \code{plot} and
   \code{anova} take the arguments that they do in \pkg{mgcv}. Functions such as
-  \code{\link[mgcv]{gam.check}}, \code{\link[mgcv]{concurvity}} and \code{\link[mgcv]{gam.vcomp}} take
-  it, and so do \pkg{broom}, \pkg{emmeans}, \pkg{gratia}, \pkg{insight}, \pkg{marginaleffects} and
-  \pkg{sandwich}. \pkg{marginaleffects} warns that it does not know arguments such as \code{exclude}
-  for this class, but passes them on. Methods for linear models that would ignore the penalties, such as \code{drop1},
-  give an error. So does \code{confint}, unless \pkg{gratia} is loaded. The fields \code{gamnum} and
-  \code{gamnum.format} are private.
+  \code{\link[mgcv]{gam.check}}, \code{\link[mgcv]{concurvity}} and \code{\link[mgcv]{gam.vcomp}}
+  take it, and so do \pkg{broom}, \pkg{emmeans}, \pkg{gratia}, \pkg{insight}, \pkg{marginaleffects}
+  and \pkg{sandwich}. \pkg{marginaleffects} warns that it does not know arguments such as
+  \code{exclude} for this class, but passes them on. Methods for linear models that would ignore the
+  penalties, such as \code{drop1}, give an error. So does \code{confint}, unless \pkg{gratia} is
+  loaded. The fields \code{gamnum} and \code{gamnum.format} are private.
 }
 \section{Deferred fields}{
   A fit computes \code{Vc} and \code{edf2}, and a large one also \code{F}, \code{Ve}, \code{edf1},
-  \code{hat} and \code{outer.info$hess}, when their values are first read, in whatever way. \code{print},
-  \code{str} and \code{saveRDS} leave them uncomputed, and changing other fields does not change
-  them. Reading one with \code{$} takes the least memory.
+  \code{hat} and \code{outer.info$hess}, when their values are first read, in whatever way.
+  \code{print}, \code{str} and \code{saveRDS} leave them uncomputed, and changing other fields does
+  not change them. R collects no garbage while it computes one, unless it is read as \code{fit$name}
+  or \code{fit[["name"]]}, so on large data call \code{AIC} before \code{gam.vcomp} or
+  \code{gam.check}.
 
-  A deferred \code{hat} rebuilds the model matrix from the frame. Unless the model is gaussian with the identity
-  link, \code{outer.info$hess} does too, and takes a pass over it for each smoothing parameter;
-  \code{Vc}, \code{edf2} and \code{AIC} need that Hessian. They are an error if \code{G$X} was changed.
+  A deferred \code{hat} rebuilds the model matrix from the frame. Unless the model is gaussian with
+  the identity link, \code{outer.info$hess} does too, and takes a pass over it for each smoothing
+  parameter; \code{Vc}, \code{edf2} and \code{AIC} need that Hessian. They are an error if
+  \code{G$X} was changed.
 }
 \section{Saved fits}{
   A fit can be saved with \code{saveRDS}, and read by this or any later release of gamnum. It holds
   the model frame but not the model matrix. A large one keeps a private copy of the frame for its
   deferred fields, which removing \code{model} does not remove.
 
-  Of the environment of its formula, a fit keeps the local functions that the formula calls, with the
-  variables that those use. Global functions are looked up when \code{predict} runs, as for
+  Of the environment of its formula, a fit keeps the local functions that the formula calls, with
+  the variables that those use. Global functions are looked up when \code{predict} runs, as for
   \code{\link{lm}}.
 
-  A fit saved without the field \code{gamnum.format} may have an approximate
-  \code{outer.info$hess}, and keeps it.
+  A fit saved without the field \code{gamnum.format} may have an approximate \code{outer.info$hess},
+  and keeps it.
 }
 \section{Ill-conditioned covariances}{
   Separation, a reference level with no events, or a covariate far from its origin gives \code{Vp}
