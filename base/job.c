@@ -29,6 +29,7 @@ gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length) {
     }
     if (by_rows) {
         slice.m = length;
+        slice.first_row += first;
     } else {
         slice.count = length;
         slice.outcomes = gn_items(job->outcomes, first, length);

@@ -3,6 +3,7 @@
 #define GN_BASE_JOB_H
 
 #include "base/roles.h"
+#include "base/terms.h"
 #include "base/text.h"
 #include "base/view.h"
 
@@ -73,6 +74,11 @@ struct gn_job {
     gn_cache *cache[GN_MAX_OPERANDS];
     const void *parameters; /* the op's own; see roles.h */
     const char *note;       /* for the log event, or NULL */
+
+    /* Where X is a design of terms: those, and the row at which this job begins. The first operand
+     * is then gn_terms_view. */
+    const gn_terms *terms;
+    int64_t first_row;
 
     /* The router fills these. Operands are then valid and normalized, and absent if empty. */
     gamnum_type type;

@@ -4,6 +4,7 @@ libcore_la_SOURCES += base/job.c base/job.h
 libcore_la_SOURCES += base/parallel.c base/parallel.h
 libcore_la_SOURCES += base/roles.h
 libcore_la_SOURCES += base/status.c
+libcore_la_SOURCES += base/terms.c base/terms.h
 libcore_la_SOURCES += base/text.c base/text.h
 libcore_la_SOURCES += base/view.c base/view.h
 libcore_la_SOURCES += base/workspace.c base/workspace.h

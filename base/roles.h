@@ -35,6 +35,11 @@ typedef enum gn_op_id { GN_OPS(GN_OP_ID) GN_OP_COUNT } gn_op_id;
     (GN_OP_BIT(QR) | GN_OP_BIT(QR_R) | GN_OP_BIT(QR_APPLY) | GN_OP_BIT(QR_Q) |                     \
      GN_OP_BIT(LEAST_SQUARES))
 
+/* The design ops that need no row of X itself, where that is held as terms. */
+#define GN_COMPACT_OPS                                                                             \
+    (GN_OP_BIT(DESIGN_MULTIPLY) | GN_OP_BIT(DESIGN_CROSSPROD) | GN_OP_BIT(DESIGN_VARIANCES) |      \
+     GN_OP_BIT(PIRLS_PASS))
+
 enum { GN_MAX_OPERANDS = 16 };
 
 /* GN_CHOL_A holds the factor in chol_backsolve. */

@@ -34,3 +34,9 @@ void *gn_workspace(const gn_array *arrays, size_t count) {
     }
     return memory;
 }
+
+void *gn_unzeroed_workspace(const gn_array *arrays, size_t count) {
+    void *memory = gn_allocate(gn_carve(NULL, arrays, count), 1);
+    gn_carve(memory, arrays, count);
+    return memory;
+}

@@ -30,6 +30,10 @@ typedef struct gn_array {
 void *gn_workspace(const gn_array *arrays, size_t count);
 #define GN_WORKSPACE(...) gn_workspace(GN_ARRAYS(__VA_ARGS__))
 
+/* The same without the zeros, for large arrays that are about to be written. */
+void *gn_unzeroed_workspace(const gn_array *arrays, size_t count);
+#define GN_UNZEROED_WORKSPACE(...) gn_unzeroed_workspace(GN_ARRAYS(__VA_ARGS__))
+
 /* For memory that comes from elsewhere, on a 64-byte boundary. Returns the bytes that the arrays
  * take, or -1 for a bad size. With NULL memory it only counts. */
 int64_t gn_carve(void *memory, const gn_array *arrays, size_t count);

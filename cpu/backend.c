@@ -6,6 +6,7 @@
     X(lane_cholesky)                                                                               \
     X(tile_cholesky)                                                                               \
     X(lapack_cholesky)                                                                             \
+    X(compact)                                                                                     \
     X(row_blocks)                                                                                  \
     X(hessian)                                                                                     \
     X(many_fits)                                                                                   \

@@ -6,6 +6,9 @@ libcore_la_SOURCES += cpu/blas/fortran.h
 libcore_la_SOURCES += cpu/blas/identity.c
 libcore_la_SOURCES += cpu/blas/lapack.c cpu/blas/lapack.h
 
+libcore_la_SOURCES += cpu/design/compact.c
+libcore_la_SOURCES += cpu/design/compact_maps.c cpu/design/compact_maps.h
+libcore_la_SOURCES += cpu/design/compact_plan.c cpu/design/compact_plan.h
 libcore_la_SOURCES += cpu/design/design.c
 libcore_la_SOURCES += cpu/design/hessian.c
 libcore_la_SOURCES += cpu/design/row_block.c cpu/design/row_block.h
@@ -27,6 +30,7 @@ libcore_la_SOURCES += cpu/simd/lane_qr.h
 libcore_la_SOURCES += cpu/simd/lanes.h
 libcore_la_SOURCES += cpu/simd/levels.c cpu/simd/levels.h
 libcore_la_SOURCES += cpu/simd/lookahead.h
+libcore_la_SOURCES += cpu/simd/run_products.h
 libcore_la_SOURCES += cpu/simd/tile_cholesky.h
 libcore_la_SOURCES += cpu/simd/tiles.h
 libcore_la_SOURCES += cpu/simd/vector.h

@@ -45,6 +45,7 @@ libcore_la_SOURCES += gpu/staging/boxes.c gpu/staging/boxes.h
 libcore_la_SOURCES += gpu/staging/chunk.h
 libcore_la_SOURCES += gpu/staging/chunk_finish.c
 libcore_la_SOURCES += gpu/staging/chunk_start.c
+libcore_la_SOURCES += gpu/staging/inputs.c gpu/staging/inputs.h
 libcore_la_SOURCES += gpu/staging/kernel.c gpu/staging/kernel.h
 libcore_la_SOURCES += gpu/staging/memory.c
 libcore_la_SOURCES += gpu/staging/staging.c

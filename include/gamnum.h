@@ -344,6 +344,56 @@ typedef struct gamnum_design gamnum_design;
 GAMNUM_API gamnum_status gamnum_design_create(gamnum_context *context, gamnum_view x,
                                               gamnum_design **design);
 
+/* A design can also be a list of terms, each a block of X's columns, and then X is never formed.
+ * A margin gives a row of q numbers for each row i of the data, in one of these ways. */
+typedef enum gamnum_margin_kind {
+    GAMNUM_MARGIN_DENSE = 0,     /* row i of `table` */
+    GAMNUM_MARGIN_LOOKUP = 1,    /* row index[i] of `table` */
+    GAMNUM_MARGIN_INDICATOR = 2, /* 1 in column index[i] of `cols`, and 0 in the others */
+
+    /* The cubic splines at x[i] whose B-spline coefficients are the columns of `table`. With m rows
+     * there, `knots` has m + 4 that never fall, and x lies from knots[3] to knots[m]. */
+    GAMNUM_MARGIN_CUBIC = 3,
+
+    /* Compressed sparse columns: column j of `cols` has the entries x[k] in the rows index[k],
+     * which rise, for k from starts[j] up to starts[j + 1]. It must be its term's only margin, with
+     * one summand. */
+    GAMNUM_MARGIN_SPARSE = 4
+} gamnum_margin_kind;
+
+/* All in host memory. Indices count from 0. Fields that the kind does not name are not read. */
+typedef struct gamnum_margin {
+    gamnum_margin_kind kind;
+    gamnum_view table;
+    int64_t cols;
+    const int32_t *index;
+    const double *x, *knots;
+    const int64_t *starts;
+} gamnum_margin;
+
+/* Row i of a term is by[i] times the Kronecker product of its margins' rows, in which the last
+ * margin's column changes fastest; then times the constraint. With several summands, as for matrix
+ * covariates, `by` and the margins have n rows for each in turn, and row i is the sum over rows i,
+ * n + i and so on. Start from {.size = sizeof(gamnum_term)}: a zero field means its default, and
+ * later releases may add fields at the end of this struct and of gamnum_margin. */
+typedef struct gamnum_term {
+    size_t size;
+    const gamnum_margin *margins;
+    int64_t margin_count;   /* with none, the product is 1: an intercept, or `by` alone */
+    int64_t summands;       /* default 1 */
+    const double *by;       /* optional */
+    gamnum_view constraint; /* optional, in host memory: the product's columns x the term's */
+} gamnum_term;
+
+/* A design of n rows whose columns are the terms', in order. It checks every index and number now,
+ * and a refusal names the term and its row. It borrows `by`, a dense margin's table, and `index`
+ * and `x` unless they are sparse. Those must not change until the design is freed. Margins that
+ * share their `index`, or their `x` and `knots`, should point to the same memory, which makes X'WX
+ * cheaper. */
+GAMNUM_API gamnum_status gamnum_design_from_terms(gamnum_context *context, int64_t n,
+                                                  const gamnum_term *terms, int64_t count,
+                                                  gamnum_design **design);
+
 /* NULL is allowed. */
 GAMNUM_API void gamnum_design_free(gamnum_design *design);
 
@@ -420,7 +470,9 @@ GAMNUM_API const char *gamnum_link_name(gamnum_link link);
  * Penalties may overlap. Start from zeros: later releases may add fields at the end, and will know
  * this struct's size from the model's. */
 typedef struct gamnum_penalty {
-    gamnum_view s; /* square, positive semidefinite, in host memory; its lower triangle is read */
+    /* Positive semidefinite, in host memory: a square, whose lower triangle is read, or the one
+     * column of a diagonal. */
+    gamnum_view s;
     int64_t first;
     double sp; /* not negative; 0 is no penalty, unless gamnum_reml is to choose it */
     int fixed; /* nonzero if gamnum_reml must keep this sp */

@@ -13,6 +13,7 @@
 static const double core_flops = 25e9;
 static const double core_bytes = 8e9;
 static const double staging_bytes_a_thread = 4e9;
+static const double expansion_bytes_a_thread = 1.5e9;
 static const double bus_bytes = 20e9;
 static const double call_seconds = 60e-6;
 static const double thread_start_seconds = 250e-6;
@@ -36,8 +37,11 @@ static double cpu_seconds(const gn_work *work, const gn_machine *machine) {
     /* BLAS gains about a core for each 512 rows of one matrix; items are independent. */
     double cores = fmin(machine->threads, fmax((double)work->count, (double)work->m / 512));
     double rate = core_flops * efficiency(work) * (work->type == GAMNUM_F32 ? 2 : 1);
-    double alone =
-        work->flops / rate + (work->bytes_to_device + work->bytes_from_device) / core_bytes;
+    double bytes = work->bytes_to_device + work->bytes_from_device - work->expanded_bytes;
+    double alone = bytes / core_bytes +
+                   (work->compact_flops > 0
+                        ? work->compact_flops / rate
+                        : work->flops / rate + work->expanded_bytes / expansion_bytes_a_thread);
     return fmin(alone, thread_start_seconds + alone / cores);
 }
 
@@ -48,7 +52,9 @@ static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
     double staged_bytes = fmin(bus_bytes, staging_bytes_a_thread * machine->threads);
     double transfer =
         fmin(bytes / staging_bytes_a_thread, thread_wake_seconds + bytes / staged_bytes);
-    return call_seconds + gpu_seconds_a_column(work) * (double)work->n + transfer +
+    double expansion =
+        work->expanded_bytes / work->expected_uses / (expansion_bytes_a_thread * machine->threads);
+    return call_seconds + expansion + gpu_seconds_a_column(work) * (double)work->n + transfer +
            work->flops / (nominal * fraction_of_nominal * efficiency(work));
 }
 

@@ -1,5 +1,8 @@
 #include "policy/work.h"
 
+/* A number of a run takes about as long as this many columns of a dense X. */
+static const double scattered_cost = 2.5;
+
 static double bytes_moved(gamnum_view view, const gn_operand_rule *rule) {
     double fraction = rule->flags & GN_TRIANGLE ? 0.5 + 0.5 / (double)view.rows : 1;
     return fraction * (double)gn_bytes(view);
@@ -32,6 +35,14 @@ gn_work gn_work_of(const gn_job *job) {
                 work.expected_uses = cache->expected_uses;
             }
         }
+    }
+    if (job->terms && !(job->cache[0] && gn_present(job->cache[0]->copy))) {
+        work.expanded_bytes = (double)gn_bytes(job->operand[0]);
+    }
+    if (job->terms && (GN_COMPACT_OPS >> job->op->id & 1)) {
+        gn_job as_dense = *job;
+        as_dense.n = (int64_t)(scattered_cost * job->terms->row_length) + 1;
+        work.compact_flops = job->op->flops(&as_dense);
     }
     return work;
 }

@@ -13,6 +13,10 @@ typedef struct gn_work {
     double reusable_bytes; /* of bytes_to_device, what would stay there for later jobs */
     double expected_uses;  /* how many jobs those are; at least 1 */
     bool on_device;
+
+    /* Where X is held as terms: its size once the GPU has expanded it, and the CPU's arithmetic if
+     * that need not. Otherwise both are 0. */
+    double expanded_bytes, compact_flops;
 } gn_work;
 
 gn_work gn_work_of(const gn_job *job);

@@ -10,8 +10,10 @@ libcore_la_SOURCES += src/context/saved_calibration.c src/context/saved_calibrat
 
 libcore_la_SOURCES += src/design/checks.c
 libcore_la_SOURCES += src/design/design.c src/design/design.h
+libcore_la_SOURCES += src/design/margins.c src/design/margins.h
 libcore_la_SOURCES += src/design/products.c
 libcore_la_SOURCES += src/design/shards.c
+libcore_la_SOURCES += src/design/terms.c
 
 libcore_la_SOURCES += src/fit/model.c src/fit/model.h
 libcore_la_SOURCES += src/fit/pass.c src/fit/pass.h

@@ -116,28 +116,16 @@ static int run_block(row_range *range, gamnum_view x, int64_t first) {
 static void run_range(void *ranges, int64_t index, int worker) {
     (void)worker;
     row_range *range = (row_range *)ranges + index;
-    gamnum_view x = range->job->operand[GN_DESIGN_X];
     for (int64_t first = range->first; first < range->end && !range->status;
          first += range->block_rows) {
         int64_t rows = gn_min(range->block_rows, range->end - first);
-        range->status = run_block(range, gn_block_of(x, first, rows, range->x), first);
+        gamnum_view x = gn_design_block(range->job, first, rows, range->x);
+        range->status = gn_present(x) ? run_block(range, x, first) : GAMNUM_OUT_OF_MEMORY;
     }
 }
 
 static gamnum_view square_output(const gn_job *job) {
     return job->operand[job->op->id == GN_OP_PIRLS_QR ? GN_DESIGN_ROOT : GN_DESIGN_GRAM];
-}
-
-static int64_t lay_out(row_range *range, void *memory) {
-    const gn_job *job = range->job;
-    int64_t rows = range->block_rows;
-    int64_t block = gn_block_scratch_length(rows, job->n);
-    return GN_CARVE(memory, GN_ARRAY(range->x, block), GN_ARRAY(range->scratch, block),
-                    GN_ARRAY_2D(range->columns, rows, gn_max(job->k, 1)),
-                    GN_BLOCK_ROWS_ARRAYS(range->rows, rows),
-                    GN_MATRIX(range->xtv, gn_present(job->operand[GN_DESIGN_XTV]) ? job->n : 0,
-                              job->operand[GN_DESIGN_XTV].cols),
-                    GN_MATRIX(range->square, gn_present(square_output(job)) ? job->n : 0, job->n));
 }
 
 static gamnum_view zeroed_or_absent(gamnum_view sum) {
@@ -147,20 +135,21 @@ static gamnum_view zeroed_or_absent(gamnum_view sum) {
 
 /* One allocation, which starts at `x`. Only the sums are zeroed, since a small pass is short. */
 static bool allocate_workspace(row_range *range) {
-    int64_t bytes = lay_out(range, NULL);
-    void *memory = bytes < 0 ? NULL : gn_allocate(bytes, 1);
+    const gn_job *job = range->job;
+    gamnum_view xtv = job->operand[GN_DESIGN_XTV];
+    int64_t rows = range->block_rows;
+    int64_t block = gn_block_scratch_length(rows, job->n);
+    void *memory = GN_UNZEROED_WORKSPACE(
+        GN_ARRAY(range->x, block), GN_ARRAY(range->scratch, block),
+        GN_ARRAY_2D(range->columns, rows, gn_max(job->k, 1)),
+        GN_BLOCK_ROWS_ARRAYS(range->rows, rows),
+        GN_MATRIX(range->xtv, gn_present(xtv) ? job->n : 0, xtv.cols),
+        GN_MATRIX(range->square, gn_present(square_output(job)) ? job->n : 0, job->n));
     if (memory) {
-        lay_out(range, memory);
         range->xtv = zeroed_or_absent(range->xtv);
         range->square = zeroed_or_absent(range->square);
     }
     return memory != NULL;
-}
-
-static void add_to(double *total, const double *part, int64_t length) {
-    for (int64_t i = 0; i < length; i++) {
-        total[i] += part[i];
-    }
 }
 
 static int merge(row_range *total, row_range *range) {
@@ -170,9 +159,9 @@ static int merge(row_range *total, row_range *range) {
     if (total->job->op->id == GN_OP_PIRLS_QR) {
         return gn_tpqrt(total->square, range->square);
     }
-    add_to(total->sums, range->sums, GN_SUM_COUNT);
-    add_to(total->xtv.data, range->xtv.data, gn_elements(range->xtv));
-    add_to(total->square.data, range->square.data, gn_elements(range->square));
+    gn_add_to(total->sums, range->sums, GN_SUM_COUNT);
+    gn_add_to(total->xtv.data, range->xtv.data, gn_elements(range->xtv));
+    gn_add_to(total->square.data, range->square.data, gn_elements(range->square));
     return 0;
 }
 

@@ -30,6 +30,14 @@ gamnum_view gn_block_of(gamnum_view view, int64_t first, int64_t rows, double *s
     return packed;
 }
 
+gamnum_view gn_design_block(const gn_job *job, int64_t first, int64_t rows, double *scratch) {
+    if (!job->terms) {
+        return gn_block_of(job->operand[GN_DESIGN_X], first, rows, scratch);
+    }
+    gamnum_view block = gamnum_matrix(scratch, rows, job->n);
+    return gn_expand_rows(job->terms, job->first_row + first, block) ? block : gamnum_none();
+}
+
 static void load_padded(gamnum_view from, double otherwise, int64_t first, int64_t count,
                         double *to) {
     if (gn_present(from)) {
@@ -57,20 +65,24 @@ void gn_evaluate_rows(const gn_row_model *model, gamnum_view x, const double *be
     if (beta) {
         kernels->add_product(x, beta, rows->eta);
     }
+    gn_apply_family(model, x.rows, rows, sums);
+}
+
+void gn_apply_family(const gn_row_model *model, int64_t count, const gn_block_rows *rows,
+                     double *sums) {
+    const gn_block_kernels *kernels = &gn_simd(GAMNUM_F64)->design;
     if (kernels->evaluate_rows && kernels->evaluate_rows(model, rows, sums)) {
         return;
     }
     double own[GN_SUM_COUNT] = {0};
-    for (int64_t i = 0; i < x.rows; i++) {
+    for (int64_t i = 0; i < count; i++) {
         gn_row row =
             gn_row_at(model, rows->y[i], rows->prior_weight[i], rows->offset[i], rows->eta[i], own);
         rows->eta[i] = row.eta;
         rows->weight[i] = row.weight;
         rows->score[i] = row.score;
     }
-    for (int sum = 0; sum < GN_SUM_COUNT; sum++) {
-        sums[sum] += own[sum];
-    }
+    gn_add_to(sums, own, GN_SUM_COUNT);
 }
 
 void gn_add_score(gamnum_view x, const double *score, double *total) {

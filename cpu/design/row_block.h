@@ -3,6 +3,7 @@
 #ifndef GN_CPU_DESIGN_ROW_BLOCK_H
 #define GN_CPU_DESIGN_ROW_BLOCK_H
 
+#include "base/job.h"
 #include "base/workspace.h"
 #include "cpu/simd/design_kernels.h"
 
@@ -13,6 +14,10 @@ int64_t gn_block_scratch_length(int64_t height, int64_t cols);
 
 /* Rows of an operand, column-major: in place where they already are. */
 gamnum_view gn_block_of(gamnum_view view, int64_t first, int64_t rows, double *scratch);
+
+/* The same for a job's X, which may have to be expanded from its terms. Absent if memory ran out.
+ */
+gamnum_view gn_design_block(const gn_job *job, int64_t first, int64_t rows, double *scratch);
 
 /* The vectors of a gn_block_rows, as entries in a list of workspace.h. */
 #define GN_BLOCK_ROWS_ARRAYS(rows, height)                                                         \
@@ -27,6 +32,16 @@ void gn_load_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior_weight, 
 /* Sets eta, weight and score at `beta` (NULL for zero), and adds to the GN_SUM_COUNT sums. */
 void gn_evaluate_rows(const struct gn_row_model *model, gamnum_view x, const double *beta,
                       const gn_block_rows *rows, double *sums);
+
+/* The same for `count` rows whose eta holds x beta. */
+void gn_apply_family(const struct gn_row_model *model, int64_t count, const gn_block_rows *rows,
+                     double *sums);
+
+static inline void gn_add_to(double *total, const double *part, int64_t length) {
+    for (int64_t i = 0; i < length; i++) {
+        total[i] += part[i];
+    }
+}
 
 void gn_add_score(gamnum_view x, const double *score, double *total);
 

@@ -94,7 +94,10 @@ static gn_verdict try_step(one_fit *fit) {
     memset(fit->sums, 0, sizeof fit->sums);
     for (int64_t first = 0; first < fit->job->m; first += fit->height) {
         int64_t count = gn_min(fit->height, fit->job->m - first);
-        gamnum_view x = gn_block_of(fit->job->operand[GN_MANY_X], first, count, fit->x);
+        gamnum_view x = gn_design_block(fit->job, first, count, fit->x);
+        if (!gn_present(x)) {
+            return GN_GIVE_UP;
+        }
         gn_load_rows(&fit->rows, fit->y, fit->prior_weight, fit->offset, first, count);
         gn_evaluate_rows(&fit->state.rows, x, fit->trial, &fit->rows, fit->sums);
         gn_add_score(x, fit->rows.score, fit->gradient);

@@ -35,7 +35,7 @@ gn_box_iterator gn_cut_into_boxes(const gn_transfer *transfers, int count, int t
 /* False when none is left. */
 bool gn_next_box(gn_box_iterator *boxes, gn_box *box);
 
-/* The box's box in either view of its transfer. */
+/* The box's part of either view of its transfer. */
 gamnum_view gn_box_of(gamnum_view view, const gn_box *box);
 
 #endif

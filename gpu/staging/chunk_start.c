@@ -1,6 +1,6 @@
 #include "gpu/staging/chunk.h"
 
-#include "gpu/staging/transfer.h"
+#include "gpu/staging/inputs.h"
 #include "gpu/staging/views.h"
 
 #include <string.h>
@@ -97,7 +97,7 @@ static void load_inputs(gn_lease *lease, gn_chunk *chunk) {
                               lease->has_kernels ? NULL : chunk->outcomes};
         }
     }
-    gn_upload(lease, transfers, count);
+    gn_upload_inputs(lease, job, transfers, count);
     if (chunk->kernel->style != GN_LAPACK_LIKE || !lease->has_kernels) {
         return;
     }

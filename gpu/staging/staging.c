@@ -3,7 +3,7 @@
 #include "gpu/backend.h"
 #include "gpu/runtime/pool.h"
 #include "gpu/staging/chunk.h"
-#include "gpu/staging/transfer.h"
+#include "gpu/staging/inputs.h"
 #include "gpu/staging/views.h"
 
 /* Large enough to hide a chunk's fixed costs, and to give batched kernels a few large items. */
@@ -26,7 +26,7 @@ static void fill_cache(gn_lease *lease, const gn_job *job, int role) {
         cache->too_large = true;
         return;
     }
-    gn_upload(lease, &transfer, 1);
+    gn_upload_inputs(lease, job, &transfer, 1);
     if (gn_synchronize(lease)) {
         cache->copy = transfer.device;
         cache->device = lease->device->index;
@@ -62,7 +62,7 @@ static gn_job stage_whole_operands(gn_lease *lease, const gn_job *job) {
                 (gn_transfer){view, staged.operand[role], gn_rule_part(rule), NULL};
         }
     }
-    gn_upload(lease, transfers, count);
+    gn_upload_inputs(lease, job, transfers, count);
     return staged;
 }
 

@@ -60,12 +60,14 @@ void gamnum_design_free(gamnum_design *design) {
     if (design) {
         gn_free_device_matrices(design);
         gn_cache_drop(&design->cache);
+        gn_terms_free(design->terms);
         free(design);
     }
 }
 
 gn_job gn_design_job(gamnum_design *design, const gn_op *op) {
     return (gn_job){.op = op,
+                    .terms = design->terms,
                     .operand[GN_DESIGN_X] = design->x,
                     .cache[GN_DESIGN_X] = gn_on_device(design->x) ? NULL : &design->cache};
 }

@@ -25,7 +25,8 @@ typedef struct gn_shard {
 
 struct gamnum_design {
     gamnum_context *context;
-    gamnum_view x;
+    gamnum_view x;   /* where there are terms, only its shape */
+    gn_terms *terms; /* or NULL */
     gn_cache cache;
     gn_shard shard;
     bool x_is_finite;               /* known to be */

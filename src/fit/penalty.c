@@ -132,7 +132,7 @@ static int take_root(gamnum_view s, gamnum_view *root) {
 static bool is_negligible(gamnum_view block, gamnum_view whole) {
     double largest = 0;
     for (int64_t j = 0; j < whole.rows; j++) {
-        largest = gn_larger(gn_element(whole, j, j), largest);
+        largest = gn_larger(gn_element(whole, j, whole.cols == 1 ? 0 : j), largest);
     }
     for (int64_t j = 0; j < block.cols; j++) {
         for (int64_t i = j; i < block.rows; i++) {
@@ -148,8 +148,8 @@ static gamnum_status add_blocks(gn_penalties *penalties, gamnum_context *context
                                 const gamnum_penalty *given, int64_t index) {
     gamnum_view s = given[index].s;
     for (int64_t first = 0, end = 0; first < s.rows; first = end) {
-        end = block_end(s, first);
-        gamnum_view part = gn_block(s, first, first, end - first, end - first);
+        end = s.cols == 1 ? first + 1 : block_end(s, first);
+        gamnum_view part = gn_block(s, first, s.cols == 1 ? 0 : first, end - first, end - first);
         gn_penalty_block block = {index, given[index].first + first, penalties->rows,
                                   gamnum_none()};
         int info = take_root(part, &block.root);
@@ -186,13 +186,15 @@ static gamnum_status check_penalty(gamnum_context *context, int64_t p,
     const penalty_name label = name_of(index);
     const char *name = label.text;
     int64_t size = penalty->s.rows;
+    bool diagonal = penalty->s.cols == 1;
     if (penalty->first < 0 || penalty->first > p || size > p - penalty->first) {
         return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name, 0,
                           "pirls: %s has %" PRId64 " rows at offset %" PRId64 ", but X has %" PRId64
                           " columns",
                           name, size, penalty->first, p);
     }
-    GN_CHECK(gn_check_input(context, "pirls", name, penalty->s, size, size, GN_LOWER));
+    GN_CHECK(gn_check_input(context, "pirls", name, penalty->s, size, diagonal ? 1 : size,
+                            diagonal ? GN_ALL : GN_LOWER));
     return gn_check_sp(context, penalty->sp, index);
 }
 

@@ -1,15 +1,17 @@
 FIT_SUITES = tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_pirls
 FIT_SUITES += tests/fit/test_paths tests/fit/test_many tests/fit/test_reml tests/fit/test_shards
-FIT_SUITES += tests/fit/test_inference tests/fit/test_search
+FIT_SUITES += tests/fit/test_inference tests/fit/test_search tests/fit/test_terms
 SUITES += tests/fit/test_families
 
 if HAVE_CHECK
 tests_libharness_la_SOURCES += tests/fit/problem.c tests/fit/problem.h
 tests_libharness_la_SOURCES += tests/fit/reference.c tests/fit/reference.h
+tests_libharness_la_SOURCES += tests/fit/terms.c tests/fit/terms.h
 check_PROGRAMS += $(FIT_SUITES)
 TESTS += $(FIT_SUITES)
 check_SCRIPTS += $(FIT_SUITES:=-on-gpu)
 SIMD_SUITES += tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_paths
+SIMD_SUITES += tests/fit/test_terms
 
 # These suites are linked again with the stand-in's host kernels, and take it for a GPU.
 HOSTED_SUITES = tests/fit/hosted_design tests/fit/hosted_many tests/fit/hosted_paths

@@ -19,6 +19,7 @@
 #if REAL_BYTES == 8
 #include "cpu/simd/design_products.h"
 #include "cpu/simd/design_rows.h"
+#include "cpu/simd/run_products.h"
 #endif
 
 const gn_simd_kernels GN_SIMD_BUILD = {
@@ -28,7 +29,8 @@ const gn_simd_kernels GN_SIMD_BUILD = {
     .tile_cholesky = tile_cholesky_method,
     .lane_qr = lane_qr_method,
 #if REAL_BYTES == 8
-    .design = {block_product, block_transposed_product, block_gram, EVALUATE_ROWS},
+    .design = {block_product, block_transposed_product, block_gram, EVALUATE_ROWS,
+               add_outer_products, add_bilinear_forms},
 #endif
 };
 

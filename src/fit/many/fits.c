@@ -24,7 +24,7 @@ gamnum_fits *gn_fits_allocate(int64_t p, int64_t count) {
     }
     gamnum_fits *fits = &owner->fits;
     *fits = (gamnum_fits){.p = p, .count = count};
-    owner->arrays = GN_WORKSPACE(
+    owner->arrays = GN_UNZEROED_WORKSPACE(
         GN_ARRAY_2D(fits->beta, p, count), GN_ARRAY_2D(fits->se, p, count),
         GN_ARRAY(fits->deviance, count), GN_ARRAY(fits->penalized_deviance, count),
         GN_ARRAY(fits->edf, count), GN_ARRAY(fits->logdet, count), GN_ARRAY(fits->scale, count),

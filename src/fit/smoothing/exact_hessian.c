@@ -128,6 +128,8 @@ static gamnum_status triangles_from_rows(hessian_work *work) {
             gn_block(work->rows, 0, 0, gn_min(work->rows.rows, work->n - first), work->p);
         gn_job product = {
             .op = &gn_op_design_multiply,
+            .terms = design->terms,
+            .first_row = first,
             .operand = {[GN_DESIGN_X] = gn_block(design->x, first, 0, rows.rows, work->p),
                         [GN_DESIGN_B] = work->root,
                         [GN_DESIGN_RESULT] = rows}};

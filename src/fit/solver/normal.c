@@ -30,11 +30,11 @@ gamnum_status gn_normal_open(gn_normal *normal, gamnum_design *design) {
     int64_t p = design->x.cols;
     *normal =
         (gn_normal){.design = design, .penalty_cache.expected_uses = design->cache.expected_uses};
-    normal->memory =
-        GN_WORKSPACE(GN_MATRIX(normal->host_gram, p, p), GN_MATRIX(normal->host_scaled, p, p),
-                     GN_ARRAY(normal->scale, p), GN_ARRAY_2D(normal->sides, p, SIDES),
-                     GN_ARRAY_2D(normal->solutions, p, SIDES), GN_ARRAY(normal->source_beta, p),
-                     GN_ARRAY(normal->order, p));
+    normal->memory = GN_UNZEROED_WORKSPACE(
+        GN_MATRIX(normal->host_gram, p, p), GN_MATRIX(normal->host_scaled, p, p),
+        GN_ARRAY(normal->scale, p), GN_ARRAY_2D(normal->sides, p, SIDES),
+        GN_ARRAY_2D(normal->solutions, p, SIDES), GN_ARRAY(normal->source_beta, p),
+        GN_ARRAY(normal->order, p));
     if (!normal->memory) {
         return gn_no_memory(design->context);
     }

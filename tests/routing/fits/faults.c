@@ -166,7 +166,7 @@ static bool fits_on_the_cpu_and_frees(const void *design) {
 START_TEST(a_child_goes_on_with_its_parents_design) {
     gamnum_design *design = NULL;
     prepare_fit_trial(&trial, (fit_kind)_i);
-    assert_ok(gamnum_design_create(test_context(), trial.problem.x, &design));
+    assert_ok(create_trial_design(&trial, &design));
     assert_ok(run_on_design(&trial, design));
     ck_assert(in_child(fits_on_the_cpu_and_frees, design));
     assert_ok(run_on_design(&trial, design));

@@ -84,9 +84,24 @@ gamnum_status run_on_design(fit_trial *trial, gamnum_design *design) {
     return status;
 }
 
+gamnum_status create_trial_design(const fit_trial *trial, gamnum_design **design) {
+    static int32_t own_row[ROWS];
+    gamnum_view x = trial->problem.x;
+    if (trial->kind != FIT_OF_TERMS) {
+        return gamnum_design_create(test_context(), x, design);
+    }
+    for (int32_t i = 0; i < ROWS; i++) {
+        own_row[i] = i;
+    }
+    gamnum_margin lookup = {GAMNUM_MARGIN_LOOKUP, gn_block(x, 0, 1, ROWS, COLUMNS - 1),
+                            .index = own_row};
+    gamnum_term terms[] = {{sizeof *terms}, {sizeof *terms, &lookup, 1}};
+    return gamnum_design_from_terms(test_context(), ROWS, terms, 2, design);
+}
+
 gamnum_status run_fit_trial(fit_trial *trial) {
     gamnum_design *design = NULL;
-    gamnum_status status = gamnum_design_create(test_context(), trial->problem.x, &design);
+    gamnum_status status = create_trial_design(trial, &design);
     status = status ? status : run_on_design(trial, design);
     gamnum_design_free(design);
     return status;
@@ -148,7 +163,8 @@ static fit_problem problem_for(fit_kind kind) {
 
 void prepare_fit_trial(fit_trial *trial, fit_kind kind) {
     static const char *const names[FIT_KINDS] = {"a fit",         "a fit by QR",    "a REML fit",
-                                                 "a Newton step", "a streamed fit", "many fits"};
+                                                 "a Newton step", "a streamed fit", "many fits",
+                                                 "a fit of terms"};
     *trial = (fit_trial){.kind = kind,
                          .name = names[kind],
                          .problem = problem_for(kind),

@@ -12,6 +12,7 @@ typedef enum fit_kind {
     NEWTON_STEP,
     STREAMED_FIT,
     MANY_FITS,
+    FIT_OF_TERMS,
     FIT_KINDS
 } fit_kind;
 
@@ -46,6 +47,8 @@ typedef struct fit_trial {
 /* Fits on the CPU, and then lets all of the test context's work through to the GPU. The trial must
  * last as long as the context, whose log it takes. */
 void prepare_fit_trial(fit_trial *trial, fit_kind kind);
+
+gamnum_status create_trial_design(const fit_trial *trial, gamnum_design **design);
 
 /* Requires the CPU's answer, unless it returns GAMNUM_OUT_OF_MEMORY. */
 gamnum_status run_on_design(fit_trial *trial, gamnum_design *design);

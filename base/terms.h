@@ -1,0 +1,99 @@
+/* A design held as terms, checked and ready for use (Li and Wood 2020, Stat. Comput. 30, 19-25).
+ *
+ * A margin is B T: each row of B has a few neighbouring entries, and T is a small table. A term
+ * keeps one of its margins in that form and multiplies the others out, so that its row is a short
+ * `run` of numbers in a long vector of `cells`:
+ *
+ *   row of the term = run . (T x I) . constraint,   run = by (row of B) x (the other margins' rows)
+ *
+ * with x the Kronecker product. Inside, the columns of that product are ordered with the indexed
+ * margin changing slowest. */
+#ifndef GN_BASE_TERMS_H
+#define GN_BASE_TERMS_H
+
+#include "base/view.h"
+
+enum { GN_CUBIC_WIDTH = 4 };
+
+/* The B-splines that are not zero between two knots, as polynomials in x - left. */
+typedef struct gn_cubic_interval {
+    double left;
+    double coefficients[GN_CUBIC_WIDTH][GN_CUBIC_WIDTH]; /* by power, then by B-spline */
+} gn_cubic_interval;
+
+typedef struct gn_margin {
+    gamnum_margin_kind kind;
+    int64_t cols;         /* of T */
+    int64_t levels;       /* the columns of B */
+    int64_t width;        /* the entries in a row of B */
+    gamnum_view table;    /* row-major, or absent for the identity; a dense margin's own rows */
+    const int32_t *index; /* of each row's first entry */
+    const double *x;
+    const gn_cubic_interval *intervals;
+    const int64_t *starts; /* a sparse margin is held by rows, with its columns in `index` */
+    void *memory;
+} gn_margin;
+
+typedef struct gn_term {
+    gn_margin *margins; /* the indexed one first */
+    int64_t margin_count, summands;
+    const double *by;
+    bool indexed; /* false where a run would be nearly as long as the whole row */
+
+    int64_t first_col, cols; /* in X */
+    int64_t product_cols;    /* before the constraint */
+    int64_t rest_cols;       /* of the margins that are multiplied out */
+    int64_t most_runs;       /* in a row: one for each summand or sparse entry */
+    double mean_runs;
+
+    /* A column of the product goes to X through this row of the constraint, or else to this column
+     * of the term. */
+    gamnum_view constraint;
+    int64_t *order;
+    void *memory;
+} gn_term;
+
+typedef struct gn_terms {
+    int64_t rows, cols, count;
+    gn_term *terms;
+    int64_t widest;    /* the most product_cols */
+    double row_length; /* the numbers in a row's runs, on average */
+} gn_terms;
+
+void gn_terms_free(gn_terms *terms);
+
+/* What stands for X in a job. It has X's shape, and no element of it may be read. */
+static inline gamnum_view gn_terms_view(gn_terms *terms) {
+    return (gamnum_view){terms, GAMNUM_F64, GAMNUM_HOST, terms->rows, terms->cols, 1, 0, 0, 0};
+}
+
+static inline int64_t gn_run_length(const gn_term *term) {
+    return term->margins[0].width * term->rest_cols;
+}
+
+/* Some rows of a term. A run starts at cell index[run] times the term's rest_cols. */
+typedef struct gn_runs {
+    int64_t rows, length;
+    int64_t stride;  /* between runs in `values`, whose gaps are never written */
+    int32_t *starts; /* each row's first run, and the end; NULL where each row has one */
+    int32_t *index;
+    double *values;
+} gn_runs;
+
+/* Whether an indexed term's rows can have other than one run. Rows where `by` is zero have none. */
+static inline bool gn_needs_starts(const gn_term *term) {
+    return term->by || term->summands > 1 || term->margins[0].starts;
+}
+
+/* These fill runs->rows rows from `first` on. `scratch` has 2 * widest doubles. */
+void gn_load_runs(const gn_terms *terms, const gn_term *term, int64_t first, gn_runs *runs,
+                  double *scratch);
+
+/* The same with the table multiplied in, so that each row is one run of product_cols. */
+void gn_load_products(const gn_terms *terms, const gn_term *term, int64_t first,
+                      const gn_runs *runs, double *scratch);
+
+/* Writes rows of X, from `first` on, into a host matrix. False if memory ran out. */
+bool gn_expand_rows(const gn_terms *terms, int64_t first, gamnum_view rows);
+
+#endif

@@ -1,0 +1,166 @@
+#include "cpu/design/compact_plan.h"
+
+#include "base/workspace.h"
+
+static int64_t padded(int64_t length) {
+    return length == 1 ? 1 : gn_round_up(length, GN_RUN_GROUP);
+}
+
+/* `columns` has room for all of the side's. */
+static gn_term_side multiplied_out(const gn_term **terms, int64_t count, int64_t *columns) {
+    gn_term_side side = {.terms = terms, .term_count = count, .most_runs = 1, .columns = columns};
+    for (int64_t t = 0; t < count; t++) {
+        side.product_cols += terms[t]->product_cols;
+        for (int64_t j = 0; j < terms[t]->cols; j++) {
+            columns[side.cols++] = terms[t]->first_col + j;
+        }
+    }
+    side.cells = side.length = side.product_cols;
+    side.stride = padded(side.length);
+    return side;
+}
+
+static gn_term_side indexed(gn_term_side side) {
+    const gn_term *term = side.terms[0];
+    side.indexed = true;
+    side.length = gn_run_length(term);
+    side.stride = padded(side.length);
+    side.most_runs = term->most_runs;
+    side.step = term->rest_cols;
+    side.cells = term->margins[0].levels * side.step;
+    return side;
+}
+
+static void make_sides(gn_compact_plan *plan, const gn_term **sorted, int64_t *columns) {
+    const gn_terms *terms = plan->terms;
+    int64_t indexed_count = 0;
+    int64_t dense_first = terms->count;
+    for (int64_t t = 0; t < terms->count; t++) {
+        const gn_term *term = &terms->terms[t];
+        sorted[term->indexed ? indexed_count++ : --dense_first] = term;
+    }
+    plan->own_count = indexed_count + (dense_first < terms->count);
+    plan->side_count = plan->own_count + indexed_count;
+    for (int64_t s = 0; s < indexed_count; s++) {
+        plan->sides[plan->own_count + s] = multiplied_out(sorted + s, 1, columns);
+        plan->sides[s] = indexed(plan->sides[plan->own_count + s]);
+        columns += sorted[s]->cols;
+    }
+    if (dense_first < terms->count) {
+        plan->sides[indexed_count] =
+            multiplied_out(sorted + dense_first, terms->count - dense_first, columns);
+    }
+}
+
+static gn_term_side *form_of(const gn_compact_plan *plan, int64_t own, bool multiplied) {
+    return &plan->sides[multiplied && plan->sides[own].indexed ? plan->own_count + own : own];
+}
+
+static bool share_index(const gn_term_side *a, const gn_term_side *b) {
+    const gn_term *first = a->terms[0];
+    const gn_term *second = b->terms[0];
+    return a->indexed && b->indexed && first->margins[0].index == second->margins[0].index &&
+           first->summands == 1 && second->summands == 1 && !first->margins[0].starts &&
+           !second->margins[0].starts;
+}
+
+static gn_side_pair pair_of(const gn_compact_plan *plan, const gn_term_side *a,
+                            const gn_term_side *b, bool by_shared_index) {
+    gn_side_pair pair = {.inner = a->length >= b->length ? a : b,
+                         .outer = a->length >= b->length ? b : a,
+                         .diagonal = a->terms == b->terms};
+    const gn_term_side *inner = pair.inner;
+    const gn_term_side *outer = pair.outer;
+    if (by_shared_index) {
+        pair.outer_products = form_of(plan, outer - plan->sides, true);
+        pair.table = (gn_cell_table){.inner_step = inner->stride * outer->length,
+                                     .col_stride = inner->stride};
+        pair.size = inner->terms[0]->margins[0].levels * pair.table.inner_step;
+    } else {
+        int64_t rows = inner->indexed ? inner->cells : inner->stride;
+        pair.table = (gn_cell_table){
+            .inner_step = inner->step, .outer_step = outer->step * rows, .col_stride = rows};
+        pair.size = rows * (gn_is_dense_gram(&pair) ? rows : outer->cells);
+    }
+    return pair;
+}
+
+static double mean_runs(const gn_term_side *side) {
+    return side->indexed ? side->terms[0]->mean_runs : 1;
+}
+
+/* An update of four cells takes longer as the table outgrows each cache. */
+static double cycles_a_row(const gn_side_pair *pair) {
+    double kilobytes = (double)pair->size / 128;
+    double update = kilobytes <= 32 ? 1.5 : kilobytes <= 512 ? 3 : kilobytes <= 4096 ? 8 : 20;
+    double updates = (double)(pair->outer->length * gn_ceil_div(pair->inner->length, GN_RUN_GROUP));
+    return gn_is_dense_gram(pair)
+               ? updates / 3
+               : mean_runs(pair->inner) * mean_runs(pair->outer) * (4 + updates * update);
+}
+
+/* Of multiplying an indexed term out, which other pairs may share. */
+static double extra_cycles(const gn_term_side *side) {
+    const gn_term *term = side->terms[0];
+    return side->indexed || !term->indexed || side->used
+               ? 0
+               : (double)(term->summands * (8 + side->length));
+}
+
+static double cost_of(const gn_side_pair *pair, int64_t rows) {
+    const gn_margin *margin = pair->outer->terms[0]->margins;
+    double cycles_a_cell =
+        8 + (pair->outer->indexed && gn_present(margin->table) ? (double)margin->cols / 4 : 0);
+    return (double)rows *
+               (cycles_a_row(pair) + extra_cycles(pair->inner) + extra_cycles(pair->outer)) +
+           (double)pair->size * cycles_a_cell;
+}
+
+static gn_side_pair cheapest_pair(const gn_compact_plan *plan, int64_t a, int64_t b, int64_t rows) {
+    gn_side_pair best = pair_of(plan, &plan->sides[a], &plan->sides[b],
+                                share_index(&plan->sides[a], &plan->sides[b]));
+    for (int forms = 1; forms < 4; forms++) {
+        gn_side_pair other =
+            pair_of(plan, form_of(plan, a, forms & 1), form_of(plan, b, forms & 2), false);
+        best = cost_of(&other, rows) < cost_of(&best, rows) ? other : best;
+    }
+    return best;
+}
+
+static void add_pair(gn_compact_plan *plan, gn_side_pair pair) {
+    plan->sides[pair.inner - plan->sides].used = plan->sides[pair.outer - plan->sides].used = true;
+    pair.offset = plan->table_doubles;
+    plan->table_doubles +=
+        gn_round_up(pair.size + GN_RUN_GROUP, 8); /* the last run may reach over */
+    plan->scratch_doubles =
+        gn_max(plan->scratch_doubles,
+               gn_side_extent(pair.inner) *
+                   gn_side_extent(pair.outer_products ? pair.outer_products : pair.outer));
+    plan->row_cycles += cycles_a_row(&pair);
+    plan->pairs[plan->pair_count++] = pair;
+}
+
+bool gn_plan_compact(gn_compact_plan *plan, const gn_terms *terms, int64_t rows, bool with_pairs) {
+    *plan = (gn_compact_plan){.terms = terms};
+    int64_t most_own = 1;
+    for (int64_t t = 0; t < terms->count; t++) {
+        most_own += terms->terms[t].indexed;
+    }
+    const gn_term **sorted = NULL;
+    int64_t *columns = NULL;
+    plan->memory =
+        GN_WORKSPACE(GN_ARRAY_2D(plan->sides, most_own, 2),
+                     GN_ARRAY(plan->pairs, with_pairs ? most_own * (most_own + 1) / 2 : 0),
+                     GN_ARRAY(sorted, terms->count), // NOLINT(bugprone-sizeof-expression)
+                     GN_ARRAY(columns, terms->cols));
+    if (!plan->memory) {
+        return false;
+    }
+    make_sides(plan, sorted, columns);
+    for (int64_t a = 0; with_pairs && a < plan->own_count; a++) {
+        for (int64_t b = 0; b <= a; b++) {
+            add_pair(plan, cheapest_pair(plan, a, b, rows));
+        }
+    }
+    return true;
+}
