@@ -81,8 +81,8 @@ static inline void multiply_out(const gn_term *term, int64_t row, double *restri
     }
 }
 
-static inline void write_run(const gn_term *term, int64_t row, gn_runs *runs, int64_t run,
-                             double *scratch) {
+static void write_run(const gn_term *term, int64_t row, gn_runs *runs, int64_t run,
+                      double *scratch) {
     const gn_margin *margin = term->margins;
     double *values = runs->values + run * runs->stride;
     runs->index[run] = margin->index[row];
@@ -92,6 +92,17 @@ static inline void write_run(const gn_term *term, int64_t row, gn_runs *runs, in
         values[0] = 1;
     }
     multiply_out(term, row, values, margin->width, scratch);
+}
+
+/* For the usual term, of one margin and nothing else. The copy stays in registers. */
+static void load_plain_runs(gn_margin margin, int64_t first, gn_runs runs) {
+    memcpy(runs.index, margin.index + first, (size_t)runs.rows * sizeof *runs.index);
+    for (int64_t i = 0; margin.kind == GAMNUM_MARGIN_CUBIC && i < runs.rows; i++) {
+        cubic_weights(&margin, first + i, runs.values + i * GN_CUBIC_WIDTH);
+    }
+    for (int64_t i = 0; margin.kind != GAMNUM_MARGIN_CUBIC && i < runs.rows; i++) {
+        runs.values[i] = 1;
+    }
 }
 
 static void load_sparse_runs(const gn_term *term, int64_t first, gn_runs *runs) {
@@ -111,6 +122,10 @@ void gn_load_runs(const gn_terms *terms, const gn_term *term, int64_t first, gn_
                   double *scratch) {
     if (term->margins[0].starts) {
         load_sparse_runs(term, first, runs);
+        return;
+    }
+    if (!runs->starts && term->margin_count == 1) {
+        load_plain_runs(term->margins[0], first, *runs);
         return;
     }
     if (!runs->starts) {

@@ -19,7 +19,7 @@ INLINE void meet_runs(bool reads, const double *inner, int64_t stride, const dou
         return;
     }
     quad sum = {0};
-    for (int64_t j = 0; j < length; j++) {
+    _Pragma("GCC unroll 4") for (int64_t j = 0; j < length; j++) {
         double factor = weight * outer[j];
         for (int64_t i = 0; i < stride; i += GN_RUN_GROUP) {
             quad *cell = (quad *)(cells + i + j * col_stride);
