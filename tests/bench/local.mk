@@ -1,6 +1,6 @@
 # tests/bench/run makes these programs when it needs them.
 EXTRA_DIST += tests/bench/run tests/bench/gpu/elementwise.cu tests/bench/gpu/elementwise.h
-EXTRA_DIST += tests/bench/plot
+EXTRA_DIST += tests/bench/plot tests/bench/corpus tests/bench/corpus.R
 EXTRA_DIST += tests/bench/r-cpu tests/bench/r-gpu tests/bench/r-suite.R
 CLEANFILES += tests/bench/bench-cpu$(EXEEXT) tests/bench/bench-gpu$(EXEEXT)
 

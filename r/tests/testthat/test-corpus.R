@@ -1,0 +1,22 @@
+test_that("the search leaves the poor minima where Newton's method alone stops", {
+  seeds <- c(241, 244, 279, 299, 315, 319, 325, 352, 387, 417, 645, 843, 982, 1345, 1492, 1644)
+  models <- do.call(rbind, lapply(seeds, judge_corpus_model))
+  expect_identical(models$seed[!(models$excess < 0.01)], numeric())
+})
+
+test_that("a jump that misleads, or weights that mislead the first scan, do no harm", {
+  models <- do.call(rbind, lapply(c(391, 884, 1237, 1450, 1589, 1838), judge_corpus_model))
+  expect_identical(models$seed[!(models$excess < 0.01)], numeric())
+})
+
+test_that("the search converges at a link's edge and under separation", {
+  for (seed in c(915, 1554)) {
+    expect_true(suppressWarnings(fit_gam(G = corpus_model(seed)))$converged)
+  }
+})
+
+test_that("a slice of the corpus scores no worse than mgcv, in few trials", {
+  models <- do.call(rbind, lapply(1:40, judge_corpus_model))
+  expect_identical(models$seed[!(models$excess < 0.01)], integer())
+  expect_lt(mean(models$trials), 5.5)
+})

@@ -1,0 +1,31 @@
+# The suite corpus. The arguments are the models' generator, then those of the suite's script.
+arguments <- commandArgs(trailingOnly = TRUE)
+source(arguments[1])
+span <- c(sub("^corpus:", "", grep("^corpus:", arguments, value = TRUE)), "1-2000")[1]
+if (!grepl("^[0-9]{1,9}-[0-9]{1,9}$", span)) {
+  stop(span, " names no seeds: give FIRST-LAST", call. = FALSE)
+}
+ends <- as.integer(strsplit(span, "-")[[1]])
+cat(sprintf(
+  "# R %s, mgcv %s, gamnum %s\n", getRversion(), packageVersion("mgcv"), packageVersion("gamnum")
+))
+invisible(lapply(c("mgcv", "gamnum"), loadNamespace))
+cores <- as.integer(system2("nproc", env = "OMP_NUM_THREADS=", stdout = TRUE))
+models <- do.call(rbind, parallel::mclapply(ends[1]:ends[2], judge_corpus_model, mc.cores = cores))
+
+with(models[which(models$excess > 0.5), ], cat(sprintf(
+  "# seed %d, %s with the %s link, %d rows: %.3g above%s\n",
+  seed, family, link, rows, excess, ifelse(sound, "", "; mgcv did not converge")
+), sep = ""))
+
+cat("suite\tmgcv\tmodels\tfailed\tabove_0.5\tbelow_0.5\tabove_0.01\tbelow_0.01\ttrials\n")
+outcome <- ifelse(is.na(models$excess), "no fit", ifelse(models$sound, "converged", "warned"))
+for (name in unique(outcome)) {
+  group <- models[outcome == name, ]
+  beyond <- function(gap) sum(group$excess / gap > 1, na.rm = TRUE)
+  cat(
+    "corpus", name, nrow(group), sum(group$failed), vapply(c(0.5, -0.5, 0.01, -0.01), beyond, 0),
+    sprintf("%.2f\n", mean(group$trials, na.rm = TRUE)),
+    sep = "\t"
+  )
+}
