@@ -122,7 +122,7 @@ corpus_model <- function(seed) {
 # NULL if mgcv fails. Its step halving never ends on some negative binomial models with the identity
 # link.
 mgcv_fit <- function(setup, ...) {
-  setTimeLimit(cpu = 4)
+  setTimeLimit(cpu = 100)
   on.exit(setTimeLimit())
   fit <- tryCatch(
     suppressWarnings(mgcv::gam(G = setup, method = "REML", ...)),

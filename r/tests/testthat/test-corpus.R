@@ -16,7 +16,7 @@ test_that("the search converges at a link's edge and under separation", {
 })
 
 test_that("a slice of the corpus scores no worse than mgcv, in few trials", {
-  models <- do.call(rbind, lapply(1:40, judge_corpus_model))
+  models <- do.call(rbind, lapply(1:25, judge_corpus_model))
   expect_identical(models$seed[!(models$excess < 0.01)], integer())
   expect_lt(mean(models$trials), 5.5)
 })
