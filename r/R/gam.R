@@ -8,12 +8,13 @@ setup_arguments <- c(
 fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL, offset = NULL,
                     sp = NULL, ..., subset = NULL, na.action, knots = NULL, select = FALSE,
                     paraPen = NULL, drop.unused.levels = TRUE, drop.intercept = NULL,
-                    method = "REML", G = NULL) {
+                    method = "REML", G = NULL, discrete = FALSE) {
   # nolint end
   call <- match.call()
   refuse_arguments(match.call(expand.dots = FALSE)$...)
   refuse_method(method)
   check_gam_sp(sp)
+  check_discrete(discrete)
   given <- as.list(call)[names(call) %in% setup_arguments]
   if (is.null(G)) {
     if (missing(formula)) {
@@ -28,13 +29,13 @@ fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL,
       given$data <- quote(.data)
     }
     given$formula <- formula_without_integer64(given$formula, setdiff(variables, names(data)))
-    setup <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), caller)
+    setup <- gam_setup(given, caller, discrete)
   } else {
     setup <- checked_setup(G, names(given))
   }
   refuse_integer64(setup$mf)
   setup <- fix_parameters(setup, sp, count_fixed = is.null(G))
-  setup$X <- as_double_matrix(setup$X, "X")
+  if (!is_compact(setup$X)) setup$X <- as_double_matrix(setup$X, "X")
   model <- naming_rows(setup_model(setup), setup$mf)
   fit <- naming_rows(fit_by_reml(setup$X, model), setup$mf)
   fit <- drop_last_aliases(setup, model, fit)
@@ -118,6 +119,13 @@ check_gam_sp <- function(sp) {
   }
   if (any(is.nan(sp) | is.infinite(sp))) {
     abort("not_finite", "`sp` must be finite, or NA for a parameter that REML chooses")
+  }
+}
+
+check_discrete <- function(discrete) {
+  is_count <- length(discrete) == 1 && are_whole(discrete, 4)
+  if (!isTRUE(discrete) && !isFALSE(discrete) && !is_count) {
+    refuse("`discrete` must be TRUE, FALSE, or a whole number of bins from 4")
   }
 }
 

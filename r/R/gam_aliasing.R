@@ -27,9 +27,9 @@ find_aliases <- function(setup, model, fit) {
     return(NULL)
   }
   weights <- row_values(model, fit$eta, "weight")
-  columns <- setup$X[, dropped, drop = FALSE]
+  columns <- design_columns(setup$X, dropped)
   root <- fit$covariance_root
-  null <- -root %*% crossprod(root, crossprod(setup$X, weights * columns))
+  null <- -root %*% crossprod(root, design_crossprod(setup$X, weights * columns))
   null[cbind(dropped, seq_along(dropped))] <- 1
   size <- sqrt(colSums(fit$information_root^2))
   size[dropped] <- sqrt(colSums(weights * columns^2))
@@ -51,7 +51,7 @@ drop_last_aliases <- function(setup, model, fit) {
   }
   beta <- with_aliases_dropped(fit$beta, aliases)
   # Columns may also be dropped for being nearly aliased, or for weights that have vanished.
-  change <- as.vector(setup$X %*% (beta - fit$beta))
+  change <- as.vector(design_times(setup$X, beta - fit$beta))
   used <- model$weights > 0
   if (max(abs(change[used])) > 1e-9 * max(abs(fit$eta[used]))) {
     return(fit)

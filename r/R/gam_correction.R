@@ -19,8 +19,11 @@ exact_smoothing <- function(state) {
   if (is.null(state$smoothing) && !is.null(state$format_1_hessian)) {
     state$smoothing <- format_1_smoothing(state)
   } else if (is.null(state$smoothing)) {
-    x <- matrix(0, length(state$rows$weights), length(state$beta))
-    for (rows in row_blocks(state)) x[rows, ] <- rebuild_rows(state, rows)
+    x <- state$design
+    if (is.null(x)) {
+      x <- matrix(0, length(state$rows$weights), length(state$beta))
+      for (rows in row_blocks(state)) x[rows, ] <- rebuild_rows(state, rows)
+    }
     model <- c(state$model, list(start = state$beta, chosen_sp = state$sp))
     state$smoothing <- smoothing_of(.Call(C_fit, "reml_at", x, model), state)
   }

@@ -70,10 +70,17 @@ deferred_value <- function(state, name) {
     Vc = tcrossprod(unconditional_root(state)),
     edf2 = corrected_edf(state),
     hess = exact_smoothing(state)$hessian,
-    hat = state$rows$weights * unlist(lapply(row_blocks(state), function(rows) {
-      root_variances(rebuild_rows(state, rows), state$covariance_root)
-    }), use.names = FALSE)
+    hat = state$rows$weights * fitted_variances(state, state$covariance_root)
   )
+}
+
+# The squared row norms of X root, for the X of the fit.
+fitted_variances <- function(state, root) {
+  if (!is.null(state$design)) {
+    return(compact_variances(state$design, root, state))
+  }
+  of_block <- function(rows) root_variances(rebuild_rows(state, rows), root)
+  unlist(lapply(row_blocks(state), of_block), use.names = FALSE)
 }
 
 # R computes a deferred vector with its garbage collector off, so these two compute it beforehand.
@@ -135,7 +142,7 @@ alternative_edf <- function(state) {
 
 # The squared row norms of x root, or NA for a row that is not finite.
 root_variances <- function(x, root) {
-  finite <- is.finite(rowSums(x))
+  finite <- if (is_compact(x)) TRUE else is.finite(rowSums(x))
   variances <- rep(NA_real_, nrow(x))
   if (any(finite) && all(is.finite(root))) {
     if (!all(finite)) x <- x[finite, , drop = FALSE]

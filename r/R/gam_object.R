@@ -17,7 +17,8 @@ new_gam <- function(setup, model, fit, call) {
   object$outer.info <- outer_info(state, fit)
   ready <- cheap_fields(state, setup$X)
   costly <- costly_fields(state, ready)
-  if (!is.null(ready$hat) && (length(state$sp) == 0 || !is.null(state$smoothing))) {
+  has_hessian <- length(state$sp) == 0 || !is.null(state$smoothing)
+  if (!is.null(ready$hat) && has_hessian && !is_compact(setup$X)) {
     # Nothing is left that reads the rows, which a saved fit would hold twice.
     rm("basis", "rows", envir = state)
     state$model <- model[c("penalties", "first")]
@@ -33,7 +34,8 @@ fit_state <- function(object, setup, model, fit) {
     object,
     model = model, beta = fit$beta, prediction_map = setup[["P"]], aliases = fit$aliases,
     covariance_root = fit$covariance_root, information_root = fit$information_root,
-    unpenalized = setdiff(unpenalized_columns(setup), fit$dropped + 1L)
+    unpenalized = setdiff(unpenalized_columns(setup), fit$dropped + 1L),
+    design = if (is_compact(setup$X)) setup$X, recipes = setup[["recipes"]]
   )
   if (length(state$sp) > 0 && (fit$reml_hessian_is_exact || is.na(fit$reml))) {
     state$smoothing <- smoothing_of(fit, state)

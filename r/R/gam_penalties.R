@@ -69,8 +69,8 @@ record_parameters <- function(setup, held) {
 # mgcv reads sp = 0 as a penalty that rounding hides, so that its rank still counts in the score.
 negligible_sp <- function(setup, penalty) {
   matrix <- setup$S[[penalty]]
-  columns <- setup$X[, penalty_columns(matrix, setup$off[penalty])]
-  .Machine$double.eps / 10 * sum(columns^2) / norm(matrix, "F")
+  squares <- column_squares(setup$X, penalty_columns(matrix, setup$off[penalty]))
+  .Machine$double.eps / 10 * sum(squares) / norm(matrix, "F")
 }
 
 # The weighted sum of penalties, over the span of their coefficients.

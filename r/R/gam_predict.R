@@ -81,6 +81,9 @@ predict.gamnum_gam <- function(object, newdata, type = "link", se.fit = FALSE, t
       object$pred.formula[[2]] <- call("+", object$pred.formula[[2]], as.name(name))
     }
   }
+  data <- if (has_newdata) newdata
+  result <- compact_prediction(object, data, type, c(terms, exclude), se.fit, unconditional)
+  if (!is.null(result)) return(on_scale(result, type, object))
   state <- if (se.fit && type != "lpmatrix") ill_conditioned_state(in_current_format(object))
   if (!is.null(state)) {
     root <- band_root(state, unconditional)
@@ -99,11 +102,9 @@ predict.gamnum_gam <- function(object, newdata, type = "link", se.fit = FALSE, t
   )
   if (!is.null(state)) {
     mean_kind <- (type == "iterms") * max(1, iterms.type)
-    result$se.fit <- prediction_errors(
-      result$fit, object, root, mean_kind, if (has_newdata) newdata, predict_rows
-    )
+    result$se.fit <- prediction_errors(result$fit, object, root, mean_kind, data, predict_rows)
   }
-  if (type == "response") on_response_scale(result, library_family(object$family)) else result
+  on_scale(result, type, object)
 }
 
 # Standard errors in the layout of `fit`, from one block of the model matrix at a time.
@@ -125,7 +126,11 @@ prediction_errors <- function(fit, object, root, mean_kind, newdata, predict_row
   `attr<-`(fit, "constant", NULL)
 }
 
-on_response_scale <- function(result, model) {
+on_scale <- function(result, type, object) {
+  if (type != "response") {
+    return(result)
+  }
+  model <- library_family(object$family)
   if (!is.list(result)) {
     result[] <- means_at(model, result)
     return(result)

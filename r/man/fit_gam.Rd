@@ -10,7 +10,7 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
         offset = NULL, sp = NULL, ..., subset = NULL, na.action,
         knots = NULL, select = FALSE, paraPen = NULL,
         drop.unused.levels = TRUE, drop.intercept = NULL,
-        method = "REML", G = NULL)
+        method = "REML", G = NULL, discrete = FALSE)
 }
 \arguments{
   \item{formula}{a formula, which may have \code{\link[mgcv]{s}}, \code{\link[mgcv]{te}},
@@ -28,6 +28,10 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \item{knots, select, paraPen, drop.unused.levels, drop.intercept}{as in \code{gam}.}
   \item{method}{\code{"REML"} alone.}
   \item{G}{a set-up from \code{mgcv::gam(fit = FALSE)}, in place of every argument but \code{sp}.}
+  \item{discrete}{whether, with many rows, the covariates of a smooth such as \code{s(x, z)} may be
+    rounded so that it can be held compactly. A number gives the bins for each covariate, and
+    \code{TRUE} about 10000 points in all. The basis is then built on the rounded values, and every
+    smooth uses them. Nothing else is rounded.}
 }
 \value{
   An object of class \code{"gamnum_gam"}, which inherits from \code{"gam"} and has the fields of
@@ -42,6 +46,27 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   penalties, such as \code{drop1}, give an error. So does \code{confint}, unless \pkg{gratia} is
   loaded. The fields \code{gamnum} and \code{gamnum.format} are private.
 }
+\section{Many rows}{
+  From 20000 rows the model matrix is held as compact terms, and never formed. Unless
+  \code{discrete} allows it no covariate is rounded, and the bases, constraints and penalties are
+  still \code{gam}'s. A basis that is not a cubic spline may be interpolated, which moves the linear
+  predictor by less than about 1e-5 of that smooth's size.
+
+  Compact forms exist for factors, numbers and their interactions; the bases \code{cr}, \code{cs},
+  \code{cc}, \code{ps}, \code{cp}, \code{bs}, \code{ad}, \code{tp}, \code{ts}, \code{ds} and
+  \code{gp} of one covariate; \code{tp} and \code{ts} of several with few distinct points; \code{te}
+  and \code{ti} of those; \code{re}; and \code{by} variables. Any other term keeps its own columns
+  of the matrix.
+
+  The whole matrix is formed with \code{G}, \code{t2}, \code{id}, \code{paraPen},
+  \code{drop.intercept}, a matrix among the variables, side constraints on a factor \code{by} or
+  with no intercept, or no smooth that has a compact form. In \code{\link{route_log}}, the row whose
+  \code{op} is \code{"design"} has the \code{kernel} \code{"compact"} or \code{"dense"}, and the
+  \code{reason}.
+
+  \code{predict} uses the terms for the link or the response at as many rows, unless there are
+  missing values in \code{newdata}, or \code{terms} or \code{exclude} is given.
+}
 \section{Deferred fields}{
   A fit computes \code{Vc} and \code{edf2}, and a large one also \code{F}, \code{Ve}, \code{edf1},
   \code{hat} and \code{outer.info$hess}, when their values are first read, in whatever way.
@@ -50,15 +75,15 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   or \code{fit[["name"]]}, so on large data call \code{AIC} before \code{gam.vcomp} or
   \code{gam.check}.
 
-  A deferred \code{hat} rebuilds the model matrix from the frame. Unless the model is gaussian with
-  the identity link, \code{outer.info$hess} does too, and takes a pass over it for each smoothing
-  parameter; \code{Vc}, \code{edf2} and \code{AIC} need that Hessian. They are an error if
-  \code{G$X} was changed.
+  A deferred \code{hat} reads the compact terms, or rebuilds the model matrix from the frame. Unless
+  the model is gaussian with the identity link, \code{outer.info$hess} does too, and takes a pass
+  over it for each smoothing parameter; \code{Vc}, \code{edf2} and \code{AIC} need that Hessian.
+  They are an error if \code{G$X} was changed.
 }
 \section{Saved fits}{
   A fit can be saved with \code{saveRDS}, and read by this or any later release of gamnum. It holds
-  the model frame but not the model matrix. A large one keeps a private copy of the frame for its
-  deferred fields, which removing \code{model} does not remove.
+  the model frame, and any compact terms, but no dense model matrix. A large one keeps a private
+  copy of the frame for its deferred fields, which removing \code{model} does not remove.
 
   Of the environment of its formula, a fit keeps the local functions that the formula calls, with
   the variables that those use. Global functions are looked up when \code{predict} runs, as for

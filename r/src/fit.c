@@ -9,7 +9,7 @@
 typedef struct fitting {
     gamnum_context *context;
     const char *method;
-    gamnum_view x;
+    SEXP x;
     gamnum_model model;
     SEXP unwinding; /* holds an interrupt until the library has returned */
     bool interrupted;
@@ -152,7 +152,7 @@ static gamnum_status call_library(fitting *work) {
 
 static SEXP run(void *data) {
     fitting *work = data;
-    gnr_check(work->context, gamnum_design_create(work->context, work->x, &work->design));
+    work->design = gnr_design(work->context, work->x);
     gamnum_status status = call_library(work);
     if (work->interrupted) {
         R_ContinueUnwind(work->unwinding);
@@ -174,7 +174,7 @@ static void release(void *data) {
 SEXP gnr_fit(SEXP method, SEXP x, SEXP model) {
     fitting work = {.context = gnr_session(),
                     .method = CHAR(STRING_ELT(method, 0)),
-                    .x = gnr_view(x),
+                    .x = x,
                     .model = read_model(model)};
     work.model.progress = poll_interrupt;
     work.model.progress_data = &work;
@@ -182,19 +182,4 @@ SEXP gnr_fit(SEXP method, SEXP x, SEXP model) {
     SEXP list = R_ExecWithCleanup(run, &work, release, &work);
     UNPROTECT(1);
     return list;
-}
-
-SEXP gnr_root_variances(SEXP x, SEXP root) {
-    SEXP result = PROTECT(Rf_allocVector(REALSXP, Rf_nrows(x)));
-    gamnum_view x_view = gnr_view(x);
-    gamnum_view root_view = gnr_view(root);
-    gamnum_view result_view = gnr_view(result);
-    gamnum_context *context = gnr_session();
-    gamnum_design *design = NULL;
-    gnr_check(context, gamnum_design_create(context, x_view, &design));
-    gamnum_status status = gamnum_design_root_variances(design, root_view, result_view);
-    gamnum_design_free(design);
-    gnr_check(context, status);
-    UNPROTECT(1);
-    return result;
 }

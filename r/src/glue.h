@@ -62,6 +62,17 @@ SEXP gnr_force(SEXP x); /* returns x, which may be anything */
 /* factor.c and fit.c */
 SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);
 SEXP gnr_fit(SEXP method, SEXP x, SEXP model);
+
+/* terms.c, where x is a matrix or a list of terms */
+gamnum_design *gnr_design(gamnum_context *context, SEXP x); /* which the caller frees */
+SEXP gnr_multiply(SEXP x, SEXP b);
+SEXP gnr_crossprod(SEXP x, SEXP cols, SEXP v);
+SEXP gnr_lower_gram(SEXP x, SEXP cols);
+SEXP gnr_variances(SEXP x, SEXP v);
 SEXP gnr_root_variances(SEXP x, SEXP root);
+SEXP gnr_log_design(SEXP kernel, SEXP reason, SEXP shape, SEXP seconds);
+
+/* distinct.c */
+SEXP gnr_distinct(SEXP vectors);
 
 #endif

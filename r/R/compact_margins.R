@@ -1,0 +1,273 @@
+# The margins of smooths. mgcv's constructors see a few stand-in rows, chosen so that they make the
+# basis and penalty that all the rows would have given. Whatever else depends on all the rows is
+# computed from the margin that holds the basis.
+
+# What a basis takes from its covariates, or NA if that is not known.
+basis_kind <- function(spec) {
+  switch(sub("[.]smooth[.]spec$", "", class(spec)[1]),
+    cr = , cs = , cc = "quantiles",
+    ps = , cp = , bs = "range",
+    ad = if (spec$dim == 1 && is.null(spec$xt)) "range" else NA,
+    tp = , ts = if (length(spec$p.order) == 1) "points" else NA,
+    gp = , ds = if (spec$dim == 1) "points" else NA,
+    NA
+  )
+}
+
+named_as_terms <- function(columns, spec) stats::setNames(columns, spec$term)
+
+# Those of quantile(), to the last bit, for distinct values that are in order.
+ordered_quantiles <- function(values, count) {
+  place <- 1 + (length(values) - 1) * seq(0, 1, length.out = count)
+  fraction <- place - floor(place)
+  (1 - fraction) * values[floor(place)] + fraction * values[ceiling(place)]
+}
+
+# The default knots are quantiles of the distinct values. Two knots are a cyclic basis's ends.
+construct_on_quantiles <- function(spec, values, knots) {
+  data <- named_as_terms(list(values[spread_over(length(values), max(200, spec$bs.dim))]), spec)
+  smooth <- mgcv::smooth.construct(spec, data, knots)
+  given <- knots[[spec$term]]
+  if (length(given) == length(smooth$xp)) {
+    return(smooth)
+  }
+  if (length(given) > 0) values <- sort(unique(c(given, values)))
+  knots <- named_as_terms(list(ordered_quantiles(values, length(smooth$xp))), spec)
+  mgcv::smooth.construct(spec, data, knots)
+}
+
+construct_on_range <- function(spec, values, knots) {
+  grid <- seq(values[1], values[length(values)], length.out = max(200, 4 * spec$bs.dim))
+  mgcv::smooth.construct(spec, named_as_terms(list(grid), spec), knots)
+}
+
+# As mgcv draws them: with R's default generators, leaving the user's stream alone.
+seeded_sample <- function(n, size, seed) {
+  saved <- get0(".Random.seed", globalenv(), inherits = FALSE)
+  kinds <- RNGkind()
+  on.exit({
+    suppressWarnings(RNGkind(kinds[1], kinds[2], kinds[3]))
+    rm(".Random.seed", envir = globalenv())
+    if (!is.null(saved)) assign(".Random.seed", saved, globalenv())
+  })
+  set.seed(seed, kind = "default", normal.kind = "default")
+  sample.int(n, size)
+}
+
+# All the distinct points, or mgcv's subsample of them, which it draws once they are centred.
+knot_points <- function(spec, points, centres) {
+  options <- utils::modifyList(list(max.knots = 2000, seed = 1), as.list(spec$xt))
+  if (nrow(points) <= options$max.knots) {
+    return(points)
+  }
+  centred <- Map(`-`, points, centres)
+  if (length(centred) > 1) {
+    places <- attr(mgcv::uniquecombs(do.call(cbind, unname(centred)), TRUE), "index")
+    points <- points[match(seq_len(max(places)), places), ]
+  } else if (is.unsorted(centred[[1]], strictly = TRUE)) {
+    points <- list2DF(lapply(points, `[`, !duplicated(centred[[1]])))
+  }
+  size <- min(nrow(points), options$max.knots)
+  list2DF(lapply(points, `[`, seeded_sample(nrow(points), size, options$seed)))
+}
+
+# Values like `values` whose mean is `centre` to the last bit, on which the signs of a thin plate
+# basis can depend.
+with_mean <- function(values, centre) {
+  values <- c(centre, values - mean(values) + centre)
+  for (attempt in 1:4) values[1] <- values[1] + (centre - mean(values)) * length(values)
+  values
+}
+
+construct_on_points <- function(spec, points, centres, knots) {
+  has_knots <- all(spec$term %in% names(knots))
+  knots <- as.list(if (has_knots) knots[spec$term] else knot_points(spec, points, centres))
+  mgcv::smooth.construct(spec, Map(with_mean, knots, centres), knots)
+}
+
+# A thin plate basis has columns whose mean square over all the rows is 1.
+with_unit_columns <- function(held) {
+  margin <- held$margin
+  squares <- if (is.null(margin[["index"]])) {
+    column_squares(margin_design(margin))
+  } else {
+    drop(crossprod(margin$table^2, tabulate(margin$index + 1L, nrow(margin$table))))
+  }
+  scales <- sqrt(nrow(margin_design(margin)) / squares)
+  held$margin$table <- sweep(margin$table, 2, scales, "*")
+  held$smooth$UZ <- sweep(held$smooth$UZ, 2, scales, "*")
+  held$smooth$S <- lapply(held$smooth$S, rescaled_penalty, scales, held$smooth)
+  held
+}
+
+# In a shrinkage basis, the polynomials come last, and their penalty is in proportion to the least
+# eigenvalue of the rest.
+rescaled_penalty <- function(penalty, scales, smooth) {
+  result <- penalty * outer(scales, scales)
+  if (inherits(smooth, "ts.smooth")) {
+    rough <- seq_len(length(scales) - (nrow(smooth$UZ) - nrow(smooth$Xu)))
+    least <- function(a) min(eigen(a[rough, rough], symmetric = TRUE, only.values = TRUE)$values)
+    result[-rough, -rough] <- penalty[-rough, -rough] * least(result) / least(penalty)
+  }
+  result
+}
+
+# A smooth's basis at the points in a list, with any constraint but no `by`.
+basis_at <- function(smooth, points) {
+  smooth$by <- "NA"
+  unname(mgcv::PredictMat(smooth, list2DF(named_as_terms(points, smooth))))
+}
+
+# Remembers the rows that it has evaluated, since a thin plate basis is costly.
+basis_function <- function(smooth) {
+  points <- numeric()
+  basis <- NULL
+  function(x) {
+    new <- setdiff(x, points)
+    if (length(new) > 0) {
+      points <<- c(points, new)
+      basis <<- rbind(basis, basis_at(smooth, list(new)))
+    }
+    basis[match(x, points), , drop = FALSE]
+  }
+}
+
+# The cubic splines that agree with a basis at `breaks` and in the middle of the outer intervals.
+interpolating_cubic <- function(basis, breaks) {
+  m <- length(breaks)
+  knots <- breaks[c(1, 1, 1, seq_len(m), m, m, m)]
+  sites <- sort(c(breaks, (breaks[c(1, m - 1)] + breaks[c(2, m)]) / 2))
+  list(knots = knots, table = solve(splines::splineDesign(knots, sites), basis(sites), tol = 0))
+}
+
+# A cubic spline's own knots, and otherwise some quantiles.
+first_breaks <- function(smooth, values) {
+  ends <- values[c(1, length(values))]
+  inner <- c(smooth[["xp"]], smooth[["knots"]])
+  if (is.null(inner)) inner <- ordered_quantiles(values, 17)
+  slack <- 1e-10 * diff(ends)
+  inner <- inner[inner > ends[1] + slack & inner < ends[2] - slack]
+  unname(sort(unique(c(ends, if (length(inner) > 0) inner else mean(ends)))))
+}
+
+# A cubic margin for a smooth of one covariate, or NULL if that needs too many intervals. Those that
+# hold data are halved until no function in the basis whose root mean square is 1 is out by more
+# than `tolerance`.
+cubic_margin <- function(smooth, covariate, tolerance = 4e-6, most_breaks = 1000) {
+  values <- covariate$values
+  basis <- basis_function(smooth)
+  breaks <- first_breaks(smooth, values)
+  typical <- basis(c(breaks, covariate$x[spread_over(length(covariate$x), 300)]))
+  ridge <- diag(1e-6 * max(abs(typical)), ncol(typical))
+  triangle <- qr.R(qr(rbind(typical / sqrt(nrow(typical)), ridge), tol = 0))
+  repeat {
+    cubic <- interpolating_cubic(basis, breaks)
+    occupied <- which(diff(findInterval(breaks, values)) > 0)
+    probes <- outer(diff(breaks)[occupied], 1:3 / 4) + breaks[occupied]
+    errors <- splines::splineDesign(cubic$knots, probes) %*% cubic$table - basis(as.vector(probes))
+    sizes <- sqrt(colSums(backsolve(triangle, t(errors), transpose = TRUE)^2))
+    is_rough <- rowSums(matrix(sizes > tolerance, ncol = 3)) > 0
+    if (!any(is_rough)) {
+      return(c(cubic, list(x = covariate$x)))
+    }
+    breaks <- sort(c(breaks, probes[is_rough, 2]))
+    if (length(breaks) > max(most_breaks, 2 * ncol(typical)) || anyDuplicated(breaks)) {
+      return(NULL)
+    }
+  }
+}
+
+# The margin that holds a smooth's basis at `covariates`, or NULL if no compact one can.
+basis_margin <- function(smooth, covariates, found = distinct_rows(covariates)) {
+  first <- covariates[[1]]
+  is_curve <- length(covariates) == 1 && length(first$values) > min(1000, length(first$x) / 10)
+  margin <- if (is_curve) cubic_margin(smooth, first)
+  if (is.null(margin) && !is.null(found)) {
+    margin <- list(table = basis_at(smooth, found$values), index = found$index)
+  }
+  margin
+}
+
+has_few_points <- function(found) !is.null(found) && nrow(found$values) <= length(found$index) / 2
+
+# A specification's `smooth`, with no constraint, and the `margin` that holds its basis, or NULL.
+hold_basis <- function(spec, covariates, knots) {
+  found <- distinct_rows(covariates)
+  is_curve <- length(covariates) == 1
+  points <- if (is_curve) list2DF(lapply(covariates, `[[`, "values")) else found$values
+  if (!is_curve && !has_few_points(found)) return(NULL)
+  smooth <- switch(basis_kind(spec),
+    quantiles = construct_on_quantiles(spec, points[[1]], knots),
+    range = construct_on_range(spec, points[[1]], knots),
+    construct_on_points(spec, points, lapply(covariates, function(each) mean(each$x)), knots)
+  )
+  held <- list(smooth = smooth, margin = basis_margin(smooth, covariates, found))
+  if (is.null(held$margin)) return(NULL)
+  if (inherits(smooth, c("tprs.smooth", "ts.smooth"))) with_unit_columns(held) else held
+}
+
+# The sum of the absolute values in each row of a margin.
+row_norms <- function(margin) {
+  if (!is.null(margin[["index"]])) {
+    return(rowSums(abs(margin$table))[margin$index + 1L])
+  }
+  identity <- diag(ncol(margin$table))
+  n <- length(margin$x)
+  size <- 2^20 %/% ncol(identity)
+  unlist(lapply(seq(1, n, by = size), function(first) {
+    block <- margin_rows(margin, first:min(n, first + size - 1))
+    rowSums(abs(design_times(margin_design(block), identity)))
+  }))
+}
+
+cubic_norms <- function(margin, x) row_norms(`[[<-`(margin, "x", x))
+
+# Between neighbours a and b in `x`, a cubic margin's row norm f is at most
+# max(f(a), f(b)) + c (b - a)^2 / 8, where c bounds the norm of its second derivatives.
+norm_bounds <- function(margin) {
+  bends <- splines::splineDesign(margin$knots, unique(margin$knots), derivs = 2) %*% margin$table
+  curvature <- norm(bends, "I")
+  function(x, norms) pmax(norms[-1], norms[-length(x)]) + curvature * diff(x)^2 / 8
+}
+
+# The largest row norm of a cubic margin over ordered `values`, by bisection.
+largest_cubic_norm <- function(margin, values) {
+  bounds <- norm_bounds(margin)
+  places <- spread_over(length(values), 500)
+  norms <- cubic_norms(margin, values[places])
+  repeat {
+    open <- which(diff(places) > 1 & bounds(values[places], norms) > max(norms) * (1 + 1e-9))
+    if (length(open) == 0) {
+      return(max(norms))
+    }
+    middles <- (places[open] + places[open + 1]) %/% 2
+    ranks <- order(c(places, middles))
+    places <- c(places, middles)[ranks]
+    norms <- c(norms, cubic_norms(margin, values[middles]))[ranks]
+  }
+}
+
+# For each row, at least its norm.
+row_norm_bounds <- function(margin, cells = 4096) {
+  if (!is.null(margin[["index"]])) {
+    return(row_norms(margin))
+  }
+  ends <- range(margin$knots)
+  grid <- seq(ends[1], ends[2], length.out = cells + 1)
+  bounds <- norm_bounds(margin)(grid, cubic_norms(margin, grid))
+  c(bounds, bounds[cells])[(margin$x - ends[1]) * (cells / diff(ends)) + 1]
+}
+
+# The infinity norm of the row-wise Kronecker product of margins. `values` are a lone cubic's.
+infinity_norm <- function(margins, values) {
+  if (length(margins) == 1) {
+    lone <- margins[[1]]
+    return(if (is.null(lone$knots)) norm(lone$table, "I") else largest_cubic_norm(lone, values))
+  }
+  largest_of <- function(rows) {
+    max(Reduce(`*`, lapply(margins, function(margin) row_norms(margin_rows(margin, rows)))))
+  }
+  bounds <- Reduce(`*`, lapply(margins, row_norm_bounds))
+  first <- which.max(bounds)
+  largest_of(c(first, which(bounds > largest_of(first))))
+}

@@ -1,0 +1,112 @@
+# A design that is held as terms, as gamnum_design_from_terms() takes them, and never as a matrix.
+#
+# A term's row is `by` times the Kronecker product of its margins' rows, times its `constraint`.
+# A margin is one of these lists, where an index counts from 0:
+#   dense      table                 row i of the table
+#   lookup     table, index          row index[i] of the table
+#   indicator  levels, index         1 in column index[i]
+#   cubic      table, x, knots       at x[i], the splines with the table's B-spline coefficients
+
+new_term <- function(margins = list(), by = NULL, constraint = NULL) {
+  if (length(margins) == 1 && !is.null(margins[[1]][["table"]]) && !is.null(constraint)) {
+    margins[[1]]$table <- margins[[1]]$table %*% constraint
+    constraint <- NULL
+  }
+  list(margins = unname(margins), by = by, constraint = constraint)
+}
+
+dense_term <- function(blocks) {
+  new_term(list(list(table = as_double_matrix(do.call(cbind, blocks), "X"))))
+}
+
+margin_width <- function(margin) c(ncol(margin[["table"]]), margin[["levels"]])
+
+term_width <- function(term) {
+  c(ncol(term$constraint), prod(vapply(term$margins, margin_width, 0)))[1]
+}
+
+new_design <- function(terms, rows) {
+  cols <- as.integer(sum(vapply(terms, term_width, 0)))
+  structure(list(terms = terms, rows = as.integer(rows), cols = cols), class = "gamnum_terms")
+}
+
+dim.gamnum_terms <- function(x) c(x$rows, x$cols)
+
+is_compact <- function(x) inherits(x, "gamnum_terms")
+
+margin_design <- function(margin) {
+  rows <- margin[[intersect(c("index", "x", "table"), names(margin))[1]]]
+  new_design(list(new_term(list(margin))), NROW(rows))
+}
+
+margin_rows <- function(margin, rows) {
+  name <- intersect(c("index", "x"), names(margin))
+  if (length(name) == 0) {
+    margin$table <- margin$table[rows, , drop = FALSE]
+  } else {
+    margin[[name]] <- margin[[name]][rows]
+  }
+  margin
+}
+
+term_rows <- function(term, rows) {
+  new_term(lapply(term$margins, margin_rows, rows), term$by[rows], term$constraint)
+}
+
+# X b, X'v, some columns of X, and the sums of their squares, for a matrix or terms.
+design_times <- function(x, b) if (is_compact(x)) .Call(C_multiply, x, b) else x %*% b
+
+design_crossprod <- function(x, v) {
+  if (is_compact(x)) .Call(C_crossprod, x, ncol(x), v) else crossprod(x, v)
+}
+
+design_columns <- function(x, columns) {
+  if (!is_compact(x)) {
+    return(x[, columns, drop = FALSE])
+  }
+  design_times(x, outer(seq_len(ncol(x)), columns, "==") + 0)
+}
+
+column_squares <- function(x, columns = seq_len(ncol(x))) {
+  if (is_compact(x)) diag(lower_gram(x))[columns] else colSums(design_columns(x, columns)^2)
+}
+
+lower_gram <- function(x) .Call(C_lower_gram, x, ncol(x))
+
+column_means <- function(x) drop(design_crossprod(x, rep(1, nrow(x)))) / nrow(x)
+
+# Ends the compact set-up, so that the model is fitted with a dense X. The log gives the reason.
+stay_dense <- function(...) {
+  stop(errorCondition(paste0(...), class = "gamnum_stays_dense"))
+}
+
+# For each vector of doubles with no NA: itself as `x`, its distinct `values` in order, the two in
+# the `middle` of all its values, and, if there are no more than 65536, each row's `index` in them.
+distinct_values <- function(vectors) {
+  vectors <- lapply(vectors, as.double)
+  Map(function(x, found) c(list(x = x), found), vectors, .Call(C_distinct, vectors))
+}
+
+range_of <- function(covariate) covariate$values[c(1, length(covariate$values))]
+
+# The distinct rows of several covariates from distinct_values(): each row's `index` among them,
+# and a data frame of their `values`. NULL if they are too many to have an index.
+distinct_rows <- function(covariates) {
+  if (length(covariates) == 0 || any(lengths(lapply(covariates, `[[`, "index")) == 0)) {
+    return(NULL)
+  }
+  found <- list(index = covariates[[1]]$index, values = lapply(covariates[1], `[[`, "values"))
+  for (name in names(covariates)[-1]) {
+    covariate <- covariates[[name]]
+    count <- as.double(length(covariate$values))
+    pairs <- distinct_values(list(found$index * count + covariate$index))[[1]]
+    if (is.null(pairs$index)) return(NULL)
+    found$values <- lapply(found$values, `[`, pairs$values %/% count + 1)
+    found$values[[name]] <- covariate$values[pairs$values %% count + 1]
+    found$index <- pairs$index
+  }
+  list(index = found$index, values = list2DF(found$values))
+}
+
+# Up to `count` whole numbers from 1 to n, evenly spread, with both ends.
+spread_over <- function(n, count) unique(round(seq(1, n, length.out = min(n, count))))

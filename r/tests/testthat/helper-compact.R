@@ -1,0 +1,68 @@
+# Lets a few rows take the compact route, or with Inf none, until the caller returns.
+local_compact_rows <- function(rows, env = parent.frame()) {
+  limits <- compact_limits
+  before <- limits$rows
+  limits$rows <- rows
+  withr::defer(limits$rows <- before, env)
+}
+
+expand_margin <- function(margin) {
+  if (!is.null(margin$knots)) {
+    return(splines::splineDesign(margin$knots, margin$x) %*% margin$table)
+  }
+  table <- if (is.null(margin$table)) diag(margin$levels) else margin$table
+  if (is.null(margin$index)) table else table[margin$index + 1, , drop = FALSE]
+}
+
+# The matrix of a design, without the library.
+expand_design <- function(design) {
+  do.call(cbind, lapply(design$terms, function(term) {
+    by <- matrix(if (is.null(term$by)) 1 else term$by, nrow(design))
+    x <- mgcv::tensor.prod.model.matrix(c(list(by), lapply(term$margins, expand_margin)))
+    if (is.null(term$constraint)) x else x %*% term$constraint
+  }))
+}
+
+mixed_rows <- withr::with_seed(1, local({
+  n <- 1500
+  place <- sample(60, n, TRUE)
+  rows <- data.frame(
+    u = runif(n), skewed = rlnorm(n, 0, 0.8), normal = rnorm(n), age = sample(18:70, n, TRUE),
+    east = runif(60)[place], north = runif(60)[place], place = factor(place),
+    f = factor(sample(3, n, TRUE)), grade = ordered(sample(3, n, TRUE)),
+    text = sample(c("b", "c", "a"), n, TRUE), flag = runif(n) < 0.3, exposure = runif(n, 0.5, 2)
+  )
+  eta <- with(rows, sin(6 * u) + sin(2 * log(skewed)) / 2 + normal * (f == 2) / 4 + east * north)
+  cbind(rows, y = eta + rnorm(n, 0, 0.5), count = rpois(n, rows$exposure * exp(eta)))
+}))
+
+# Compares the compact set-up with gam()'s. `dense` is the smooths that must be held densely.
+expect_same_setup <- function(formula, ..., data = mixed_rows, dense = NULL, tolerance = 1e-8) {
+  local_compact_rows(100)
+  given <- list(formula = formula, family = gaussian(), data = data)
+  given <- c(given, eval(substitute(alist(...))))
+  ours <- compact_setup(given, parent.frame())
+  theirs <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), parent.frame())
+  testthat::expect_identical(sub(".*(rows$|densely: )", "", ours$reason), toString(dense))
+  expect_close(expand_design(ours$X), theirs$X, tolerance, "X")
+  expect_close(ours$cmX, theirs$cmX, tolerance, "cmX")
+  testthat::expect_equal(ours$S, as.list(theirs$S), tolerance = tolerance, ignore_attr = TRUE)
+  for (field in c("off", "sp", "L", "lsp0")) {
+    testthat::expect_equal(c(ours[[field]], end = 0), c(theirs[[field]], end = 0), label = field)
+  }
+  classes <- attr(theirs$pterms, "dataClasses")
+  theirs$pterms <- structure(theirs$pterms, dataClasses = classes[!startsWith(names(classes), "(")])
+  fields <- c(
+    "term.names", "nsdf", "assign", "contrasts", "xlevels", "var.summary", "min.edf", "offset", "y",
+    "n", "w", "intercept", "mf", "terms", "pterms", "pred.formula"
+  )
+  testthat::expect_equal(unname(ours[fields]), unname(theirs[fields]), ignore_formula_env = TRUE)
+  described <- function(smooth) {
+    fields <- c("label", "sp", "first.para", "last.para", "first.sp", "rank", "null.space.dim")
+    list(class(smooth), attr(smooth, "nCons"), smooth[c(fields, "df", "S.scale", "by.level")])
+  }
+  testthat::expect_equal(
+    lapply(ours$smooth, described), lapply(theirs$smooth, described),
+    tolerance = tolerance
+  )
+}

@@ -1,0 +1,108 @@
+test_that("distinct values are found in order, whether few or many", {
+  withr::local_seed(1)
+  vectors <- list(
+    c(0, -0, 3, -2, 3, Inf, 1), rep(2, 50), round(rnorm(5001), 1), sample(1e5, 2e5, TRUE),
+    c(rcauchy(7e4), rep(1, 500), 2^(-1000:1000), 0, -0)
+  )
+  for (found in distinct_values(vectors)) {
+    expect_identical(found$values, sort(unique(found$x)))
+    expect_identical(found$middle, sort(found$x)[length(found$x) %/% 2 + 0:1])
+    expect_identical(is.null(found$index), length(found$values) > 65536)
+    if (!is.null(found$index)) expect_identical(found$values[found$index + 1], found$x)
+  }
+})
+
+test_that("cubic splines are held exactly", {
+  expect_same_setup(y ~ s(u, bs = "cr", k = 25) + s(skewed, bs = "cs") + s(normal, bs = "cc"))
+  expect_same_setup(y ~ s(u, bs = "ps") + s(log(skewed), bs = "bs") + s(normal, bs = "cp"))
+  expect_same_setup(y ~ s(age, bs = "cr") + s(east, bs = "cc") + s(north, bs = "ps", m = 1))
+  expect_same_setup(
+    y ~ s(u, bs = "cc") + s(normal, bs = "cr", k = 4),
+    knots = list(u = c(0, 1), normal = c(-2, 0, 1, 2))
+  )
+})
+
+test_that("thin plate splines have gam()'s knots, shift and scale", {
+  few <- list(max.knots = 150)
+  expect_same_setup(y ~ s(age, k = 20) + s(east, north, k = 15))
+  expect_same_setup(y ~ s(east, north, k = 12, xt = list(max.knots = 40, seed = 3)))
+  expect_same_setup(y ~ s(u, xt = few) + s(skewed, k = 15, xt = few), tolerance = 2e-6)
+  expect_same_setup(y ~ s(normal, m = 3), data = mixed_rows[1:303, ], tolerance = 2e-6)
+  expect_same_setup(y ~ s(u), knots = list(u = 0:30 / 30), tolerance = 2e-6)
+})
+
+test_that("shrinkage, Duchon, Gaussian process and adaptive bases are gam()'s", {
+  few <- list(max.knots = 40)
+  expect_same_setup(y ~ s(age, bs = "ts") + s(east, north, bs = "ts", k = 12) + s(u, bs = "ad"))
+  expect_same_setup(y ~ s(age, bs = "ds") + s(east, bs = "gp"))
+  expect_same_setup(
+    y ~ s(skewed, bs = "ts", xt = few) + s(u, bs = "ds", xt = few) + s(normal, bs = "gp", xt = few),
+    tolerance = 2e-6
+  )
+})
+
+test_that("dates can be covariates", {
+  dated <- transform(mixed_rows, day = as.Date("2020-01-01") + age)
+  expect_same_setup(y ~ s(as.numeric(day)), data = dated)
+})
+
+test_that("a thin plate subsample leaves the random stream alone", {
+  withr::local_seed(7, .rng_kind = "L'Ecuyer-CMRG")
+  before <- .Random.seed
+  expect_same_setup(y ~ s(age, xt = list(max.knots = 30)))
+  expect_identical(.Random.seed, before)
+})
+
+test_that("tensor products are held by their margins", {
+  expect_same_setup(
+    y ~ te(u, skewed) + te(normal, age, east, k = 3, bs = c("ps", "tp", "cr"), m = 1)
+  )
+  expect_same_setup(
+    y ~ s(age, bs = "cr") + s(east, north, k = 8) + ti(u, bs = "cc") +
+      ti(age, u, bs = c("cr", "cc")) + ti(east, north, age, d = c(2, 1), k = c(8, 4))
+  )
+  expect_same_setup(
+    y ~ ti(u, age, bs = c("bs", "tp"), mc = c(TRUE, FALSE)) + te(east, normal, np = FALSE)
+  )
+})
+
+test_that("nested smooths lose the columns that they do in gam()", {
+  expect_same_setup(y ~ s(u, bs = "cr") + s(age) + te(u, age))
+  expect_same_setup(y ~ te(u, age, k = 4) + te(u, normal, k = 4) + s(u, bs = "cr", k = 4))
+  expect_same_setup(y ~ s(east, k = 5) + s(east, north, k = 12), select = TRUE)
+})
+
+test_that("`by` variables and random effects are held", {
+  expect_same_setup(y ~ f + s(u, bs = "cr", by = f) + s(age, by = normal) + s(east, by = grade))
+  expect_same_setup(y ~ te(u, age, by = f, k = 3) + te(east, skewed, by = normal, k = 3))
+  expect_same_setup(
+    y ~ s(place, bs = "re") + s(f, grade, bs = "re") + s(normal, f, bs = "re") + s(u, bs = "re") +
+      s(f, bs = "re", by = skewed)
+  )
+})
+
+test_that("parametric terms keep their contrasts and names", {
+  expect_same_setup(y ~ f * grade + text + flag + u + f:normal + u:age + poly(skewed, 3) + s(east))
+  expect_same_setup(y ~ 0 + f + sin(pi * u) + offset(exposure), offset = normal, weights = exposure)
+})
+
+test_that("penalties are fixed, added and left out as in gam()", {
+  expect_same_setup(y ~ s(age, sp = 2) + s(east, fx = TRUE) + te(u, normal, sp = c(-1, 3)))
+  expect_same_setup(y ~ s(age, by = f) + te(u, normal) + s(place, bs = "re"), select = TRUE)
+})
+
+test_that("rows and levels are dropped as in gam()", {
+  gappy <- mixed_rows
+  gappy$u[c(3, 90)] <- gappy$y[7] <- NA
+  expect_same_setup(y ~ f + s(u, bs = "cr"), data = gappy, na.action = na.exclude)
+  expect_same_setup(y ~ f + s(u, bs = "cr"), subset = f != 2 & u > 0.1)
+  expect_same_setup(y ~ f + s(age), data = mixed_rows[mixed_rows$f != 1, ])
+})
+
+test_that("a smooth with no compact form is held densely, alone", {
+  expect_same_setup(
+    y ~ s(age) + s(u, normal, k = 12, xt = list(max.knots = 50)) + s(east, f, bs = "fs", k = 4) +
+      s(north, m = c(2, 0)),
+    dense = c("s(u,normal)", "s(east,f)", "s(north)")
+  )
+})
