@@ -85,16 +85,31 @@ construct_on_points <- function(spec, points, centres, knots) {
   mgcv::smooth.construct(spec, Map(with_mean, knots, centres), knots)
 }
 
+# The `means` of a margin's columns, and of their `squares`. Within an interval these are polynomials
+# of degree six at most, so seven points whose weights match the data's power sums give them exactly.
+margin_moments <- function(margin, covariate) {
+  if (is.null(margin$knots)) {
+    rows <- margin$table
+    weights <- index_counts(margin)
+  } else {
+    repeats <- covariate$repeats
+    if (is.null(repeats)) repeats <- tabulate(covariate$index + 1L, length(covariate$values))
+    breaks <- unique(margin$knots)
+    nodes <- cos(pi * (1:7 - 0.5) / 7)
+    sums <- .Call(C_power_sums, covariate$values, repeats, breaks)
+    weights <- as.vector(solve(t(outer(nodes, 0:6, "^")), sums))
+    points <- outer((nodes + 1) / 2, diff(breaks)) + rep(breaks[-length(breaks)], each = 7)
+    rows <- splines::splineDesign(margin$knots, points) %*% margin$table
+  }
+  weights <- weights / length(covariate$x)
+  list(means = drop(weights %*% rows), squares = drop(weights %*% rows^2))
+}
+
 # A thin plate basis has columns whose mean square over all the rows is 1.
 with_unit_columns <- function(held) {
-  margin <- held$margin
-  squares <- if (is.null(margin[["index"]])) {
-    column_squares(margin_design(margin))
-  } else {
-    drop(crossprod(margin$table^2, tabulate(margin$index + 1L, nrow(margin$table))))
-  }
-  scales <- sqrt(nrow(margin_design(margin)) / squares)
-  held$margin$table <- sweep(margin$table, 2, scales, "*")
+  scales <- 1 / sqrt(held$squares)
+  held$means <- held$means * scales
+  held$margin$table <- sweep(held$margin$table, 2, scales, "*")
   held$smooth$UZ <- sweep(held$smooth$UZ, 2, scales, "*")
   held$smooth$S <- lapply(held$smooth$S, rescaled_penalty, scales, held$smooth)
   held
@@ -150,6 +165,15 @@ first_breaks <- function(smooth, values) {
   unname(sort(unique(c(ends, if (length(inner) > 0) inner else mean(ends)))))
 }
 
+# As findInterval(), which would read all the values to see that they are in order.
+count_up_to <- function(limits, values) {
+  counts <- numeric(length(limits))
+  for (step in 2^(floor(log2(length(values))):0)) {
+    counts <- counts + step * ((values[counts + step] <= limits) %in% TRUE)
+  }
+  counts
+}
+
 # A cubic margin for a smooth of one covariate, or NULL if that needs too many intervals. Those that
 # hold data are halved until no function in the basis whose root mean square is 1 is out by more
 # than `tolerance`.
@@ -162,7 +186,7 @@ cubic_margin <- function(smooth, covariate, tolerance = 4e-6, most_breaks = 1000
   triangle <- qr.R(qr(rbind(typical / sqrt(nrow(typical)), ridge), tol = 0))
   repeat {
     cubic <- interpolating_cubic(basis, breaks)
-    occupied <- which(diff(findInterval(breaks, values)) > 0)
+    occupied <- which(diff(count_up_to(breaks, values)) > 0)
     probes <- outer(diff(breaks)[occupied], 1:3 / 4) + breaks[occupied]
     errors <- splines::splineDesign(cubic$knots, probes) %*% cubic$table - basis(as.vector(probes))
     sizes <- sqrt(colSums(backsolve(triangle, t(errors), transpose = TRUE)^2))
@@ -190,7 +214,8 @@ basis_margin <- function(smooth, covariates, found = distinct_rows(covariates)) 
 
 has_few_points <- function(found) !is.null(found) && nrow(found$values) <= length(found$index) / 2
 
-# A specification's `smooth`, with no constraint, and the `margin` that holds its basis, or NULL.
+# A specification's `smooth`, with no constraint, the `margin` that holds its basis, and its
+# columns' `means`. Or else NULL.
 hold_basis <- function(spec, covariates, knots) {
   found <- distinct_rows(covariates)
   is_curve <- length(covariates) == 1
@@ -203,6 +228,7 @@ hold_basis <- function(spec, covariates, knots) {
   )
   held <- list(smooth = smooth, margin = basis_margin(smooth, covariates, found))
   if (is.null(held$margin)) return(NULL)
+  held <- c(held, margin_moments(held$margin, covariates[[1]]))
   if (inherits(smooth, c("tprs.smooth", "ts.smooth"))) with_unit_columns(held) else held
 }
 

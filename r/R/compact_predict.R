@@ -53,7 +53,8 @@ new_data_design <- function(object, newdata, recipes) {
   source <- smooth_source(object$smooth, frame)
   parametric <- parametric_part(stats::delete.response(object$pterms), frame, object$contrasts)
   terms <- c(parametric$X, lapply(recipes, fitted_term, object, source))
-  list(design = new_design(terms, nrow(frame)), frame = frame, offset = frame_offset(frame))
+  design <- new_design(with_shared_indexes(terms), nrow(frame))
+  list(design = design, frame = frame, offset = frame_offset(frame))
 }
 
 # As new_data_design(), also for the rows of the fit, or NULL if terms are not to be used.

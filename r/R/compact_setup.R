@@ -243,6 +243,7 @@ frame_fields <- function(frame) {
 
 # A design's column means, given those of some terms.
 completed_means <- function(design, means) {
+  means[lengths(means) == 0] <- lapply(design$terms[lengths(means) == 0], simple_means)
   unknown <- which(lengths(means) == 0)
   if (length(unknown) > 0) {
     terms <- design$terms[unknown]
@@ -272,7 +273,7 @@ compact_setup <- function(given, caller, discrete = FALSE) {
   ))
   setup <- Reduce(add_smooth, do.call(c, lapply(made, `[[`, "smooths")), setup)
   means <- c(vector("list", length(setup$X)), lapply(made, `[[`, "means"))
-  setup$X <- new_design(c(setup$X, lapply(made, `[[`, "term")), setup$n)
+  setup$X <- new_design(with_shared_indexes(c(setup$X, lapply(made, `[[`, "term"))), setup$n)
   if (ncol(setup$X) >= setup$n) stay_dense("the columns outnumber the rows")
   setup <- c(setup, list(
     family = given$family, formula = given$formula, pred.formula = parts$pred.formula,

@@ -34,7 +34,7 @@ centring <- function(smooth, means, source) {
   mgcv::smoothCon(spec, data, absorb.cons = TRUE)[[1]]$X[seq_len(k), , drop = FALSE]
 }
 
-# As hold_basis(), with the columns' `means`. A basis that several terms use is made once.
+# As hold_basis(), but a basis that several terms use is made once.
 held_basis <- function(spec, source) {
   covariates <- source$covariates[intersect(spec$term, names(source$covariates))]
   if (is.na(basis_kind(spec)) || length(covariates) < spec$dim) {
@@ -42,12 +42,9 @@ held_basis <- function(spec, source) {
   }
   own <- intersect(c("by", "label", "sp"), names(spec))
   key <- paste(deparse(spec[setdiff(names(spec), own)]), class(spec)[1], collapse = "")
-  if (is.null(source$held[[key]])) {
-    held <- hold_basis(spec, covariates, source$knots)
-    if (is.null(held)) return(NULL)
-    source$held[[key]] <- c(held, list(means = column_means(margin_design(held$margin))))
-  }
+  if (is.null(source$held[[key]])) source$held[[key]] <- hold_basis(spec, covariates, source$knots)
   held <- source$held[[key]]
+  if (is.null(held)) return(NULL)
   held$smooth[own] <- spec[own]
   held
 }
@@ -212,7 +209,7 @@ pivoted_root <- function(design) {
 
 # Columns that are independent on some of the rows are so on all.
 has_full_rank_sample <- function(design) {
-  rows <- spread_over(nrow(design), 20 * ncol(design))
+  rows <- spread_over(nrow(design), 8 * ncol(design))
   sample <- new_design(lapply(design$terms, term_rows, rows), length(rows))
   attr(pivoted_root(sample), "rank") == ncol(design)
 }

@@ -75,6 +75,55 @@ lower_gram <- function(x) .Call(C_lower_gram, x, ncol(x))
 
 column_means <- function(x) drop(design_crossprod(x, rep(1, nrow(x)))) / nrow(x)
 
+index_counts <- function(margin) tabulate(margin$index + 1L, index_range(margin))
+
+index_range <- function(margin) c(nrow(margin[["table"]]), margin[["levels"]])
+
+# A term's column means if they need no pass by the library.
+simple_means <- function(term) {
+  if (length(term$margins) == 0) {
+    return(if (is.null(term$by)) 1 else mean(term$by))
+  }
+  margin <- term$margins[[1]]
+  is_alone <- length(term$margins) == 1 && is.null(term$by) && is.null(term$constraint)
+  if (is_alone && !is.null(margin$index)) {
+    shares <- index_counts(margin) / length(margin$index)
+    if (is.null(margin$table)) shares else drop(shares %*% margin$table)
+  }
+}
+
+# The same margin with the index of `other`, or NULL if that groups the rows differently.
+with_index_of <- function(margin, other) {
+  places <- integer(index_range(other))
+  if (index_range(margin) != length(places)) return(NULL)
+  if (!identical(margin$index, other$index)) {
+    if (is.null(margin$table)) return(NULL)
+    for (rows in list(spread_over(length(margin$index), 5000), TRUE)) {
+      from <- other$index[rows] + 1L
+      places[from] <- margin$index[rows]
+      if (!identical(places[from], margin$index[rows])) return(NULL)
+    }
+    margin$table <- margin$table[places + 1, , drop = FALSE]
+  }
+  `[[<-`(margin, "index", other$index)
+}
+
+# X'WX is cheaper where margins have the very same index, as a place and its random effect can.
+with_shared_indexes <- function(terms) {
+  margins <- do.call(c, lapply(terms, `[[`, "margins"))
+  owners <- Filter(function(margin) is.null(margin$table), margins)
+  shared <- function(margin) {
+    if (is.null(margin$index)) return(margin)
+    for (owner in owners) {
+      result <- with_index_of(margin, owner)
+      if (!is.null(result)) return(result)
+    }
+    owners <<- c(owners, list(margin))
+    margin
+  }
+  lapply(terms, function(term) `[[<-`(term, "margins", lapply(term$margins, shared)))
+}
+
 # Ends the compact set-up, so that the model is fitted with a dense X. The log gives the reason.
 stay_dense <- function(...) {
   stop(errorCondition(paste0(...), class = "gamnum_stays_dense"))
@@ -82,6 +131,7 @@ stay_dense <- function(...) {
 
 # For each vector of doubles with no NA: itself as `x`, its distinct `values` in order, the two in
 # the `middle` of all its values, and, if there are no more than 65536, each row's `index` in them.
+# Otherwise `repeats` starts with the count of each.
 distinct_values <- function(vectors) {
   vectors <- lapply(vectors, as.double)
   Map(function(x, found) c(list(x = x), found), vectors, .Call(C_distinct, vectors))

@@ -19,7 +19,7 @@ enum {
 typedef struct covariate {
     const double *x; /* no NaN */
     int n;
-    int *index;     /* n, filled if is_indexed */
+    int *index;     /* n: each row's place if is_indexed, and otherwise each value's repeats */
     double *values; /* room for n, of which `count` are filled */
     int count;
     bool is_indexed, lacks_memory;
@@ -138,11 +138,13 @@ static bool find_by_hashing(covariate *self, hash_table *table) {
 static void find_by_sorting(covariate *self, double *spare) {
     radix_sort(self->x, self->n, self->values, spare);
     memcpy(self->middle, self->values + self->n / 2 - 1, sizeof self->middle);
-    int count = 1;
-    for (int i = 1; i < self->n; i++) {
-        if (self->values[i] != self->values[count - 1]) {
-            self->values[count++] = self->values[i];
+    int count = 0;
+    for (int i = 0, next = 0; i < self->n; i = next) {
+        while (next < self->n && self->values[next] == self->values[i]) {
+            next++;
         }
+        self->index[count] = next - i;
+        self->values[count++] = self->values[i];
     }
     self->count = count;
 }
@@ -183,13 +185,39 @@ SEXP gnr_distinct(SEXP vectors) {
         if (found->lacks_memory) {
             gnr_abort("out_of_memory", "there is no memory to sort a covariate");
         }
-        SEXP result = PROTECT(gnr_list(3));
+        SEXP result = PROTECT(gnr_list(4));
         gnr_put(result, "values", gnr_doubles(found->values, found->count));
         gnr_put(result, "index", found->is_indexed ? VECTOR_ELT(results, k) : R_NilValue);
+        gnr_put(result, "repeats", found->is_indexed ? R_NilValue : VECTOR_ELT(results, k));
         gnr_put(result, "middle", gnr_doubles(found->middle, 2));
         SET_VECTOR_ELT(results, k, result);
         UNPROTECT(1);
     }
     UNPROTECT(1);
     return results;
+}
+
+SEXP gnr_power_sums(SEXP values, SEXP repeats, SEXP breaks) {
+    enum { POWERS = 7 };
+    const double *x = REAL_RO(values);
+    const int *counts = INTEGER_RO(repeats);
+    const double *ends = REAL_RO(breaks);
+    int n = LENGTH(values);
+    int intervals = LENGTH(breaks) - 1;
+    SEXP result = Rf_allocMatrix(REALSXP, POWERS, intervals);
+    double *all_sums = REAL(result);
+    for (int k = 0, i = 0; k < intervals; k++) {
+        double sums[POWERS] = {0};
+        double scale = 2 / (ends[k + 1] - ends[k]);
+        for (; i < n && x[i] <= ends[k + 1]; i++) {
+            double t = (x[i] - ends[k]) * scale - 1;
+            double power = counts[i];
+            for (int j = 0; j < POWERS; j++) {
+                sums[j] += power;
+                power *= t;
+            }
+        }
+        memcpy(all_sums + (size_t)k * POWERS, sums, sizeof sums);
+    }
+    return result;
 }

@@ -75,4 +75,8 @@ SEXP gnr_log_design(SEXP kernel, SEXP reason, SEXP shape, SEXP seconds);
 /* distinct.c */
 SEXP gnr_distinct(SEXP vectors);
 
+/* For each interval, the sums of t^0 to t^6 over the ordered values in it, where t is from -1 to 1.
+ */
+SEXP gnr_power_sums(SEXP values, SEXP repeats, SEXP breaks);
+
 #endif

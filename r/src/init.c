@@ -50,6 +50,7 @@ attribute_visible void R_init_gamnum(DllInfo *library) {
                                                ROUTINE(lower_gram, 2),
                                                ROUTINE(log_design, 4),
                                                ROUTINE(distinct, 1),
+                                               ROUTINE(power_sums, 3),
                                                ROUTINE(defer, 4),
                                                ROUTINE(is_pending, 1),
                                                ROUTINE(force, 1),

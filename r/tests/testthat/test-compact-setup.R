@@ -9,7 +9,28 @@ test_that("distinct values are found in order, whether few or many", {
     expect_identical(found$middle, sort(found$x)[length(found$x) %/% 2 + 0:1])
     expect_identical(is.null(found$index), length(found$values) > 65536)
     if (!is.null(found$index)) expect_identical(found$values[found$index + 1], found$x)
+    repeats <- found$repeats[seq_along(found$values)]
+    if (is.null(found$index)) expect_identical(rep(found$values, repeats), sort(found$x))
   }
+})
+
+test_that("a covariate with too many values to hash gives the right knots, means and norm", {
+  x <- withr::with_seed(1, sample(2e5, 1e5, TRUE)^2)
+  covariates <- distinct_values(list(x = x))
+  held <- hold_basis(mgcv::s(x, bs = "cr", k = 5), covariates, NULL)
+  basis <- mgcv::Predict.matrix(held$smooth, list(x = x))
+  expect_equal(held$smooth$xp, quantile(unique(x), names = FALSE))
+  expect_equal(c(held$means, held$squares), colMeans(cbind(basis, basis^2)), tolerance = 1e-12)
+  expect_equal(infinity_norm(list(held$margin), covariates$x$values), norm(basis, "I"))
+})
+
+test_that("margins that group the rows alike get one index", {
+  local_compact_rows(100)
+  formula <- y ~ s(east, north, k = 6) + s(north, k = 4, bs = "cr", by = u) + s(place, bs = "re")
+  expect_same_setup(formula)
+  terms <- compact_setup(list(formula = formula, data = mixed_rows), environment())$X$terms
+  index <- as.integer(mixed_rows$place) - 1L
+  for (term in terms[-1]) expect_identical(term$margins[[1]]$index, index)
 })
 
 test_that("cubic splines are held exactly", {
