@@ -63,9 +63,15 @@ model_frame <- function(formula, given, caller) {
   is_usual <- any(vapply(c(usual, mget(usual, asNamespace("stats"))), identical, NA, action))
   if (is_usual && is.null(given$subset)) {
     frame <- frame_with(na.action = stats::na.pass)
-    if (!any(vapply(frame, has_gaps, NA))) return(frame)
+    if (!any(vapply(frame, has_gaps, NA))) return(unshared(frame, eval(given$data, caller)))
   }
   frame_with(drop.unused.levels = drops_levels)
+}
+
+# A data.table changes its columns in place, which would change those that a fit keeps.
+unshared <- function(frame, data) {
+  if (inherits(data, "data.table")) frame[] <- lapply(frame, function(x) replace(x, 1, x[1]))
+  frame
 }
 
 has_gaps <- function(x) {

@@ -120,6 +120,18 @@ test_that("rows and levels are dropped as in gam()", {
   expect_same_setup(y ~ f + s(age), data = mixed_rows[mixed_rows$f != 1, ])
 })
 
+test_that("a frame shares no column with a data.table", {
+  skip_if_not(capabilities("profmem"))
+  address <- function(x) {
+    on.exit(untracemem(x))
+    tracemem(x)
+  }
+  rows <- structure(mixed_rows, class = c("data.table", "data.frame"))
+  frame <- model_frame(y ~ f + poly(u, 2), list(data = quote(rows)), environment())
+  expect_equal(frame, model.frame(y ~ f + poly(u, 2), mixed_rows))
+  expect_false(address(frame$y) == address(rows$y) || address(frame$f) == address(rows$f))
+})
+
 test_that("a smooth with no compact form is held densely, alone", {
   expect_same_setup(
     y ~ s(age) + s(u, normal, k = 12, xt = list(max.knots = 50)) + s(east, f, bs = "fs", k = 4) +
