@@ -3,7 +3,6 @@
 #define GN_BASE_JOB_H
 
 #include "base/roles.h"
-#include "base/terms.h"
 #include "base/text.h"
 #include "base/view.h"
 
@@ -77,7 +76,7 @@ struct gn_job {
 
     /* Where X is a design of terms: those, and the row at which this job begins. The first operand
      * is then gn_terms_view. */
-    const gn_terms *terms;
+    const struct gn_terms *terms;
     int64_t first_row;
 
     /* The router fills these. Operands are then valid and normalized, and absent if empty. */
@@ -115,6 +114,12 @@ gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length);
 
 /* The role of the input that an output may overwrite, or -1. */
 int gn_job_overwritten_input(const gn_job *job, int output);
+
+/* Whether X is a design of terms that the op can use as they are. A cache of the first operand then
+ * holds the terms, and otherwise X expanded. */
+static inline bool gn_job_is_compact(const gn_job *job) {
+    return job->terms && (GN_COMPACT_OPS >> job->op->id & 1);
+}
 
 bool gn_job_in_place(const gn_job *job, int output);
 bool gn_job_uses_device_memory(const gn_job *job);

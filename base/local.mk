@@ -4,7 +4,6 @@ libcore_la_SOURCES += base/job.c base/job.h
 libcore_la_SOURCES += base/parallel.c base/parallel.h
 libcore_la_SOURCES += base/roles.h
 libcore_la_SOURCES += base/status.c
-libcore_la_SOURCES += base/terms.c base/terms.h
 libcore_la_SOURCES += base/text.c base/text.h
 libcore_la_SOURCES += base/view.c base/view.h
 libcore_la_SOURCES += base/workspace.c base/workspace.h
@@ -23,3 +22,7 @@ libcore_la_SOURCES += base/family/response.h
 libcore_la_SOURCES += base/family/stirling.h
 libcore_la_SOURCES += base/family/table.h
 libcore_la_SOURCES += base/family/tails.h
+
+libcore_la_SOURCES += base/terms/maps.c base/terms/maps.h
+libcore_la_SOURCES += base/terms/plan.c base/terms/plan.h
+libcore_la_SOURCES += base/terms/terms.c base/terms/terms.h

@@ -7,10 +7,9 @@ libcore_la_SOURCES += cpu/blas/identity.c
 libcore_la_SOURCES += cpu/blas/lapack.c cpu/blas/lapack.h
 
 libcore_la_SOURCES += cpu/design/compact.c
-libcore_la_SOURCES += cpu/design/compact_maps.c cpu/design/compact_maps.h
-libcore_la_SOURCES += cpu/design/compact_plan.c cpu/design/compact_plan.h
 libcore_la_SOURCES += cpu/design/design.c
 libcore_la_SOURCES += cpu/design/hessian.c
+libcore_la_SOURCES += cpu/design/host_mapper.c cpu/design/host_mapper.h
 libcore_la_SOURCES += cpu/design/row_block.c cpu/design/row_block.h
 
 libcore_la_SOURCES += cpu/factor/cholesky.c

@@ -11,6 +11,9 @@ libcore_la_SOURCES += gpu/cholesky/chol_reduced_arguments.h
 libcore_la_SOURCES += gpu/cholesky/chol_use_factor.c
 libcore_la_SOURCES += gpu/cholesky/vendor_cholesky.c
 
+libcore_la_SOURCES += gpu/design/compact.c gpu/design/compact.h gpu/design/compact_arguments.h
+libcore_la_SOURCES += gpu/design/meetings.c gpu/design/meetings.h
+libcore_la_SOURCES += gpu/design/rows.c gpu/design/rows.h
 libcore_la_SOURCES += gpu/design/design.c
 libcore_la_SOURCES += gpu/design/design_arguments.h
 libcore_la_SOURCES += gpu/design/gram.c gpu/design/gram.h
@@ -40,11 +43,12 @@ libcore_la_SOURCES += gpu/runtime/loader.c gpu/runtime/loader.h
 libcore_la_SOURCES += gpu/runtime/pool.c gpu/runtime/pool.h
 libcore_la_SOURCES += gpu/runtime/system.c
 
-libcore_la_SOURCES += gpu/staging/blas.c gpu/staging/blas.h
+libcore_la_SOURCES += gpu/runtime/blas.c gpu/runtime/blas.h
 libcore_la_SOURCES += gpu/staging/boxes.c gpu/staging/boxes.h
 libcore_la_SOURCES += gpu/staging/chunk.h
 libcore_la_SOURCES += gpu/staging/chunk_finish.c
 libcore_la_SOURCES += gpu/staging/chunk_start.c
+libcore_la_SOURCES += gpu/staging/device_terms.c gpu/staging/device_terms.h
 libcore_la_SOURCES += gpu/staging/inputs.c gpu/staging/inputs.h
 libcore_la_SOURCES += gpu/staging/kernel.c gpu/staging/kernel.h
 libcore_la_SOURCES += gpu/staging/memory.c

@@ -379,7 +379,7 @@ typedef struct gamnum_margin {
 typedef struct gamnum_term {
     size_t size;
     const gamnum_margin *margins;
-    int64_t margin_count;   /* with none, the product is 1: an intercept, or `by` alone */
+    int64_t margin_count;   /* up to 8; with none, the product is 1: an intercept, or `by` alone */
     int64_t summands;       /* default 1 */
     const double *by;       /* optional */
     gamnum_view constraint; /* optional, in host memory: the product's columns x the term's */

@@ -20,6 +20,11 @@ static const double thread_start_seconds = 250e-6;
 static const double thread_wake_seconds = 100e-6;
 static const double fraction_of_nominal = 0.5;
 
+/* On terms, a GPU is this much further from its peak than a CPU, and launches kernels for each
+ * pair. */
+static const double gpu_scattered_cost = 20;
+static const double term_pair_seconds = 30e-6;
+
 /* Until CUDA is loaded the card is assumed to be fast, or it would never be tried. */
 static const double unseen_gpu_flops = 10e12;
 
@@ -54,8 +59,11 @@ static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
         fmin(bytes / staging_bytes_a_thread, thread_wake_seconds + bytes / staged_bytes);
     double expansion =
         work->expanded_bytes / work->expected_uses / (expansion_bytes_a_thread * machine->threads);
-    return call_seconds + expansion + gpu_seconds_a_column(work) * (double)work->n + transfer +
-           work->flops / (nominal * fraction_of_nominal * efficiency(work));
+    bool on_terms = work->compact_flops > 0 && work->expanded_bytes == 0;
+    double flops = on_terms ? gpu_scattered_cost * work->compact_flops : work->flops;
+    return call_seconds + expansion + (on_terms ? term_pair_seconds * work->term_pairs : 0) +
+           gpu_seconds_a_column(work) * (double)work->n + transfer +
+           flops / (nominal * fraction_of_nominal * efficiency(work));
 }
 
 static bool same_op_group(const gn_op *a, const gn_op *b) {

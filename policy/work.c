@@ -1,11 +1,31 @@
 #include "policy/work.h"
 
+#include "base/terms/terms.h"
+
 /* A number of a run takes about as long as this many columns of a dense X. */
 static const double scattered_cost = 2.5;
 
 static double bytes_moved(gamnum_view view, const gn_operand_rule *rule) {
     double fraction = rule->flags & GN_TRIANGLE ? 0.5 + 0.5 / (double)view.rows : 1;
     return fraction * (double)gn_bytes(view);
+}
+
+/* Returns the bytes that stand for X on the way to a device. */
+static double count_terms(const gn_job *job, gn_work *work) {
+    const gn_cache *cache = job->cache[0];
+    bool compact = gn_job_is_compact(job);
+    if (compact) {
+        gn_job as_dense = *job;
+        as_dense.n = (int64_t)(scattered_cost * job->terms->row_length) + 1;
+        work->compact_flops = job->op->flops(&as_dense);
+        work->term_pairs = (double)job->terms->count * (double)(job->terms->count + 1) / 2;
+    }
+    if (compact && cache && !cache->too_large) {
+        return job->terms->bytes;
+    }
+    double bytes = (double)gn_bytes(job->operand[0]);
+    work->expanded_bytes = cache && gn_present(cache->copy) ? 0 : bytes;
+    return bytes;
 }
 
 gn_work gn_work_of(const gn_job *job) {
@@ -24,25 +44,18 @@ gn_work gn_work_of(const gn_job *job) {
         if (!gn_present(view) || gn_on_device(view)) {
             continue;
         }
+        double bytes = role == 0 && job->terms ? count_terms(job, &work) : bytes_moved(view, rule);
         if (cache && gn_present(cache->copy)) {
             work.on_device |= role == 0;
         } else if (rule->flags & GN_OUT) {
-            work.bytes_from_device += bytes_moved(view, rule);
+            work.bytes_from_device += bytes;
         } else {
-            work.bytes_to_device += bytes_moved(view, rule);
+            work.bytes_to_device += bytes;
             if (cache && !cache->too_large && cache->expected_uses > 1) {
-                work.reusable_bytes += bytes_moved(view, rule);
+                work.reusable_bytes += bytes;
                 work.expected_uses = cache->expected_uses;
             }
         }
-    }
-    if (job->terms && !(job->cache[0] && gn_present(job->cache[0]->copy))) {
-        work.expanded_bytes = (double)gn_bytes(job->operand[0]);
-    }
-    if (job->terms && (GN_COMPACT_OPS >> job->op->id & 1)) {
-        gn_job as_dense = *job;
-        as_dense.n = (int64_t)(scattered_cost * job->terms->row_length) + 1;
-        work.compact_flops = job->op->flops(&as_dense);
     }
     return work;
 }

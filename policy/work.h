@@ -14,9 +14,9 @@ typedef struct gn_work {
     double expected_uses;  /* how many jobs those are; at least 1 */
     bool on_device;
 
-    /* Where X is held as terms: its size once the GPU has expanded it, and the CPU's arithmetic if
-     * that need not. Otherwise both are 0. */
-    double expanded_bytes, compact_flops;
+    /* Where X is held as terms, and otherwise 0: the bytes that must be expanded from them, or else
+     * the arithmetic on the terms themselves, and the pairs of them that it visits. */
+    double expanded_bytes, compact_flops, term_pairs;
 } gn_work;
 
 gn_work gn_work_of(const gn_job *job);

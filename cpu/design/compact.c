@@ -1,13 +1,14 @@
 /* The design ops on a design of terms, with no row of X formed. Each thread takes one range of
  * rows, a block at a time. X b and diag(X V X') read tables of cells that are made first; X'v and
- * X'WX add to tables of the thread's own, which are summed in order at the end. See compact_plan.h.
+ * X'WX add to tables of the thread's own, which are summed in order at the end. See
+ * base/terms/plan.h.
  */
 #include "base/elements.h"
 #include "base/family/family.h"
 #include "base/parallel.h"
 #include "cpu/backend.h"
 #include "cpu/blas/lapack.h"
-#include "cpu/design/compact_maps.h"
+#include "cpu/design/host_mapper.h"
 #include "cpu/design/row_block.h"
 #include "cpu/simd/levels.h"
 
@@ -27,10 +28,9 @@ typedef struct compact_pass {
     const gn_block_kernels *kernels;
     gn_compact_plan plan;
     int64_t block_rows;
-    int64_t vector_cells; /* of all sides, for one column */
-    gamnum_view b_cells;  /* a column for each of B's, or none */
-    double *v_tables;     /* for the variances */
-    gn_map_scratch scratch;
+    gamnum_view b_cells; /* a column for each of B's, or none */
+    double *v_tables;    /* for the variances */
+    gn_mapper mapper;
 } compact_pass;
 
 typedef struct row_range {
@@ -46,12 +46,6 @@ typedef struct row_range {
     void *memory, *run_memory;
 } row_range;
 
-static bool is_loaded(const gn_compact_plan *plan, int64_t side) {
-    return side < plan->own_count || plan->sides[side].used;
-}
-
-static int64_t cells_with_gap(const gn_term_side *side) { return side->cells + GN_RUN_GROUP; }
-
 static void load_sides(row_range *range, int64_t first, int64_t rows) {
     const gn_compact_plan *plan = &range->pass->plan;
     range->ones.rows = rows;
@@ -59,7 +53,7 @@ static void load_sides(row_range *range, int64_t first, int64_t rows) {
         const gn_term_side *side = &plan->sides[s];
         range->runs[s].rows = rows;
         gn_runs part = range->runs[s];
-        for (int64_t t = 0; is_loaded(plan, s) && t < side->term_count; t++) {
+        for (int64_t t = 0; side->loaded && t < side->term_count; t++) {
             if (side->indexed) {
                 gn_load_runs(plan->terms, side->terms[t], first, &part, range->scratch);
             } else {
@@ -74,13 +68,12 @@ static void load_sides(row_range *range, int64_t first, int64_t rows) {
 static void meet_vector(const row_range *range, bool reads, double *cells, double *rows) {
     const compact_pass *pass = range->pass;
     for (int64_t s = 0; s < pass->plan.own_count; s++) {
-        gn_cell_table table = {.cells = cells, .inner_step = pass->plan.sides[s].step};
+        gn_cell_table table = gn_vector_table(&pass->plan.sides[s], cells);
         if (reads) {
             pass->kernels->add_bilinear_forms(&range->runs[s], &range->ones, table, rows);
         } else {
             pass->kernels->add_outer_products(&range->runs[s], &range->ones, rows, table);
         }
-        cells += cells_with_gap(&pass->plan.sides[s]);
     }
 }
 
@@ -106,8 +99,7 @@ static void meet_pairs(const row_range *range, bool reads, double *tables, doubl
     for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count; pair++) {
         const gn_runs *inner = &range->runs[pair->inner - plan->sides];
         const gn_runs *outer = &range->runs[pair->outer - plan->sides];
-        gn_cell_table table = pair->table;
-        table.cells = tables + pair->offset;
+        gn_cell_table table = gn_pair_table(pair, tables);
         if (reads) {
             pass->kernels->add_bilinear_forms(inner, outer, table, rows);
         } else if (gn_is_dense_gram(pair)) {
@@ -178,7 +170,7 @@ static int64_t lay_out_runs(row_range *range, char *memory) {
     int64_t used = 0;
     for (int64_t s = 0; s < plan->side_count; s++) {
         const gn_term_side *side = &plan->sides[s];
-        int64_t rows = is_loaded(plan, s) ? range->pass->block_rows : 0;
+        int64_t rows = side->loaded ? range->pass->block_rows : 0;
         gn_runs *runs = &range->runs[s];
         *runs = (gn_runs){.length = side->length, .stride = side->stride};
         used += GN_CARVE(memory ? memory + used : NULL, GN_ARRAY(runs->starts, rows + 1),
@@ -202,7 +194,7 @@ static bool allocate_range(row_range *range) {
         GN_ARRAY(range->ones.values, rows), GN_BLOCK_ROWS_ARRAYS(range->rows, rows),
         GN_ARRAY_2D(range->scratch, pass->plan.terms->widest, 2), GN_ARRAY(range->dense, dense),
         GN_ARRAY(range->dense_scratch, dense),
-        GN_MATRIX(range->xtv_cells, pass->vector_cells, operand[GN_DESIGN_XTV].cols),
+        GN_MATRIX(range->xtv_cells, pass->plan.vector_cells, operand[GN_DESIGN_XTV].cols),
         GN_ARRAY(range->tables, gram ? pass->plan.table_doubles : 0));
     if (!range->memory) {
         return false;
@@ -219,15 +211,11 @@ static void make_tables(compact_pass *pass) {
     const gn_compact_plan *plan = &pass->plan;
     gamnum_view b = pass->job->operand[GN_DESIGN_B];
     for (int64_t col = 0; col < pass->b_cells.cols; col++) {
-        double *cells = gn_at(pass->b_cells, 0, col, 0);
-        for (const gn_term_side *side = plan->sides; side < plan->sides + plan->own_count; side++) {
-            gn_column_to_cells(side, gn_block(b, 0, col, b.rows, 1), cells, &pass->scratch);
-            cells += cells_with_gap(side);
-        }
+        gn_column_to_cells(&pass->mapper, plan, gn_block(b, 0, col, b.rows, 1),
+                           gn_at(pass->b_cells, 0, col, 0));
     }
-    for (int64_t k = 0; pass->job->op->id == GN_OP_DESIGN_VARIANCES && k < plan->pair_count; k++) {
-        gn_block_to_table(&plan->pairs[k], b, pass->v_tables + plan->pairs[k].offset,
-                          &pass->scratch);
+    if (pass->job->op->id == GN_OP_DESIGN_VARIANCES) {
+        gn_covariance_to_tables(&pass->mapper, plan, b, pass->v_tables);
     }
 }
 
@@ -241,18 +229,12 @@ static void write_sums(compact_pass *pass, row_range *ranges, int count) {
         gn_add_to(ranges->tables, range->tables, gn_present(gram) ? plan->table_doubles : 0);
     }
     for (int64_t col = 0; col < xtv.cols; col++) {
-        const double *cells = gn_at(ranges->xtv_cells, 0, col, 0);
-        for (const gn_term_side *side = plan->sides; side < plan->sides + plan->own_count; side++) {
-            gn_cells_to_column(side, cells, gn_block(xtv, 0, col, xtv.rows, 1), &pass->scratch);
-            cells += cells_with_gap(side);
-        }
+        gn_cells_to_column(&pass->mapper, plan, gn_at(ranges->xtv_cells, 0, col, 0),
+                           gn_block(xtv, 0, col, xtv.rows, 1));
     }
     if (gn_present(gram)) {
         gn_zero_upper(gram);
-        for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count;
-             pair++) {
-            gn_table_to_block(pair, ranges->tables + pair->offset, gram, &pass->scratch);
-        }
+        gn_tables_to_gram(&pass->mapper, plan, ranges->tables, gram);
     }
     if (pass->job->op->id == GN_OP_PIRLS_PASS) {
         gn_copy(gamnum_matrix(ranges->sums, 1, GN_SUM_COUNT), pass->job->operand[GN_DESIGN_SUMS],
@@ -301,33 +283,24 @@ static bool run_ranges(compact_pass *pass) {
 static bool run_planned(compact_pass *pass) {
     const gn_job *job = pass->job;
     const gn_compact_plan *plan = &pass->plan;
-    int64_t scratch = plan->scratch_doubles;
-    int64_t row_doubles = 1;
-    for (int64_t s = 0; s < plan->side_count; s++) {
-        const gn_term_side *side = &plan->sides[s];
-        row_doubles += is_loaded(plan, s) ? side->most_runs * side->stride : 0;
-        pass->vector_cells += s < plan->own_count ? cells_with_gap(side) : 0;
-        scratch = gn_max(scratch, gn_side_extent(side));
-    }
-    pass->block_rows =
-        gn_round_up(gn_min(gn_min(gn_max(BLOCK_DOUBLES / row_doubles, 1), MOST_BLOCK_ROWS), job->m),
-                    GN_ROW_GROUP);
+    pass->block_rows = gn_round_up(
+        gn_min(gn_min(gn_max(BLOCK_DOUBLES / plan->row_doubles, 1), MOST_BLOCK_ROWS), job->m),
+        GN_ROW_GROUP);
     bool variances = job->op->id == GN_OP_DESIGN_VARIANCES;
-    void *memory = GN_WORKSPACE(GN_MATRIX(pass->b_cells, pass->vector_cells,
+    void *memory = GN_WORKSPACE(GN_MATRIX(pass->b_cells, pass->plan.vector_cells,
                                           variances ? 0 : job->operand[GN_DESIGN_B].cols),
                                 GN_ARRAY(pass->v_tables, variances ? plan->table_doubles : 0),
-                                GN_ARRAY(pass->scratch.halves[0], scratch),
-                                GN_ARRAY(pass->scratch.halves[1], scratch));
+                                GN_ARRAY(pass->mapper.scratch[0], plan->scratch_doubles),
+                                GN_ARRAY(pass->mapper.scratch[1], plan->scratch_doubles));
     bool done = memory && run_ranges(pass);
     free(memory);
     return done;
 }
 
 static gamnum_status run_compact(const gn_job *job, gn_result *result) {
-    compact_pass pass = {.job = job, .kernels = &gn_simd(GAMNUM_F64)->design};
-    bool with_pairs =
-        job->op->id == GN_OP_DESIGN_VARIANCES || gn_present(job->operand[GN_DESIGN_GRAM]);
-    bool done = gn_plan_compact(&pass.plan, job->terms, job->m, with_pairs) && run_planned(&pass);
+    compact_pass pass = {
+        .job = job, .kernels = &gn_simd(GAMNUM_F64)->design, .mapper = gn_host_mapper()};
+    bool done = gn_plan_compact(&pass.plan, job->terms, job) && run_planned(&pass);
     free(pass.plan.memory);
     return done ? GAMNUM_OK
                 : gn_result_fail(result, GAMNUM_OUT_OF_MEMORY, "no memory for the terms' tables");

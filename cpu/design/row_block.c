@@ -1,5 +1,6 @@
 #include "cpu/design/row_block.h"
 
+#include "base/terms/terms.h"
 #include "cpu/blas/lapack.h"
 #include "cpu/simd/levels.h"
 

@@ -2,11 +2,11 @@
 #ifndef GN_CPU_SIMD_DESIGN_KERNELS_H
 #define GN_CPU_SIMD_DESIGN_KERNELS_H
 
-#include "base/terms.h"
+#include "base/terms/plan.h"
 
 struct gn_row_model;
 
-enum { GN_ROW_GROUP = 16, GN_RUN_GROUP = 4 };
+enum { GN_ROW_GROUP = 16 };
 
 /* A block's vectors, padded to a multiple of GN_ROW_GROUP with rows of zero prior weight. */
 typedef struct gn_block_rows {
@@ -15,13 +15,6 @@ typedef struct gn_block_rows {
     double *eta; /* comes to gn_evaluate_rows as x beta */
     double *weight, *score;
 } gn_block_rows;
-
-/* Where two runs meet: element i of the inner one and j of the outer have the cell
- * cells[inner index * inner_step + outer index * outer_step + i + j * col_stride]. */
-typedef struct gn_cell_table {
-    double *cells;
-    int64_t inner_step, outer_step, col_stride;
-} gn_cell_table;
 
 /* What each instruction set builds. The first two add x b to xb, and x' v to xtv. */
 typedef struct gn_block_kernels {
@@ -33,10 +26,10 @@ typedef struct gn_block_kernels {
     bool (*evaluate_rows)(const struct gn_row_model *model, const gn_block_rows *rows,
                           double *sums);
 
-    /* For each row and each pair of its runs, table += w inner outer', or sums += inner' table
-     * outer. The outer runs are no longer than the inner. These are single numbers, or else padded
-     * with zeros to a multiple of GN_RUN_GROUP, and the table has room for that after its last
-     * cell. */
+    /* For each row and each pair of its runs, table += w inner outer', or sums += factor inner'
+     * table outer. The outer runs are no longer than the inner. These are single numbers, or else
+     * padded with zeros to a multiple of GN_RUN_GROUP, and the table has room for that after its
+     * last cell. */
     void (*add_outer_products)(const gn_runs *inner, const gn_runs *outer, const double *w,
                                gn_cell_table table);
     void (*add_bilinear_forms)(const gn_runs *inner, const gn_runs *outer, gn_cell_table table,

@@ -1,5 +1,5 @@
-/* Products of two terms' runs (base/terms.h) with a table of their cells, in double. Vectors of
- * four run along the inner term, which is a cubic's width. */
+/* Products of two terms' runs (base/terms/terms.h) with a table of their cells, in double. Vectors
+ * of four run along the inner term, which is a cubic's width. */
 #ifndef GN_CPU_SIMD_RUN_PRODUCTS_H
 #define GN_CPU_SIMD_RUN_PRODUCTS_H
 
@@ -39,7 +39,7 @@ INLINE void meet_runs(bool reads, const double *inner, int64_t stride, const dou
 INLINE void meet_rows(bool reads, bool single, gn_runs inner, gn_runs outer, gn_cell_table table,
                       double *rows) {
     for (int64_t i = 0; i < inner.rows; i++) {
-        double row = rows[i];
+        double row = reads ? 0 : rows[i];
         int64_t inner_end = single || !inner.starts ? i + 1 : inner.starts[i + 1];
         int64_t outer_end = single || !outer.starts ? i + 1 : outer.starts[i + 1];
         for (int64_t b = single || !outer.starts ? i : outer.starts[i]; b < outer_end; b++) {
@@ -52,7 +52,7 @@ INLINE void meet_rows(bool reads, bool single, gn_runs inner, gn_runs outer, gn_
             }
         }
         if (reads) {
-            rows[i] = row;
+            rows[i] += table.factor * row;
         }
     }
 }

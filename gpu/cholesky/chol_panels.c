@@ -8,8 +8,8 @@
 #include "gpu/cholesky/chol_factor.h"
 #include "gpu/cholesky/chol_panel_arguments.h"
 #include "gpu/cholesky/chol_plan.h"
+#include "gpu/runtime/blas.h"
 #include "gpu/runtime/launch.h"
-#include "gpu/staging/blas.h"
 
 enum { FEWEST_BLOCK_ROWS = 16, HALF_ALIGNMENT = 64, TILES_ACROSS = 8 };
 

@@ -1,7 +1,7 @@
 /* Solutions, inverses and log-determinants from a Cholesky factor, on cuBLAS. */
 #include "base/elements.h"
 #include "gpu/cholesky/chol_factor.h"
-#include "gpu/staging/blas.h"
+#include "gpu/runtime/blas.h"
 #include "gpu/staging/transfer.h"
 #include "gpu/staging/views.h"
 

@@ -1,6 +1,6 @@
 /* The Cholesky ops on cuSOLVER and cuBLAS. */
 #include "gpu/cholesky/chol_factor.h"
-#include "gpu/staging/blas.h"
+#include "gpu/runtime/blas.h"
 #include "gpu/staging/views.h"
 
 static void factor_batched(gn_lease *lease, gamnum_view a, int *info) {

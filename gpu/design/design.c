@@ -1,16 +1,13 @@
 /* The design ops, and the steps of a fit. */
-#include "gpu/design/gram.h"
+#include "gpu/design/compact.h"
+#include "gpu/design/rows.h"
 #include "gpu/qr/qr_tall.h"
+#include "gpu/runtime/blas.h"
 #include "gpu/runtime/launch.h"
-#include "gpu/staging/blas.h"
 #include "gpu/staging/kernel.h"
 #include "gpu/staging/views.h"
 
 enum { PRODUCT_BYTES = 64 << 20, HESSIAN_COLUMNS_A_THREAD = 4 };
-
-static gamnum_view scratch_column(gn_lease *lease, int64_t rows) {
-    return gn_scratch_batch(lease, GAMNUM_F64, rows, 1, 1);
-}
 
 static gamnum_view column_major(gn_lease *lease, gamnum_view view) {
     if (gn_is_column_major(view)) {
@@ -25,34 +22,10 @@ static gamnum_view fit_for_gemm(gn_lease *lease, gamnum_view view) {
     return gn_is_column_major(gamnum_transposed(view)) ? view : column_major(lease, view);
 }
 
-static int64_t row_blocks(const gn_lease *lease, int64_t rows) {
-    return gn_min(gn_ceil_div(rows, GN_ROW_THREADS),
-                  (int64_t)lease->multiprocessors * GN_ROW_BLOCKS_A_PROCESSOR);
-}
-
-static void launch_rows(gn_lease *lease, const gn_rows_arguments *rows) {
-    gn_grid grid = {.x = row_blocks(lease, rows->x.rows), .threads = GN_ROW_THREADS};
-    gn_launch(lease, "design", "design_rows", grid, rows);
-}
-
-static gn_rows_arguments rows_of(const gn_job *job) {
-    const gamnum_view *operand = job->operand;
-    gn_rows_arguments rows = {.x = operand[GN_DESIGN_X],
-                              .beta = operand[GN_DESIGN_B],
-                              .y = operand[GN_DESIGN_Y],
-                              .prior_weight = operand[GN_DESIGN_W],
-                              .offset = operand[GN_DESIGN_OFFSET],
-                              .eta = operand[GN_DESIGN_RESULT]};
-    if (job->parameters) {
-        rows.model = *(const gn_row_model *)job->parameters;
-    }
-    return rows;
-}
-
 static void multiply(gn_lease *lease, const gn_job *job) {
-    gn_rows_arguments rows = rows_of(job);
+    gn_rows_arguments rows = gn_rows_of(job);
     if (job->k == 1) {
-        launch_rows(lease, &rows);
+        gn_launch_rows(lease, &rows);
         return;
     }
     gamnum_view product = gn_is_column_major(rows.eta)
@@ -100,20 +73,16 @@ static void pirls_pass(gn_lease *lease, const gn_job *job) {
     const gamnum_view gram = job->operand[GN_DESIGN_GRAM];
     const gamnum_view xtv = job->operand[GN_DESIGN_XTV];
     gn_totals totals = {0};
-    gn_rows_arguments rows = rows_of(job);
-    rows.weight = gn_present(gram) ? scratch_column(lease, job->m) : gamnum_none();
-    rows.score = gn_present(xtv) ? scratch_column(lease, job->m) : gamnum_none();
-    rows.sums = gn_partial_sums(lease, &totals, gamnum_transposed(job->operand[GN_DESIGN_SUMS]),
-                                row_blocks(lease, job->m));
-    launch_rows(lease, &rows);
+    gn_rows_arguments rows = gn_pass_rows(lease, job, &totals);
+    gn_launch_rows(lease, &rows);
     gn_gram(lease, &totals, rows.x, rows.weight, rows.score, gram, xtv);
     gn_add_totals(lease, &totals);
 }
 
 static void pirls_qr(gn_lease *lease, const gn_job *job) {
-    gn_rows_arguments rows = rows_of(job);
-    rows.root_weight = scratch_column(lease, job->m);
-    launch_rows(lease, &rows);
+    gn_rows_arguments rows = gn_rows_of(job);
+    rows.root_weight = gn_scratch_column(lease, job->m);
+    gn_launch_rows(lease, &rows);
     gamnum_view x = column_major(lease, rows.x);
     if (gn_lease_ok(lease)) {
         gn_accumulate_r(lease, x, rows.root_weight.data, job->operand[GN_DESIGN_ROOT]);
@@ -121,6 +90,10 @@ static void pirls_qr(gn_lease *lease, const gn_job *job) {
 }
 
 static void run_design(gn_lease *lease, gn_task *task) {
+    if (task->on_terms) {
+        gn_run_on_terms(lease, &task->job);
+        return;
+    }
     switch (task->job.op->id) {
     case GN_OP_DESIGN_MULTIPLY: multiply(lease, &task->job); break;
     case GN_OP_DESIGN_CROSSPROD: crossprod(lease, &task->job); break;

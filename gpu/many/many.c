@@ -1,8 +1,8 @@
 /* Many responses on one design. They go through the rounds of fast_fit.h together, so that eta, the
  * scores and the Hessians of a round are each one matrix product. */
 #include "gpu/many/many_arguments.h"
+#include "gpu/runtime/blas.h"
 #include "gpu/runtime/launch.h"
-#include "gpu/staging/blas.h"
 #include "gpu/staging/kernel.h"
 #include "gpu/staging/views.h"
 

@@ -1,6 +1,6 @@
 /* All the QR ops, at any size, on our blocked factorization. */
 #include "gpu/qr/qr_householder.h"
-#include "gpu/staging/blas.h"
+#include "gpu/runtime/blas.h"
 #include "gpu/staging/kernel.h"
 #include "gpu/staging/views.h"
 

@@ -8,8 +8,8 @@
 #include "gpu/qr/qr_householder.h"
 
 #include "gpu/qr/qr_tiling.h"
+#include "gpu/runtime/blas.h"
 #include "gpu/runtime/launch.h"
-#include "gpu/staging/blas.h"
 
 enum { TILES_PER_PANEL = 4, WARP = 32, LEAST_SPLIT_ORDER = 256 };
 

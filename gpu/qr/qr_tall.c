@@ -8,8 +8,8 @@
 
 #include "gpu/qr/qr_householder.h"
 #include "gpu/qr/qr_tiling.h"
+#include "gpu/runtime/blas.h"
 #include "gpu/runtime/launch.h"
-#include "gpu/staging/blas.h"
 #include "gpu/staging/kernel.h"
 #include "gpu/staging/views.h"
 

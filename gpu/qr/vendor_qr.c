@@ -2,7 +2,7 @@
 #include "gpu/qr/vendor_qr.h"
 
 #include "base/elements.h"
-#include "gpu/staging/blas.h"
+#include "gpu/runtime/blas.h"
 #include "gpu/staging/kernel.h"
 #include "gpu/staging/transfer.h"
 

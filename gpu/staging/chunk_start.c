@@ -139,7 +139,9 @@ void gn_chunk_start(gn_lease *lease, gn_chunk *chunk, gn_chunk *running) {
     gn_device *device = lease->device;
     lease->arena = chunk->arena;
     device->any_failed[chunk->arena] = 0;
-    chunk->task = (gn_task){.job = chunk->source};
+    chunk->task = (gn_task){.job = chunk->source,
+                            .on_terms = gn_job_is_compact(&chunk->source) &&
+                                        gn_on_device(chunk->source.operand[0])};
     if (chunk->source.op->axis == GN_BY_ITEMS) {
         place_sink(lease, chunk);
     }

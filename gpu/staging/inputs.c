@@ -1,6 +1,7 @@
 #include "gpu/staging/inputs.h"
 
 #include "base/parallel.h"
+#include "base/terms/terms.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -25,7 +26,7 @@ static void expand_some(void *shared, int64_t task, int worker) {
     }
 }
 
-static void upload_terms(gn_lease *lease, const gn_job *job, gamnum_view device) {
+static void upload_expanded(gn_lease *lease, const gn_job *job, gamnum_view device) {
     int64_t block_rows = gn_min(gn_ceil_div(BLOCK_DOUBLES, device.cols), device.rows);
     double *memory = gn_allocate(block_rows * device.cols, sizeof(double));
     for (int64_t first = 0; first < device.rows && gn_lease_ok(lease); first += block_rows) {
@@ -48,7 +49,7 @@ static void upload_terms(gn_lease *lease, const gn_job *job, gamnum_view device)
 void gn_upload_inputs(gn_lease *lease, const gn_job *job, const gn_transfer *transfers, int count) {
     int expanded = job->terms && count > 0 && transfers[0].host.data == job->terms;
     if (expanded) {
-        upload_terms(lease, job, transfers[0].device);
+        upload_expanded(lease, job, transfers[0].device);
     }
     gn_upload(lease, transfers + expanded, count - expanded);
 }

@@ -4,8 +4,8 @@
 
 #include "gpu/staging/transfer.h"
 
-/* As gn_upload. The kernels take X dense, so terms are expanded on the way, a block of rows at a
- * time; their transfer must come first. */
+/* As gn_upload. Terms among the transfers, where they must come first, are expanded into X on the
+ * way, a block of rows at a time. */
 void gn_upload_inputs(gn_lease *lease, const gn_job *job, const gn_transfer *transfers, int count);
 
 #endif

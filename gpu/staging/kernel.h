@@ -23,7 +23,8 @@ typedef enum gn_kernel_style {
 typedef struct gn_task {
     gn_job job;
     gn_sink sink;
-    void *state; /* what `run` leaves for `resume` */
+    bool on_terms; /* the first operand is the block of device_terms.h, and not X itself */
+    void *state;   /* what `run` leaves for `resume` */
     /* A LAPACK-like kernel sets these where the vendor's routines cannot report to the sink. */
     int *vendor_info;      /* LAPACK's info for each item */
     gamnum_view diagonals; /* packed n x 1: an item breaks down at one that is not positive */

@@ -3,6 +3,7 @@
 #include "gpu/backend.h"
 #include "gpu/runtime/pool.h"
 #include "gpu/staging/chunk.h"
+#include "gpu/staging/device_terms.h"
 #include "gpu/staging/inputs.h"
 #include "gpu/staging/views.h"
 
@@ -12,21 +13,32 @@ enum { CHUNK_BYTES = 128 << 20, FEWEST_ITEMS = 16 };
 static void fill_cache(gn_lease *lease, const gn_job *job, int role) {
     gn_cache *cache = job->cache[role];
     gamnum_view host = job->operand[role];
+    bool terms = role == 0 && gn_job_is_compact(job);
+    int64_t bytes = terms ? gn_device_terms_bytes(job->terms) : gn_bytes(host);
     /* A quarter of the room is left for the kernels' scratch. */
-    if (gn_bytes(host) > gn_pool_room(lease) / 4 * 3) {
+    if (bytes > gn_pool_room(lease) / 4 * 3) {
         cache->too_large = gn_lease_ok(lease);
         return;
     }
     lease->arena = GN_ARENA_KEPT;
-    gn_transfer transfer = {host, gn_stage_like(lease, job->op, role, host),
-                            gn_rule_part(&job->op->operand[role]), NULL};
+    gn_transfer transfer = {host, gamnum_on_device(host), gn_rule_part(&job->op->operand[role]),
+                            NULL};
+    if (terms) {
+        transfer.device.data = gn_scratch(lease, bytes);
+    } else {
+        transfer.device = gn_stage_like(lease, job->op, role, host);
+    }
     lease->arena = GN_ARENA_CALL;
     if (lease->status == GAMNUM_OUT_OF_MEMORY) {
         lease->status = GAMNUM_OK;
         cache->too_large = true;
         return;
     }
-    gn_upload_inputs(lease, job, &transfer, 1);
+    if (terms) {
+        gn_upload_terms(lease, job->terms, transfer.device.data);
+    } else {
+        gn_upload_inputs(lease, job, &transfer, 1);
+    }
     if (gn_synchronize(lease)) {
         cache->copy = transfer.device;
         cache->device = lease->device->index;

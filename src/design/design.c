@@ -44,8 +44,11 @@ gamnum_status gamnum_design_create(gamnum_context *context, gamnum_view x, gamnu
     if (!*design) {
         return gn_no_memory(context);
     }
-    **design = (gamnum_design){
-        .context = context, .x = x, .cache.expected_uses = expected_passes, .shard.count = 1};
+    **design = (gamnum_design){.context = context,
+                               .x = x,
+                               .cache.expected_uses = expected_passes,
+                               .expanded_cache.expected_uses = expected_passes,
+                               .shard.count = 1};
     return GAMNUM_OK;
 }
 
@@ -60,16 +63,19 @@ void gamnum_design_free(gamnum_design *design) {
     if (design) {
         gn_free_device_matrices(design);
         gn_cache_drop(&design->cache);
+        gn_cache_drop(&design->expanded_cache);
         gn_terms_free(design->terms);
         free(design);
     }
 }
 
 gn_job gn_design_job(gamnum_design *design, const gn_op *op) {
-    return (gn_job){.op = op,
-                    .terms = design->terms,
-                    .operand[GN_DESIGN_X] = design->x,
-                    .cache[GN_DESIGN_X] = gn_on_device(design->x) ? NULL : &design->cache};
+    gn_job job = {.op = op, .terms = design->terms, .operand[GN_DESIGN_X] = design->x};
+    if (!gn_on_device(design->x)) {
+        job.cache[GN_DESIGN_X] =
+            design->terms && !gn_job_is_compact(&job) ? &design->expanded_cache : &design->cache;
+    }
+    return job;
 }
 
 gn_job gn_by_row_job(gamnum_design *design, const gn_op *op, gamnum_view b, gamnum_view result) {

@@ -2,6 +2,7 @@
 #ifndef GN_DESIGN_DESIGN_H
 #define GN_DESIGN_DESIGN_H
 
+#include "base/terms/terms.h"
 #include "src/context/context.h"
 
 /* Leaves the function with any status but GAMNUM_OK. */
@@ -25,9 +26,10 @@ typedef struct gn_shard {
 
 struct gamnum_design {
     gamnum_context *context;
-    gamnum_view x;   /* where there are terms, only its shape */
-    gn_terms *terms; /* or NULL */
-    gn_cache cache;
+    gamnum_view x;           /* where there are terms, only its shape */
+    gn_terms *terms;         /* or NULL */
+    gn_cache cache;          /* of x, or of the terms */
+    gn_cache expanded_cache; /* of the terms as X, for the ops that need that */
     gn_shard shard;
     bool x_is_finite;               /* known to be */
     gamnum_view device_matrices[2]; /* p x p, on the device that holds X; kept between calls */

@@ -1,8 +1,8 @@
-/* Checks a caller's margin, and builds what base/terms.h keeps of it. */
+/* Checks a caller's margin, and builds what base/terms/terms.h keeps of it. */
 #ifndef GN_DESIGN_MARGINS_H
 #define GN_DESIGN_MARGINS_H
 
-#include "base/terms.h"
+#include "base/terms/terms.h"
 #include "src/design/design.h"
 
 /* The term that is being read, for messages. */

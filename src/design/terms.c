@@ -1,4 +1,4 @@
-/* A design from a list of terms: checks them, and brings them to the form of base/terms.h. */
+/* A design from a list of terms: checks them, and brings them to the form of base/terms/terms.h. */
 #include "base/workspace.h"
 #include "src/design/margins.h"
 
@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A product of more margins than this, each of two columns or more, has too many columns. */
-enum { MOST_MARGINS = 32, MOST_SUMMANDS = 1 << 20 };
+enum { MOST_SUMMANDS = 1 << 20 };
 
 /* Cubic margins that have been read, so that later ones can share their intervals. */
 typedef struct known_cubic {
@@ -44,8 +43,6 @@ static gamnum_status read_margin(term_reader *reader, const gamnum_margin *given
 
 static gamnum_status read_margins(term_reader *reader, const gamnum_term *given, gn_term *term) {
     const gn_term_source *source = &reader->source;
-    term->margins = calloc((size_t)given->margin_count + 1, sizeof *term->margins);
-    GN_CHECK(term->margins ? GAMNUM_OK : gn_no_memory(source->context));
     term->product_cols = 1;
     while (term->margin_count < given->margin_count) {
         const gamnum_margin *margin = &given->margins[term->margin_count];
@@ -91,6 +88,7 @@ static void put_first(gn_term *term, int64_t chosen) {
         after *= term->margins[m].cols;
     }
     term->rest_cols = term->product_cols / cols;
+    term->later_cols = after;
     for (int64_t k = 0; k < term->product_cols; k++) {
         int64_t rest = k % term->rest_cols;
         term->order[k] = (rest / after * cols + k / term->rest_cols) * after + rest % after;
@@ -158,6 +156,18 @@ static gamnum_status read_term(term_reader *reader, const gamnum_term *given, gn
     return GAMNUM_OK;
 }
 
+static double bytes_a_row(const gn_term *term) {
+    double bytes = term->by ? sizeof *term->by : 0;
+    for (const gn_margin *margin = term->margins; margin < term->margins + term->margin_count;
+         margin++) {
+        double entry = margin->x ? 12 : 4; /* an index, and perhaps a number */
+        bytes += margin->kind == GAMNUM_MARGIN_DENSE ? (double)margin->cols * sizeof(double)
+                 : margin->starts                    ? term->mean_runs * entry
+                                                     : entry;
+    }
+    return bytes * (double)term->summands;
+}
+
 static void name_term(gn_term_source *source, int64_t index) {
     gn_format(source->name, sizeof source->name, "term %" PRId64, index + 1);
 }
@@ -166,8 +176,8 @@ static gamnum_status check_counts(const gn_term_source *source, const gamnum_ter
     const char *defect = NULL;
     if (given->size != sizeof *given) {
         defect = "size must be sizeof(gamnum_term)";
-    } else if (given->margin_count < 0 || given->margin_count > MOST_MARGINS) {
-        defect = "margin_count must be from 0 to 32";
+    } else if (given->margin_count < 0 || given->margin_count > GN_MOST_MARGINS) {
+        defect = "margin_count must be from 0 to 8";
     } else if (given->margin_count > 0 && !given->margins) {
         defect = "margins is NULL";
     } else if (given->summands < 0 || given->summands > MOST_SUMMANDS ||
@@ -185,6 +195,7 @@ static gamnum_status read_all(term_reader *reader, const gamnum_term *given, int
         GN_CHECK(read_term(reader, &given[terms->count++], term));
         term->first_col = terms->cols;
         terms->cols += term->cols;
+        terms->bytes += (double)terms->rows * bytes_a_row(term);
         terms->widest = gn_max(terms->widest, term->product_cols);
         terms->row_length += term->indexed ? term->mean_runs * (double)gn_run_length(term)
                                            : (double)term->product_cols;

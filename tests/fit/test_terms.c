@@ -1,7 +1,8 @@
 /* Designs of terms, against the same X held dense. */
 #include "base/elements.h"
-#include "cpu/design/compact_plan.h"
+#include "base/terms/plan.h"
 #include "src/design/design.h"
+#include "src/route/ops.h"
 #include "tests/fit/reference.h"
 #include "tests/fit/terms.h"
 
@@ -13,11 +14,6 @@ static gamnum_view random_matrix(int64_t rows, int64_t cols, uint64_t seed) {
     gamnum_view matrix = scratch_matrix(rows, cols);
     random_fill(matrix, seed);
     return matrix;
-}
-
-static void require_compact_kernel(void) {
-    const char *expected = backend_under_test() == ON_CPU ? "compact" : "design";
-    require(strcmp(last_call()->kernel, expected) == 0, "the kernel %s ran", last_call()->kernel);
 }
 
 typedef struct products {
@@ -49,13 +45,13 @@ static void require_close(gamnum_view actual, gamnum_view expected, const char *
     require(error <= 1e-12 * size, "%s is off by %g for seed %d", name, error, (int)seed);
 }
 
-static void require_dense_products(const term_list *list) {
+static void require_dense_products(const term_list *list, const char *kernel) {
     gamnum_view x = expanded(list);
     gamnum_design *dense = NULL;
     assert_ok(gamnum_design_create(test_context(), x, &dense));
     products expected = products_of(dense, x.rows, x.cols);
     products actual = products_of(design_of(list), x.rows, x.cols);
-    require_compact_kernel();
+    require(strcmp(last_call()->kernel, kernel) == 0, "the kernel %s ran", last_call()->kernel);
     require_close(actual.xb, expected.xb, "X B", list->seed);
     require_close(actual.xtwx, expected.xtwx, "X'WX", list->seed);
     require_close(actual.xtv, expected.xtv, "X'V", list->seed);
@@ -67,7 +63,8 @@ enum { SHARED_INDEX, BOTH_INDEXED, ONE_MULTIPLIED_OUT, DENSE_GRAM, TABLE_KINDS }
 static void count_tables(const term_list *list, int counts[TABLE_KINDS]) {
     gamnum_design *design = design_of(list);
     gn_compact_plan plan;
-    require(gn_plan_compact(&plan, design->terms, list->n, true), "no plan");
+    gn_job job = {.op = &gn_op_design_variances, .m = list->n};
+    require(gn_plan_compact(&plan, design->terms, &job), "no plan");
     for (const gn_side_pair *pair = plan.pairs; pair < plan.pairs + plan.pair_count; pair++) {
         counts[SHARED_INDEX] += pair->outer_products && !pair->diagonal;
         counts[BOTH_INDEXED] +=
@@ -85,7 +82,7 @@ START_TEST(products_are_those_of_the_expanded_rows) {
     for (uint64_t seed = 0; seed < 150; seed++) {
         term_list list = {.n = (int64_t[]){1, 37, 300, 300, 2300}[seed % 5], .seed = seed};
         add_random_terms(&list);
-        require_dense_products(&list);
+        require_dense_products(&list, "compact");
         count_tables(&list, counts);
         release_scratch();
     }
@@ -108,12 +105,14 @@ static void add_model_terms(term_list *list) {
              2);
 }
 
+/* The first limit leaves room for the terms and a few blocks of runs. The second does not, so a GPU
+ * gets X in chunks. */
 START_TEST(threads_and_a_memory_limit_change_only_rounding) {
     term_list list = {.n = 30000, .seed = 1};
     add_model_terms(&list);
     assert_ok(gamnum_set_option(test_context(), "threads", "3"));
-    assert_ok(gamnum_set_option(test_context(), "gpu_memory_limit", "6M"));
-    require_dense_products(&list);
+    assert_ok(gamnum_set_option(test_context(), "gpu_memory_limit", _i ? "1100K" : "6M"));
+    require_dense_products(&list, _i && backend_under_test() != ON_CPU ? "design" : "compact");
     products first = products_of(design_of(&list), list.n, 44);
     products again = products_of(design_of(&list), list.n, 44);
     require(memcmp(first.xtwx.data, again.xtwx.data, (size_t)gn_bytes(first.xtwx)) == 0,
@@ -250,7 +249,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("terms");
     TCase *answers = add_case(suite, "answers");
     tcase_add_test(answers, products_are_those_of_the_expanded_rows);
-    tcase_add_test(answers, threads_and_a_memory_limit_change_only_rounding);
+    tcase_add_loop_test(answers, threads_and_a_memory_limit_change_only_rounding, 0, 2);
     tcase_add_loop_test(answers, fits_are_those_of_the_expanded_rows, 0, 4);
     tcase_add_test(answers, many_responses_stay_on_the_fast_path);
     TCase *input = add_case(suite, "input");

@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-enum { ROWS = 40, STREAMED_ROWS = 700, COLUMNS = 4, RESPONSES = 3 };
+/* With TERM_ROWS, what a pass sends to describe its tables is small beside X. */
+enum { ROWS = 40, TERM_ROWS = 160, STREAMED_ROWS = 700, COLUMNS = 4, RESPONSES = 3 };
 enum { AMPLE_BYTES = 1 << 20, STREAMING_BYTES = 21 << 10 };
 
 static void add_answers(fit_answer *answer, const double *values, int64_t count) {
@@ -85,18 +86,18 @@ gamnum_status run_on_design(fit_trial *trial, gamnum_design *design) {
 }
 
 gamnum_status create_trial_design(const fit_trial *trial, gamnum_design **design) {
-    static int32_t own_row[ROWS];
+    static int32_t own_row[TERM_ROWS];
     gamnum_view x = trial->problem.x;
     if (trial->kind != FIT_OF_TERMS) {
         return gamnum_design_create(test_context(), x, design);
     }
-    for (int32_t i = 0; i < ROWS; i++) {
+    for (int32_t i = 0; i < TERM_ROWS; i++) {
         own_row[i] = i;
     }
-    gamnum_margin lookup = {GAMNUM_MARGIN_LOOKUP, gn_block(x, 0, 1, ROWS, COLUMNS - 1),
+    gamnum_margin lookup = {GAMNUM_MARGIN_LOOKUP, gn_block(x, 0, 1, TERM_ROWS, COLUMNS - 1),
                             .index = own_row};
     gamnum_term terms[] = {{sizeof *terms}, {sizeof *terms, &lookup, 1}};
-    return gamnum_design_from_terms(test_context(), ROWS, terms, 2, design);
+    return gamnum_design_from_terms(test_context(), TERM_ROWS, terms, 2, design);
 }
 
 gamnum_status run_fit_trial(fit_trial *trial) {
@@ -140,8 +141,8 @@ static void draw_responses(fit_problem *problem) {
 /* A loose tolerance saves iterations that would only repeat the same calls. */
 static fit_problem problem_for(fit_kind kind) {
     family_and_link poisson = {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG};
-    fit_problem problem =
-        random_problem(poisson, kind == STREAMED_FIT ? STREAMED_ROWS : ROWS, COLUMNS, 1);
+    int64_t rows = kind == STREAMED_FIT ? STREAMED_ROWS : kind == FIT_OF_TERMS ? TERM_ROWS : ROWS;
+    fit_problem problem = random_problem(poisson, rows, COLUMNS, 1);
     problem.model.tolerance = 1e-2;
     problem.reml = kind == REML_FIT;
     if (kind != STREAMED_FIT) { /* these would fill its device */

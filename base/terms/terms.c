@@ -1,4 +1,4 @@
-#include "base/terms.h"
+#include "base/terms/terms.h"
 
 #include "base/workspace.h"
 
@@ -11,7 +11,6 @@ void gn_terms_free(gn_terms *terms) {
         for (int64_t m = 0; m < term->margin_count; m++) {
             free(term->margins[m].memory);
         }
-        free(term->margins);
         free(term->memory);
     }
     free(terms ? terms->terms : NULL);

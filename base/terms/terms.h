@@ -13,7 +13,7 @@
 
 #include "base/view.h"
 
-enum { GN_CUBIC_WIDTH = 4 };
+enum { GN_CUBIC_WIDTH = 4, GN_MOST_MARGINS = 8 };
 
 /* The B-splines that are not zero between two knots, as polynomials in x - left. */
 typedef struct gn_cubic_interval {
@@ -35,7 +35,7 @@ typedef struct gn_margin {
 } gn_margin;
 
 typedef struct gn_term {
-    gn_margin *margins; /* the indexed one first */
+    gn_margin margins[GN_MOST_MARGINS]; /* the indexed one first */
     int64_t margin_count, summands;
     const double *by;
     bool indexed; /* false where a run would be nearly as long as the whole row */
@@ -43,6 +43,7 @@ typedef struct gn_term {
     int64_t first_col, cols; /* in X */
     int64_t product_cols;    /* before the constraint */
     int64_t rest_cols;       /* of the margins that are multiplied out */
+    int64_t later_cols;      /* of those among them that the caller put after the first */
     int64_t most_runs;       /* in a row: one for each summand or sparse entry */
     double mean_runs;
 
@@ -58,13 +59,15 @@ typedef struct gn_terms {
     gn_term *terms;
     int64_t widest;    /* the most product_cols */
     double row_length; /* the numbers in a row's runs, on average */
+    double bytes;      /* about what their arrays take */
 } gn_terms;
 
 void gn_terms_free(gn_terms *terms);
 
 /* What stands for X in a job. It has X's shape, and no element of it may be read. */
 static inline gamnum_view gn_terms_view(gn_terms *terms) {
-    return (gamnum_view){terms, GAMNUM_F64, GAMNUM_HOST, terms->rows, terms->cols, 1, 0, 0, 0};
+    gamnum_view view = {terms, GAMNUM_F64, GAMNUM_HOST, terms->rows, terms->cols, 1, 0, 0, 0};
+    return view;
 }
 
 static inline int64_t gn_run_length(const gn_term *term) {

@@ -1,4 +1,4 @@
-#include "cpu/design/compact_plan.h"
+#include "base/terms/plan.h"
 
 #include "base/workspace.h"
 
@@ -6,14 +6,11 @@ static int64_t padded(int64_t length) {
     return length == 1 ? 1 : gn_round_up(length, GN_RUN_GROUP);
 }
 
-/* `columns` has room for all of the side's. */
-static gn_term_side multiplied_out(const gn_term **terms, int64_t count, int64_t *columns) {
-    gn_term_side side = {.terms = terms, .term_count = count, .most_runs = 1, .columns = columns};
+static gn_term_side multiplied_out(const gn_term **terms, int64_t count) {
+    gn_term_side side = {.terms = terms, .term_count = count, .most_runs = 1};
     for (int64_t t = 0; t < count; t++) {
         side.product_cols += terms[t]->product_cols;
-        for (int64_t j = 0; j < terms[t]->cols; j++) {
-            columns[side.cols++] = terms[t]->first_col + j;
-        }
+        side.cols += terms[t]->cols;
     }
     side.cells = side.length = side.product_cols;
     side.stride = padded(side.length);
@@ -31,7 +28,7 @@ static gn_term_side indexed(gn_term_side side) {
     return side;
 }
 
-static void make_sides(gn_compact_plan *plan, const gn_term **sorted, int64_t *columns) {
+static void make_sides(gn_compact_plan *plan, const gn_term **sorted) {
     const gn_terms *terms = plan->terms;
     int64_t indexed_count = 0;
     int64_t dense_first = terms->count;
@@ -42,13 +39,12 @@ static void make_sides(gn_compact_plan *plan, const gn_term **sorted, int64_t *c
     plan->own_count = indexed_count + (dense_first < terms->count);
     plan->side_count = plan->own_count + indexed_count;
     for (int64_t s = 0; s < indexed_count; s++) {
-        plan->sides[plan->own_count + s] = multiplied_out(sorted + s, 1, columns);
+        plan->sides[plan->own_count + s] = multiplied_out(sorted + s, 1);
         plan->sides[s] = indexed(plan->sides[plan->own_count + s]);
-        columns += sorted[s]->cols;
     }
     if (dense_first < terms->count) {
         plan->sides[indexed_count] =
-            multiplied_out(sorted + dense_first, terms->count - dense_first, columns);
+            multiplied_out(sorted + dense_first, terms->count - dense_first);
     }
 }
 
@@ -102,7 +98,7 @@ static double cycles_a_row(const gn_side_pair *pair) {
 /* Of multiplying an indexed term out, which other pairs may share. */
 static double extra_cycles(const gn_term_side *side) {
     const gn_term *term = side->terms[0];
-    return side->indexed || !term->indexed || side->used
+    return side->indexed || !term->indexed || side->loaded
                ? 0
                : (double)(term->summands * (8 + side->length));
 }
@@ -127,40 +123,54 @@ static gn_side_pair cheapest_pair(const gn_compact_plan *plan, int64_t a, int64_
     return best;
 }
 
+/* No step of maps.h makes a side wider than this. */
+static int64_t extent(const gn_term_side *side) {
+    return gn_max(gn_max(side->cells, side->stride), gn_max(side->product_cols, side->cols));
+}
+
 static void add_pair(gn_compact_plan *plan, gn_side_pair pair) {
-    plan->sides[pair.inner - plan->sides].used = plan->sides[pair.outer - plan->sides].used = true;
+    plan->sides[pair.inner - plan->sides].loaded = plan->sides[pair.outer - plan->sides].loaded =
+        true;
     pair.offset = plan->table_doubles;
     plan->table_doubles +=
         gn_round_up(pair.size + GN_RUN_GROUP, 8); /* the last run may reach over */
     plan->scratch_doubles =
         gn_max(plan->scratch_doubles,
-               gn_side_extent(pair.inner) *
-                   gn_side_extent(pair.outer_products ? pair.outer_products : pair.outer));
+               extent(pair.inner) * extent(pair.outer_products ? pair.outer_products : pair.outer));
     plan->row_cycles += cycles_a_row(&pair);
     plan->pairs[plan->pair_count++] = pair;
 }
 
-bool gn_plan_compact(gn_compact_plan *plan, const gn_terms *terms, int64_t rows, bool with_pairs) {
+bool gn_plan_compact(gn_compact_plan *plan, const gn_terms *terms, const gn_job *job) {
+    bool with_pairs =
+        job->op->id == GN_OP_DESIGN_VARIANCES || gn_present(job->operand[GN_DESIGN_GRAM]);
     *plan = (gn_compact_plan){.terms = terms};
     int64_t most_own = 1;
     for (int64_t t = 0; t < terms->count; t++) {
         most_own += terms->terms[t].indexed;
     }
     const gn_term **sorted = NULL;
-    int64_t *columns = NULL;
     plan->memory =
-        GN_WORKSPACE(GN_ARRAY_2D(plan->sides, most_own, 2),
-                     GN_ARRAY(plan->pairs, with_pairs ? most_own * (most_own + 1) / 2 : 0),
+        GN_WORKSPACE(GN_ARRAY(plan->pairs, with_pairs ? most_own * (most_own + 1) / 2 : 0),
                      GN_ARRAY(sorted, terms->count), // NOLINT(bugprone-sizeof-expression)
-                     GN_ARRAY(columns, terms->cols));
+                     GN_ARRAY_2D(plan->sides, most_own, 2));
     if (!plan->memory) {
         return false;
     }
-    make_sides(plan, sorted, columns);
+    make_sides(plan, sorted);
     for (int64_t a = 0; with_pairs && a < plan->own_count; a++) {
         for (int64_t b = 0; b <= a; b++) {
-            add_pair(plan, cheapest_pair(plan, a, b, rows));
+            add_pair(plan, cheapest_pair(plan, a, b, job->m));
         }
+    }
+    plan->row_doubles = 1;
+    for (int64_t s = 0; s < plan->side_count; s++) {
+        gn_term_side *side = &plan->sides[s];
+        side->loaded |= s < plan->own_count;
+        side->first_cell = plan->vector_cells;
+        plan->vector_cells += s < plan->own_count ? side->cells + GN_RUN_GROUP : 0;
+        plan->row_doubles += side->loaded ? side->most_runs * side->stride : 0;
+        plan->scratch_doubles = gn_max(plan->scratch_doubles, extent(side));
     }
     return true;
 }

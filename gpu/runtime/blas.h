@@ -1,6 +1,6 @@
 /* cuBLAS on column-major device views of float or double, item by item, on the current stream. */
-#ifndef GN_GPU_STAGING_BLAS_H
-#define GN_GPU_STAGING_BLAS_H
+#ifndef GN_GPU_RUNTIME_BLAS_H
+#define GN_GPU_RUNTIME_BLAS_H
 
 #include "gpu/runtime/lease.h"
 

@@ -1,4 +1,4 @@
-#include "gpu/staging/blas.h"
+#include "gpu/runtime/blas.h"
 
 typedef union scalar {
     double f64;

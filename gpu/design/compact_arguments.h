@@ -1,0 +1,195 @@
+/* The arguments of the kernels for a design of terms, and the formulas for one of their elements.
+ */
+#ifndef GN_GPU_DESIGN_COMPACT_ARGUMENTS_H
+#define GN_GPU_DESIGN_COMPACT_ARGUMENTS_H
+
+#include "base/family/formula.h"
+#include "base/terms/maps.h"
+
+enum {
+    GN_COMPACT_THREADS = 128,
+    GN_PART_CELLS = 1024 /* of a table, that one warp adds up in shared memory */
+};
+
+/* A side's runs for a block of rows. Every row has `per_row`, of which some may be zero. */
+typedef struct gn_device_runs {
+    int32_t *index; /* NULL for zeros */
+    double *values; /* NULL for a single 1 */
+    int length, stride, per_row;
+} gn_device_runs;
+
+/* Writes `length` numbers of each run: an indexed term's, or else its product's. */
+typedef struct gn_load_arguments {
+    gn_term term;
+    gn_device_runs runs;
+    int64_t design_rows, first, rows;
+} gn_load_arguments;
+
+/* Two sides, and the table where their runs meet. */
+typedef struct gn_meeting {
+    gn_device_runs inner, outer;
+    gn_cell_table table;
+    int64_t size;
+    double *rows; /* the sums, or the weights, which may be NULL for ones; for the whole job */
+    int64_t row_stride;
+
+    /* To add to the table, a warp takes one part of its cells and one slice of the rows. */
+    int64_t slices, slice_rows;
+    int64_t first_part, first_warp; /* among those of all meetings */
+    int64_t partial_offset;         /* of its slices' sums, `size` for each */
+} gn_meeting;
+
+typedef struct gn_meetings_arguments {
+    const gn_meeting *meetings;
+    int64_t count;
+    int64_t first, rows; /* the block */
+    int64_t warps;
+    double *partial;
+} gn_meetings_arguments;
+
+GN_FORMULA double gn_matrix_at(gamnum_view view, int64_t row, int64_t col) {
+    return ((const double *)view.data)[row * view.row_stride + col * view.col_stride];
+}
+
+GN_FORMULA double gn_b_spline_at(const gn_margin *margin, int64_t row, int64_t k) {
+    const gn_cubic_interval *interval = &margin->intervals[margin->index[row]];
+    const double(*c)[GN_CUBIC_WIDTH] = interval->coefficients;
+    double t = margin->x[row] - interval->left;
+    return c[0][k] + t * (c[1][k] + t * (c[2][k] + t * c[3][k]));
+}
+
+GN_FORMULA double gn_margin_at(const gn_margin *margin, int64_t row, int64_t col) {
+    double sum = 0;
+    switch (margin->kind) {
+    case GAMNUM_MARGIN_DENSE: return gn_matrix_at(margin->table, row, col);
+    case GAMNUM_MARGIN_LOOKUP: return gn_matrix_at(margin->table, margin->index[row], col);
+    case GAMNUM_MARGIN_INDICATOR: return margin->index[row] == col;
+    case GAMNUM_MARGIN_CUBIC:
+        for (int k = 0; k < GN_CUBIC_WIDTH; k++) {
+            sum += gn_b_spline_at(margin, row, k) *
+                   gn_matrix_at(margin->table, margin->index[row] + k, col);
+        }
+        return sum;
+    default:
+        for (int64_t k = margin->starts[row]; k < margin->starts[row + 1]; k++) {
+            sum += margin->index[k] == col ? margin->x[k] : 0;
+        }
+        return sum;
+    }
+}
+
+/* `by` times one column of the product of the margins after the first. */
+GN_FORMULA double gn_rest_at(const gn_term *term, int64_t row, int col) {
+    double value = term->by ? term->by[row] : 1;
+    for (int64_t m = term->margin_count - 1; m > 0; m--) {
+        int cols = (int)term->margins[m].cols;
+        value *= gn_margin_at(&term->margins[m], row, col % cols);
+        col /= cols;
+    }
+    return value;
+}
+
+/* Element k of run `run` of the block's row i. */
+GN_FORMULA void gn_load_element(const gn_load_arguments *args, int64_t i, int run, int k) {
+    const gn_term *term = &args->term;
+    const gn_margin *margin = term->margins;
+    const int own = k / (int)term->rest_cols;
+    const int rest = k % (int)term->rest_cols;
+    const int64_t place = i * args->runs.per_row + run;
+    int64_t row = args->first + i;
+    double value = 0;
+    int32_t index = 0;
+    if (!args->runs.index) {
+        for (int64_t summand = 0; summand < term->summands; summand++, row += args->design_rows) {
+            value += (term->margin_count > 0 ? gn_margin_at(margin, row, own) : 1) *
+                     gn_rest_at(term, row, rest);
+        }
+    } else if (!margin->starts) {
+        row += run * args->design_rows;
+        index = margin->index[row];
+        value = (margin->intervals ? gn_b_spline_at(margin, row, own) : 1) *
+                gn_rest_at(term, row, rest);
+    } else if (margin->starts[row] + run < margin->starts[row + 1]) {
+        index = margin->index[margin->starts[row] + run];
+        value = margin->x[margin->starts[row] + run] * gn_rest_at(term, row, 0);
+    }
+    args->runs.values[place * args->runs.stride + k] = value;
+    if (args->runs.index && k == 0) {
+        args->runs.index[place] = index;
+    }
+}
+
+/* The cell of the first elements of two runs. */
+GN_FORMULA int64_t gn_first_cell(const gn_meeting *meeting, int64_t a, int64_t b) {
+    return (meeting->inner.index ? meeting->inner.index[a] * meeting->table.inner_step : 0) +
+           (meeting->outer.index ? meeting->outer.index[b] * meeting->table.outer_step : 0);
+}
+
+GN_FORMULA double gn_run_element(gn_device_runs runs, int64_t run, int64_t k) {
+    return runs.values ? runs.values[run * runs.stride + k] : 1;
+}
+
+/* inner' table outer, over the runs of the block's row i. */
+GN_FORMULA double gn_bilinear_form(const gn_meeting *meeting, int64_t i) {
+    const gn_device_runs inner = meeting->inner;
+    const gn_device_runs outer = meeting->outer;
+    double sum = 0;
+    for (int64_t b = i * outer.per_row; b < (i + 1) * outer.per_row; b++) {
+        for (int64_t a = i * inner.per_row; a < (i + 1) * inner.per_row; a++) {
+            const double *cells = meeting->table.cells + gn_first_cell(meeting, a, b);
+            for (int j = 0; j < outer.length; j++, cells += meeting->table.col_stride) {
+                double dot = 0;
+                for (int k = 0; k < inner.length; k++) {
+                    dot += inner.values[a * inner.stride + k] * cells[k];
+                }
+                sum += dot * gn_run_element(outer, b, j);
+            }
+        }
+    }
+    return meeting->table.factor * sum;
+}
+
+GN_FORMULA int64_t gn_unfolded_count(const gn_unfolding *map) {
+    return map->back ? map->indices * map->width * map->outer_step * map->stride
+                     : map->whole.rows * map->whole.cols;
+}
+
+/* Sets one element of `whole`, or with `back` of the blocks. */
+GN_FORMULA void gn_unfold_element(const gn_unfolding *map, int64_t element) {
+    const int64_t block_cols = map->width * map->outer_step;
+    const bool identity = !map->outer_table.data;
+    double sum = 0;
+    if (map->back) {
+        const int64_t i = element % map->stride;
+        const int64_t j = element / map->stride % block_cols;
+        const int64_t index = element / map->stride / block_cols;
+        const int64_t level = index + j / map->outer_step;
+        const int64_t end = i >= map->width * map->inner_step ? 0
+                            : identity                        ? level + 1
+                                                              : map->outer_table.cols;
+        for (int64_t col = identity ? level : 0; col < end; col++) {
+            sum += (identity ? 1 : gn_matrix_at(map->outer_table, level, col)) *
+                   gn_matrix_at(map->whole, index * map->inner_step + i,
+                                col * map->outer_step + j % map->outer_step);
+        }
+        map->blocks[element] = sum;
+        return;
+    }
+    const int64_t row = element % map->whole.rows;
+    const int64_t col = element / map->whole.rows / map->outer_step;
+    const int64_t rest = element / map->whole.rows % map->outer_step;
+    for (int64_t index = row / map->inner_step - map->width + 1; index <= row / map->inner_step;
+         index++) {
+        for (int64_t u = 0; index >= 0 && index < map->indices && u < map->width; u++) {
+            double factor =
+                identity ? index + u == col : gn_matrix_at(map->outer_table, index + u, col);
+            int64_t j = u * map->outer_step + rest;
+            sum +=
+                factor *
+                map->blocks[(index * block_cols + j) * map->stride + row - index * map->inner_step];
+        }
+    }
+    ((double *)map->whole.data)[element] = sum;
+}
+
+#endif
