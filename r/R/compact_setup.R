@@ -8,12 +8,26 @@ compact_limits <- list2env(list(rows = 20000))
 gam_setup <- function(given, caller, discrete) {
   started <- proc.time()[["elapsed"]]
   setup <- tryCatch(compact_setup(given, caller, discrete), error = conditionMessage)
+  if (is.list(setup)) setup <- dense_if_mostly_so(setup)
   reason <- if (is.list(setup)) setup$reason else setup
   if (!is.list(setup)) setup <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), caller)
   if (!is.null(reason)) {
     kernel <- if (is_compact(setup$X)) "compact" else "dense"
     .Call(C_log_design, kernel, reason, dim(setup$X), proc.time()[["elapsed"]] - started)
   }
+  setup
+}
+
+# Then terms would save little time, and the fit would keep most of X.
+dense_if_mostly_so <- function(setup) {
+  terms <- setup$X$terms
+  is_dense <- vapply(terms, is_dense_term, NA)
+  dense_cols <- sum(vapply(terms[is_dense], term_width, 0))
+  if (dense_cols <= ncol(setup$X) / 2 || length(setup$rounded) > 0) {
+    return(setup)
+  }
+  setup$X <- do.call(cbind, lapply(terms, term_matrix, setup$n))
+  setup$reason <- "most columns have no compact form"
   setup
 }
 
@@ -31,8 +45,9 @@ is_plain_number <- function(x) is.numeric(x) && is.null(dim(x)) && all(oldClass(
 check_covered <- function(given, specs) {
   asked <- intersect(c("paraPen", "drop.intercept"), names(given))
   if (length(asked) > 0) stay_dense("the model has ", backquoted(asked))
+  ids <- unlist(lapply(specs, function(spec) as.character(spec[["id"]])))
+  if (anyDuplicated(ids)) stay_dense("several terms have the same `id`")
   for (spec in specs) {
-    if (!is.null(spec[["id"]])) stay_dense(spec$label, " has an `id`")
     if (inherits(spec, "t2.smooth.spec")) stay_dense(spec$label, " has a second constraint")
   }
 }
@@ -165,28 +180,41 @@ parametric_part <- function(formula, frame, contrasts = NULL) {
   )
 }
 
-# Adds a smooth's coefficients and penalties to a set-up, with every parameter free.
+# Adds a smooth's coefficients and penalties to a set-up.
 add_smooth <- function(setup, smooth) {
   width <- ncol(smooth$X)
-  count <- length(smooth[["S"]])
   smooth$X <- NULL
   smooth$first.para <- length(setup$term.names) + 1
   smooth$last.para <- length(setup$term.names) + width
   setup$term.names <- c(setup$term.names, paste0(smooth$label, ".", seq_len(width)))
-  if (count > 0) {
-    asked <- if (is.null(smooth[["sp"]])) rep(-1, count) else smooth[["sp"]]
-    if (length(asked) != count) stay_dense(smooth$label, " has the wrong number of parameters")
-    suffixes <- if (is.null(names(smooth$S))) seq_len(count) else names(smooth$S)
-    smooth$sp <- stats::setNames(rep(-1, count), paste0(smooth$label, if (count > 1) suffixes))
-    smooth$first.sp <- length(setup[["S"]]) + 1
-    smooth$last.sp <- length(setup[["S"]]) + count
-    setup$S <- c(setup[["S"]], unname(smooth$S))
-    setup$off <- c(setup[["off"]], rep(smooth$first.para, count))
-    setup$sp <- c(setup[["sp"]], smooth$sp)
-    setup$asked_sp <- c(setup$asked_sp, asked)
-  }
   setup$smooth <- c(setup$smooth, list(smooth))
   setup$min.edf <- setup$min.edf + smooth$null.space.dim
+  if (length(smooth[["S"]]) > 0) add_penalties(setup, length(setup$smooth)) else setup
+}
+
+# With every parameter free, and those that the term asks for in `asked_sp`. `links` has each
+# penalty's parameter, which the smooths of a factor `by` share if it has an `id`.
+add_penalties <- function(setup, i) {
+  smooth <- setup$smooth[[i]]
+  count <- length(smooth$S)
+  asked <- if (is.null(smooth[["sp"]])) rep(-1, count) else smooth[["sp"]]
+  if (length(asked) != count) stay_dense(smooth$label, " has the wrong number of parameters")
+  suffixes <- if (is.null(names(smooth$S))) seq_len(count) else names(smooth$S)
+  smooth$sp <- stats::setNames(rep(-1, count), paste0(smooth$label, if (count > 1) suffixes))
+  setup$lsp0 <- c(setup$lsp0, 0 * smooth$sp)
+  holder <- parameter_holders(setup$smooth)[i]
+  if (holder < i) {
+    smooth$sp <- setup$smooth[[holder]]$sp
+  } else {
+    setup$sp <- c(setup$sp, smooth$sp)
+    setup$asked_sp <- c(setup$asked_sp, asked)
+  }
+  smooth$first.sp <- length(setup$S) + 1
+  smooth$last.sp <- length(setup$S) + count
+  setup$S <- c(setup$S, unname(smooth$S))
+  setup$off <- c(setup$off, rep(smooth$first.para, count))
+  setup$links <- c(setup$links, length(setup$sp) - count + seq_len(count))
+  setup$smooth[[i]] <- smooth
   setup
 }
 
@@ -275,7 +303,8 @@ compact_setup <- function(given, caller, discrete = FALSE) {
   setup <- c(parametric_part(parts$pf, frame), frame_fields(frame))
   made <- smooth_terms(specs, source, setup$intercept)
   setup <- c(setup, list(
-    S = list(), off = numeric(), sp = numeric(), smooth = list(), min.edf = setup$nsdf
+    S = list(), off = numeric(), sp = numeric(), lsp0 = numeric(), smooth = list(),
+    min.edf = setup$nsdf
   ))
   setup <- Reduce(add_smooth, do.call(c, lapply(made, `[[`, "smooths")), setup)
   means <- c(vector("list", length(setup$X)), lapply(made, `[[`, "means"))
@@ -283,10 +312,11 @@ compact_setup <- function(given, caller, discrete = FALSE) {
   if (ncol(setup$X) >= setup$n) stay_dense("the columns outnumber the rows")
   setup <- c(setup, list(
     family = given$family, formula = given$formula, pred.formula = parts$pred.formula,
-    n.paraPen = 0, lsp0 = 0 * setup$sp, cmX = completed_means(setup$X, means),
+    rounded = source$rounded, n.paraPen = 0, cmX = completed_means(setup$X, means),
     var.summary = variable_summaries(variables, source$covariates), recipes = term_recipes(made),
     reason = compact_reason(specs[vapply(made, `[[`, NA, "is_dense")], source$rounded)
   ))
+  if (anyDuplicated(setup$links)) setup$L <- diag(length(setup$sp))[setup$links, , drop = FALSE]
   fix_parameters(setup, setup$asked_sp, count_fixed = FALSE)
 }
 

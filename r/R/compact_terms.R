@@ -19,6 +19,15 @@ dense_term <- function(blocks) {
   new_term(list(list(table = as_double_matrix(do.call(cbind, blocks), "X"))))
 }
 
+is_dense_term <- function(term) identical(lapply(term$margins, names), list("table"))
+
+term_matrix <- function(term, rows) {
+  if (is_dense_term(term)) {
+    return(term$margins[[1]]$table)
+  }
+  design_columns(new_design(list(term), rows), seq_len(term_width(term)))
+}
+
 margin_width <- function(margin) c(ncol(margin[["table"]]), margin[["levels"]])
 
 term_width <- function(term) {

@@ -58,11 +58,11 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   and \code{ti} of those; \code{re}; and \code{by} variables. Any other term keeps its own columns
   of the matrix.
 
-  The whole matrix is formed with \code{G}, \code{t2}, \code{id}, \code{paraPen},
-  \code{drop.intercept}, a matrix among the variables, side constraints on a factor \code{by} or
-  with no intercept, or no smooth that has a compact form. In \code{\link{route_log}}, the row whose
-  \code{op} is \code{"design"} has the \code{kernel} \code{"compact"} or \code{"dense"}, and the
-  \code{reason}.
+  The whole matrix is formed with \code{G}, \code{t2}, an \code{id} on several terms,
+  \code{paraPen}, \code{drop.intercept}, a matrix among the variables, side constraints on a factor
+  \code{by} or with no intercept, or mostly terms that have no compact form. In
+  \code{\link{route_log}}, the row whose \code{op} is \code{"design"} has the \code{kernel}
+  \code{"compact"} or \code{"dense"}, and the \code{reason}.
 
   \code{predict} uses the terms for the link or the response at as many rows, unless there are
   missing values in \code{newdata}, or \code{terms} or \code{exclude} is given.

@@ -91,7 +91,7 @@ test_that("a model that is not covered takes the dense route, and the log says w
   rows <- mixed_rows[1:300, ]
   rows$wide <- cbind(rows$u, rows$east)
   reasons <- list(
-    "has an `id`" = y ~ s(u, id = 1) + s(east, id = 1),
+    "the same `id`" = y ~ s(u, id = 1) + s(east, id = 1),
     "second constraint" = y ~ t2(u, age),
     "side constraints" = y ~ s(u, bs = "cr", k = 5) + te(u, age) - 1,
     "`wide` is not one number" = y ~ s(wide),
@@ -105,7 +105,7 @@ test_that("a model that is not covered takes the dense route, and the log says w
 })
 
 test_that("`discrete` rounds only what cannot be held exactly", {
-  formula <- y ~ s(u, normal, k = 15, xt = list(max.knots = 300)) + s(skewed, bs = "cr")
+  formula <- y ~ s(u, normal, k = 15, xt = list(max.knots = 300)) + s(skewed, bs = "cr", k = 20)
   exact <- fit_from(100, quote(fit_gam(formula, data = mixed_rows)))
   rough <- fit_from(100, quote(fit_gam(formula, data = mixed_rows, discrete = 26)))
   expect_match(exact$log$reason, "rows; held densely: s(u,normal)", fixed = TRUE)
@@ -114,6 +114,14 @@ test_that("`discrete` rounds only what cannot be held exactly", {
   expect_lt(sd(fitted(rough$fit) - fitted(exact$fit)), 0.15 * sd(fitted(exact$fit)))
   expect_length(unique(rounded(distinct_values(mixed_rows["skewed"])[[1]], 9)), 9)
   expect_error(fit_gam(formula, data = mixed_rows, discrete = 2.5), "`discrete` must be")
+})
+
+test_that("a design whose columns are mostly dense is one matrix", {
+  call <- quote(fit_gam(y ~ f + s(u, bs = "cr", k = 5) + s(east, f, bs = "fs"), data = mixed_rows))
+  result <- fit_from(100, call)
+  expect_identical(result$log$reason, "most columns have no compact form")
+  expect_null(result$fit$gamnum$design)
+  expect_close(fitted(result$fit), fitted(fit_from(Inf, call)$fit), 1e-6)
 })
 
 test_that("bad input gets the dense route's errors", {

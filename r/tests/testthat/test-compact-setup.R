@@ -110,6 +110,8 @@ test_that("parametric terms keep their contrasts and names", {
 test_that("penalties are fixed, added and left out as in gam()", {
   expect_same_setup(y ~ s(age, sp = 2) + s(east, fx = TRUE) + te(u, normal, sp = c(-1, 3)))
   expect_same_setup(y ~ s(age, by = f) + te(u, normal) + s(place, bs = "re"), select = TRUE)
+  expect_same_setup(y ~ s(age, by = f, id = 1) + s(east) + te(u, normal, by = f, id = 2, k = 3))
+  expect_same_setup(y ~ s(u, bs = "cr", by = f, id = "a", sp = 3) + s(age, id = 1))
 })
 
 test_that("rows and levels are dropped as in gam()", {
