@@ -85,8 +85,8 @@ construct_on_points <- function(spec, points, centres, knots) {
   mgcv::smooth.construct(spec, Map(with_mean, knots, centres), knots)
 }
 
-# The `means` of a margin's columns, and of their `squares`. Within an interval these are polynomials
-# of degree six at most, so seven points whose weights match the data's power sums give them exactly.
+# The `means` of a margin's columns and of their `squares`. In each interval of a cubic these have
+# degree six at most, so seven points whose weights match the data's power sums give them exactly.
 margin_moments <- function(margin, covariate) {
   if (is.null(margin$knots)) {
     rows <- margin$table

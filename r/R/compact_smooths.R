@@ -244,8 +244,10 @@ without_columns <- function(made, smooth) {
   made
 }
 
-# gam() deletes the columns of a smooth that depend on other smooths of the same variables. Which
-# they are depends on X'X alone.
+# Then X'X does not settle which columns are deleted, as in mgcv 1.9-4.
+side_uses_penalties <- function() !isFALSE(formals(mgcv::gam.side)$with.pen)
+
+# gam() deletes the columns of a smooth that depend on other smooths of the same variables.
 with_side_constraints <- function(made, rows, has_intercept) {
   nested <- nested_terms(made)
   design <- new_design(c(list(new_term()), lapply(made[nested], `[[`, "term")), rows)
@@ -258,6 +260,7 @@ with_side_constraints <- function(made, rows, has_intercept) {
   if (!has_intercept || length(smooths) > length(nested)) {
     stay_dense("there are side constraints with a factor `by` or no intercept")
   }
+  if (side_uses_penalties()) stay_dense("this mgcv finds side constraints from all of X")
   owners <- rep(0:length(nested), vapply(design$terms, term_width, 0))
   for (k in seq_along(smooths)) smooths[[k]]$X <- x[, owners == k, drop = FALSE]
   smooths <- mgcv::gam.side(smooths, matrix(1, nrow(x)))

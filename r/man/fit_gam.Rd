@@ -59,8 +59,9 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   of the matrix.
 
   The whole matrix is formed with \code{G}, \code{t2}, an \code{id} on several terms,
-  \code{paraPen}, \code{drop.intercept}, a matrix among the variables, side constraints on a factor
-  \code{by} or with no intercept, or mostly terms that have no compact form. In
+  \code{paraPen}, \code{drop.intercept}, a matrix among the variables, or mostly terms that have no
+  compact form. It may be for smooths that need side constraints, such as \code{s(x) + te(x, z)},
+  depending on the model and the version of \pkg{mgcv}; \code{ti} needs none. In
   \code{\link{route_log}}, the row whose \code{op} is \code{"design"} has the \code{kernel}
   \code{"compact"} or \code{"dense"}, and the \code{reason}.
 

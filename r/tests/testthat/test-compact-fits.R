@@ -21,7 +21,7 @@ expect_same_fit <- function(call) {
 
 claims_call <- quote(fit_gam(
   count ~ f + text + normal + s(age) + s(skewed, by = f, k = 6, xt = list(max.knots = 100)) +
-    te(u, age, k = 4) + s(place, bs = "re") + s(north, m = c(2, 0), k = 4) +
+    te(u, east, k = 4) + s(place, bs = "re") + s(north, m = c(2, 0), k = 4) +
     offset(log(exposure)),
   poisson(), mixed_rows
 ))
@@ -85,6 +85,16 @@ test_that("predictions for many rows go through terms", {
   fit$Vp <- fit$Vp / 4
   other$age[2] <- NA
   expect_null(compact_prediction(fit, other))
+})
+
+test_that("side constraints give gam()'s fit and predictions, by either route", {
+  call <- quote(fit_gam(y ~ s(age) + te(u, age), data = mixed_rows))
+  result <- fit_from(100, call)
+  expect_identical(result$log$kernel, if (side_uses_penalties()) "dense" else "compact")
+  expect_close(fitted(result$fit), fitted(fit_from(Inf, call)$fit), 1e-6)
+  skip_if(side_uses_penalties())
+  local_compact_rows(100)
+  expect_close(compact_prediction(result$fit, mixed_rows), fitted(result$fit), 1e-8)
 })
 
 test_that("a model that is not covered takes the dense route, and the log says why", {

@@ -88,6 +88,7 @@ test_that("tensor products are held by their margins", {
 })
 
 test_that("nested smooths lose the columns that they do in gam()", {
+  skip_if(side_uses_penalties())
   expect_same_setup(y ~ s(u, bs = "cr") + s(age) + te(u, age))
   expect_same_setup(y ~ te(u, age, k = 4) + te(u, normal, k = 4) + s(u, bs = "cr", k = 4))
   expect_same_setup(y ~ s(east, k = 5) + s(east, north, k = 12), select = TRUE)
