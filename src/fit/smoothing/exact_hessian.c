@@ -55,6 +55,12 @@ static gamnum_status find_eta_moves(hessian_work *work) {
     return gn_route(fitter->design->context, &job);
 }
 
+/* Under the identity and inverse links, eta has the units of y or 1 / y, in which w' and w'' may be
+ * beyond a double's range. So each row's moves are counted in multiples of its eta. */
+static double eta_unit(const gn_row_model *rows, double eta) {
+    return gn_family_of(rows->family).has_scale && rows->link != GAMNUM_LINK_LOG ? eta : 1;
+}
+
 /* Saturated rows are left out, as they are in the gradient. */
 static void differentiate_weights(hessian_work *work) {
     const gn_fitter *fitter = work->fitter;
@@ -65,10 +71,15 @@ static void differentiate_weights(hessian_work *work) {
         double eta = fitter->fit->eta[i];
         gn_unit unit = gn_unit_at(rows, y, eta);
         if (prior_weight > 0 && !unit.saturated) {
-            gn_weight_derivatives w = gn_weight_derivatives_at(rows, y, eta, unit);
-            work->slopes[i] = prior_weight * w.first;
-            work->curvatures[i] = prior_weight * (work->laplace->row_variances[i] * w.second -
-                                                  *at(work->eta_moves, i, work->count) * w.first);
+            double size = eta_unit(rows, eta);
+            double first = gn_times_weight_derivatives(size, rows, y, eta, unit).first;
+            double second = gn_times_weight_derivatives(size * size, rows, y, eta, unit).second;
+            work->slopes[i] = prior_weight * first;
+            work->curvatures[i] = prior_weight * work->laplace->row_variances[i] * second -
+                                  *at(work->eta_moves, i, work->count) * size * work->slopes[i];
+            for (int64_t j = 0; j < work->count; j++) {
+                *at(work->eta_moves, i, j) /= size;
+            }
         }
     }
 }

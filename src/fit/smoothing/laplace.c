@@ -71,17 +71,18 @@ typedef struct row_sweep {
     bool separated[GN_MAX_THREADS];
 } row_sweep;
 
-/* With a scale, y can be in any units, and the weight's slope alone may then be beyond a double's
- * range. It is linear in the unit's derivatives, so the factor goes into those. */
-static double times_weight_slope(double factor, const gn_row_model *rows, double y, double eta,
-                                 gn_unit unit) {
+/* With a scale, y can be in any units, and the weight's derivatives alone may then be beyond a
+ * double's range. They are linear in the unit's, so the factor goes into those. */
+gn_weight_derivatives gn_times_weight_derivatives(double factor, const gn_row_model *rows, double y,
+                                                  double eta, gn_unit unit) {
     if (!gn_family_of(rows->family).has_scale) {
-        return factor * gn_weight_derivatives_at(rows, y, eta, unit).first;
+        gn_weight_derivatives plain = gn_weight_derivatives_at(rows, y, eta, unit);
+        return (gn_weight_derivatives){factor * plain.first, factor * plain.second};
     }
     unit.score *= factor;
     unit.fisher *= factor;
     unit.newton *= factor;
-    return gn_weight_derivatives_at(rows, y, eta, unit).first;
+    return gn_weight_derivatives_at(rows, y, eta, unit);
 }
 
 /* Saturated rows have left the model. Where they alone hold a coefficient, their part of log |H|
@@ -102,7 +103,8 @@ static void slope_rows(void *shared, int64_t task, int worker) {
             gn_unit unit = gn_unit_at(rows, y, eta);
             saturated_leverage += unit.saturated ? leverage * fabs(unit.newton) : 0;
             laplace->row_slopes[i] =
-                unit.saturated ? 0 : times_weight_slope(leverage, rows, y, eta, unit);
+                unit.saturated ? 0
+                               : gn_times_weight_derivatives(leverage, rows, y, eta, unit).first;
         }
     }
     sweep->separated[worker] |= saturated_leverage > 1e-4;

@@ -50,4 +50,8 @@ void gn_laplace_close(gn_laplace *laplace);
 /* At the fitter's `here`. */
 gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score);
 
+/* `factor` times gn_weight_derivatives_at, where only the product need be in a double's range. */
+gn_weight_derivatives gn_times_weight_derivatives(double factor, const gn_row_model *rows, double y,
+                                                  double eta, gn_unit unit);
+
 #endif
