@@ -115,6 +115,28 @@ START_TEST(no_sp_on_a_grid_scores_lower) {
 }
 END_TEST
 
+/* The score falls without limit as log sp nears 0 from above, and has its one minimum at -3. */
+START_TEST(the_search_goes_on_past_a_pole) {
+    double slope = 0;
+    double curvature = 0;
+    double term = 1;
+    gn_score score = {.gradient = &slope, .hessian = &curvature, .penalty_term = &term};
+    gn_search search;
+    assert_ok(gn_search_open(&search, test_context(), 1, 1e-4));
+    search.trial[0] = 1.5 + random_at(_i, 0);
+    for (int trials = 0; trials < 30 && search.verdict == GN_SEARCH_ON; trials++) {
+        double x = search.trial[0];
+        score.value = x > 0 ? x + log(x) / 4 : 5 + (x + 3) * (x + 3) / 20;
+        slope = x > 0 ? 1 + 1 / (4 * x) : (x + 3) / 10;
+        curvature = x > 0 ? -1 / (4 * x * x) : 0.1;
+        assert_ok(gn_search_judge(&search, &score));
+    }
+    require(search.verdict == GN_SEARCH_DONE && search.poles_crossed == 1, "it stayed at the pole");
+    require_near(search.best[0], -3, 1e-3);
+    gn_search_close(&search);
+}
+END_TEST
+
 /* ---- Origin and units ---- */
 
 /* smooth_problem with an intercept that no penalty can stand in for, and y on a grid of 2^-10. */
@@ -136,27 +158,34 @@ static void transform(gamnum_view column, double factor, double shift) {
     }
 }
 
-static void require_edf(const fit_problem *problem, double edf, double tolerance) {
+/* The score's Hessian in log sp and log scale has no units either. */
+static void require_same_smoothness(const fit_problem *problem, const gamnum_fit *expected,
+                                    double tolerance) {
     const gamnum_fit *fit = fit_ok(problem);
-    require_near(fit->edf / edf, 1, tolerance);
+    require_near(fit->edf / expected->edf, 1, tolerance);
     require(fit->reml_iterations <= 12, "%d trials", (int)fit->reml_iterations);
+    require(fit->reml_hessian_is_exact, "the wrong Hessian");
+    for (int i = 0; i < (PENALTIES + 1) * (PENALTIES + 1); i++) {
+        double entry = expected->reml_hessian[i];
+        require_near(fit->reml_hessian[i], entry, 10 * tolerance * (1 + fabs(entry)));
+    }
 }
 
 /* The level is in y or in the offset. Doubles hold an eta near 4e12 to 2e-4 of the noise. */
 START_TEST(the_origin_of_y_does_not_matter) {
     fit_problem problem = centred_problem(gaussian, _i % 5 ? ROWS : 20000, _i);
-    double edf = fit_ok(&problem)->edf;
+    const gamnum_fit *expected = fit_ok(&problem);
     double level = ldexp(_i % 3 ? 1 : -1, 42 - _i / 2);
     transform(_i % 2 ? problem.model.offset : problem.model.y, 1, level);
-    require_edf(&problem, edf, 1e-3);
+    require_same_smoothness(&problem, expected, 1e-3);
 }
 END_TEST
 
 START_TEST(a_large_offset_does_not_matter) {
     fit_problem problem = centred_problem(every_pair[_i], 2 * (int64_t)ROWS, _i);
-    double edf = fit_ok(&problem)->edf;
+    const gamnum_fit *expected = fit_ok(&problem);
     transform(problem.model.offset, 1, 1e8);
-    require_edf(&problem, edf, 1e-3);
+    require_same_smoothness(&problem, expected, 1e-3);
 }
 END_TEST
 
@@ -173,19 +202,19 @@ static const struct {
 
 START_TEST(the_units_of_y_do_not_matter) {
     fit_problem problem = centred_problem(scaled_pairs[_i % 6].pair, ROWS, _i);
-    double edf = fit_ok(&problem)->edf;
+    const gamnum_fit *expected = fit_ok(&problem);
     double power = scaled_pairs[_i % 6].power;
     double widest = power > 0 ? 290 / power : 150;
     double exponent = _i < 6 ? widest : _i < 12 ? -widest : widest * random_at(_i, 0);
     transform(problem.model.y, pow(10, exponent), 0);
-    require_edf(&problem, edf, 1e-4);
+    require_same_smoothness(&problem, expected, 1e-4);
 }
 END_TEST
 
 /* The weights' units are only another scale, and the columns' go into the penalties. */
 START_TEST(the_units_of_weights_and_columns_do_not_matter) {
     fit_problem problem = centred_problem(scaled_pairs[_i % 6].pair, ROWS, _i);
-    double edf = fit_ok(&problem)->edf;
+    const gamnum_fit *expected = fit_ok(&problem);
     double exponent = _i < 12 ? 150 - 300 * (_i % 12 >= 6) : 150 * random_at(_i, 0);
     if (_i < 12 || _i >= 24) {
         transform(problem.model.weights, pow(10, exponent), 0);
@@ -195,7 +224,7 @@ START_TEST(the_units_of_weights_and_columns_do_not_matter) {
         double widest = _i < 24 ? 150 : 70;
         transform(gn_block(problem.x, 0, j, ROWS, 1), pow(10, widest * random_at(_i, 1 + term)), 0);
     }
-    require_edf(&problem, edf, 1e-4);
+    require_same_smoothness(&problem, expected, 1e-4);
 }
 END_TEST
 
@@ -226,6 +255,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(basin, the_working_model_is_exact_where_weights_are_constant, 0, 10);
     tcase_add_loop_test(basin, the_working_model_has_the_true_gradient, 0, PAIR_COUNT);
     tcase_add_loop_test(basin, no_sp_on_a_grid_scores_lower, 0, 40);
+    tcase_add_loop_test(basin, the_search_goes_on_past_a_pole, 0, 10);
     TCase *units = add_case(suite, "units");
     tcase_add_loop_test(units, the_origin_of_y_does_not_matter, 0, 20);
     tcase_add_loop_test(units, a_large_offset_does_not_matter, 0, PAIR_COUNT);

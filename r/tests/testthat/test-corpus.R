@@ -5,12 +5,17 @@ test_that("the search leaves the poor minima where Newton's method alone stops",
 })
 
 test_that("a jump that misleads, or weights that mislead the first scan, do no harm", {
-  models <- do.call(rbind, lapply(c(391, 884, 1237, 1450, 1589, 1838), judge_corpus_model))
+  models <- do.call(rbind, lapply(c(391, 884, 1237, 1450, 1589, 1838, 2330), judge_corpus_model))
   expect_identical(models$seed[!(models$excess < 0.01)], numeric())
 })
 
-test_that("the search converges at a link's edge and under separation", {
-  for (seed in c(915, 1554)) {
+test_that("jumps that lose still lead to a lower basin", {
+  expect_lt(fit_gam(G = corpus_model(1811))$gcv.ubre, 34) # The first basin's bottom is at 37.3,
+  expect_lt(fit_gam(G = corpus_model(2105))$gcv.ubre, 336) # and here at 338.9.
+})
+
+test_that("the search converges at a link's edge, under separation and beside a pole", {
+  for (seed in c(915, 1554, 3399, 3415)) {
     expect_true(suppressWarnings(fit_gam(G = corpus_model(seed)))$converged)
   }
 })

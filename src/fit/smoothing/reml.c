@@ -24,7 +24,10 @@ static const double furthest_given_start = 15;
 
 /* A jump must promise this much, since each costs a trial. */
 static const double least_jump_gain = 0.1;
-enum { MOST_LOST_JUMPS = 3 };
+enum { MOST_LOST_JUMPS = 5 };
+
+/* A first jump that keeps less of its promise than this chose its basin by chance. */
+static const double least_promise_kept = 0.1;
 
 typedef struct selection {
     gn_fitter *fitter;
@@ -170,8 +173,8 @@ static gamnum_status fit_and_score(selection *work) {
 }
 
 /* The working model is scanned after the first trial and the last. It is only as good as its
- * weights. So a jump that lost gets a second chance from where it landed, and near separation,
- * where the weights change fastest, Newton's method goes first. */
+ * weights. So a jump that lost goes on from where it landed, if that promises to win back half of
+ * the loss, and near separation, where the weights change fastest, Newton's method goes first. */
 static gamnum_status judge(selection *work, bool first) {
     gn_search *search = &work->search;
     const gn_score *score = &work->score;
@@ -179,14 +182,15 @@ static gamnum_status judge(selection *work, bool first) {
     GN_CHECK(gn_search_judge(search, score));
     work->lost_jumps += jumped && !search->improved;
     bool opening = first && work->fitter->here->totals[GN_SUM_SATURATED] == 0;
-    bool due = search->improved ? opening || search->verdict != GN_SEARCH_ON : jumped;
+    double loss = score->value - search->at_best.value;
+    bool due = search->improved ? opening || search->verdict != GN_SEARCH_ON : jumped && loss >= 0;
     if (!due || work->lost_jumps >= MOST_LOST_JUMPS || !isfinite(score->value + score->noise)) {
         return GAMNUM_OK;
     }
     double gain = 0;
     GN_CHECK(gn_scan(&work->laplace, work->jump, &gain));
-    if (score->value - gain < search->at_best.value - least_jump_gain - score->noise) {
-        gn_search_jump(search, work->jump);
+    if (gain > loss / 2 + least_jump_gain + score->noise) {
+        gn_search_jump(search, work->jump, first ? least_promise_kept * gain : 0);
     }
     return GAMNUM_OK;
 }

@@ -25,6 +25,9 @@ static const double kink_width = 0.2;
 enum { BLIND_TRIALS = 15 };
 static const double least_blind_radius = 1e-3;
 
+/* The score may lead from each of two poles to the other, with no minimum between. */
+enum { MOST_POLES = 3 };
+
 /* Of the Hessian scaled to a unit diagonal. */
 static const double least_eigenvalue = 1e-6;
 
@@ -237,6 +240,15 @@ static bool pin_kinks(gn_search *search, const gn_score *score) {
     return found;
 }
 
+/* Where the fit's minimum in beta vanishes, H turns singular and the score falls without limit.
+ * Just past that pole the fit is in another minimum. So a short step down a steep slope ends
+ * higher and far flatter, which one that merely overshot would not. */
+static bool crossed_pole(const gn_search *search, const gn_score *score) {
+    return !search->improved && isfinite(score->value + score->noise + search->at_best.noise) &&
+           largest(search->step, search->count) <= kink_width &&
+           gn_search_slope(search) > fmax(1, 5 * largest(score->gradient, search->count));
+}
+
 static void accept(gn_search *search, const gn_score *score) {
     size_t bytes = (size_t)search->count * sizeof(double);
     gn_score *best = &search->at_best;
@@ -258,7 +270,7 @@ static gn_search_verdict verdict_at_best(const gn_search *search) {
     return settled ? GN_SEARCH_DONE : GN_SEARCH_ON;
 }
 
-/* What was learnt of the score does not hold in another basin, or from across a kink. */
+/* What was learnt of the score does not hold in another basin, or from across a kink or pole. */
 static void start_afresh(gn_search *search) {
     search->radius = widest_radius;
     search->blind_trials = 0;
@@ -267,7 +279,8 @@ static void start_afresh(gn_search *search) {
 
 static gn_search_verdict judge_jump(gn_search *search, const gn_score *score) {
     search->jumping = false;
-    search->improved = score->value < search->at_best.value && isfinite(score->noise);
+    search->improved =
+        score->value < search->at_best.value - search->jump_margin && isfinite(score->noise);
     if (!search->improved) {
         return search->before_jump;
     }
@@ -283,10 +296,13 @@ static gn_search_verdict judge_step(gn_search *search, const gn_score *score) {
     learn_correction(search, score);
     search->improved = improves(search, score);
     bool at_kink = pin_kinks(search, score);
+    bool past_pole = search->poles_crossed < MOST_POLES && crossed_pole(search, score);
+    search->poles_crossed += past_pole;
+    search->improved |= past_pole;
     if (search->improved) {
         accept(search, score);
     }
-    if (at_kink) {
+    if (at_kink || past_pole) {
         start_afresh(search);
         return verdict_at_best(search);
     }
@@ -301,8 +317,9 @@ static gn_search_verdict judge_step(gn_search *search, const gn_score *score) {
     return stalled ? GN_SEARCH_STALLED : GN_SEARCH_ON;
 }
 
-void gn_search_jump(gn_search *search, const double *step) {
+void gn_search_jump(gn_search *search, const double *step, double margin) {
     search->jumping = true;
+    search->jump_margin = margin;
     search->before_jump = search->verdict;
     search->verdict = GN_SEARCH_ON;
     for (int64_t j = 0; j < search->count; j++) {

@@ -32,8 +32,10 @@ typedef struct gn_search {
     gn_score at_best;
     double radius; /* the most that a step may change a parameter */
     int blind_trials;
+    int poles_crossed;
     bool *pinned; /* each parameter that has met its minimum at a kink */
     bool jumping; /* `trial` is not of the search's own choosing */
+    double jump_margin;
     gn_search_verdict before_jump;
     double *correction; /* to the Hessian, once `scale` has brought that to a unit diagonal */
     double *step, *scale, *misfit, *values, *vectors;
@@ -50,8 +52,9 @@ void gn_search_close(gn_search *search);
 gamnum_status gn_search_judge(gn_search *search, const gn_score *score);
 
 /* Makes the next trial the last one plus `step`, whatever the verdict was. If its score is surely
- * lower, the search starts afresh from there. If not, the verdict and `best` stand. */
-void gn_search_jump(gn_search *search, const double *step);
+ * below the best by `margin`, the search starts afresh from there. If not, the verdict and `best`
+ * stand. */
+void gn_search_jump(gn_search *search, const double *step, double margin);
 
 /* The largest entry of the gradient at `best`, less what rounding or a kink may have put there. */
 double gn_search_slope(const gn_search *search);
