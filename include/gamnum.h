@@ -570,11 +570,12 @@ GAMNUM_API gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model 
 
 /* gamnum_pirls at the smoothing parameters that minimise the Laplace-approximate REML score, at the
  * observed Hessian and with the scale of a gaussian or gamma fit estimated. The sp of a penalty
- * that is not fixed is where the search starts, or 0 to leave that to the library. The search ends
- * when no derivative in log sp passes 10 sqrt(tolerance), or 100 times that once no step helps, so
- * a parameter that runs off to infinity comes back large and finite. max_iterations limits the
- * search, and each fit within it. To estimate a scale it needs more rows in use than unpenalized
- * coefficients, and gives GAMNUM_INVALID_ARGUMENT otherwise. */
+ * that is not fixed is where the search starts, or 0 to leave that to the library; the search may
+ * leave that start's basin. It ends when no derivative in log sp passes 10 sqrt(tolerance), or 100
+ * times that once no step helps, so a parameter that runs off to infinity comes back large and
+ * finite. A parameter may also stop at a kink of the score, where its derivative jumps across zero.
+ * max_iterations limits the search, and each fit within it. To estimate a scale it needs more rows
+ * in use than unpenalized coefficients, and gives GAMNUM_INVALID_ARGUMENT otherwise. */
 GAMNUM_API gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model,
                                      gamnum_fit **fit);
 
