@@ -36,8 +36,11 @@ measure <- function(side, name, rows, size) {
   cat(fit_time[["elapsed"]], memory, error, report_time, "\n")
 }
 
+# bam's threads each call the BLAS, and are slower if that has threads of its own.
 measure_apart <- function(side, name, shape) {
-  printed <- system2("Rscript", c(shQuote(script), "--side", side, name, shape), stdout = TRUE)
+  printed <- system2("Rscript", c(shQuote(script), "--side", side, name, shape),
+    stdout = TRUE, env = if (side == "bam") "OPENBLAS_NUM_THREADS=1"
+  )
   figures <- scan(text = tail(printed, 1), quiet = TRUE)
   list(seconds = figures[1], gb = figures[2], error = figures[3], report_seconds = figures[4])
 }
