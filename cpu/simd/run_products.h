@@ -7,8 +7,9 @@ typedef double quad
     __attribute__((vector_size(GN_RUN_GROUP * sizeof(double)), aligned(sizeof(double))));
 
 /* With `reads`, *row += inner' cells outer. Otherwise cells += *row inner outer'. */
-INLINE void meet_runs(bool reads, const double *inner, int64_t stride, const double *outer,
-                      int64_t length, double *cells, int64_t col_stride, double *row) {
+INLINE void meet_runs(bool reads, const double *restrict inner, int64_t stride,
+                      const double *restrict outer, int64_t length, double *restrict cells,
+                      int64_t col_stride, double *row) {
     double weight = reads ? 1 : *row;
     if (stride == 1 && reads) {
         *row += inner[0] * cells[0] * outer[0];
@@ -19,17 +20,18 @@ INLINE void meet_runs(bool reads, const double *inner, int64_t stride, const dou
         return;
     }
     quad sum = {0};
-    _Pragma("GCC unroll 4") for (int64_t j = 0; j < length; j++) {
-        double factor = weight * outer[j];
-        for (int64_t i = 0; i < stride; i += GN_RUN_GROUP) {
+    for (int64_t i = 0; i < stride; i += GN_RUN_GROUP) {
+        quad part = weight * *(const quad *)(inner + i);
+        quad across = {0}; /* a sum for each group, so that the groups need not wait in turn */
+        _Pragma("GCC unroll 4") for (int64_t j = 0; j < length; j++) {
             quad *cell = (quad *)(cells + i + j * col_stride);
-            quad part = factor * *(const quad *)(inner + i);
             if (reads) {
-                sum += part * *cell;
+                across = j > 0 ? across + outer[j] * *cell : outer[j] * *cell;
             } else {
-                *cell += part;
+                *cell += outer[j] * part;
             }
         }
+        sum += across * part;
     }
     if (reads) {
         *row += (sum[0] + sum[2]) + (sum[1] + sum[3]);
@@ -72,7 +74,10 @@ INLINE bool meet_if(int64_t stride, int64_t length, bool reads, gn_runs inner, g
 INLINE void meet(bool reads, gn_runs inner, gn_runs outer, gn_cell_table table, double *rows) {
     if (!meet_if(GN_RUN_GROUP, GN_CUBIC_WIDTH, reads, inner, outer, table, rows) &&
         !meet_if(GN_RUN_GROUP, 1, reads, inner, outer, table, rows) &&
-        !meet_if(1, 1, reads, inner, outer, table, rows)) {
+        !meet_if(1, 1, reads, inner, outer, table, rows) &&
+        !meet_if(inner.stride, 1, reads, inner, outer, table, rows) &&
+        !meet_if(inner.stride, GN_CUBIC_WIDTH, reads, inner, outer, table, rows) &&
+        !meet_if(inner.stride, outer.length, reads, inner, outer, table, rows)) {
         meet_rows(reads, false, inner, outer, table, rows);
     }
 }

@@ -191,10 +191,34 @@ double gn_working_score_change(const gn_working_model *model, double step) {
     return deviance_change(model, deviance) + logdets / 2;
 }
 
+static bool is_zero(gamnum_view row) {
+    for (int64_t j = 0; j < row.cols; j++) {
+        if (*at(row, 0, j) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The diagonal block outside which the `rank` columns from `*first` are zero, and their place in
+ * it. The total penalty's complement couples only penalties that overlap. */
+static gamnum_view coupled_block(gamnum_view matrix, int64_t *first, int64_t rank) {
+    int64_t low = 0;
+    int64_t high = matrix.rows;
+    while (low < *first && is_zero(gamnum_transposed(gn_block(matrix, *first, low, rank, 1)))) {
+        low++;
+    }
+    while (high > *first + rank && is_zero(gn_block(matrix, high - 1, *first, 1, rank))) {
+        high--;
+    }
+    *first -= low;
+    return gn_block(matrix, low, low, high - low, high - low);
+}
+
 static void update(const gn_working_model *model, const gn_complement *complement, double factor) {
-    gamnum_view matrix = complement->matrix;
     int64_t first = model->first[model->selected];
     int64_t rank = selected_rank(model);
+    gamnum_view matrix = coupled_block(complement->matrix, &first, rank);
     int64_t end = first + rank;
     gamnum_view before = gamnum_transposed(gn_block(matrix, first, 0, rank, first));
     gamnum_view after = gn_block(matrix, end, first, matrix.rows - end, rank);
