@@ -150,10 +150,11 @@ bool gn_plan_compact(gn_compact_plan *plan, const gn_terms *terms, const gn_job 
         most_own += terms->terms[t].indexed;
     }
     const gn_term **sorted = NULL;
+    // NOLINTBEGIN(bugprone-sizeof-expression): `sorted` is an array of pointers
     plan->memory =
         GN_WORKSPACE(GN_ARRAY(plan->pairs, with_pairs ? most_own * (most_own + 1) / 2 : 0),
-                     GN_ARRAY(sorted, terms->count), // NOLINT(bugprone-sizeof-expression)
-                     GN_ARRAY_2D(plan->sides, most_own, 2));
+                     GN_ARRAY(sorted, terms->count), GN_ARRAY_2D(plan->sides, most_own, 2));
+    // NOLINTEND(bugprone-sizeof-expression)
     if (!plan->memory) {
         return false;
     }

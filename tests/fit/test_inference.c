@@ -173,8 +173,8 @@ START_TEST(the_hessian_and_betas_derivatives_match_differences) {
         for (int64_t i = 0; i < 19; i++) {
             *cell(slope, i, 0) = (*cell(slope, i, 0) - lower[i]) / (2 * h);
         }
-        require_near(relative_gap(gamnum_vector(fit->beta_derivatives + 20 * j + 1, 19), slope), 0,
-                     1e-4);
+        require_near(relative_gap(gamnum_vector(fit->beta_derivatives + fit->p * j + 1, 19), slope),
+                     0, 1e-4);
     }
     gamnum_fit_free(fit);
 }
