@@ -60,8 +60,11 @@ setup_model <- function(setup) {
   ))
 }
 
-# Unlike pirls(), this gives the score at fixed parameters too.
-fit_by_reml <- function(x, model) .Call(C_fit, "reml", x, c(model, wants_roots = TRUE))
+# Unlike pirls(), this gives the score at fixed parameters too. After `quiet_seconds`, it shows its
+# progress on one line of the console.
+fit_by_reml <- function(x, model, quiet_seconds = if (interactive()) 2 else Inf) {
+  .Call(C_fit, "reml", x, c(model, wants_roots = TRUE, quiet_seconds = quiet_seconds))
+}
 
 naming_rows <- function(code, frame) {
   withCallingHandlers(code, gamnum_error = function(error) name_row(error, frame))

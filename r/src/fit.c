@@ -1,7 +1,10 @@
 /* The fits. R never jumps over the library's frames, and whatever ends a call frees its memory. */
 #include "glue.h"
 
+#include "base/parallel.h"
+
 #include <R_ext/Memory.h>
+#include <R_ext/Print.h>
 #include <R_ext/Utils.h>
 #include <setjmp.h>
 #include <string.h>
@@ -13,13 +16,25 @@ typedef struct fitting {
     gamnum_model model;
     SEXP unwinding; /* holds an interrupt until the library has returned */
     bool interrupted;
+    gamnum_progress progress;
+    double next_shown; /* when progress is next to be shown, by gn_seconds() */
+    bool has_shown;
     gamnum_design *design;
     gamnum_fit *fit;
     gamnum_fits *fits;
 } fitting;
 
-static SEXP check_interrupt(void *unused) {
-    (void)unused;
+enum { PROGRESS_WIDTH = 64 };
+
+/* A console may run R code while it prints, so this too can jump. */
+static SEXP attend_to_user(void *data) {
+    fitting *work = data;
+    if (gn_seconds() >= work->next_shown) {
+        REprintf("\rgamnum: iteration %4d, penalized deviance %-16.9g",
+                 (int)work->progress.iteration, work->progress.penalized_deviance);
+        work->next_shown = gn_seconds() + 0.25;
+        work->has_shown = true;
+    }
     R_CheckUserInterrupt();
     return R_NilValue;
 }
@@ -30,14 +45,14 @@ static void catch_jump(void *landing, Rboolean jumping) {
     }
 }
 
-static int poll_interrupt(const gamnum_progress *progress, void *data) {
-    (void)progress;
+static int on_progress(const gamnum_progress *progress, void *data) {
     fitting *work = data;
+    work->progress = *progress;
     jmp_buf landing;
     if (setjmp(landing)) {
         work->interrupted = true;
     } else if (!work->interrupted) {
-        R_UnwindProtect(check_interrupt, NULL, catch_jump, &landing, work->unwinding);
+        R_UnwindProtect(attend_to_user, work, catch_jump, &landing, work->unwinding);
     }
     return work->interrupted;
 }
@@ -154,6 +169,9 @@ static SEXP run(void *data) {
     fitting *work = data;
     work->design = gnr_design(work->context, work->x);
     gamnum_status status = call_library(work);
+    if (work->has_shown) {
+        REprintf("\r%*s\r", PROGRESS_WIDTH, "");
+    }
     if (work->interrupted) {
         R_ContinueUnwind(work->unwinding);
     }
@@ -176,7 +194,9 @@ SEXP gnr_fit(SEXP method, SEXP x, SEXP model) {
                     .method = CHAR(STRING_ELT(method, 0)),
                     .x = x,
                     .model = read_model(model)};
-    work.model.progress = poll_interrupt;
+    SEXP quiet = gnr_field(model, "quiet_seconds");
+    work.next_shown = Rf_isNull(quiet) ? R_PosInf : gn_seconds() + Rf_asReal(quiet);
+    work.model.progress = on_progress;
     work.model.progress_data = &work;
     work.unwinding = PROTECT(R_MakeUnwindCont());
     SEXP list = R_ExecWithCleanup(run, &work, release, &work);

@@ -68,3 +68,12 @@ test_that("a time limit stops a fit with R's own error", {
     gettext("reached elapsed time limit", domain = "R")
   )
 })
+
+test_that("a fit shows its progress only after its quiet time, and then clears the line", {
+  setup <- mgcv::gam(count ~ s(u), poisson, mixed_rows, fit = FALSE)
+  shown_after <- function(seconds) {
+    capture.output(invisible(fit_by_reml(setup$X, setup_model(setup), seconds)), type = "message")
+  }
+  expect_match(shown_after(0), "^\rgamnum: iteration +1, penalized deviance [0-9.]+.*\r +\r$")
+  expect_length(shown_after(1000), 0)
+})
