@@ -31,6 +31,7 @@ typedef struct team {
     shard shards[SHARDS];
     gamnum_status (*call)(gamnum_design *design, shard *own);
     int failing_sum;
+    gamnum_view table; /* if present, the shards' designs are terms that look their rows up in it */
 } team;
 
 static int sum_over_threads(double *values, int64_t length, void *data) {
@@ -46,13 +47,27 @@ static int sum_over_threads(double *values, int64_t length, void *data) {
     return ++own->sums == own->team->failing_sum;
 }
 
+static void create_design(gamnum_context *context, const shard *own, gamnum_design **design) {
+    static _Thread_local int32_t index[ROWS];
+    if (!gn_present(own->team->table)) {
+        gamnum_design_create(context, own->x, design);
+        return;
+    }
+    for (int32_t i = 0; i < own->x.rows; i++) {
+        index[i] = (int32_t)first_rows[own->index] + i;
+    }
+    gamnum_margin lookup = {GAMNUM_MARGIN_LOOKUP, own->team->table, .index = index};
+    gamnum_term term = {sizeof term, &lookup, 1};
+    gamnum_design_from_terms(context, own->x.rows, &term, 1, design);
+}
+
 static void *run_shard(void *data) {
     shard *own = data;
     gamnum_context *context = NULL;
     gamnum_design *design = NULL;
     gamnum_context_create(&context);
     gamnum_set_option(context, "device", backend_under_test() == ON_CPU ? "cpu" : "gpu");
-    gamnum_design_create(context, own->x, &design);
+    create_design(context, own, &design);
     gamnum_design_shard(design, own->index, SHARDS, sum_over_threads, own);
     own->status = own->team->call(design, own);
     (void)snprintf(own->message, sizeof own->message, "%s", gamnum_message(context));
@@ -134,21 +149,25 @@ static gamnum_status select_on_shard(gamnum_design *design, shard *own) {
     return gamnum_reml(design, &own->model, &own->fit);
 }
 
-START_TEST(shards_choose_the_smoothing_of_one_process) {
-    fit_problem problem = sharded_problem(every_pair[_i % PAIR_COUNT]);
+static void require_smoothing_of_one_process(int variant, bool as_terms) {
+    fit_problem problem = sharded_problem(every_pair[variant % PAIR_COUNT]);
     add_differences(&problem, 1, 5, 0, 0);
     problem.reml = true;
-    for (int64_t i = 0; _i >= PAIR_COUNT && i < ROWS; i++) {
+    for (int64_t i = 0; variant >= PAIR_COUNT && i < ROWS; i++) {
         *cell(problem.x, i, 8) = 1 + 1e-7 * *cell(problem.x, i, 8);
     }
     const gamnum_fit *whole = fit_ok(&problem);
     team all;
     share_out(&all, &problem);
     all.call = select_on_shard;
+    all.table = as_terms ? problem.x : gamnum_none();
     run_team(&all, GAMNUM_OK);
     const gamnum_fit *first = all.shards[0].fit;
     require_near(first->reml, whole->reml, 1e-6);
     require_near(first->edf, whole->edf, 1e-6);
+    require_near(relative_gap(gamnum_matrix(first->reml_hessian, 3, 3),
+                              gamnum_matrix(whole->reml_hessian, 3, 3)),
+                 0, 1e-4);
     for (const shard *own = all.shards + 1; own < all.shards + SHARDS; own++) {
         require_same_fit(own->fit, first, 0);
         require(own->fit->reml == first->reml && own->fit->sp[1] == first->sp[1] &&
@@ -159,6 +178,13 @@ START_TEST(shards_choose_the_smoothing_of_one_process) {
     }
     gamnum_fit_free(all.shards[0].fit);
 }
+
+START_TEST(shards_choose_the_smoothing_of_one_process) {
+    require_smoothing_of_one_process(_i, false);
+}
+END_TEST
+
+START_TEST(shards_of_terms_choose_it_too) { require_smoothing_of_one_process(_i, true); }
 END_TEST
 
 static gamnum_status own_loop(gamnum_design *design, shard *own) {
@@ -234,6 +260,7 @@ Suite *test_suite(void) {
     TCase *shards = add_case(suite, "shards");
     tcase_add_loop_test(shards, shards_give_the_answer_of_one_process, 0, 2 * PAIR_COUNT);
     tcase_add_loop_test(shards, shards_choose_the_smoothing_of_one_process, 0, 2 * PAIR_COUNT);
+    tcase_add_loop_test(shards, shards_of_terms_choose_it_too, PAIR_COUNT - 2, PAIR_COUNT + 1);
     tcase_add_test(shards, products_and_steps_cover_all_rows);
     tcase_add_test(shards, shards_fail_together);
     return suite;
