@@ -2,14 +2,14 @@
 # basis and penalty that all the rows would have given. Whatever else depends on all the rows is
 # computed from the margin that holds the basis.
 
-# What a basis takes from its covariates, or NA if that is not known.
+# What a basis takes from its covariates, or NA if that is not known. The gp and ds bases are left
+# out: on skewed covariates, rounding decides some of their columns.
 basis_kind <- function(spec) {
   switch(sub("[.]smooth[.]spec$", "", class(spec)[1]),
     cr = , cs = , cc = "quantiles",
     ps = , cp = , bs = "range",
     ad = if (spec$dim == 1 && is.null(spec$xt)) "range" else NA,
     tp = , ts = if (length(spec$p.order) == 1) "points" else NA,
-    gp = , ds = if (spec$dim == 1) "points" else NA,
     NA
   )
 }

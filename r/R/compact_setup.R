@@ -212,6 +212,7 @@ add_penalties <- function(setup, i) {
   smooth$first.sp <- length(setup$S) + 1
   smooth$last.sp <- length(setup$S) + count
   setup$S <- c(setup$S, unname(smooth$S))
+  setup$rank <- c(setup[["rank"]], smooth$rank[seq_len(count)])
   setup$off <- c(setup$off, rep(smooth$first.para, count))
   setup$links <- c(setup$links, length(setup$sp) - count + seq_len(count))
   setup$smooth[[i]] <- smooth

@@ -7,7 +7,7 @@
 # A specification whose smooth is already made, with these rows as its matrix.
 ready_spec <- function(smooth, rows) {
   smooth$X <- rows
-  spec <- smooth[intersect(c("term", "dim", "by", "label"), names(smooth))]
+  spec <- smooth[intersect(c("term", "dim", "by", "label", "fixed"), names(smooth))]
   structure(c(spec, list(smooth = smooth)), class = "gamnum_ready")
 }
 
@@ -201,29 +201,46 @@ nested_terms <- function(made, with_interactions = TRUE) {
   which(vapply(variables, function(each) any(each %in% shared), NA))
 }
 
-# The pivoted Cholesky factor of X'X / n.
-pivoted_root <- function(design) {
-  gram <- t(lower_gram(design)) / nrow(design)
-  suppressWarnings(chol(gram, pivot = TRUE, tol = 1e-12 * max(diag(gram))))
+# The upper triangle of X'X / n.
+mean_products <- function(design) t(lower_gram(design)) / nrow(design)
+
+pivoted_root <- function(gram, tolerance = 1e-12) {
+  suppressWarnings(chol(gram, pivot = TRUE, tol = tolerance * max(diag(gram))))
 }
+
+has_full_rank <- function(gram, ...) attr(pivoted_root(gram, ...), "rank") == ncol(gram)
 
 # Columns that are independent on some of the rows are so on all.
 has_full_rank_sample <- function(design) {
   rows <- spread_over(nrow(design), 8 * ncol(design))
   sample <- new_design(lapply(design$terms, term_rows, rows), length(rows))
-  attr(pivoted_root(sample), "rank") == ncol(design)
+  has_full_rank(mean_products(sample))
+}
+
+# Whether the dependences in a pivoted root hold in X itself. X'X cannot tell them from near ones,
+# which gam() leaves alone.
+is_exact <- function(design, root) {
+  kept <- seq_len(attr(root, "rank"))
+  rest <- cos(seq_len(ncol(root) - length(kept)))
+  mixed <- c(-backsolve(root[kept, kept], root[kept, -kept, drop = FALSE] %*% rest), rest)
+  residuals <- design_times(design, cbind(mixed[order(attr(root, "pivot"))]))
+  sqrt(mean(residuals^2) / sum(mixed^2)) < 1e-11 * root[1, 1]
 }
 
 # A few rows with the same mean products as a design whose first column is 1, and with that column
-# too. NULL if the design has full rank, or if that is in doubt but `is_expected`.
-dependent_rows <- function(design, is_expected) {
-  root <- pivoted_root(design)
+# too. NULL if the design has full rank. `owners` has each column's term, or 0 for the first.
+# Where the data leave a term short of rank by itself, rounding decides which columns gam() deletes.
+dependent_rows <- function(design, owners) {
+  gram <- mean_products(design)
+  root <- pivoted_root(gram)
   rank <- attr(root, "rank")
-  is_in_doubt <- root[rank, rank]^2 < 1e-9 * root[1, 1]^2
-  if (rank == ncol(root) || is_in_doubt && is_expected) {
+  if (rank == ncol(root)) {
     return(NULL)
   }
-  if (is_in_doubt) {
+  is_sound <- vapply(seq_len(max(owners)), function(k) {
+    has_full_rank(gram[owners %in% c(0, k), owners %in% c(0, k)], 1e-9)
+  }, NA)
+  if (!all(is_sound) || root[rank, rank]^2 < 1e-9 * root[1, 1]^2 || !is_exact(design, root)) {
     stay_dense("nested smooths are too nearly dependent to tell their side constraints")
   }
   count <- 2 * ncol(root)
@@ -251,8 +268,8 @@ side_uses_penalties <- function() !isFALSE(formals(mgcv::gam.side)$with.pen)
 with_side_constraints <- function(made, rows, has_intercept) {
   nested <- nested_terms(made)
   design <- new_design(c(list(new_term()), lapply(made[nested], `[[`, "term")), rows)
-  is_expected <- length(nested_terms(made, with_interactions = FALSE)) == 0
-  x <- if (length(nested) > 0 && !has_full_rank_sample(design)) dependent_rows(design, is_expected)
+  owners <- rep(0:length(nested), vapply(design$terms, term_width, 0))
+  x <- if (length(nested) > 0 && !has_full_rank_sample(design)) dependent_rows(design, owners)
   if (is.null(x)) {
     return(made)
   }
@@ -261,9 +278,16 @@ with_side_constraints <- function(made, rows, has_intercept) {
     stay_dense("there are side constraints with a factor `by` or no intercept")
   }
   if (side_uses_penalties()) stay_dense("this mgcv finds side constraints from all of X")
-  owners <- rep(0:length(nested), vapply(design$terms, term_width, 0))
-  for (k in seq_along(smooths)) smooths[[k]]$X <- x[, owners == k, drop = FALSE]
-  smooths <- mgcv::gam.side(smooths, matrix(1, nrow(x)))
+  constrained <- function(nudge) {
+    nudged <- sweep(x, 2, 1 + nudge * sin(seq_len(ncol(x))), "*")
+    for (k in seq_along(smooths)) smooths[[k]]$X <- nudged[, owners == k, drop = FALSE]
+    mgcv::gam.side(smooths, matrix(1, nrow(x)))
+  }
+  deleted <- function(nudge) lapply(lapply(constrained(nudge), attr, "del.index"), sort)
+  if (!identical(deleted(1e-4), deleted(-1e-4))) {
+    stay_dense("rounding would decide which columns the side constraints delete")
+  }
+  smooths <- constrained(0)
   for (k in which(lengths(lapply(smooths, attr, "del.index")) > 0)) {
     made[[nested[k]]] <- without_columns(made[[nested[k]]], smooths[[k]])
   }

@@ -84,6 +84,21 @@ sum_penalties <- function(matrices, first, multipliers) {
   total
 }
 
+# The library finds a penalty's rank itself, and could take the rounding that a tensor product's
+# reparameterization leaves for more rank. This cuts the pivoted Cholesky factor at mgcv's `rank`.
+at_stated_rank <- function(penalty, rank) {
+  size <- ncol(penalty)
+  scales <- sqrt(pmax(diag(penalty), 0))
+  if (!isTRUE(rank > 0 && rank < size && size <= 500 && all(scales > 0))) {
+    return(penalty)
+  }
+  root <- suppressWarnings(chol(penalty / outer(scales, scales), pivot = TRUE, tol = 2e-15))
+  if (attr(root, "rank") <= rank || root[rank + 1, rank + 1]^2 > 1e-11) {
+    return(penalty)
+  }
+  crossprod(root[seq_len(rank), order(attr(root, "pivot")), drop = FALSE]) * outer(scales, scales)
+}
+
 # The penalties for pirls(): one for each free parameter, in order, and then the fixed ones.
 gam_penalties <- function(setup) {
   links <- linkage(setup)
@@ -98,6 +113,7 @@ gam_penalties <- function(setup) {
   if (is_mixed && length(unlist(term_parameters(setup))) < length(setup$S)) {
     abort("unsupported", "fit_gam() does not support `paraPen` with smooths and linked parameters")
   }
+  setup$S <- Map(at_stated_rank, setup$S, as.numeric(setup[["rank"]])[seq_along(setup$S)])
   multipliers <- exp(unname(setup$lsp0))
   groups <- lapply(seq_len(ncol(links)), function(k) which(links[, k] == 1))
   fixed <- which(rowSums(links) == 0)

@@ -53,8 +53,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   predictor by less than about 1e-5 of that smooth's size.
 
   Compact forms exist for factors, numbers and their interactions; the bases \code{cr}, \code{cs},
-  \code{cc}, \code{ps}, \code{cp}, \code{bs}, \code{ad}, \code{tp}, \code{ts}, \code{ds} and
-  \code{gp} of one covariate; \code{tp} and \code{ts} of several with few distinct points; \code{te}
+  \code{cc}, \code{ps}, \code{cp}, \code{bs}, \code{ad}, \code{tp} and
+  \code{ts} of one covariate; \code{tp} and \code{ts} of several with few distinct points; \code{te}
   and \code{ti} of those; \code{re}; and \code{by} variables. Any other term keeps its own columns
   of the matrix.
 

@@ -47,7 +47,7 @@ expect_same_setup <- function(formula, ..., data = mixed_rows, dense = NULL, tol
   expect_close(expand_design(ours$X), theirs$X, tolerance, "X")
   expect_close(ours$cmX, theirs$cmX, tolerance, "cmX")
   testthat::expect_equal(ours$S, as.list(theirs$S), tolerance = tolerance, ignore_attr = TRUE)
-  for (field in c("off", "sp", "L", "lsp0")) {
+  for (field in c("off", "rank", "sp", "L", "lsp0")) {
     testthat::expect_equal(c(ours[[field]], end = 0), c(theirs[[field]], end = 0), label = field)
   }
   classes <- attr(theirs$pterms, "dataClasses")

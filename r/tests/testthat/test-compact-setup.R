@@ -52,14 +52,32 @@ test_that("thin plate splines have gam()'s knots, shift and scale", {
   expect_same_setup(y ~ s(u), knots = list(u = 0:30 / 30), tolerance = 2e-6)
 })
 
-test_that("shrinkage, Duchon, Gaussian process and adaptive bases are gam()'s", {
+test_that("shrinkage and adaptive bases are gam()'s", {
   few <- list(max.knots = 40)
   expect_same_setup(y ~ s(age, bs = "ts") + s(east, north, bs = "ts", k = 12) + s(u, bs = "ad"))
-  expect_same_setup(y ~ s(age, bs = "ds") + s(east, bs = "gp"))
+  expect_same_setup(y ~ s(skewed, bs = "ts", xt = few), tolerance = 2e-6)
+})
+
+test_that("Duchon and Gaussian process bases are held densely", {
   expect_same_setup(
-    y ~ s(skewed, bs = "ts", xt = few) + s(u, bs = "ds", xt = few) + s(normal, bs = "gp", xt = few),
-    tolerance = 2e-6
+    y ~ s(u, bs = "cr") + s(age, bs = "ds") + s(east, bs = "gp"),
+    dense = c("s(age)", "s(east)")
   )
+})
+
+test_that("`fx` leaves every basis unpenalized", {
+  for (basis in c("cr", "cs", "cc", "ps", "cp", "bs", "tp", "ts")) {
+    expect_same_setup(y ~ s(age, bs = basis, fx = TRUE) + s(east, bs = "cr"), select = TRUE)
+  }
+  expect_same_setup(y ~ te(u, age, bs = "ps", fx = TRUE) + s(place, bs = "re", fx = TRUE))
+})
+
+test_that("side constraints that rounding would decide are left to gam()", {
+  local_compact_rows(100)
+  far <- transform(mixed_rows, u = replace(u, 1, 40))
+  formula <- y ~ s(u, bs = "cr") + te(u, age, k = 4, bs = "ps")
+  given <- list(formula = formula, family = gaussian(), data = far)
+  expect_error(compact_setup(given, environment()), "nearly dependent")
 })
 
 test_that("dates can be covariates", {

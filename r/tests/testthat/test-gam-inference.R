@@ -136,3 +136,13 @@ test_that("a response's standard error is right where the linear predictor is ze
     expect_equal(se_of(fit, new, "response"), se_of(fit, new) * family$mu.eta(0))
   }
 })
+
+test_that("rounding in a penalty's null space adds nothing to its rank", {
+  set.seed(1)
+  rows <- data.frame(x = runif(200), y = rnorm(200))
+  clean <- mgcv::gam(y ~ s(x, bs = "cr", k = 5), data = rows, fit = FALSE)
+  rounded <- clean
+  rounded$S[[1]] <- clean$S[[1]] + diag(1e-12 * diag(clean$S[[1]]))
+  score <- function(setup) fit_gam(G = setup, sp = 3)$gcv.ubre
+  expect_equal(score(rounded), score(clean), tolerance = 1e-8)
+})
