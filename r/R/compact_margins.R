@@ -205,7 +205,9 @@ cubic_margin <- function(smooth, covariate, tolerance = 4e-6, most_breaks = 1000
 basis_margin <- function(smooth, covariates, found = distinct_rows(covariates)) {
   first <- covariates[[1]]
   is_curve <- length(covariates) == 1 && length(first$values) > min(1000, length(first$x) / 10)
-  margin <- if (is_curve) cubic_margin(smooth, first)
+  # With no penalty, a B-spline that few rows reach can have a huge coefficient.
+  magnifies_errors <- isTRUE(smooth[["fixed"]]) && !is.null(smooth[["knots"]])
+  margin <- if (is_curve && !magnifies_errors) cubic_margin(smooth, first)
   if (is.null(margin) && !is.null(found)) {
     margin <- list(table = basis_at(smooth, found$values), index = found$index)
   }

@@ -69,6 +69,7 @@ test_that("`fx` leaves every basis unpenalized", {
   for (basis in c("cr", "cs", "cc", "ps", "cp", "bs", "tp", "ts")) {
     expect_same_setup(y ~ s(age, bs = basis, fx = TRUE) + s(east, bs = "cr"), select = TRUE)
   }
+  expect_same_setup(y ~ s(u, bs = "ps", m = 3, fx = TRUE), tolerance = 1e-12)
   expect_same_setup(y ~ te(u, age, bs = "ps", fx = TRUE) + s(place, bs = "re", fx = TRUE))
 })
 
