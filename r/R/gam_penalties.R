@@ -89,7 +89,7 @@ sum_penalties <- function(matrices, first, multipliers) {
 at_stated_rank <- function(penalty, rank) {
   size <- ncol(penalty)
   scales <- sqrt(pmax(diag(penalty), 0))
-  if (!isTRUE(rank > 0 && rank < size && size <= 500 && all(scales > 0))) {
+  if (!isTRUE(all(rank > 0, rank < size, size <= 500, scales > 0))) {
     return(penalty)
   }
   root <- suppressWarnings(chol(penalty / outer(scales, scales), pivot = TRUE, tol = 2e-15))
