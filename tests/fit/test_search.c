@@ -161,12 +161,17 @@ static void transform(gamnum_view column, double factor, double shift) {
 /* The score's Hessian in log sp and log scale has no units either. */
 static void require_same_smoothness(const fit_problem *problem, const gamnum_fit *expected,
                                     double tolerance) {
+    enum { ENTRIES = (PENALTIES + 1) * (PENALTIES + 1) };
+    /* The next fit frees `expected`. */
+    double edf = expected->edf;
+    gamnum_view hessian = scratch_matrix(ENTRIES, 1);
+    gn_copy(gamnum_vector(expected->reml_hessian, ENTRIES), hessian, GN_ALL);
     const gamnum_fit *fit = fit_ok(problem);
-    require_near(fit->edf / expected->edf, 1, tolerance);
+    require_near(fit->edf / edf, 1, tolerance);
     require(fit->reml_iterations <= 12, "%d trials", (int)fit->reml_iterations);
     require(fit->reml_hessian_is_exact, "the wrong Hessian");
-    for (int i = 0; i < (PENALTIES + 1) * (PENALTIES + 1); i++) {
-        double entry = expected->reml_hessian[i];
+    for (int i = 0; i < ENTRIES; i++) {
+        double entry = *cell(hessian, i, 0);
         require_near(fit->reml_hessian[i], entry, 10 * tolerance * (1 + fabs(entry)));
     }
 }
