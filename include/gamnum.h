@@ -476,6 +476,13 @@ typedef struct gamnum_penalty {
     int64_t first;
     double sp; /* not negative; 0 is no penalty, unless gamnum_reml is to choose it */
     int fixed; /* nonzero if gamnum_reml must keep this sp */
+
+    /* Default 1: s stands this many times along the diagonal, as for the levels of a factor. */
+    int64_t repeats;
+
+    /* Optional: the rank of s, if it is known. What s has beyond that is left out if it can be
+     * rounding, and otherwise stays. */
+    int64_t rank;
 } gamnum_penalty;
 
 /* The state after an iteration of a fit, or after some responses of gamnum_pirls_many, which leaves

@@ -18,10 +18,18 @@ libcore_la_SOURCES += src/design/terms.c
 libcore_la_SOURCES += src/fit/model.c src/fit/model.h
 libcore_la_SOURCES += src/fit/pass.c src/fit/pass.h
 libcore_la_SOURCES += src/fit/penalty.c src/fit/penalty.h
+libcore_la_SOURCES += src/fit/penalty_blocks.c
+libcore_la_SOURCES += src/fit/penalty_root.c src/fit/penalty_root.h
 libcore_la_SOURCES += src/fit/row_values.c
 
 libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h
 libcore_la_SOURCES += src/fit/many/many.c
+
+libcore_la_SOURCES += src/fit/overlap/components.c src/fit/overlap/components.h
+libcore_la_SOURCES += src/fit/overlap/general_sum.c src/fit/overlap/general_sum.h
+libcore_la_SOURCES += src/fit/overlap/graded_qr.c src/fit/overlap/graded_qr.h
+libcore_la_SOURCES += src/fit/overlap/kronecker_sum.c src/fit/overlap/kronecker_sum.h
+libcore_la_SOURCES += src/fit/overlap/overlap.h
 
 libcore_la_SOURCES += src/fit/pirls/descent.c src/fit/pirls/descent.h
 libcore_la_SOURCES += src/fit/pirls/fitter.c src/fit/pirls/fitter.h

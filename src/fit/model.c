@@ -56,9 +56,18 @@ static gamnum_status check_theta(gamnum_context *context, const gamnum_model *mo
     return GAMNUM_OK;
 }
 
+/* That of the first release, whose penalties ended with `fixed`. */
+static const size_t first_size = offsetof(gamnum_model, each_theta) + sizeof(gamnum_view);
+
+gamnum_penalty gn_read_penalty(const gamnum_model *model, int64_t index) {
+    gamnum_penalty penalty = {0};
+    size_t size = model->size > first_size ? sizeof penalty : offsetof(gamnum_penalty, repeats);
+    memcpy(&penalty, (const char *)model->penalties + (size_t)index * size, size);
+    return penalty;
+}
+
 static gamnum_status copy_model(gamnum_context *context, const gamnum_model *given,
                                 gamnum_model *model) {
-    const size_t first_size = offsetof(gamnum_model, each_theta) + sizeof given->each_theta;
     if (!given || given->size < first_size || given->size > 16 * sizeof *model) {
         return refuse(context, "model",
                       given ? "model->size must be sizeof(gamnum_model)" : "model is NULL");

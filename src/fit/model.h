@@ -10,6 +10,9 @@
 gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, bool many,
                             gamnum_model *model);
 
+/* From an array in the layout of the caller's release. */
+gamnum_penalty gn_read_penalty(const gamnum_model *model, int64_t index);
+
 static inline double gn_prior_weight(const gamnum_model *model, int64_t row) {
     return gn_present(model->weights) ? gn_element(model->weights, row, 0) : 1;
 }

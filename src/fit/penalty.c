@@ -1,264 +1,138 @@
 #include "src/fit/penalty.h"
 
-#include "base/workspace.h"
+#include "base/elements.h"
+#include "cpu/blas/strided.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
-/* Against a unit diagonal, and for each row of the block: a smaller pivot may be rounding. */
-static const double null_pivot = 16 * DBL_EPSILON;
+/* For a root of fewer entries, a call of the BLAS costs more than it saves. */
+enum { SMALL_ROOT = 32 };
 
-/* What a root may leave unexplained: half of a double's digits. */
-static const double largest_remainder = 1e-8;
-
-typedef struct penalty_name {
-    char text[GN_NAME_SIZE];
-} penalty_name;
-
-static penalty_name name_of(int64_t index) {
-    penalty_name name;
-    gn_format(name.text, sizeof name.text, "penalty %" PRId64, index + 1);
-    return name;
-}
-
-/* The end of the diagonal block of `s` that starts at `first`. */
-static int64_t block_end(gamnum_view s, int64_t first) {
-    int64_t end = first + 1;
-    for (int64_t j = first; j < end; j++) {
-        for (int64_t i = s.rows - 1; i >= end; i--) {
-            end = gn_element(s, i, j) != 0 ? i + 1 : end;
-        }
-    }
-    return end;
-}
-
-typedef struct root_work {
-    gamnum_view s, factor;
-    double *norms;
-    int *order;
-    int rank;
-} root_work;
-
-static double scaled_entry(const root_work *work, int64_t i, int64_t j) {
-    return gn_element(work->s, gn_max(i, j), gn_min(i, j)) / work->norms[i] / work->norms[j];
-}
-
-/* A null space begins with a steep fall in the pivots. Small ones that come without it are real,
- * as in the sum of a huge penalty and a modest one. */
-static int pivots_before_gap(const root_work *work) {
-    double previous = 1;
-    for (int k = 0; k < work->rank; k++) {
-        double pivot = gn_element(work->factor, k, k) * gn_element(work->factor, k, k);
-        if (pivot < null_pivot * (double)work->s.rows && pivot < previous / 100) {
-            return k;
-        }
-        previous = pivot;
-    }
-    return work->rank;
-}
-
-/* Returns as the calls of cpu/blas/lapack.h do, with the row at fault if s is not semidefinite. */
-static int factor_scaled(root_work *work) {
-    int64_t size = work->s.rows;
-    double *factor = work->factor.data;
-    for (int64_t j = 0; j < size; j++) {
-        for (int64_t i = j; i < size; i++) {
-            factor[i + j * size] = scaled_entry(work, i, j);
-        }
-    }
-    int info = gn_pstrf(work->factor, 4 * DBL_EPSILON, work->order, &work->rank);
-    if (info < 0) {
-        return info;
-    }
-    int64_t rank = work->rank = pivots_before_gap(work);
-    int64_t rest = size - rank;
-    gamnum_view explained = gn_block(work->factor, rank, rank, rest, rest);
-    if (rest > 0 && rank > 0) {
-        gn_syrk(1, gn_block(work->factor, rank, 0, rest, rank), GN_AS_IS, 0, explained);
-    }
-    for (int64_t j = rank; j < size; j++) {
-        for (int64_t i = j; i < size; i++) {
-            double entry = scaled_entry(work, work->order[i], work->order[j]);
-            if (!(fabs(entry - (rank ? factor[i + j * size] : 0)) <= largest_remainder)) {
-                return work->order[i] + 1;
-            }
-        }
-    }
-    return 0;
-}
-
-/* A unit diagonal keeps the small part of a penalty on columns of very different scale. But where
- * a diagonal entry is itself rounding, only the scale of the whole block makes sense. */
-static int factor_block(root_work *work) {
-    int64_t size = work->s.rows;
-    double largest = DBL_MIN;
-    for (int64_t j = 0; j < size; j++) {
-        largest = gn_larger(fabs(gn_element(work->s, j, j)), largest);
-    }
-    for (int64_t j = 0; j < size; j++) {
-        double diagonal = gn_element(work->s, j, j);
-        work->norms[j] = sqrt(diagonal > 0 ? diagonal : largest);
-    }
-    int info = factor_scaled(work);
-    for (int64_t j = 0; info > 0 && j < size; j++) {
-        work->norms[j] = sqrt(largest);
-    }
-    return info > 0 ? factor_scaled(work) : info;
-}
-
-static int take_root(gamnum_view s, gamnum_view *root) {
-    int64_t size = s.rows;
-    root_work work = {.s = s};
-    void *memory = GN_WORKSPACE(GN_MATRIX(work.factor, size, size), GN_ARRAY(work.norms, size),
-                                GN_ARRAY(work.order, size));
-    int info = memory ? factor_block(&work) : GAMNUM_OUT_OF_MEMORY;
-    if (info == 0) {
-        *root = gamnum_matrix(gn_zeros(size * work.rank), size, work.rank);
-        info = gn_present(*root) ? 0 : GAMNUM_OUT_OF_MEMORY;
-    }
-    for (int64_t k = 0; info == 0 && k < work.rank; k++) {
-        for (int64_t i = k; i < size; i++) {
-            int row = work.order[i];
-            *(double *)gn_at(*root, row, k, 0) = work.norms[row] * gn_element(work.factor, i, k);
-        }
-    }
-    free(memory);
-    return info;
-}
-
-/* True if the block is only rounding beside the largest diagonal entry of the whole penalty. */
-static bool is_negligible(gamnum_view block, gamnum_view whole) {
-    double largest = 0;
-    for (int64_t j = 0; j < whole.rows; j++) {
-        largest = gn_larger(gn_element(whole, j, whole.cols == 1 ? 0 : j), largest);
-    }
-    for (int64_t j = 0; j < block.cols; j++) {
-        for (int64_t i = j; i < block.rows; i++) {
-            if (fabs(gn_element(block, i, j)) > null_pivot * (double)whole.rows * largest) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
-static gamnum_status add_blocks(gn_penalties *penalties, gamnum_context *context,
-                                const gamnum_penalty *given, int64_t index) {
-    gamnum_view s = given[index].s;
-    for (int64_t first = 0, end = 0; first < s.rows; first = end) {
-        end = s.cols == 1 ? first + 1 : block_end(s, first);
-        gamnum_view part = gn_block(s, first, s.cols == 1 ? 0 : first, end - first, end - first);
-        gn_penalty_block block = {index, given[index].first + first, penalties->rows,
-                                  gamnum_none()};
-        int info = take_root(part, &block.root);
-        if (info > 0 && !is_negligible(part, s)) {
-            return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name_of(index).text, first + info,
-                              "pirls: penalty %" PRId64
-                              " is not positive semidefinite at row %" PRId64
-                              ", or was rounded to too few digits",
-                              index + 1, first + info);
-        }
-        GN_CHECK(gn_lapack_status(context, info));
-        if (block.root.cols > 0) {
-            penalties->blocks[penalties->block_count++] = block;
-            penalties->rows += block.root.cols;
+int64_t gn_first_penalty_block(const gn_penalties *penalties, int64_t penalty) {
+    int64_t low = 0;
+    for (int64_t high = penalties->block_count; low < high;) {
+        int64_t middle = low + (high - low) / 2;
+        if (penalties->blocks[middle].penalty < penalty) {
+            low = middle + 1;
         } else {
-            free(block.root.data);
+            high = middle;
         }
     }
-    return GAMNUM_OK;
-}
-
-gamnum_status gn_check_sp(gamnum_context *context, double sp, int64_t index) {
-    if (!isfinite(sp) || sp < 0) {
-        return gn_fail_at(
-            context, isfinite(sp) ? GAMNUM_INVALID_ARGUMENT : GAMNUM_NOT_FINITE, "sp", index + 1,
-            "pirls: sp of penalty %" PRId64 " is %g, but must be finite and not negative",
-            index + 1, sp);
-    }
-    return GAMNUM_OK;
-}
-
-static gamnum_status check_penalty(gamnum_context *context, int64_t p,
-                                   const gamnum_penalty *penalty, int64_t index) {
-    const penalty_name label = name_of(index);
-    const char *name = label.text;
-    int64_t size = penalty->s.rows;
-    bool diagonal = penalty->s.cols == 1;
-    if (penalty->first < 0 || penalty->first > p || size > p - penalty->first) {
-        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, name, 0,
-                          "pirls: %s has %" PRId64 " rows at offset %" PRId64 ", but X has %" PRId64
-                          " columns",
-                          name, size, penalty->first, p);
-    }
-    GN_CHECK(gn_check_input(context, "pirls", name, penalty->s, size, diagonal ? 1 : size,
-                            diagonal ? GN_ALL : GN_LOWER));
-    return gn_check_sp(context, penalty->sp, index);
-}
-
-gamnum_status gn_penalties_open(gn_penalties *penalties, gamnum_context *context, int64_t p,
-                                const gamnum_penalty *given, int64_t count) {
-    *penalties = (gn_penalties){.p = p, .count = count};
-    if (count < 0 || (count > 0 && !given)) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "pirls: %s",
-                       count < 0 ? "penalty_count is negative" : "penalties is NULL");
-    }
-    int64_t most_blocks = 1;
-    for (int64_t index = 0; index < count; index++) {
-        GN_CHECK(check_penalty(context, p, &given[index], index));
-        most_blocks += given[index].s.rows;
-    }
-    penalties->blocks = calloc((size_t)most_blocks, sizeof *penalties->blocks);
-    penalties->sp = gn_zeros(count);
-    if (!penalties->blocks || !penalties->sp) {
-        return gn_no_memory(context);
-    }
-    for (int64_t index = 0; index < count; index++) {
-        penalties->sp[index] = given[index].sp;
-        GN_CHECK(add_blocks(penalties, context, given, index));
-    }
-    return GAMNUM_OK;
-}
-
-void gn_penalties_close(gn_penalties *penalties) {
-    for (int64_t b = 0; b < penalties->block_count; b++) {
-        free(penalties->blocks[b].root.data);
-    }
-    free(penalties->blocks);
-    free(penalties->sp);
+    return low;
 }
 
 int64_t gn_first_penalty_row(const gn_penalties *penalties, int64_t penalty) {
-    for (int64_t b = 0; b < penalties->block_count; b++) {
-        if (penalties->blocks[b].penalty >= penalty) {
-            return penalties->blocks[b].first_row;
+    int64_t b = gn_first_penalty_block(penalties, penalty);
+    return b < penalties->block_count ? penalties->blocks[b].first_row : penalties->rows;
+}
+
+void gn_add_penalty_diagonal(const gn_penalties *penalties, int64_t penalty, double *diagonal) {
+    int64_t end = gn_first_penalty_block(penalties, penalty + 1);
+    for (int64_t b = gn_first_penalty_block(penalties, penalty); b < end; b++) {
+        const gn_penalty_block *block = &penalties->blocks[b];
+        for (int64_t copy = 0; copy < block->copies; copy++) {
+            for (int64_t j = 0; j < block->root.rows; j++) {
+                diagonal[gn_block_column(block, copy, j)] += gn_element(block->square, j, j);
+            }
         }
     }
-    return penalties->rows;
 }
 
 void gn_penalties_add_to(const gn_penalties *penalties, double *total) {
-    gamnum_view whole = gamnum_matrix(total, penalties->p, penalties->p);
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
+        double sp = penalties->sp[block->penalty];
         int64_t size = block->root.rows;
-        gn_syrk(penalties->sp[block->penalty], block->root, GN_AS_IS, 1,
-                gn_block(whole, block->first, block->first, size, size));
+        for (int64_t copy = 0; copy < block->copies; copy++) {
+            for (int64_t j = 0; j < size; j++) {
+                const double *from = gn_at(block->square, 0, j, 0);
+                double *to = total + gn_block_column(block, copy, j) * penalties->p;
+                for (int64_t i = j; i < size; i++) {
+                    to[gn_block_column(block, copy, i)] += sp * from[i];
+                }
+            }
+        }
     }
+}
+
+/* For one block's part of E: e += E v, or if transposed, v += E'e. */
+static void multiply_by_loops(const gn_penalty_block *block, double root_sp, gn_transpose op,
+                              gamnum_view v, gamnum_view e) {
+    gamnum_view from = op == GN_AS_IS ? v : e;
+    gamnum_view to = op == GN_AS_IS ? e : v;
+    for (int64_t copy = 0; copy < block->copies; copy++) {
+        const double *root = block->root.data;
+        for (int64_t k = 0; k < block->root.cols; k++) {
+            double *e_row = (double *)e.data + gn_block_row(block, copy, k) * e.row_stride;
+            for (int64_t j = 0; j < block->root.rows; j++) {
+                double *v_row = (double *)v.data + gn_block_column(block, copy, j) * v.row_stride;
+                const double *source = op == GN_AS_IS ? v_row : e_row;
+                double *target = op == GN_AS_IS ? e_row : v_row;
+                double entry = root_sp * *root++;
+                for (int64_t c = 0; c < v.cols; c++) {
+                    target[c * to.col_stride] += entry * source[c * from.col_stride];
+                }
+            }
+        }
+    }
+}
+
+static void multiply(const gn_penalties *penalties, gn_transpose op, gamnum_view v, gamnum_view e) {
+    int64_t width = v.col_stride == 1 ? v.cols : 1; /* so that the loops run along memory */
+    for (int64_t b = 0; b < penalties->block_count; b++) {
+        const gn_penalty_block *block = &penalties->blocks[b];
+        double root_sp = sqrt(penalties->sp[block->penalty]);
+        bool small = gn_elements(block->root) < SMALL_ROOT || v.cols == 1;
+        for (int64_t c = 0; small && c < v.cols; c += width) {
+            multiply_by_loops(block, root_sp, op, gn_block(v, 0, c, v.rows, width),
+                              gn_block(e, 0, c, e.rows, width));
+        }
+        for (int64_t copy = 0; !small && copy < block->copies; copy++) {
+            gamnum_view v_rows = gn_rows_of_copy(v, block, copy);
+            gamnum_view e_rows =
+                gn_block(e, gn_block_row(block, copy, 0), 0, block->root.cols, e.cols);
+            if (op == GN_AS_IS) {
+                gn_add_product(root_sp, gamnum_transposed(block->root), v_rows, e_rows);
+            } else {
+                gn_add_product(root_sp, block->root, e_rows, v_rows);
+            }
+        }
+    }
+}
+
+void gn_penalty_root_times(const gn_penalties *penalties, gamnum_view v, gamnum_view product) {
+    gn_fill(product, 0);
+    multiply(penalties, GN_AS_IS, v, product);
+}
+
+void gn_add_transposed_root_times(const gn_penalties *penalties, gamnum_view e,
+                                  gamnum_view result) {
+    multiply(penalties, GN_TRANSPOSE, result, e);
 }
 
 void gn_times_penalty_root(const gn_penalties *penalties, gamnum_view matrix, gn_transpose op,
                            gamnum_view product) {
-    for (int64_t b = 0; b < penalties->block_count; b++) {
-        const gn_penalty_block *block = &penalties->blocks[b];
-        int64_t size = block->root.rows;
-        gamnum_view part = op == GN_AS_IS ? gn_block(matrix, 0, block->first, matrix.rows, size)
-                                          : gn_block(matrix, block->first, 0, size, matrix.cols);
-        gn_gemm(sqrt(penalties->sp[block->penalty]), part, op, block->root, GN_AS_IS, 0,
-                gn_block(product, 0, block->first_row, product.rows, block->root.cols));
+    gn_fill(product, 0);
+    multiply(penalties, GN_AS_IS, op == GN_AS_IS ? gamnum_transposed(matrix) : matrix,
+             gamnum_transposed(product));
+}
+
+/* One row of E, whose entries are root_sp `row`. Returns its entry of E beta. */
+static double apply_row(const double *row, double root_sp, int64_t size, int64_t stride,
+                        const double *beta, gn_penalty_value *total) {
+    double sum = 0;
+    double magnitude = 0;
+    for (int64_t j = 0; j < size; j++) {
+        double term = row[j] * beta[j * stride];
+        sum += term;
+        magnitude += fabs(term);
     }
+    double rounding = 64 * DBL_EPSILON * root_sp * magnitude;
+    double entry = fabs(root_sp * sum) <= rounding ? 0 : root_sp * sum;
+    total->value += entry * entry;
+    total->noise += 2 * fabs(entry) * rounding;
+    return entry;
 }
 
 gn_penalty_value gn_penalties_apply(const gn_penalties *penalties, const double *beta,
@@ -268,24 +142,17 @@ gn_penalty_value gn_penalties_apply(const gn_penalties *penalties, const double 
         const gn_penalty_block *block = &penalties->blocks[b];
         double root_sp = sqrt(penalties->sp[block->penalty]);
         int64_t size = block->root.rows;
-        for (int64_t k = 0; k < block->root.cols; k++) {
-            const double *row = gn_at(block->root, 0, k, 0);
-            double sum = 0;
-            double magnitude = 0;
-            for (int64_t j = 0; j < size; j++) {
-                double term = row[j] * beta[block->first + j];
-                sum += term;
-                magnitude += fabs(term);
-            }
-            double rounding = 64 * DBL_EPSILON * root_sp * magnitude;
-            double entry = fabs(root_sp * sum) <= rounding ? 0 : root_sp * sum;
-            total.value += entry * entry;
-            total.noise += 2 * fabs(entry) * rounding;
-            for (int64_t j = 0; gradient && j < size; j++) {
-                gradient[block->first + j] -= entry * root_sp * row[j];
-            }
-            if (e_beta) {
-                *e_beta++ = entry;
+        for (int64_t copy = 0; copy < block->copies; copy++) {
+            int64_t first = gn_block_column(block, copy, 0);
+            const double *row = block->root.data;
+            for (int64_t k = 0; k < block->root.cols; k++, row += size) {
+                double entry = apply_row(row, root_sp, size, block->stride, beta + first, &total);
+                for (int64_t j = 0; gradient && j < size; j++) {
+                    gradient[first + j * block->stride] -= entry * root_sp * row[j];
+                }
+                if (e_beta) {
+                    e_beta[gn_block_row(block, copy, k)] = entry;
+                }
             }
         }
     }

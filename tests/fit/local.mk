@@ -1,7 +1,7 @@
 FIT_SUITES = tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_pirls
 FIT_SUITES += tests/fit/test_paths tests/fit/test_many tests/fit/test_reml tests/fit/test_shards
 FIT_SUITES += tests/fit/test_inference tests/fit/test_search tests/fit/test_terms
-SUITES += tests/fit/test_families
+SUITES += tests/fit/test_families tests/fit/test_penalties
 
 if HAVE_CHECK
 tests_libharness_la_SOURCES += tests/fit/problem.c tests/fit/problem.h

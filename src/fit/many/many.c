@@ -69,8 +69,7 @@ static gamnum_status check_call(many_call *work, const gamnum_model *given) {
     GN_CHECK(check_columns(work, "offset", model->offset, n, true));
     GN_CHECK(check_columns(work, "each_sp", model->each_sp, model->penalty_count, false));
     GN_CHECK(check_columns(work, "each_theta", model->each_theta, 1, false));
-    GN_CHECK(gn_penalties_open(&work->penalties, context, work->p, model->penalties,
-                               model->penalty_count));
+    GN_CHECK(gn_penalties_open(&work->penalties, context, work->p, model));
     return gn_check_x(design, "pirls_many");
 }
 

@@ -72,8 +72,7 @@ static gamnum_status check_and_fit(gamnum_design *design, const gamnum_model *gi
     gamnum_model model;
     GN_CHECK(gn_read_model(context, given, false, &model));
     gn_penalties penalties;
-    gamnum_status status = gn_penalties_open(&penalties, context, design->x.cols, model.penalties,
-                                             model.penalty_count);
+    gamnum_status status = gn_penalties_open(&penalties, context, design->x.cols, &model);
     if (status == GAMNUM_OK) {
         status = gn_pirls(design, &model, &penalties, smoothing, fit);
     }

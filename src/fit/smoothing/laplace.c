@@ -34,7 +34,7 @@ gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, double *da
     }
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
-        for (int64_t k = 0; k < block->root.cols; k++) {
+        for (int64_t k = 0; k < block->copies * block->root.cols; k++) {
             laplace->owners[block->first_row + k] = block->penalty;
         }
     }

@@ -1,35 +1,15 @@
-/* For blocks that overlap, E = diag(sizes) basis B, where only the sizes change with sp. With
- * diag(sizes) basis = Q R,
- *
- *   log |S|+ = log |R'R| + log |B B'|   and   E S^+ E' = Q Q'.
- *
- * With A(j, k) the block of that matrix for two penalties, the derivatives in log sp are
+/* With A(j, k) the block of E S^+ E' for two penalties, the derivatives of log |S|+ in log sp are
  * trace A(j, j), and [j = k] trace A(j, j) - |A(j, k)|^2 (Wood 2011, JRSSB 73, 3-36). */
 #include "src/fit/smoothing/penalty_logdet.h"
 
 #include "base/elements.h"
 #include "base/workspace.h"
-#include "cpu/blas/lapack.h"
-#include "src/fit/solver/augmented_qr.h"
+#include "src/fit/overlap/graded_qr.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
-/* A row of unit length this close to the span of the others adds no rank. Far above eps, since a
- * root's rows are only as good as eps times the penalty's condition number. */
-static const double same_span = 1e-5;
-
-/* Of a penalty's largest squared row. */
-static const double rounding_fraction = 64 * DBL_EPSILON;
-
-/* A penalty looks graded if X's columns are, so it is judged both as it stands and at the data's
- * scales. What either scaling finds real is real. */
-enum { AS_GIVEN, BY_DATA, SCALINGS };
-
-static double *at(gamnum_view scaling, int64_t row, int64_t col) {
-    return gn_at(scaling, row, col, 0);
-}
+static double *at(gamnum_view view, int64_t row, int64_t col) { return gn_at(view, row, col, 0); }
 
 void gn_add_logdet_derivatives(gamnum_view hat, const int64_t *owners, double factor, int64_t count,
                                gn_score *score) {
@@ -49,317 +29,168 @@ void gn_add_logdet_derivatives(gamnum_view hat, const int64_t *owners, double fa
     }
 }
 
-/* ---- A pivoted QR of a matrix whose rows may differ in size by any factor ---- */
-
-typedef struct graded_qr {
-    gamnum_view qr;
-    double *tau;
-    gn_sized_row *rows;
-    int *columns;
-    void *memory;
-} graded_qr;
-
-static void close_qr(graded_qr *factor) { free(factor->memory); }
-
-/* Of diag(sizes) matrix; NULL sizes are ones. close_qr is due even if it fails. */
-static gamnum_status open_qr(gamnum_context *context, gamnum_view matrix, const double *sizes,
-                             graded_qr *factor) {
-    int64_t rows = matrix.rows;
-    int64_t cols = matrix.cols;
-    *factor = (graded_qr){0};
-    factor->memory = GN_WORKSPACE(GN_MATRIX(factor->qr, rows, cols), GN_ARRAY(factor->tau, cols),
-                                  GN_ARRAY(factor->rows, rows), GN_ARRAY(factor->columns, cols));
-    if (!factor->memory) {
-        return gn_no_memory(context);
-    }
-    for (int64_t i = 0; i < rows; i++) {
-        double most = 0;
-        for (int64_t j = 0; j < cols; j++) {
-            most = gn_larger(fabs(*at(matrix, i, j)), most);
-        }
-        factor->rows[i] = (gn_sized_row){sizes ? sizes[i] * most : most, i};
-    }
-    gn_sort_rows(factor->rows, rows);
-    for (int64_t j = 0; j < cols; j++) {
-        for (int64_t i = 0; i < rows; i++) {
-            int64_t source = factor->rows[i].source;
-            *at(factor->qr, i, j) = (sizes ? sizes[source] : 1) * *at(matrix, source, j);
-        }
-    }
-    return gn_lapack_status(
-        context,
-        gn_geqp3(factor->qr, gamnum_vector(factor->tau, gn_min(rows, cols)), factor->columns));
-}
-
-/* log |R'R| */
-static double logdet_of(const graded_qr *factor) {
-    double sum = 0;
-    for (int64_t k = 0; k < factor->qr.cols; k++) {
-        sum += 2 * log(fabs(*at(factor->qr, k, k)));
-    }
-    return sum;
-}
-
-/* The first columns of Q, with the rows in their first order. It uses the factor up. */
-static gamnum_status take_q(gamnum_context *context, const graded_qr *factor, gamnum_view q) {
-    gamnum_view sorted = gn_block(factor->qr, 0, 0, q.rows, q.cols);
-    GN_CHECK(gn_lapack_status(context, gn_orgqr(sorted, gamnum_vector(factor->tau, q.cols))));
-    for (int64_t j = 0; j < q.cols; j++) {
-        for (int64_t i = 0; i < q.rows; i++) {
-            *at(q, factor->rows[i].source, j) = *at(sorted, i, j);
-        }
-    }
-    return GAMNUM_OK;
-}
-
 /* ---- Setting up ---- */
 
-typedef struct set_up {
-    gn_penalty_logdet *logdet;
-    const double *data;
-    double *largest; /* for each penalty and scaling, the squared length of its longest row */
-    gn_penalty_block *blocks; /* those in use, by their first column */
-} set_up;
+typedef struct member_list {
+    const gn_block_copy *first, *end;
+} member_list;
 
-static double column_scale(const set_up *work, int scaling, int64_t column) {
-    return scaling == BY_DATA ? sqrt(work->data[column]) : 1;
+static member_list members_of(const gn_components *components, int64_t component) {
+    return (member_list){components->members + components->first_members[component],
+                         components->members + components->first_members[component + 1]};
 }
 
-static double squared_length(const set_up *work, int scaling, const double *row, int64_t first,
-                             int64_t size) {
-    double sum = 0;
-    for (int64_t j = 0; j < size; j++) {
-        sum += row[j] * row[j] / (scaling == BY_DATA ? work->data[first + j] : 1);
+static gamnum_status add_lone_copies(gn_penalty_logdet *logdet, const gn_real_block *block) {
+    double constant = 0;
+    GN_CHECK(gn_graded_logdet(logdet->context, block->root, &constant));
+    logdet->constant += (double)block->lone_copies * constant;
+    logdet->rank += block->lone_copies * block->root.cols;
+    logdet->lone_ranks[block->whole->penalty] += (double)(block->lone_copies * block->root.cols);
+    return GAMNUM_OK;
+}
+
+/* A component joins the last group that began with the same block, if it matches. */
+static void form_groups(gn_penalty_logdet *logdet, gn_overlap_group **latest) {
+    const gn_components *components = &logdet->components;
+    for (int64_t c = 0; c < components->count; c++) {
+        gn_overlap_group **group = &latest[members_of(components, c).first->block];
+        bool joins = *group && gn_components_match(components, (*group)->last_component, c);
+        *group = joins ? *group : &logdet->groups[logdet->group_count++];
+        logdet->previous[c] = joins ? (*group)->last_component : -1;
+        (*group)->last_component = c;
+        (*group)->copies++;
     }
-    return sum;
 }
 
-static double block_row_square(const set_up *work, int scaling, const gn_penalty_block *block,
-                               int64_t k) {
-    return squared_length(work, scaling, at(block->root, 0, k), block->first, block->root.rows);
-}
-
-/* A root may have a row for rounding in the penalty's null space. That does a fit no harm, but
- * would count here as much as any other. */
-static bool is_real(const set_up *work, const gn_penalty_block *block, int64_t k) {
-    bool real = false;
-    for (int scaling = 0; scaling < SCALINGS; scaling++) {
-        real |= block_row_square(work, scaling, block, k) >
-                rounding_fraction * work->largest[block->penalty * SCALINGS + scaling];
-    }
-    return real;
-}
-
-/* Writes the blocks' real rows as the columns of `transposed`, whose row 0 is the first block's
- * first coefficient, and cuts it down to them. */
-static void gather_rows(const set_up *work, const gn_penalty_block *blocks, int64_t count,
-                        gamnum_view *transposed, int64_t *owners, int64_t *sources) {
-    transposed->cols = 0;
-    for (const gn_penalty_block *block = blocks; block < blocks + count; block++) {
-        int64_t size = block->root.rows;
-        for (int64_t k = 0; k < block->root.cols; k++) {
-            if (is_real(work, block, k)) {
-                gn_copy(
-                    gn_block(block->root, 0, k, size, 1),
-                    gn_block(*transposed, block->first - blocks->first, transposed->cols, size, 1),
-                    GN_ALL);
-                sources[transposed->cols] = block->first_row + k;
-                owners[transposed->cols++] = block->penalty;
-            }
+static void describe(gn_penalty_logdet *logdet, gn_overlap_group *group, int64_t *columns,
+                     gn_overlap_shape *shape) {
+    const gn_components *components = &logdet->components;
+    member_list members = members_of(components, group->last_component);
+    for (const gn_block_copy *member = members.first; member < members.end; member++) {
+        const gn_real_block *block = &components->blocks[member->block];
+        int64_t penalty = block->whole->penalty;
+        if (member == members.first || penalty != group->penalties[shape->penalty_count - 1]) {
+            group->penalties[shape->penalty_count++] = penalty;
+            logdet->overlaps[penalty] = true;
+        }
+        shape->members[shape->member_count++] =
+            (gn_overlap_member){shape->penalty_count - 1, block->root, columns};
+        shape->rows += block->root.cols;
+        for (int64_t i = 0; i < block->root.rows; i++, columns++) {
+            *columns = components->places[gn_block_column(block->whole, member->copy, i)];
+            shape->data[*columns] = block->data[i];
+            shape->size = gn_max(shape->size, *columns + 1);
         }
     }
+    group->rows = shape->rows;
+    group->penalty_count = shape->penalty_count;
+    group->terms.squares =
+        gamnum_matrix(group->terms.squares.data, shape->penalty_count, shape->penalty_count);
 }
 
-static gamnum_status add_constant(gn_penalty_logdet *logdet, gamnum_view transposed) {
-    graded_qr factor;
-    gamnum_status status = open_qr(logdet->context, transposed, NULL, &factor);
-    logdet->constant += status == GAMNUM_OK ? logdet_of(&factor) : 0;
-    logdet->rank += transposed.cols;
-    close_qr(&factor);
-    return status;
+static gamnum_status choose_sum(gn_penalty_logdet *logdet, gn_overlap_group *group,
+                                const gn_overlap_shape *shape) {
+    GN_CHECK(gn_kronecker_sum_open(group->kronecker, logdet->context, shape));
+    if (group->kronecker->count == 0) {
+        gn_kronecker_sum_close(group->kronecker);
+        group->kronecker = NULL;
+        GN_CHECK(gn_general_sum_open(&group->general, logdet->context, shape));
+    }
+    group->rank = group->kronecker ? group->kronecker->rank : group->general.basis.cols;
+    logdet->rank += group->copies * group->rank;
+    return GAMNUM_OK;
 }
 
-/* Takes the rows to unit length in one scaling, and keeps their basis if it is the widest so far.
- */
-static gamnum_status widen_basis(const set_up *work, int scaling, gamnum_view transposed,
-                                 int64_t first, gamnum_view unit, double *lengths,
-                                 gn_overlap_group *group) {
-    for (int64_t i = 0; i < unit.rows; i++) {
-        lengths[i] = sqrt(squared_length(work, scaling, at(transposed, 0, i), first, unit.cols));
-        for (int64_t j = 0; j < unit.cols; j++) {
-            *at(unit, i, j) =
-                *at(transposed, j, i) / column_scale(work, scaling, first + j) / lengths[i];
-        }
+static gamnum_status open_group(gn_penalty_logdet *logdet, gn_overlap_group *group) {
+    member_list members = members_of(&logdet->components, group->last_component);
+    int64_t entries = 0;
+    for (const gn_block_copy *member = members.first; member < members.end; member++) {
+        entries += logdet->components.blocks[member->block].root.rows;
     }
-    graded_qr factor;
-    gamnum_status status = open_qr(work->logdet->context, unit, NULL, &factor);
-    int64_t rank = 0;
-    while (status == GAMNUM_OK && rank < gn_min(unit.rows, unit.cols) &&
-           fabs(*at(factor.qr, rank, rank)) > same_span) {
-        rank++;
-    }
-    if (rank > group->basis.cols) {
-        group->basis.cols = rank;
-        gn_copy(gamnum_vector(lengths, unit.rows), gamnum_vector(group->lengths, unit.rows),
-                GN_ALL);
-        status = take_q(work->logdet->context, &factor, group->basis);
-    }
-    close_qr(&factor);
-    return status;
-}
-
-static gamnum_status factor_group(const set_up *work, gamnum_view transposed, int64_t first,
-                                  const int64_t *owners, const int64_t *sources,
-                                  gn_overlap_group *group) {
-    int64_t size = transposed.rows;
-    int64_t rows = transposed.cols;
-    gamnum_view unit;
-    double *lengths = NULL;
-    void *memory = GN_WORKSPACE(GN_MATRIX(unit, rows, size), GN_ARRAY(lengths, rows));
-    group->memory =
-        GN_WORKSPACE(GN_MATRIX(group->basis, rows, size), GN_ARRAY(group->lengths, rows),
-                     GN_ARRAY(group->owners, rows), GN_ARRAY(group->sources, rows));
-    if (!memory || !group->memory) {
-        free(memory);
-        return gn_no_memory(work->logdet->context);
-    }
-    for (int64_t i = 0; i < rows; i++) {
-        group->owners[i] = owners[i];
-        group->sources[i] = sources[i];
-        work->logdet->overlaps[owners[i]] = true;
-    }
-    group->basis.cols = 0;
-    gamnum_status status = GAMNUM_OK;
-    for (int scaling = 0; scaling < SCALINGS && status == GAMNUM_OK; scaling++) {
-        status = widen_basis(work, scaling, transposed, first, unit, lengths, group);
-    }
-    if (status == GAMNUM_OK) {
-        for (int64_t i = 0; i < gn_elements(transposed); i++) {
-            ((double *)transposed.data)[i] /= group->lengths[i / size];
-        }
-        gamnum_view rest = gamnum_matrix(unit.data, size, group->basis.cols);
-        gn_gemm(1, transposed, GN_AS_IS, group->basis, GN_AS_IS, 0, rest);
-        status = add_constant(work->logdet, rest);
-    }
-    free(memory);
-    return status;
-}
-
-/* `size` columns hold these blocks and no others. */
-static gamnum_status add_blocks(const set_up *work, const gn_penalty_block *blocks, int64_t count,
-                                int64_t size) {
-    gn_penalty_logdet *logdet = work->logdet;
-    int64_t rows = 0;
-    for (int64_t b = 0; b < count; b++) {
-        rows += blocks[b].root.cols;
-    }
-    gamnum_view transposed;
-    int64_t *owners = NULL;
-    int64_t *sources = NULL;
-    void *memory = GN_WORKSPACE(GN_MATRIX(transposed, size, rows), GN_ARRAY(owners, rows),
-                                GN_ARRAY(sources, rows));
-    if (!memory) {
+    int64_t most = gn_min(members.end - members.first, logdet->penalties->count);
+    gn_overlap_shape shape = {0};
+    int64_t *columns = NULL;
+    group->memory = GN_WORKSPACE(
+        GN_ARRAY(group->penalties, most), GN_ARRAY(group->root_sp, most),
+        GN_ARRAY(group->terms.traces, most), GN_MATRIX(group->terms.squares, most, most),
+        GN_ARRAY(group->kronecker, 1), GN_ARRAY(shape.members, members.end - members.first),
+        GN_ARRAY(shape.data, entries), GN_ARRAY(columns, entries));
+    if (!group->memory) {
         return gn_no_memory(logdet->context);
     }
-    gather_rows(work, blocks, count, &transposed, owners, sources);
-    gamnum_status status = GAMNUM_OK;
-    if (transposed.cols > 0 && count > 1) {
-        gn_overlap_group *group = &logdet->groups[logdet->group_count++];
-        status = factor_group(work, transposed, blocks->first, owners, sources, group);
-    } else if (transposed.cols > 0) {
-        logdet->lone_ranks[blocks->penalty] += (double)transposed.cols;
-        status = add_constant(logdet, transposed);
-    }
-    free(memory);
-    return status;
-}
-
-static int by_first_column(const void *left, const void *right) {
-    const gn_penalty_block *a = left;
-    const gn_penalty_block *b = right;
-    if (a->first != b->first) {
-        return a->first < b->first ? -1 : 1;
-    }
-    return a->first_row < b->first_row ? -1 : 1;
-}
-
-static gamnum_status add_all_blocks(const set_up *work) {
-    const gn_penalties *penalties = work->logdet->penalties;
-    int64_t count = 0;
-    for (int64_t b = 0; b < penalties->block_count; b++) {
-        const gn_penalty_block *block = &penalties->blocks[b];
-        for (int scaling = 0; scaling < SCALINGS; scaling++) {
-            double *largest = &work->largest[block->penalty * SCALINGS + scaling];
-            for (int64_t k = 0; k < block->root.cols; k++) {
-                *largest = gn_larger(block_row_square(work, scaling, block, k), *largest);
-            }
-        }
-        if (penalties->sp[block->penalty] > 0) {
-            work->blocks[count++] = *block;
-        }
-    }
-    qsort(work->blocks, (size_t)count, sizeof *work->blocks, by_first_column);
-    for (int64_t b = 0, next = 0; b < count; b = next) {
-        int64_t first = work->blocks[b].first;
-        int64_t end = first + 1;
-        for (; next < count && work->blocks[next].first < end; next++) {
-            end = gn_max(end, work->blocks[next].first + work->blocks[next].root.rows);
-        }
-        GN_CHECK(add_blocks(work, work->blocks + b, next - b, end - first));
-    }
-    return GAMNUM_OK;
+    describe(logdet, group, columns, &shape);
+    return choose_sum(logdet, group, &shape);
 }
 
 gamnum_status gn_penalty_logdet_open(gn_penalty_logdet *logdet, gamnum_context *context,
                                      const gn_penalties *penalties, const double *data) {
     *logdet = (gn_penalty_logdet){.context = context, .penalties = penalties};
-    set_up work = {.logdet = logdet, .data = data};
-    logdet->memory = GN_WORKSPACE(GN_ARRAY(logdet->lone_ranks, penalties->count),
-                                  GN_ARRAY(logdet->overlaps, penalties->count),
-                                  GN_ARRAY(logdet->groups, penalties->block_count),
-                                  GN_ARRAY_2D(work.largest, SCALINGS, penalties->count),
-                                  GN_ARRAY(work.blocks, penalties->block_count));
-    return logdet->memory ? add_all_blocks(&work) : gn_no_memory(context);
+    const gn_components *components = &logdet->components;
+    GN_CHECK(gn_components_open(&logdet->components, context, penalties, data));
+    gn_overlap_group **latest = NULL;
+    logdet->memory = GN_WORKSPACE(
+        GN_ARRAY(logdet->lone_ranks, penalties->count),
+        GN_ARRAY(logdet->overlaps, penalties->count), GN_ARRAY(logdet->previous, components->count),
+        GN_ARRAY(logdet->groups, components->count), GN_ARRAY(latest, components->block_count));
+    if (!logdet->memory) {
+        return gn_no_memory(context);
+    }
+    for (int64_t b = 0; b < components->block_count; b++) {
+        const gn_real_block *block = &components->blocks[b];
+        GN_CHECK(block->lone_copies > 0 ? add_lone_copies(logdet, block) : GAMNUM_OK);
+    }
+    form_groups(logdet, latest);
+    for (int64_t g = 0; g < logdet->group_count; g++) {
+        GN_CHECK(open_group(logdet, &logdet->groups[g]));
+    }
+    return GAMNUM_OK;
 }
 
 void gn_penalty_logdet_close(gn_penalty_logdet *logdet) {
     for (int64_t g = 0; g < logdet->group_count; g++) {
-        free(logdet->groups[g].memory);
+        gn_overlap_group *group = &logdet->groups[g];
+        if (group->kronecker) {
+            gn_kronecker_sum_close(group->kronecker);
+        }
+        gn_general_sum_close(&group->general);
+        free(group->memory);
     }
+    gn_components_close(&logdet->components);
     free(logdet->memory);
 }
 
 /* ---- At the current sp ---- */
 
-typedef struct group_terms {
-    double logdet;
-    gamnum_view hat; /* the lower triangle of E S^+ E' */
-    void *memory;    /* due to be freed, whatever the status */
-} group_terms;
+static void take_sp(const gn_penalty_logdet *logdet, gn_overlap_group *group) {
+    for (int64_t j = 0; j < group->penalty_count; j++) {
+        group->root_sp[j] = sqrt(logdet->penalties->sp[group->penalties[j]]);
+    }
+}
 
-static gamnum_status find_terms(const gn_penalty_logdet *logdet, const gn_overlap_group *group,
-                                group_terms *terms) {
-    int64_t rows = group->basis.rows;
-    double *sizes = NULL;
-    gamnum_view q;
-    *terms = (group_terms){0};
-    terms->memory = GN_WORKSPACE(GN_ARRAY(sizes, rows), GN_MATRIX(q, rows, group->basis.cols),
-                                 GN_MATRIX(terms->hat, rows, rows));
-    if (!terms->memory) {
-        return gn_no_memory(logdet->context);
+static gamnum_status subtract_group(const gn_penalty_logdet *logdet, gn_overlap_group *group,
+                                    gn_score *score) {
+    gn_overlap_terms *terms = &group->terms;
+    take_sp(logdet, group);
+    terms->logdet = 0;
+    gn_fill(gamnum_vector(terms->traces, group->penalty_count), 0);
+    gn_fill(terms->squares, 0);
+    if (group->kronecker) {
+        gn_kronecker_sum_terms(group->kronecker, group->root_sp, terms);
+    } else {
+        GN_CHECK(gn_general_sum_terms(&group->general, group->root_sp, terms));
     }
-    for (int64_t i = 0; i < rows; i++) {
-        sizes[i] = group->lengths[i] * sqrt(logdet->penalties->sp[group->owners[i]]);
+    int64_t count = logdet->penalties->count;
+    double half = (double)group->copies / 2;
+    score->value -= half * terms->logdet;
+    for (int64_t j = 0; j < group->penalty_count; j++) {
+        score->gradient[group->penalties[j]] -= half * terms->traces[j];
+        for (int64_t k = 0; k < group->penalty_count; k++) {
+            score->hessian[group->penalties[j] + group->penalties[k] * count] -=
+                half *
+                ((j == k ? terms->traces[j] : 0) - *at(terms->squares, gn_max(j, k), gn_min(j, k)));
+        }
     }
-    graded_qr factor;
-    gamnum_status status = open_qr(logdet->context, group->basis, sizes, &factor);
-    if (status == GAMNUM_OK) {
-        terms->logdet = logdet_of(&factor);
-        status = take_q(logdet->context, &factor, q);
-        gn_syrk(1, q, GN_AS_IS, 0, terms->hat);
-    }
-    close_qr(&factor);
-    return status;
+    return GAMNUM_OK;
 }
 
 gamnum_status gn_penalty_logdet_subtract(const gn_penalty_logdet *logdet, gn_score *score) {
@@ -370,33 +201,82 @@ gamnum_status gn_penalty_logdet_subtract(const gn_penalty_logdet *logdet, gn_sco
         score->gradient[j] -= rank / 2;
     }
     for (int64_t g = 0; g < logdet->group_count; g++) {
-        group_terms terms;
-        gamnum_status status = find_terms(logdet, &logdet->groups[g], &terms);
-        score->value -= terms.logdet / 2;
-        gn_add_logdet_derivatives(terms.hat, logdet->groups[g].owners, -0.5,
-                                  logdet->penalties->count, score);
-        free(terms.memory);
-        GN_CHECK(status);
+        GN_CHECK(subtract_group(logdet, &logdet->groups[g], score));
     }
     return GAMNUM_OK;
+}
+
+/* Lists the places of those of a component's rows that have one, and the rows themselves. */
+static int64_t find_places(const gn_components *components, int64_t component,
+                           const int64_t *places, int64_t *found, int64_t *rows) {
+    member_list members = members_of(components, component);
+    int64_t count = 0;
+    int64_t row = 0;
+    for (const gn_block_copy *member = members.first; member < members.end; member++) {
+        const gn_real_block *block = &components->blocks[member->block];
+        for (int64_t k = 0; k < block->root.cols; k++, row++) {
+            found[count] = places[gn_block_row(block->whole, member->copy, block->kept[k])];
+            rows[count] = row;
+            count += found[count] >= 0;
+        }
+    }
+    return count;
+}
+
+/* The lower triangle of E S^+ E' for some of one copy's rows. */
+static gamnum_status find_hat(const gn_penalty_logdet *logdet, gn_overlap_group *group,
+                              const int64_t *rows, gamnum_view q, gamnum_view hat) {
+    take_sp(logdet, group);
+    if (group->kronecker) {
+        gn_kronecker_sum_basis(group->kronecker, group->root_sp, q);
+    } else {
+        GN_CHECK(gn_general_sum_basis(&group->general, group->root_sp, q, &group->terms.logdet));
+    }
+    for (int64_t k = 0; k < q.cols; k++) {
+        for (int64_t a = 0; a < hat.rows; a++) {
+            *at(q, a, k) = *at(q, rows[a], k);
+        }
+    }
+    gn_syrk(1, gn_block(q, 0, 0, hat.rows, q.cols), GN_AS_IS, 0, hat);
+    return GAMNUM_OK;
+}
+
+static gamnum_status place_hat(const gn_penalty_logdet *logdet, gn_overlap_group *group,
+                               const int64_t *places, int64_t *found, int64_t *rows,
+                               gamnum_view hat) {
+    int64_t count = find_places(&logdet->components, group->last_component, places, found, rows);
+    if (count == 0) {
+        return GAMNUM_OK;
+    }
+    gamnum_view q;
+    gamnum_view own;
+    void *memory =
+        GN_WORKSPACE(GN_MATRIX(q, group->rows, group->rank), GN_MATRIX(own, count, count));
+    gamnum_status status =
+        memory ? find_hat(logdet, group, rows, q, own) : gn_no_memory(logdet->context);
+    for (int64_t c = group->last_component; status == GAMNUM_OK && c >= 0;
+         c = logdet->previous[c]) {
+        find_places(&logdet->components, c, places, found, rows);
+        for (int64_t b = 0; b < count; b++) {
+            for (int64_t a = b; a < count; a++) {
+                *at(hat, gn_max(found[a], found[b]), gn_min(found[a], found[b])) = *at(own, a, b);
+            }
+        }
+    }
+    free(memory);
+    return status;
 }
 
 gamnum_status gn_overlap_hat(const gn_penalty_logdet *logdet, const int64_t *places,
                              gamnum_view hat) {
     for (int64_t g = 0; g < logdet->group_count; g++) {
-        const int64_t *sources = logdet->groups[g].sources;
-        group_terms terms;
-        gamnum_status status = find_terms(logdet, &logdet->groups[g], &terms);
-        for (int64_t b = 0; b < terms.hat.cols; b++) {
-            for (int64_t a = b; a < terms.hat.rows; a++) {
-                int64_t row = gn_max(places[sources[a]], places[sources[b]]);
-                int64_t col = gn_min(places[sources[a]], places[sources[b]]);
-                if (col >= 0) {
-                    *at(hat, row, col) = *at(terms.hat, a, b);
-                }
-            }
-        }
-        free(terms.memory);
+        gn_overlap_group *group = &logdet->groups[g];
+        int64_t *found = NULL;
+        int64_t *rows = NULL;
+        void *memory = GN_WORKSPACE(GN_ARRAY(found, group->rows), GN_ARRAY(rows, group->rows));
+        gamnum_status status = memory ? place_hat(logdet, group, places, found, rows, hat)
+                                      : gn_no_memory(logdet->context);
+        free(memory);
         GN_CHECK(status);
     }
     return GAMNUM_OK;

@@ -1,21 +1,24 @@
 /* log |S|+, the log product of the total penalty's positive eigenvalues, as a function of the
  * smoothing parameters. A block that overlaps no other adds rank log sp and a constant. Blocks that
- * overlap are factored together at each sp, by a QR with sorted rows and pivoted columns, which
- * stays accurate however far apart their sp are (Cox and Higham 1998). Nothing here is collective.
- */
+ * overlap are taken together, and once for all their repeats. Nothing here is collective. */
 #ifndef GN_FIT_SMOOTHING_PENALTY_LOGDET_H
 #define GN_FIT_SMOOTHING_PENALTY_LOGDET_H
 
-#include "src/fit/penalty.h"
+#include "src/fit/overlap/components.h"
+#include "src/fit/overlap/general_sum.h"
+#include "src/fit/overlap/kronecker_sum.h"
 #include "src/fit/smoothing/search.h"
 
-/* Blocks whose columns overlap. Their rows of E are diag(lengths) basis B, where `basis` has
- * orthonormal columns and B, of full rank, only adds a constant. */
+/* Components that match. Their penalties are a Kronecker sum if `kronecker` is set. */
 typedef struct gn_overlap_group {
-    gamnum_view basis;
-    double *lengths;
-    int64_t *owners;  /* each row's penalty */
-    int64_t *sources; /* and its row in E */
+    int64_t copies, last_component;
+    int64_t rows, rank; /* of one copy */
+    int64_t penalty_count;
+    int64_t *penalties;
+    double *root_sp;
+    gn_overlap_terms terms;
+    gn_kronecker_sum *kronecker;
+    gn_general_sum general;
     void *memory;
 } gn_overlap_group;
 
@@ -26,6 +29,8 @@ typedef struct gn_penalty_logdet {
     double constant;
     double *lone_ranks; /* for each penalty, of its blocks that overlap no other */
     bool *overlaps;     /* for each penalty, whether it has rows in a group */
+    gn_components components;
+    int64_t *previous; /* for each component, the one before it in its group, or -1 */
     gn_overlap_group *groups;
     int64_t group_count;
     void *memory;
@@ -41,7 +46,7 @@ void gn_penalty_logdet_close(gn_penalty_logdet *logdet);
 gamnum_status gn_penalty_logdet_subtract(const gn_penalty_logdet *logdet, gn_score *score);
 
 /* Writes the lower triangle of E S^+ E' for the groups' rows. Row i of E goes to places[i], or
- * nowhere if that is negative. */
+ * nowhere if that is negative, as it must be for all of a penalty's rows or none. */
 gamnum_status gn_overlap_hat(const gn_penalty_logdet *logdet, const int64_t *places,
                              gamnum_view hat);
 

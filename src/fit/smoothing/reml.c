@@ -103,17 +103,10 @@ static double clamp(double value, double middle, double reach) {
  * since that does not depend on the columns' scales. */
 static void choose_start(selection *work) {
     const gn_penalties *penalties = work->fitter->penalties;
-    const gn_penalty_block *block = penalties->blocks;
-    const gn_penalty_block *end = block + penalties->block_count;
     double *start = work->search.trial;
     for (int64_t index = 0; index < penalties->count; index++) {
         memset(work->diagonal, 0, (size_t)penalties->p * sizeof(double));
-        for (; block < end && block->penalty == index; block++) {
-            const double *root = block->root.data;
-            for (int64_t i = 0; i < gn_elements(block->root); i++) {
-                work->diagonal[block->first + i % block->root.rows] += root[i] * root[i];
-            }
-        }
+        gn_add_penalty_diagonal(penalties, index, work->diagonal);
         work->balances[index] = balance(work, work->diagonal);
         start[index] = match_data(work);
     }

@@ -28,7 +28,7 @@ gamnum_status gn_augmented_qr_open(gn_augmented_qr *qr, gamnum_context *context,
         GN_MATRIX(qr->r, p, p), GN_MATRIX(qr->downdate, p, p), GN_MATRIX(qr->unsorted, rows, p),
         GN_MATRIX(qr->factor, rows, p), GN_ARRAY(qr->data_norms, p), GN_ARRAY(qr->norms, p),
         GN_ARRAY(qr->tau, p), GN_ARRAY(qr->side, rows), GN_ARRAY(qr->e_beta, rows),
-        GN_ARRAY(qr->damping, penalties->block_count), GN_ARRAY(qr->sorted, rows),
+        GN_ARRAY(qr->damping, penalties->rows), GN_ARRAY(qr->sorted, rows),
         GN_ARRAY(qr->columns, p), GN_ARRAY(qr->pivots, p));
     return qr->memory ? GAMNUM_OK : gn_no_memory(context);
 }
@@ -42,14 +42,29 @@ static void assemble(gn_augmented_qr *qr, gamnum_view r, bool damped) {
     gn_copy(r, gn_block(qr->unsorted, 0, 0, qr->p, qr->p), GN_ALL);
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
-        int64_t row = qr->p + block->first_row;
-        double factor = sqrt(penalties->sp[block->penalty]) * (damped ? qr->damping[b] : 1);
-        for (int64_t k = 0; k < block->root.cols; k++, row++) {
+        double root_sp = sqrt(penalties->sp[block->penalty]);
+        for (int64_t copy = 0; copy < block->copies; copy++) {
+            int64_t first = gn_block_row(block, copy, 0);
+            double factor = root_sp * (damped ? qr->damping[first] : 1);
             for (int64_t j = 0; j < block->root.rows; j++) {
-                *at(qr->unsorted, row, block->first + j) = factor * *at(block->root, j, k);
+                double *column = at(qr->unsorted, qr->p + first, gn_block_column(block, copy, j));
+                for (int64_t k = 0; k < block->root.cols; k++) {
+                    column[k] = factor * *at(block->root, j, k);
+                }
             }
         }
     }
+}
+
+static double damping_of(const gn_augmented_qr *qr, const gn_penalty_block *block, int64_t copy) {
+    int64_t row = qr->p + gn_block_row(block, copy, 0);
+    double match = 0;
+    for (int64_t j = 0; j < block->root.rows; j++) {
+        int64_t column = gn_block_column(block, copy, j);
+        double norm = gn_nrm2(gn_block(qr->unsorted, row, column, block->root.cols, 1));
+        match = norm > 0 ? fmax(match, qr->data_norms[column] / norm) : match;
+    }
+    return match > 0 ? fmin(match, 1) : 1;
 }
 
 /* However large a penalty is, the data still decide its null space. So for judging rank and scale,
@@ -62,13 +77,9 @@ static void balance(gn_augmented_qr *qr, gamnum_view r) {
     assemble(qr, r, false);
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
-        int64_t row = qr->p + block->first_row;
-        double match = 0;
-        for (int64_t j = block->first; j < block->first + block->root.rows; j++) {
-            double norm = gn_nrm2(gn_block(qr->unsorted, row, j, block->root.cols, 1));
-            match = norm > 0 ? fmax(match, qr->data_norms[j] / norm) : match;
+        for (int64_t copy = 0; copy < block->copies; copy++) {
+            qr->damping[gn_block_row(block, copy, 0)] = damping_of(qr, block, copy);
         }
-        qr->damping[b] = match > 0 ? fmin(match, 1) : 1;
     }
     assemble(qr, r, true);
     for (int64_t j = 0; j < qr->p; j++) {
