@@ -10,12 +10,19 @@ test_that("a jump that misleads, or weights that mislead the first scan, do no h
 })
 
 test_that("jumps that lose still lead to a lower basin", {
-  expect_lt(fit_gam(G = corpus_model(1811))$gcv.ubre, 34) # The first basin's bottom is at 37.3,
-  expect_lt(fit_gam(G = corpus_model(2105))$gcv.ubre, 336) # and here at 338.9.
+  expect_lt(fit_gam(G = corpus_model(2105))$gcv.ubre, 336) # The first basin's bottom is at 338.9.
+})
+
+test_that("a search that crossed a pole still finds the minimum behind it", {
+  expect_lt(judge_corpus_model(1811)$excess, 0.01)
+})
+
+test_that("the search does not chase a separating curve", {
+  expect_gt(min(suppressWarnings(fit_gam(G = corpus_model(1776)))$sp), 1e-6)
 })
 
 test_that("the search converges at a link's edge, under separation and beside a pole", {
-  for (seed in c(915, 1554, 3399, 3415)) {
+  for (seed in c(915, 1554, 3373, 3399, 3415, 4039)) {
     expect_true(suppressWarnings(fit_gam(G = corpus_model(seed)))$converged)
   }
 })

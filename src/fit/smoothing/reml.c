@@ -202,7 +202,10 @@ static gamnum_status try_next(selection *work) {
         return gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
                        "reml: the score is not finite at the first smoothing parameters");
     }
-    GN_CHECK(gn_leads(fitter->design) ? judge(work, first) : GAMNUM_OK);
+    if (gn_leads(fitter->design)) {
+        GN_CHECK(judge(work, first));
+        gn_search_retreat(&work->search);
+    }
     double outcome[] = {work->search.verdict, work->search.improved};
     GN_CHECK(gn_shards_broadcast(fitter->design, 0, outcome, 2));
     work->search.verdict = (gn_search_verdict)outcome[0];

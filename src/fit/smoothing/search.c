@@ -20,13 +20,19 @@ static const double least_radius = 1e-6;
 /* A score with no reliable value may have kinks. A step this short places one well enough. */
 static const double kink_width = 0.2;
 
-/* The search could circle round kinks for ever, so after this many trials the radius only shrinks.
- */
+/* The search could circle round kinks for ever. So after this many trials the radius shrinks at
+ * each step, unless the slope was nearly as steep at its end as at its start. */
 enum { BLIND_TRIALS = 15 };
 static const double least_blind_radius = 1e-3;
 
 /* The score may lead from each of two poles to the other, with no minimum between. */
 enum { MOST_POLES = 3 };
+
+/* In log sp: enough to flatten a curve, and with it any direction of negative curvature. */
+static const double retreat_length = 8;
+
+/* A penalty's term below this no longer holds its coefficients back. */
+static const double vanished_term = 1e-6;
 
 /* Of the Hessian scaled to a unit diagonal. */
 static const double least_eigenvalue = 1e-6;
@@ -170,15 +176,20 @@ static void set_trial(gn_search *search) {
     }
 }
 
+static double slope_along_step(const gn_search *search, const gn_score *score) {
+    double slope = 0;
+    for (int64_t j = 0; j < search->count; j++) {
+        slope += search->step[j] * score->gradient[j];
+    }
+    return slope;
+}
+
 /* A change that is lost in the noise is taken from the slopes at the step's two ends. */
 static bool improves(const gn_search *search, const gn_score *score) {
     const gn_score *best = &search->at_best;
     double change = score->value - best->value;
     if (isfinite(change) && fabs(change) <= score->noise + best->noise) {
-        change = 0;
-        for (int64_t j = 0; j < search->count; j++) {
-            change += search->step[j] * (score->gradient[j] + best->gradient[j]) / 2;
-        }
+        change = (slope_along_step(search, score) + slope_along_step(search, best)) / 2;
     }
     return change < 0;
 }
@@ -240,6 +251,16 @@ static bool pin_kinks(gn_search *search, const gn_score *score) {
     return found;
 }
 
+/* Where a curve separates the rows, their weights vanish with its sp, and the score falls without
+ * limit. Going on would only scale the curve up. */
+static void pin_separating(gn_search *search) {
+    const gn_score *best = &search->at_best;
+    for (int64_t j = 0; j < search->count; j++) {
+        search->pinned[j] |= isinf(best->noise) && best->penalty_term[j] < vanished_term &&
+                             best->gradient[j] > tail_gradient;
+    }
+}
+
 /* Where the fit's minimum in beta vanishes, H turns singular and the score falls without limit.
  * Just past that pole the fit is in another minimum. So a short step down a steep slope ends
  * higher and far flatter, which one that merely overshot would not. */
@@ -260,6 +281,7 @@ static void accept(gn_search *search, const gn_score *score) {
     memcpy(best->gradient, score->gradient, bytes);
     memcpy(best->hessian, score->hessian, bytes * (size_t)search->count);
     memcpy(search->best, search->trial, bytes);
+    pin_separating(search);
 }
 
 static gn_search_verdict verdict_at_best(const gn_search *search) {
@@ -293,6 +315,8 @@ static gn_search_verdict judge_jump(gn_search *search, const gn_score *score) {
 static gn_search_verdict judge_step(gn_search *search, const gn_score *score) {
     search->blind_trials += isinf(score->noise);
     bool circling = search->blind_trials > BLIND_TRIALS;
+    bool fell_short =
+        slope_along_step(search, score) < 0.8 * slope_along_step(search, &search->at_best);
     learn_correction(search, score);
     search->improved = improves(search, score);
     bool at_kink = pin_kinks(search, score);
@@ -311,7 +335,8 @@ static gn_search_verdict judge_step(gn_search *search, const gn_score *score) {
     } else if (verdict_at_best(search) == GN_SEARCH_DONE) {
         return GN_SEARCH_DONE;
     } else {
-        search->radius = circling ? 0.8 * search->radius : fmin(2 * search->radius, widest_radius);
+        search->radius = circling && !fell_short ? 0.8 * search->radius
+                                                 : fmin(2 * search->radius, widest_radius);
     }
     bool stalled = search->radius < (circling ? least_blind_radius : least_radius);
     return stalled ? GN_SEARCH_STALLED : GN_SEARCH_ON;
@@ -324,6 +349,20 @@ void gn_search_jump(gn_search *search, const double *step, double margin) {
     search->verdict = GN_SEARCH_ON;
     for (int64_t j = 0; j < search->count; j++) {
         search->trial[j] = search->last[j] + step[j];
+    }
+}
+
+void gn_search_retreat(gn_search *search) {
+    while (search->poles_crossed > 0 && search->verdict == GN_SEARCH_DONE &&
+           search->retreats < search->count) {
+        int64_t raised = search->retreats++;
+        if (!stays(search, raised)) {
+            for (int64_t j = 0; j < search->count; j++) {
+                search->step[j] = search->best[j] - search->last[j];
+            }
+            search->step[raised] += retreat_length;
+            gn_search_jump(search, search->step, 0);
+        }
     }
 }
 

@@ -33,8 +33,9 @@ typedef struct gn_search {
     double radius; /* the most that a step may change a parameter */
     int blind_trials;
     int poles_crossed;
-    bool *pinned; /* each parameter that has met its minimum at a kink */
-    bool jumping; /* `trial` is not of the search's own choosing */
+    int64_t retreats; /* the parameters that gn_search_retreat has been through */
+    bool *pinned;     /* each parameter that has met its minimum at a kink, or has none */
+    bool jumping;     /* `trial` is not of the search's own choosing */
     double jump_margin;
     gn_search_verdict before_jump;
     double *correction; /* to the Hessian, once `scale` has brought that to a unit diagonal */
@@ -55,6 +56,11 @@ gamnum_status gn_search_judge(gn_search *search, const gn_score *score);
  * below the best by `margin`, the search starts afresh from there. If not, the verdict and `best`
  * stand. */
 void gn_search_jump(gn_search *search, const double *step, double margin);
+
+/* A search that has crossed a pole may have ended in the higher of the fit's minima. Each call then
+ * jumps to `best` with one more parameter raised, until all have been. Otherwise it does nothing.
+ */
+void gn_search_retreat(gn_search *search);
 
 /* The largest entry of the gradient at `best`, less what rounding or a kink may have put there. */
 double gn_search_slope(const gn_search *search);
