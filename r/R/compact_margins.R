@@ -207,7 +207,9 @@ basis_margin <- function(smooth, covariates, found = distinct_rows(covariates)) 
   is_curve <- length(covariates) == 1 && length(first$values) > min(1000, length(first$x) / 10)
   # With no penalty, a B-spline that few rows reach can have a huge coefficient.
   magnifies_errors <- isTRUE(smooth[["fixed"]]) && !is.null(smooth[["knots"]])
-  margin <- if (is_curve && !magnifies_errors) cubic_margin(smooth, first)
+  # A few rows can all be looked up, so nothing is interpolated.
+  is_exact <- length(first$x) < compact_limits$rows
+  margin <- if (is_curve && !magnifies_errors && !is_exact) cubic_margin(smooth, first)
   if (is.null(margin) && !is.null(found)) {
     margin <- list(table = basis_at(smooth, found$values), index = found$index)
   }

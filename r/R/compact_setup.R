@@ -1,13 +1,28 @@
 # What mgcv::gam(fit = FALSE) gives, but with the terms of compact_terms.R in place of X.
 
-# With fewer rows, a dense X is about as fast.
-compact_limits <- list2env(list(rows = 20000))
+compact_limits <- list2env(list(
+  # With fewer rows, and fewer columns for the levels of any factor, a dense X is about as fast.
+  rows = 20000, level_columns = 200,
+  # The largest penalty or constraint of a repeated smooth that is held whole.
+  penalty_order = 1000,
+  # The most levels of a term, and of a parametric factor whose contrasts are looked up.
+  levels = 1e8, looked_up_levels = 50,
+  # The most rows on which mgcv finds the axes of an `fs` smooth's null space.
+  rows_for_axes = 1e5,
+  # The most entries of an X that is worth trying when the compact set-up has failed.
+  dense_entries = 1e10
+))
 
-# The set-up for the arguments `given`, which `caller` evaluates. It is compact if the rows are many
-# and everything in the model is covered. Any error is left for mgcv to find again and report.
+# The set-up for the arguments `given`, which `caller` evaluates. It is compact if the rows or
+# levels are many, and everything in the model is covered. An error is left for mgcv to find again
+# and report, unless mgcv would run out of memory first.
 gam_setup <- function(given, caller, discrete) {
   started <- proc.time()[["elapsed"]]
-  setup <- tryCatch(compact_setup(given, caller, discrete), error = conditionMessage)
+  known <- list2env(list(entries = 0))
+  setup <- tryCatch(compact_setup(given, caller, discrete, known), error = function(error) {
+    if (known$entries > compact_limits$dense_entries) stop(error)
+    conditionMessage(error)
+  })
   if (is.list(setup)) setup <- dense_if_mostly_so(setup)
   reason <- if (is.list(setup)) setup$reason else setup
   if (!is.list(setup)) setup <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), caller)
@@ -54,6 +69,7 @@ check_covered <- function(given, specs) {
 
 # Leaves out constants such as pi.
 row_variables <- function(variables, rows) {
+  variables <- variables[vapply(variables, NROW, 0) == rows]
   for (name in names(variables)) {
     x <- variables[[name]]
     is_level <- is.factor(x) || is.character(x) || is.logical(x)
@@ -62,7 +78,7 @@ row_variables <- function(variables, rows) {
       stay_dense(backquoted(name), " is not one number or level for each row")
     }
   }
-  variables[lengths(variables) == rows]
+  variables
 }
 
 # Looking for rows and levels to drop takes most of model.frame()'s time, and most data have none.
@@ -116,113 +132,71 @@ variable_summaries <- function(variables, covariates) {
   })
   variables[is_level] <- lapply(variables[is_level], function(x) {
     x <- as.factor(x)
-    factor(levels(x)[which.max(tabulate(x, nlevels(x)))], levels(x))
+    structure(which.max(tabulate(x, nlevels(x))), levels = levels(x), class = "factor")
   })
   variables
 }
 
-# The terms of the parametric formula, with what the frame learned of their variables.
-parametric_terms <- function(formula, frame) {
-  terms <- stats::terms(formula)
-  whole <- attr(frame, "terms")
-  listed <- function(terms) vapply(as.list(attr(terms, "variables"))[-1], deparse1, "")
-  places <- match(listed(terms), listed(whole))
-  structure(
-    terms,
-    predvars = attr(whole, "predvars")[c(1, 1 + places)],
-    dataClasses = attr(whole, "dataClasses")[places]
-  )
-}
-
-# One parametric term: a row of model.matrix() for each combination of its factors, times its
-# numbers. `columns_of` gives its columns for a frame.
-parametric_term <- function(variables, frame, columns_of) {
-  is_number <- vapply(variables, is_plain_number, NA)
-  groups <- variables[!is_number]
-  is_grouped <- all(vapply(groups, function(x) is.factor(x) || is.logical(x) && !is.matrix(x), NA))
-  found <- if (is_grouped) distinct_rows(distinct_values(lapply(groups, unclass)))
-  if (length(groups) > 0 && is.null(found)) {
-    blocks <- lapply(in_blocks(seq_len(nrow(frame)), 20000), function(rows) {
-      columns_of(frame[rows, , drop = FALSE])
-    })
-    return(dense_term(list(do.call(rbind, blocks))))
-  }
-  by <- Reduce(`*`, lapply(variables[is_number], as.double))
-  if (length(groups) == 0) {
-    return(new_term(by = by))
-  }
-  examples <- integer(nrow(found$values))
-  examples[found$index + 1L] <- seq_len(nrow(frame))
-  examples <- frame[examples, , drop = FALSE]
-  examples[names(which(is_number))] <- 1
-  new_term(list(list(table = columns_of(examples), index = found$index)), by)
-}
-
-# The set-up's fields for the parametric part, and its terms as `X`.
-parametric_part <- function(formula, frame, contrasts = NULL) {
-  terms <- parametric_terms(formula, frame)
-  names <- names(attr(terms, "dataClasses"))
-  frame <- `attr<-`(frame[names], "terms", terms)
-  is_text <- vapply(frame, is.character, NA)
-  frame[is_text] <- lapply(frame[is_text], factor)
-  layout <- stats::model.matrix(terms, frame[1:2, , drop = FALSE], contrasts)
-  assign <- attr(layout, "assign")
-  parts <- lapply(unique(assign), function(k) {
-    variables <- if (k > 0) as.list(frame)[attr(terms, "factors")[, k] > 0] else list()
-    parametric_term(variables, frame, function(rows) {
-      unname(stats::model.matrix(terms, rows, contrasts)[, assign == k, drop = FALSE])
-    })
-  })
-  list(
-    X = parts, pterms = terms, nsdf = ncol(layout), assign = assign, term.names = colnames(layout),
-    contrasts = attr(layout, "contrasts"), xlevels = stats::.getXlevels(terms, frame),
-    intercept = attr(terms, "intercept") > 0
-  )
-}
-
-# Adds a smooth's coefficients and penalties to a set-up.
-add_smooth <- function(setup, smooth) {
-  width <- ncol(smooth$X)
-  smooth$X <- NULL
-  smooth$first.para <- length(setup$term.names) + 1
-  smooth$last.para <- length(setup$term.names) + width
-  setup$term.names <- c(setup$term.names, paste0(smooth$label, ".", seq_len(width)))
-  setup$smooth <- c(setup$smooth, list(smooth))
-  setup$min.edf <- setup$min.edf + smooth$null.space.dim
-  if (length(smooth[["S"]]) > 0) add_penalties(setup, length(setup$smooth)) else setup
-}
-
-# With every parameter free, and those that the term asks for in `asked_sp`. `links` has each
-# penalty's parameter, which the smooths of a factor `by` share if it has an `id`.
-add_penalties <- function(setup, i) {
-  smooth <- setup$smooth[[i]]
-  count <- length(smooth$S)
-  asked <- if (is.null(smooth[["sp"]])) rep(-1, count) else smooth[["sp"]]
-  if (length(asked) != count) stay_dense(smooth$label, " has the wrong number of parameters")
-  suffixes <- if (is.null(names(smooth$S))) seq_len(count) else names(smooth$S)
-  smooth$sp <- stats::setNames(rep(-1, count), paste0(smooth$label, if (count > 1) suffixes))
-  setup$lsp0 <- c(setup$lsp0, 0 * smooth$sp)
-  holder <- parameter_holders(setup$smooth)[i]
-  if (holder < i) {
-    smooth$sp <- setup$smooth[[holder]]$sp
-  } else {
-    setup$sp <- c(setup$sp, smooth$sp)
-    setup$asked_sp <- c(setup$asked_sp, asked)
-  }
-  smooth$first.sp <- length(setup$S) + 1
-  smooth$last.sp <- length(setup$S) + count
-  setup$S <- c(setup$S, unname(smooth$S))
-  setup$rank <- c(setup[["rank"]], smooth$rank[seq_len(count)])
-  setup$off <- c(setup$off, rep(smooth$first.para, count))
-  setup$links <- c(setup$links, length(setup$sp) - count + seq_len(count))
-  setup$smooth[[i]] <- smooth
+# Adds the smooths' coefficients to a set-up.
+with_smooths <- function(setup, smooths) {
+  widths <- vapply(smooths, function(smooth) ncol(smooth$X), 0L)
+  lasts <- setup$nsdf + cumsum(as.double(widths))
+  prefixes <- paste0(vapply(smooths, `[[`, "", "label"), ".", recycle0 = TRUE)
+  setup$term.names <- c(setup$term.names, paste0(rep(prefixes, widths), sequence(widths)))
+  setup$min.edf <- setup$nsdf + sum(unlist(lapply(smooths, `[[`, "null.space.dim")))
+  setup$smooth <- .mapply(function(smooth, first, last) {
+    smooth$X <- NULL
+    smooth$first.para <- first
+    smooth$last.para <- last
+    smooth
+  }, list(smooths, lasts - widths + 1, lasts), NULL)
   setup
+}
+
+# A smooth's parameters, all free, under the names of its penalties.
+free_parameters <- function(smooth) {
+  count <- length(smooth[["S"]])
+  suffixes <- if (is.null(names(smooth[["S"]]))) seq_len(count) else names(smooth$S)
+  if (count > 0) stats::setNames(rep(-1, count), paste0(smooth$label, if (count > 1) suffixes))
+}
+
+asked_parameters <- function(smooth) {
+  count <- length(smooth[["S"]])
+  asked <- if (is.null(smooth[["sp"]]) || count == 0) rep(-1, count) else smooth[["sp"]]
+  if (length(asked) != count) stay_dense(smooth$label, " has the wrong number of parameters")
+  asked
+}
+
+# Adds the smooths' penalties. `links` has each one's parameter, which smooths share by their `id`.
+with_penalties <- function(setup) {
+  smooths <- setup$smooth
+  free <- lapply(smooths, free_parameters)
+  counts <- lengths(free)
+  holders <- parameter_holders(smooths)
+  is_holder <- holders == seq_along(holders)
+  if (any(counts != counts[holders])) stay_dense("smooths with one `id` differ in their penalties")
+  of_each <- function(take) do.call(c, lapply(smooths[counts > 0], take))
+  setup$S <- as.list(of_each(function(smooth) unname(smooth$S)))
+  setup$rank <- of_each(function(smooth) smooth$rank[seq_along(smooth$S)])
+  setup$off <- rep(vapply(smooths, `[[`, 0, "first.para"), counts)
+  setup$sp <- c(numeric(), unlist(free[is_holder]))
+  setup$lsp0 <- 0 * c(numeric(), unlist(free))
+  setup$links <- rep((cumsum(counts * is_holder) - counts)[holders], counts) + sequence(counts)
+  if (anyDuplicated(setup$links)) setup$L <- diag(length(setup$sp))[setup$links, , drop = FALSE]
+  setup$smooth[counts > 0] <- .mapply(function(smooth, sp, last) {
+    smooth$S <- lapply(smooth$S, as_in_smooth)
+    smooth$sp <- sp
+    smooth$first.sp <- last - length(sp) + 1
+    smooth$last.sp <- last
+    smooth
+  }, lapply(list(smooths, free[holders], cumsum(as.double(counts))), `[`, counts > 0), NULL)
+  fix_parameters(setup, unlist(lapply(smooths[is_holder], asked_parameters)), count_fixed = FALSE)
 }
 
 smooth_source <- function(specs, frame, knots = NULL, select = NULL) {
   names <- setdiff(unlist(lapply(specs, `[`, c("term", "by"))), "NA")
   numbers <- Filter(is_plain_number, as.list(frame[names]))
-  if (anyNA(frame, recursive = TRUE)) stay_dense("the frame has missing values")
+  if (anyNA(numbers, recursive = TRUE)) stay_dense("a covariate has missing values")
   covariates <- distinct_values(numbers)
   if (!all(is.finite(unlist(lapply(covariates, range_of))))) stay_dense("a covariate is infinite")
   select <- !is.null(select) && select
@@ -256,17 +230,6 @@ with_rounding <- function(source, specs, discrete) {
   source
 }
 
-# The smooths and the term of each specification.
-smooth_terms <- function(specs, source, has_intercept) {
-  made <- lapply(specs, compact_smooth, source)
-  is_dense <- vapply(made, is.null, NA)
-  if (length(specs) > 0 && all(is_dense)) stay_dense("no smooth has a compact form")
-  made[is_dense] <- lapply(specs[is_dense], dense_smooth, source)
-  made <- with_side_constraints(made, nrow(source$frame), has_intercept)
-  for (each in made[!is_dense]) check_smooth(each, source)
-  made
-}
-
 # The set-up's fields that come from the frame alone.
 frame_fields <- function(frame) {
   weights <- stats::model.weights(frame)
@@ -288,37 +251,42 @@ completed_means <- function(design, means) {
   unlist(means, use.names = FALSE)
 }
 
-# NULL if the rows are few.
-compact_setup <- function(given, caller, discrete = FALSE) {
+# Whether a formula's factors could give it many columns, as far as can be told without its frame.
+may_have_many_levels <- function(formula, variables) {
+  count <- function(x) if (is.character(x)) length(unique(x)) else max(1, nlevels(x))
+  any(c("factor", "as.factor", "interaction") %in% all.names(formula)) ||
+    prod(vapply(variables, count, 0)) >= compact_limits$level_columns / 20
+}
+
+# NULL if the rows and levels are few. `known$entries` is told a least size for X.
+compact_setup <- function(given, caller, discrete = FALSE, known = new.env()) {
   variables <- formula_variables(all.vars(given$formula), given, caller)
   rows <- max(0, vapply(variables, NROW, 0))
-  if (rows < compact_limits$rows) return(NULL)
+  if (rows < compact_limits$rows && !may_have_many_levels(given$formula, variables)) return(NULL)
   parts <- mgcv::interpret.gam(given$formula)
   specs <- parts$smooth.spec
-  check_covered(given, specs)
-  variables <- row_variables(variables[all.vars(parts$pred.formula)], rows)
   frame <- model_frame(parts$fake.formula, given, caller)
-  if (nrow(frame) < compact_limits$rows) return(NULL)
+  level_columns <- most_level_columns(specs, parametric_variables(parts$pf, frame), frame)
+  has_many_rows <- nrow(frame) >= compact_limits$rows
+  if (!has_many_rows && level_columns < compact_limits$level_columns) return(NULL)
+  known$entries <- level_columns * max(level_columns, nrow(frame))
+  check_covered(given, specs)
+  if (anyNA(frame, recursive = TRUE)) stay_dense("the frame has missing values")
+  variables <- row_variables(variables[all.vars(parts$pred.formula)], rows)
   source <- smooth_source(specs, frame, eval(given$knots, caller), eval(given$select, caller))
   if (!isFALSE(discrete)) source <- with_rounding(source, specs, discrete)
   setup <- c(parametric_part(parts$pf, frame), frame_fields(frame))
-  made <- smooth_terms(specs, source, setup$intercept)
-  setup <- c(setup, list(
-    S = list(), off = numeric(), sp = numeric(), lsp0 = numeric(), smooth = list(),
-    min.edf = setup$nsdf
-  ))
-  setup <- Reduce(add_smooth, do.call(c, lapply(made, `[[`, "smooths")), setup)
+  made <- with_side_constraints(lapply(specs, made_smooth, source), setup$n, setup$intercept)
+  setup <- with_smooths(setup, do.call(c, lapply(made, `[[`, "smooths")))
   means <- c(vector("list", length(setup$X)), lapply(made, `[[`, "means"))
   setup$X <- new_design(with_shared_indexes(c(setup$X, lapply(made, `[[`, "term"))), setup$n)
-  if (ncol(setup$X) >= setup$n) stay_dense("the columns outnumber the rows")
-  setup <- c(setup, list(
+  dense_specs <- specs[vapply(made, `[[`, NA, "is_dense")]
+  with_penalties(c(setup, list(
     family = given$family, formula = given$formula, pred.formula = parts$pred.formula,
     rounded = source$rounded, n.paraPen = 0, cmX = completed_means(setup$X, means),
     var.summary = variable_summaries(variables, source$covariates), recipes = term_recipes(made),
-    reason = compact_reason(specs[vapply(made, `[[`, NA, "is_dense")], source$rounded)
-  ))
-  if (anyDuplicated(setup$links)) setup$L <- diag(length(setup$sp))[setup$links, , drop = FALSE]
-  fix_parameters(setup, setup$asked_sp, count_fixed = FALSE)
+    reason = compact_reason(has_many_rows, dense_specs, source$rounded)
+  )))
 }
 
 # What fitted_term() needs, beside the smooths themselves, to make each term at other data.
@@ -329,10 +297,11 @@ term_recipes <- function(made) {
   })
 }
 
-compact_reason <- function(dense_specs, rounded) {
+compact_reason <- function(has_many_rows, dense_specs, rounded) {
   labels <- vapply(dense_specs, `[[`, "", "label")
   paste0(
-    "the model has at least ", format(compact_limits$rows, scientific = FALSE), " rows",
+    "the model has ",
+    if (has_many_rows) sprintf("at least %.0f rows", compact_limits$rows) else "many levels",
     if (length(rounded) > 0) paste0("; rounded: ", toString(rounded, width = 200)),
     if (length(labels) > 0) paste0("; held densely: ", toString(labels, width = 200))
   )

@@ -8,11 +8,11 @@
 ready_spec <- function(smooth, rows) {
   smooth$X <- rows
   spec <- smooth[intersect(c("term", "dim", "by", "label", "fixed"), names(smooth))]
-  structure(c(spec, list(smooth = smooth)), class = "gamnum_ready")
+  structure(c(spec, list(smooth = smooth)), class = "gamnum_ready.smooth.spec")
 }
 
-# nolint start: object_name_linter. The generic is mgcv's.
-smooth.construct.gamnum_ready <- function(object, data, knots) object$smooth
+# nolint start: object_name_linter, object_length_linter. The generic is mgcv's.
+smooth.construct.gamnum_ready.smooth.spec <- function(object, data, knots) object$smooth
 # nolint end
 
 twice <- function(row) matrix(row, 2, length(row), byrow = TRUE)
@@ -49,27 +49,14 @@ held_basis <- function(spec, source) {
   held
 }
 
-# A tensor product's coefficients are its margins' values at even points, if it has matrices XP.
+# A tensor product may multiply its margins by matrices XP, and `fs` does its base by P.
 reparameterized <- function(margins, smooth) {
-  for (i in which(lengths(smooth[["XP"]]) > 0)) {
-    margins[[i]]$table <- margins[[i]]$table %*% smooth$XP[[i]]
-  }
+  maps <- if (is_random_curve(smooth)) list(smooth$P) else smooth[["XP"]]
+  for (i in which(lengths(maps) > 0)) margins[[i]]$table <- margins[[i]]$table %*% maps[[i]]
   margins
 }
 
-indicator_margin <- function(f) list(levels = nlevels(f), index = as.integer(f) - 1L)
-
-# The `margins` and `by` of a random effect. In an interaction, the first level changes fastest.
-random_margins <- function(spec, source) {
-  factors <- Filter(is.factor, source$frame[spec$term])
-  slopes <- source$covariates[intersect(spec$term, names(source$covariates))]
-  if (length(factors) + length(slopes) == spec$dim) {
-    by <- Reduce(`*`, lapply(slopes, `[[`, "x"))
-    list(margins = lapply(rev(factors), indicator_margin), by = by)
-  }
-}
-
-# Each of the next three gives a `smooth` with no constraint, the `margins` and `by` of its matrix,
+# Each `_basis` function gives a `smooth` with no constraint, the `margins` and `by` of its matrix,
 # and that matrix's infinity `norm` and, if it may be centred, its column `means`. Or else NULL.
 single_basis <- function(spec, source) {
   held <- held_basis(spec, source)
@@ -103,16 +90,6 @@ tensor_basis <- function(spec, source) {
   )
 }
 
-random_basis <- function(spec, source) {
-  basis <- random_margins(spec, source)
-  if (!is.null(basis) && is.null(spec$xt)) {
-    c(basis, list(
-      smooth = mgcv::smooth.construct(spec, extreme_data(spec$term, source), source$knots),
-      norm = if (is.null(basis$by)) 1 else max(abs(range(basis$by)))
-    ))
-  }
-}
-
 # mgcv centres a smooth whose `by` is constant to within rounding, so leave the doubtful to it.
 is_plain_by <- function(name, source) {
   ends <- range_of(source$covariates[[name]])
@@ -120,31 +97,24 @@ is_plain_by <- function(name, source) {
     !is.null(ends) && diff(ends) > 1e-6 * max(abs(ends))
 }
 
-finish_smooths <- function(spec, data, source) {
-  mgcv::smoothCon(spec, data, source$knots, absorb.cons = TRUE, null.space.penalty = source$select)
+# A plain random effect has no null space, and smoothCon() fails to see that in one column.
+finished_smooth <- function(spec, data, source) {
+  is_ridge <- is_random(spec[["smooth"]]) && is.null(spec[["smooth"]]$xt)
+  select <- source$select && !is_ridge
+  mgcv::smoothCon(spec, data, source$knots, absorb.cons = TRUE, null.space.penalty = select)[[1]]
 }
 
-# A factor `by` makes a smooth for each level, but for an ordered factor's first.
 term_with_by <- function(basis, constraint, name, source) {
-  by <- if (name != "NA") source$frame[[name]]
-  if (!is.factor(by)) {
-    by <- Reduce(`*`, Filter(Negate(is.null), list(basis$by, source$covariates[[name]]$x)))
-    return(new_term(basis$margins, by, constraint))
-  }
-  term <- new_term(basis$margins, basis$by, constraint)
-  levels <- indicator_margin(by)
-  if (is.ordered(by)) {
-    levels <- list(table = diag(nlevels(by))[, -1, drop = FALSE], index = levels$index)
-  }
-  if (!is.null(term$constraint)) term$constraint <- diag(margin_width(levels)) %x% term$constraint
-  new_term(c(list(levels), term$margins), term$by, term$constraint)
+  by <- Reduce(`*`, Filter(Negate(is.null), list(basis$by, source$covariates[[name]]$x)))
+  new_term(basis$margins, by, constraint)
 }
 
-# The `smooths` of a specification, the one `term` that holds them all, and its columns' `means` if
-# they are known. Or else NULL.
+# For one level of any factor that it repeats over: a specification's `smooth`, the `term` that
+# holds it, and its columns' `means` if they are known. Or else NULL.
 compact_smooth <- function(spec, source) {
   make <- switch(class(spec)[1],
-    tensor.smooth.spec = tensor_basis, re.smooth.spec = random_basis, single_basis
+    tensor.smooth.spec = tensor_basis, re.smooth.spec = random_basis,
+    fs.smooth.spec = random_curve_basis, single_basis
   )
   basis <- if (is_plain_by(spec$by, source)) make(spec, source)
   if (is.null(basis)) {
@@ -152,10 +122,15 @@ compact_smooth <- function(spec, source) {
   }
   row <- if (is.null(basis$means)) rep(1, ncol(basis$smooth$X)) else basis$means
   ready <- ready_spec(basis$smooth, twice(row * basis$norm / sum(abs(row))))
-  smooths <- finish_smooths(ready, extreme_data(c(spec$term, spec$by), source), source)
-  constraint <- if (ncol(smooths[[1]]$X) < length(row)) centring(basis$smooth, row, source)
+  data <- at_one_level(extreme_data(c(spec$term, spec$by), source), spec)
+  smooth <- finished_smooth(ready, data, source)
+  constraint <- if (ncol(smooth$X) < length(row)) centring(basis$smooth, row, source)
+  term <- term_with_by(basis, constraint, spec$by, source)
+  if (!agrees_with_mgcv(smooth, term, source)) {
+    return(NULL)
+  }
   list(
-    smooths = smooths, term = term_with_by(basis, constraint, spec$by, source), is_dense = FALSE,
+    smooth = smooth, term = term, is_dense = FALSE,
     means = if (spec$by == "NA" && !is.null(constraint)) drop(basis$means %*% constraint),
     constraint = if (inherits(basis$smooth, "tensor.smooth")) constraint
   )
@@ -163,133 +138,33 @@ compact_smooth <- function(spec, source) {
 
 # The same for a smooth that no compact margin holds: mgcv makes its matrix from all the rows.
 dense_smooth <- function(spec, source) {
-  smooths <- finish_smooths(spec, source$frame, source)
-  for (smooth in smooths) {
-    if (!is.null(c(smooth[["Xp"]], smooth[["L"]], attr(smooth$X, "offset")))) {
-      stay_dense(smooth$label, " has linked penalties, an offset or a second constraint")
-    }
+  smooth <- finished_smooth(spec, at_one_level(source$frame, spec), source)
+  if (!is.null(c(smooth[["Xp"]], smooth[["L"]], attr(smooth$X, "offset")))) {
+    stay_dense(smooth$label, " has linked penalties, an offset or a second constraint")
   }
-  term <- dense_term(lapply(smooths, `[[`, "X"))
-  list(smooths = smooths, term = term, is_dense = TRUE, constraint = NULL)
+  list(smooth = smooth, term = dense_term(list(smooth$X)), is_dense = TRUE, constraint = NULL)
 }
 
-# Compares a term with mgcv's own predictions, on rows that include each covariate's extremes.
-check_smooth <- function(made, source) {
-  names <- setdiff(c(made$smooths[[1]]$term, made$smooths[[1]]$by), "NA")
+# A specification's `smooths` for all levels, and the one `term` that holds them all.
+made_smooth <- function(spec, source) {
+  made <- compact_smooth(spec, source)
+  if (is.null(made)) made <- dense_smooth(spec, source)
+  made$term <- widened_term(made$term, spec, source$frame)
+  made$smooths <- widened_smooths(made$smooth, spec, source$frame)
+  made[names(made) != "smooth"]
+}
+
+# Compares the term of one level with mgcv's own predictions, on rows that include each covariate's
+# extremes.
+agrees_with_mgcv <- function(smooth, term, source) {
+  names <- setdiff(c(smooth$term, smooth$by), "NA")
   numbers <- source$covariates[intersect(names, names(source$covariates))]
   extremes <- lapply(numbers, function(each) c(which.min(each$x), which.max(each$x)))
   rows <- unique(c(spread_over(nrow(source$frame), 211), unlist(extremes)))
   data <- list2DF(lapply(source$frame[names], `[`, rows))
-  x <- do.call(cbind, lapply(made$smooths, mgcv::PredictMat, data))
+  x <- mgcv::PredictMat(smooth, at_one_level(data, smooth))
   b <- sin(outer(seq_len(ncol(x))^2, 1:3))
-  design <- new_design(list(term_rows(made$term, rows)), length(rows))
+  design <- new_design(list(term_rows(term, rows)), length(rows))
   error <- if (ncol(design) == ncol(x)) max(abs(design_times(design, b) - x %*% b))
-  if (!isTRUE(error <= 1e-5 * norm(x, "I"))) {
-    stay_dense("the compact form of ", made$smooths[[1]]$label, " differs from mgcv's")
-  }
-}
-
-# Which terms take part in side constraints: those that share a variable and a `by`. Pure
-# interactions, whose margins are all centred, can be left out.
-nested_terms <- function(made, with_interactions = TRUE) {
-  variables <- lapply(made, function(each) {
-    smooth <- each$smooths[[1]]
-    is_left_out <- !with_interactions && length(smooth[["mc"]]) > 1 && all(smooth$mc)
-    if (!isFALSE(smooth$side.constrain) && !is_left_out) paste(smooth$term, smooth$by)
-  })
-  shared <- unlist(variables)[duplicated(unlist(variables))]
-  which(vapply(variables, function(each) any(each %in% shared), NA))
-}
-
-# The upper triangle of X'X / n.
-mean_products <- function(design) t(lower_gram(design)) / nrow(design)
-
-pivoted_root <- function(gram, tolerance = 1e-12) {
-  suppressWarnings(chol(gram, pivot = TRUE, tol = tolerance * max(diag(gram))))
-}
-
-has_full_rank <- function(gram, ...) attr(pivoted_root(gram, ...), "rank") == ncol(gram)
-
-# Columns that are independent on some of the rows are so on all.
-has_full_rank_sample <- function(design) {
-  rows <- spread_over(nrow(design), 8 * ncol(design))
-  sample <- new_design(lapply(design$terms, term_rows, rows), length(rows))
-  has_full_rank(mean_products(sample))
-}
-
-# Whether the dependences in a pivoted root hold in X itself. X'X cannot tell them from near ones,
-# which gam() leaves alone.
-is_exact <- function(design, root) {
-  kept <- seq_len(attr(root, "rank"))
-  rest <- cos(seq_len(ncol(root) - length(kept)))
-  mixed <- c(-backsolve(root[kept, kept], root[kept, -kept, drop = FALSE] %*% rest), rest)
-  residuals <- design_times(design, cbind(mixed[order(attr(root, "pivot"))]))
-  sqrt(mean(residuals^2) / sum(mixed^2)) < 1e-11 * root[1, 1]
-}
-
-# A few rows with the same mean products as a design whose first column is 1, and with that column
-# too. NULL if the design has full rank. `owners` has each column's term, or 0 for the first.
-# Where the data leave a term short of rank by itself, rounding decides which columns gam() deletes.
-dependent_rows <- function(design, owners) {
-  gram <- mean_products(design)
-  root <- pivoted_root(gram)
-  rank <- attr(root, "rank")
-  if (rank == ncol(root)) {
-    return(NULL)
-  }
-  is_sound <- vapply(seq_len(max(owners)), function(k) {
-    has_full_rank(gram[owners %in% c(0, k), owners %in% c(0, k)], 1e-9)
-  }, NA)
-  if (!all(is_sound) || root[rank, rank]^2 < 1e-9 * root[1, 1]^2 || !is_exact(design, root)) {
-    stay_dense("nested smooths are too nearly dependent to tell their side constraints")
-  }
-  count <- 2 * ncol(root)
-  rows <- matrix(0, count, ncol(root))
-  rows[seq_len(rank), ] <- sqrt(count) * root[seq_len(rank), order(attr(root, "pivot"))]
-  # A reflection takes the first column to ones.
-  normal <- rows[, 1] - 1
-  rows - normal %*% (2 * crossprod(normal, rows) / sum(normal^2))
-}
-
-without_columns <- function(made, smooth) {
-  kept <- diag(term_width(made$term))[, -attr(smooth, "del.index"), drop = FALSE]
-  then_kept <- function(constraint) if (is.null(constraint)) kept else constraint %*% kept
-  made$term <- new_term(made$term$margins, made$term$by, then_kept(made$term$constraint))
-  if (inherits(smooth, "tensor.smooth")) made$constraint <- then_kept(made$constraint)
-  made$means <- made$means[-attr(smooth, "del.index")]
-  made$smooths <- list(smooth)
-  made
-}
-
-# Then X'X does not settle which columns are deleted, as in mgcv 1.9-4.
-side_uses_penalties <- function() !isFALSE(formals(mgcv::gam.side)$with.pen)
-
-# gam() deletes the columns of a smooth that depend on other smooths of the same variables.
-with_side_constraints <- function(made, rows, has_intercept) {
-  nested <- nested_terms(made)
-  design <- new_design(c(list(new_term()), lapply(made[nested], `[[`, "term")), rows)
-  owners <- rep(0:length(nested), vapply(design$terms, term_width, 0))
-  x <- if (length(nested) > 0 && !has_full_rank_sample(design)) dependent_rows(design, owners)
-  if (is.null(x)) {
-    return(made)
-  }
-  smooths <- do.call(c, lapply(made[nested], `[[`, "smooths"))
-  if (!has_intercept || length(smooths) > length(nested)) {
-    stay_dense("there are side constraints with a factor `by` or no intercept")
-  }
-  if (side_uses_penalties()) stay_dense("this mgcv finds side constraints from all of X")
-  constrained <- function(nudge) {
-    nudged <- sweep(x, 2, 1 + nudge * sin(seq_len(ncol(x))), "*")
-    for (k in seq_along(smooths)) smooths[[k]]$X <- nudged[, owners == k, drop = FALSE]
-    mgcv::gam.side(smooths, matrix(1, nrow(x)))
-  }
-  deleted <- function(nudge) lapply(lapply(constrained(nudge), attr, "del.index"), sort)
-  if (!identical(deleted(1e-4), deleted(-1e-4))) {
-    stay_dense("rounding would decide which columns the side constraints delete")
-  }
-  smooths <- constrained(0)
-  for (k in which(lengths(lapply(smooths, attr, "del.index")) > 0)) {
-    made[[nested[k]]] <- without_columns(made[[nested[k]]], smooths[[k]])
-  }
-  made
+  isTRUE(error <= 1e-5 * norm(x, "I"))
 }

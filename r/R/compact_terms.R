@@ -76,8 +76,24 @@ design_columns <- function(x, columns) {
   design_times(x, outer(seq_len(ncol(x)), columns, "==") + 0)
 }
 
-column_squares <- function(x, columns = seq_len(ncol(x))) {
-  if (is_compact(x)) diag(lower_gram(x))[columns] else colSums(design_columns(x, columns)^2)
+# The sum of the squares in some columns. In a term that repeats for each level, they must be all
+# those of some levels.
+sum_of_squares <- function(x, columns) {
+  if (!is_compact(x)) {
+    return(sum(x[, columns]^2))
+  }
+  widths <- vapply(x$terms, term_width, 0)
+  sum(unlist(Map(x$terms, cumsum(widths) - widths, widths, f = function(term, before, width) {
+    own <- columns[columns > before & columns <= before + width] - before
+    if (length(own) == 0) return(0)
+    indicator <- if (length(term$margins) > 0 && is.null(term$constraint)) term$margins[[1]]
+    if (!is.null(indicator$levels) && length(own) %% (width / indicator$levels) == 0) {
+      is_in <- indicator$index %in% ((own - 1) %/% (width / indicator$levels))
+      term <- new_term(term$margins[-1], is_in * if (is.null(term$by)) 1 else term$by)
+      own <- TRUE
+    }
+    diag(lower_gram(new_design(list(term), nrow(x))))[own]
+  })))
 }
 
 lower_gram <- function(x) .Call(C_lower_gram, x, ncol(x))
@@ -134,8 +150,9 @@ with_shared_indexes <- function(terms) {
 }
 
 # Ends the compact set-up, so that the model is fitted with a dense X. The log gives the reason.
+# If X would be too large, the user gets the error.
 stay_dense <- function(...) {
-  stop(errorCondition(paste0(...), class = "gamnum_stays_dense"))
+  abort("unsupported", paste0(...))
 }
 
 # For each vector of doubles with no NA: itself as `x`, its distinct `values` in order, the two in

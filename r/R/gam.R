@@ -50,8 +50,8 @@ setup_model <- function(setup) {
   limits <- formals(pirls)
   n <- nrow(setup$X)
   model <- new_model(
-    setup$X, setup$family, penalties$matrices, penalties$first, limits$tolerance,
-    limits$max_iterations
+    setup$X, setup$family, lapply(penalties$matrices, as.matrix), penalties$first,
+    limits$tolerance, limits$max_iterations
   )
   weights <- if (is.null(setup[["w"]])) rep(1, n) else as_double_vector(setup$w, "weights", n)
   c(model, lapply(read_response(setup$y, weights, model, n), as.vector), list(

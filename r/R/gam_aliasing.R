@@ -5,7 +5,7 @@
 # zero on D are beta - N N[D, ]^-1 beta[D].
 
 unpenalized_columns <- function(setup) {
-  setdiff(seq_len(ncol(setup$X)), unlist(Map(penalty_columns, setup$S, setup$off)))
+  which(tabulate(c(0L, unlist(Map(penalty_columns, setup$S, setup$off))), ncol(setup$X)) == 0)
 }
 
 # For coefficients, or each column of a matrix of them.
@@ -21,9 +21,9 @@ with_aliases_dropped <- function(coefficients, aliases) {
 
 # D and N N[D, ]^-1, or NULL if the library's choice stands.
 find_aliases <- function(setup, model, fit) {
-  unpenalized <- unpenalized_columns(setup)
+  unpenalized <- if (length(fit$dropped) > 0) unpenalized_columns(setup)
   dropped <- intersect(fit$dropped + 1L, unpenalized)
-  if (length(dropped) == 0 || !fit$converged) {
+  if (length(dropped) == 0 || !fit$converged || is.null(fit[["covariance_root"]])) {
     return(NULL)
   }
   weights <- row_values(model, fit$eta, "weight")

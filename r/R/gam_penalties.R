@@ -69,17 +69,30 @@ record_parameters <- function(setup, held) {
 # mgcv reads sp = 0 as a penalty that rounding hides, so that its rank still counts in the score.
 negligible_sp <- function(setup, penalty) {
   matrix <- setup$S[[penalty]]
-  squares <- column_squares(setup$X, penalty_columns(matrix, setup$off[penalty]))
-  .Machine$double.eps / 10 * sum(squares) / norm(matrix, "F")
+  squares <- sum_of_squares(setup$X, penalty_columns(matrix, setup$off[penalty]))
+  size <- sqrt(penalty_repeats(matrix)) * norm(penalty_block(matrix), "F")
+  .Machine$double.eps / 10 * squares / size
 }
 
-# The weighted sum of penalties, over the span of their coefficients.
+# The weighted sum of penalties, over the span of their coefficients. Equal ones that follow each
+# other, as for the levels of a factor `by`, make one that repeats.
 sum_penalties <- function(matrices, first, multipliers) {
-  size <- max(first + vapply(matrices, ncol, 0L)) - min(first)
+  if (length(matrices) == 1 && multipliers == 1) {
+    return(matrices[[1]])
+  }
+  widths <- vapply(matrices, ncol, 0L)
+  blocks <- lapply(matrices, penalty_block)
+  if (all(multipliers == multipliers[1], diff(first) == widths[-length(widths)]) &&
+    all(vapply(blocks, identical, NA, blocks[[1]]))) {
+    repeats <- sum(vapply(matrices, penalty_repeats, 0L))
+    block <- multipliers[1] * blocks[[1]]
+    return(if (repeats > 1) repeated_penalty(block, repeats) else block)
+  }
+  size <- max(first + widths) - min(first)
   total <- matrix(0, size, size)
   for (j in seq_along(matrices)) {
     at <- penalty_columns(matrices[[j]], first[j] - min(first) + 1)
-    total[at, at] <- total[at, at] + multipliers[j] * matrices[[j]]
+    total[at, at] <- total[at, at] + multipliers[j] * as.matrix(matrices[[j]])
   }
   total
 }
@@ -113,14 +126,17 @@ gam_penalties <- function(setup) {
   if (is_mixed && length(unlist(term_parameters(setup))) < length(setup$S)) {
     abort("unsupported", "fit_gam() does not support `paraPen` with smooths and linked parameters")
   }
-  setup$S <- Map(at_stated_rank, setup$S, as.numeric(setup[["rank"]])[seq_along(setup$S)])
+  plain <- which(!vapply(setup$S, is_repeated, NA))
+  setup$S[plain] <- Map(at_stated_rank, setup$S[plain], as.numeric(setup[["rank"]])[plain])
   multipliers <- exp(unname(setup$lsp0))
-  groups <- lapply(seq_len(ncol(links)), function(k) which(links[, k] == 1))
+  free <- lapply(seq_len(ncol(links)), function(k) which(links[, k] == 1))
   fixed <- which(rowSums(links) == 0)
-  sums <- lapply(groups, function(j) sum_penalties(setup$S[j], setup$off[j], multipliers[j]))
+  fixed <- unname(split(fixed, if (is.null(setup$links)) fixed else setup$links[fixed]))
+  sp <- c(rep(NA_real_, length(free)), vapply(fixed, function(j) multipliers[j[1]], 0))
+  multipliers[unlist(fixed)] <- 1
+  groups <- c(free, fixed)
   list(
-    matrices = c(sums, setup$S[fixed]),
-    first = c(vapply(groups, function(j) min(setup$off[j]), 0), setup$off[fixed]),
-    sp = c(rep(NA_real_, length(groups)), multipliers[fixed])
+    matrices = lapply(groups, function(j) sum_penalties(setup$S[j], setup$off[j], multipliers[j])),
+    first = vapply(groups, function(j) min(setup$off[j]), 0), sp = sp
   )
 }

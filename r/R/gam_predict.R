@@ -193,33 +193,6 @@ compact_variances <- function(design, root, state) {
   pmax(.Call(C_variances, design, tcrossprod(root)), 0)
 }
 
-# The margins of a fitted smooth at other data, or NULL.
-fitted_margins <- function(smooth, source) {
-  is_tensor <- inherits(smooth, "tensor.smooth")
-  margins <- lapply(if (is_tensor) smooth$margin else list(smooth), function(each) {
-    basis_margin(each, source$covariates[each$term])
-  })
-  if (any(vapply(margins, is.null, NA))) NULL else reparameterized(margins, smooth)
-}
-
-# `recipe` is from compact_setup(), and says which of the smooths make one term.
-fitted_term <- function(recipe, object, source) {
-  smooths <- object$smooth[recipe$smooths]
-  smooth <- smooths[[1]]
-  if (recipe$is_dense) {
-    return(dense_term(lapply(smooths, mgcv::PredictMat, source$frame)))
-  }
-  basis <- if (inherits(smooth, "random.effect")) {
-    random_margins(smooth, source)
-  } else {
-    list(margins = fitted_margins(smooth, source))
-  }
-  stopifnot(!is.null(basis$margins))
-  term <- term_with_by(basis, recipe$constraint, smooth$by, source)
-  check_smooth(list(smooths = smooths, term = term), source)
-  term
-}
-
 # The `design`, `frame` and `offset` of new data. Anything unusual in them is an error.
 new_data_design <- function(object, newdata, recipes) {
   terms <- stats::delete.response(object$terms)
@@ -234,10 +207,8 @@ new_data_design <- function(object, newdata, recipes) {
       frame[[name]] <- factor(frame[[name]], levels, ordered = is.ordered(fitted))
     }
   }
-  source <- smooth_source(object$smooth, frame)
-  parametric <- parametric_part(stats::delete.response(object$pterms), frame, object$contrasts)
-  terms <- c(parametric$X, lapply(recipes, fitted_term, object, source))
-  design <- new_design(with_shared_indexes(terms), nrow(frame))
+  stopifnot(!anyNA(frame, recursive = TRUE))
+  design <- fitted_design(object, frame, recipes)
   list(design = design, frame = frame, offset = frame_offset(frame))
 }
 

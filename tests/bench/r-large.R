@@ -3,10 +3,13 @@
 # Each fit has a process of its own, so that its peak memory can be read.
 script <- sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))
 models <- file.path(Sys.getenv("GAMNUM_TEST_SHARED", "../shared"), "models", "large.R")
-large_rows <- c("additive:1000000x500", "claims:1000000", "network:1000000x500")
+large_rows <- c(
+  "additive:1000000x500", "claims:1000000", "network:1000000x500", "groups:200000x2000",
+  "curves:100000x300"
+)
 suite_rows <- list(
   "r-large-cpu" = large_rows, "r-large-gpu" = large_rows,
-  "r-giant" = c("additive:10000000x500", "network:10000000x2800")
+  "r-giant" = c("additive:10000000x500", "network:10000000x2800", "groups:10000000x1000000")
 )
 
 peak_gb <- function() {

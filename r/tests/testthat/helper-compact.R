@@ -1,9 +1,13 @@
-# Lets a few rows take the compact route, or with Inf none, until the caller returns.
+# Changes some of `compact_limits` until the caller returns.
+local_compact_limits <- function(..., env = parent.frame()) {
+  before <- mget(names(list(...)), compact_limits)
+  list2env(list(...), compact_limits)
+  withr::defer(list2env(before, compact_limits), env)
+}
+
+# Lets a few rows take the compact route, or with Inf nothing.
 local_compact_rows <- function(rows, env = parent.frame()) {
-  limits <- compact_limits
-  before <- limits$rows
-  limits$rows <- rows
-  withr::defer(limits$rows <- before, env)
+  local_compact_limits(rows = rows, level_columns = rows, env = env)
 }
 
 expand_margin <- function(margin) {
@@ -46,7 +50,10 @@ expect_same_setup <- function(formula, ..., data = mixed_rows, dense = NULL, tol
   testthat::expect_identical(sub(".*(rows$|densely: )", "", ours$reason), toString(dense))
   expect_close(expand_design(ours$X), theirs$X, tolerance, "X")
   expect_close(ours$cmX, theirs$cmX, tolerance, "cmX")
-  testthat::expect_equal(ours$S, as.list(theirs$S), tolerance = tolerance, ignore_attr = TRUE)
+  testthat::expect_equal(
+    lapply(ours$S, as.matrix), as.list(theirs$S),
+    tolerance = tolerance, ignore_attr = TRUE
+  )
   for (field in c("off", "rank", "sp", "L", "lsp0")) {
     testthat::expect_equal(c(ours[[field]], end = 0), c(theirs[[field]], end = 0), label = field)
   }
@@ -58,8 +65,11 @@ expect_same_setup <- function(formula, ..., data = mixed_rows, dense = NULL, tol
   )
   testthat::expect_equal(unname(ours[fields]), unname(theirs[fields]), ignore_formula_env = TRUE)
   described <- function(smooth) {
-    fields <- c("label", "sp", "first.para", "last.para", "first.sp", "rank", "null.space.dim")
-    list(class(smooth), attr(smooth, "nCons"), smooth[c(fields, "df", "S.scale", "by.level")])
+    if (is_random_curve(smooth)) smooth$df <- NULL # in gam(), one level's or all, by the base
+    list(class(smooth), attr(smooth, "nCons"), lapply(smooth[["S"]], unname), unname(smooth[c(
+      "label", "sp", "first.para", "last.para", "first.sp", "last.sp", "rank", "null.space.dim",
+      "df", "S.scale", "by.level", "term", "dim", "bs.dim", "xt", "flev", "base.bs"
+    )]))
   }
   testthat::expect_equal(
     lapply(ours$smooth, described), lapply(theirs$smooth, described),

@@ -105,7 +105,7 @@ test_that("a model that is not covered takes the dense route, and the log says w
     "second constraint" = y ~ t2(u, age),
     "side constraints" = y ~ s(u, bs = "cr", k = 5) + te(u, age) - 1,
     "`wide` is not one number" = y ~ s(wide),
-    "no smooth has a compact form" = y ~ s(u, normal, k = 8)
+    "most columns have no compact form" = y ~ s(u, normal, k = 8)
   )
   for (reason in names(reasons)) {
     result <- fit_from(100, call("fit_gam", reasons[[reason]], data = rows))
@@ -127,7 +127,7 @@ test_that("`discrete` rounds only what cannot be held exactly", {
 })
 
 test_that("a design whose columns are mostly dense is one matrix", {
-  call <- quote(fit_gam(y ~ f + s(u, bs = "cr", k = 5) + s(east, f, bs = "fs"), data = mixed_rows))
+  call <- quote(fit_gam(y ~ s(age, bs = "cr", k = 5) + s(u, east, k = 12), data = mixed_rows))
   result <- fit_from(100, call)
   expect_identical(result$log$reason, "most columns have no compact form")
   expect_null(result$fit$gamnum$design)
