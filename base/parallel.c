@@ -119,7 +119,7 @@ void gn_thread_pool_run(gn_thread_pool **pool, int threads, int64_t tasks, gn_ta
     pthread_mutex_unlock(&self->lock);
 }
 
-static void free_pool(gn_thread_pool *pool) {
+void gn_thread_pool_free(gn_thread_pool *pool) {
     if (!pool) {
         return;
     }
@@ -136,7 +136,7 @@ static void free_pool(gn_thread_pool *pool) {
 void gn_parallel_for(int threads, int64_t tasks, gn_task_fn run, void *shared) {
     gn_thread_pool *pool = NULL;
     gn_thread_pool_run(&pool, threads, tasks, run, shared);
-    free_pool(pool);
+    gn_thread_pool_free(pool);
 }
 
 int gn_processor_count(void) {

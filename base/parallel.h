@@ -16,6 +16,7 @@ void gn_parallel_for(int threads, int64_t tasks, gn_task_fn run, void *shared);
 typedef struct gn_thread_pool gn_thread_pool;
 void gn_thread_pool_run(gn_thread_pool **pool, int threads, int64_t tasks, gn_task_fn run,
                         void *shared);
+void gn_thread_pool_free(gn_thread_pool *pool);
 
 /* The processors that this process may use. */
 int gn_processor_count(void);

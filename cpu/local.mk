@@ -7,11 +7,13 @@ libcore_la_SOURCES += cpu/blas/identity.c
 libcore_la_SOURCES += cpu/blas/lapack.c cpu/blas/lapack.h
 libcore_la_SOURCES += cpu/blas/strided.c cpu/blas/strided.h
 
+libcore_la_SOURCES += cpu/design/cell_sums.c cpu/design/cell_sums.h
 libcore_la_SOURCES += cpu/design/compact.c
 libcore_la_SOURCES += cpu/design/design.c
 libcore_la_SOURCES += cpu/design/hessian.c
 libcore_la_SOURCES += cpu/design/host_mapper.c cpu/design/host_mapper.h
 libcore_la_SOURCES += cpu/design/row_block.c cpu/design/row_block.h
+libcore_la_SOURCES += cpu/design/runs.c cpu/design/runs.h
 
 libcore_la_SOURCES += cpu/factor/cholesky.c
 libcore_la_SOURCES += cpu/factor/eigen.c

@@ -79,32 +79,57 @@ static gamnum_view to_cells(gn_mapper *mapper, const gn_term_side *side, gamnum_
     return times_table(mapper, side, times_constraints(mapper, side, y, true), true);
 }
 
-/* From a row with the side's columns to their places in a column with X's, or `back`. */
-static void place_row(gn_mapper *mapper, const gn_term_side *side, const double *row,
-                      gamnum_view column, bool back) {
-    for (const gn_term **term = side->terms; term < side->terms + side->term_count; term++) {
-        copy(mapper, gamnum_vector(row, (*term)->cols),
-             gn_block(column, (*term)->first_col, 0, (*term)->cols, 1), back, GN_ALL);
-        row += (*term)->cols;
-    }
+/* A term's part of a vector, which may be a million long, takes only the steps that it needs. */
+static gamnum_view as_row(const double *values, int64_t length) {
+    return gamnum_matrix(values, 1, length);
+}
+
+static bool is_rearranged(const gn_term *term) {
+    return gn_present(term->constraint) || !gn_keeps_order(term);
+}
+
+static gn_term_side part_of(const gn_term_side *side, int64_t t) {
+    gn_term_side part = *side;
+    part.terms += t;
+    part.term_count = 1;
+    part.cols = part.terms[0]->cols;
+    part.product_cols = part.terms[0]->product_cols;
+    part.cells = side->indexed ? side->cells : part.product_cols;
+    return part;
 }
 
 void gn_column_to_cells(gn_mapper *mapper, const gn_compact_plan *plan, gamnum_view b,
                         double *cells) {
     for (const gn_term_side *side = plan->sides; side < plan->sides + plan->own_count; side++) {
-        gamnum_view row = next_matrix(mapper, 1, side->cols);
-        place_row(mapper, side, row.data, b, true);
-        copy(mapper, gamnum_vector(to_cells(mapper, side, row).data, side->cells),
-             gamnum_vector(cells + side->first_cell, side->cells), false, GN_ALL);
+        for (int64_t t = 0, first = side->first_cell; t < side->term_count; t++) {
+            gn_term_side part = part_of(side, t);
+            gamnum_view own = gn_block(b, side->terms[t]->first_col, 0, part.cols, 1);
+            gamnum_view row = as_row(own.data, part.cols);
+            if (own.row_stride != 1) {
+                row = next_matrix(mapper, 1, part.cols);
+                copy(mapper, own, gamnum_vector(row.data, part.cols), false, GN_ALL);
+            }
+            row = is_rearranged(side->terms[t]) ? to_cells(mapper, &part, row)
+                                                : times_table(mapper, &part, row, true);
+            copy(mapper, gamnum_vector(row.data, part.cells),
+                 gamnum_vector(cells + first, part.cells), false, GN_ALL);
+            first += part.cells;
+        }
     }
 }
 
 void gn_cells_to_column(gn_mapper *mapper, const gn_compact_plan *plan, const double *cells,
                         gamnum_view result) {
     for (const gn_term_side *side = plan->sides; side < plan->sides + plan->own_count; side++) {
-        gamnum_view row =
-            to_columns(mapper, side, gamnum_matrix(cells + side->first_cell, 1, side->cells));
-        place_row(mapper, side, row.data, result, false);
+        for (int64_t t = 0, first = side->first_cell; t < side->term_count; t++) {
+            gn_term_side part = part_of(side, t);
+            gamnum_view row = as_row(cells + first, part.cells);
+            row = is_rearranged(side->terms[t]) ? to_columns(mapper, &part, row)
+                                                : times_table(mapper, &part, row, false);
+            copy(mapper, gamnum_vector(row.data, part.cols),
+                 gn_block(result, side->terms[t]->first_col, 0, part.cols, 1), false, GN_ALL);
+            first += part.cells;
+        }
     }
 }
 

@@ -60,11 +60,16 @@ static bool share_index(const gn_term_side *a, const gn_term_side *b) {
            !second->margins[0].starts;
 }
 
+static int64_t vector_updates(const gn_term_side *inner, const gn_term_side *outer) {
+    return outer->length * gn_ceil_div(inner->length, GN_RUN_GROUP);
+}
+
 static gn_side_pair pair_of(const gn_compact_plan *plan, const gn_term_side *a,
                             const gn_term_side *b, bool by_shared_index) {
-    gn_side_pair pair = {.inner = a->length >= b->length ? a : b,
-                         .outer = a->length >= b->length ? b : a,
-                         .diagonal = a->terms == b->terms};
+    int64_t gain = vector_updates(b, a) - vector_updates(a, b);
+    bool a_inside = gain > 0 || (gain == 0 && a->length >= b->length);
+    gn_side_pair pair = {
+        .inner = a_inside ? a : b, .outer = a_inside ? b : a, .diagonal = a->terms == b->terms};
     const gn_term_side *inner = pair.inner;
     const gn_term_side *outer = pair.outer;
     if (by_shared_index) {
@@ -89,7 +94,7 @@ static double mean_runs(const gn_term_side *side) {
 static double cycles_a_row(const gn_side_pair *pair) {
     double kilobytes = (double)pair->size / 128;
     double update = kilobytes <= 32 ? 1.5 : kilobytes <= 512 ? 3 : kilobytes <= 4096 ? 8 : 20;
-    double updates = (double)(pair->outer->length * gn_ceil_div(pair->inner->length, GN_RUN_GROUP));
+    double updates = (double)vector_updates(pair->inner, pair->outer);
     return gn_is_dense_gram(pair)
                ? updates / 3
                : mean_runs(pair->inner) * mean_runs(pair->outer) * (4 + updates * update);
@@ -128,12 +133,14 @@ static int64_t extent(const gn_term_side *side) {
     return gn_max(gn_max(side->cells, side->stride), gn_max(side->product_cols, side->cols));
 }
 
+/* The last run may reach over a table's end, and the next table starts on a cache line. */
+static int64_t with_room(int64_t cells) { return gn_round_up(cells + GN_RUN_GROUP, 8); }
+
 static void add_pair(gn_compact_plan *plan, gn_side_pair pair) {
     plan->sides[pair.inner - plan->sides].loaded = plan->sides[pair.outer - plan->sides].loaded =
         true;
     pair.offset = plan->table_doubles;
-    plan->table_doubles +=
-        gn_round_up(pair.size + GN_RUN_GROUP, 8); /* the last run may reach over */
+    plan->table_doubles += with_room(pair.size);
     plan->scratch_doubles =
         gn_max(plan->scratch_doubles,
                extent(pair.inner) * extent(pair.outer_products ? pair.outer_products : pair.outer));
@@ -169,7 +176,7 @@ bool gn_plan_compact(gn_compact_plan *plan, const gn_terms *terms, const gn_job 
         gn_term_side *side = &plan->sides[s];
         side->loaded |= s < plan->own_count;
         side->first_cell = plan->vector_cells;
-        plan->vector_cells += s < plan->own_count ? side->cells + GN_RUN_GROUP : 0;
+        plan->vector_cells += s < plan->own_count ? with_room(side->cells) : 0;
         plan->row_doubles += side->loaded ? side->most_runs * side->stride : 0;
         plan->scratch_doubles = gn_max(plan->scratch_doubles, extent(side));
     }

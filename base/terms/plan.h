@@ -79,6 +79,14 @@ static inline gn_cell_table gn_pair_table(const gn_side_pair *pair, double *tabl
     return table;
 }
 
+/* Whether each run is the number 1, as for an intercept or a plain lookup. */
+static inline bool gn_has_unit_runs(const gn_term_side *side) {
+    const gn_term *term = side->terms[0];
+    return side->length == 1 && !term->by && !term->margins[0].starts &&
+           (side->indexed ? term->margin_count == 1
+                          : term->margin_count == 0 && term->summands == 1);
+}
+
 /* Such a table is an ordinary X'WX, for the dense kernel. */
 static inline bool gn_is_dense_gram(const gn_side_pair *pair) {
     return pair->inner == pair->outer && !pair->inner->indexed;

@@ -74,27 +74,33 @@ static inline int64_t gn_run_length(const gn_term *term) {
     return term->margins[0].width * term->rest_cols;
 }
 
-/* Some rows of a term. A run starts at cell index[run] times the term's rest_cols. */
-typedef struct gn_runs {
-    int64_t rows, length;
-    int64_t stride;  /* between runs in `values`, whose gaps are never written */
-    int32_t *starts; /* each row's first run, and the end; NULL where each row has one */
-    int32_t *index;
-    double *values;
-} gn_runs;
-
-/* Whether an indexed term's rows can have other than one run. Rows where `by` is zero have none. */
-static inline bool gn_needs_starts(const gn_term *term) {
-    return term->by || term->summands > 1 || term->margins[0].starts;
+/* Whether the product's columns are in the caller's order. */
+static inline bool gn_keeps_order(const gn_term *term) {
+    return term->later_cols == term->rest_cols;
 }
 
-/* These fill runs->rows rows from `first` on. `scratch` has 2 * widest doubles. */
-void gn_load_runs(const gn_terms *terms, const gn_term *term, int64_t first, gn_runs *runs,
-                  double *scratch);
+/* Places in a term's arrays, which count through its summands: first + list[i], or first + i. */
+typedef struct gn_entries {
+    int64_t first, count;
+    const int64_t *list;
+} gn_entries;
 
-/* The same with the table multiplied in, so that each row is one run of product_cols. */
-void gn_load_products(const gn_terms *terms, const gn_term *term, int64_t first,
-                      const gn_runs *runs, double *scratch);
+static inline int64_t gn_entry(gn_entries entries, int64_t i) {
+    return entries.first + (entries.list ? entries.list[i] : i);
+}
+
+typedef struct gn_row_major {
+    double *values;
+    int64_t stride;
+} gn_row_major;
+
+static inline double *gn_row_of(gn_row_major block, int64_t i) {
+    return block.values + i * block.stride;
+}
+
+/* The doubles that rows.h needs to write rows of this length: four blocks, which together fit the
+ * first cache if they can. */
+static inline int64_t gn_row_scratch(int64_t length) { return 4 * gn_max(length, 768); }
 
 /* Writes rows of X, from `first` on, into a host matrix. False if memory ran out. */
 bool gn_expand_rows(const gn_terms *terms, int64_t first, gamnum_view rows);

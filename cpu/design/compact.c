@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "cpu/backend.h"
 #include "cpu/blas/lapack.h"
+#include "cpu/design/cell_sums.h"
 #include "cpu/design/host_mapper.h"
 #include "cpu/design/row_block.h"
 #include "cpu/simd/levels.h"
@@ -28,52 +29,72 @@ typedef struct compact_pass {
     const gn_block_kernels *kernels;
     gn_compact_plan plan;
     int64_t block_rows;
+    int range_count;
     gamnum_view b_cells; /* a column for each of B's, or none */
     double *v_tables;    /* for the variances */
+    double *scores;      /* of all the rows, where a PIRLS pass divides a side's cells */
     gn_mapper mapper;
 } compact_pass;
 
 typedef struct row_range {
     const compact_pass *pass;
     int64_t first, end;
-    gn_runs *runs; /* for each side */
-    gn_runs ones;
+    gn_block_runs runs;
     gn_block_rows rows;
-    double *scratch, *dense, *dense_scratch;
-    gamnum_view xtv_cells;
-    double *tables;
+    double *dense, *dense_scratch;
+    gamnum_view xtv_cells, spread_xtv_cells;
+    double *tables, *spread_tables;
     double sums[GN_SUM_COUNT];
-    void *memory, *run_memory;
+    void *memory;
 } row_range;
 
-static void load_sides(row_range *range, int64_t first, int64_t rows) {
-    const gn_compact_plan *plan = &range->pass->plan;
-    range->ones.rows = rows;
-    for (int64_t s = 0; s < plan->side_count; s++) {
-        const gn_term_side *side = &plan->sides[s];
-        range->runs[s].rows = rows;
-        gn_runs part = range->runs[s];
-        for (int64_t t = 0; side->loaded && t < side->term_count; t++) {
-            if (side->indexed) {
-                gn_load_runs(plan->terms, side->terms[t], first, &part, range->scratch);
-            } else {
-                gn_load_products(plan->terms, side->terms[t], first, &part, range->scratch);
-                part.values += side->terms[t]->product_cols;
-            }
-        }
+static bool divides_cells(const compact_pass *pass, int64_t s) {
+    return gn_divides_cells(&pass->plan.sides[s], pass->job->m, pass->range_count);
+}
+
+static int64_t spread_vector_doubles(const compact_pass *pass, int64_t s) {
+    return divides_cells(pass, s) ? 0 : gn_spread_doubles(&pass->plan.sides[s], NULL);
+}
+
+static int64_t spread_pair_doubles(const gn_side_pair *pair) {
+    return pair->outer_products ? 0 : gn_spread_doubles(pair->inner, pair->outer);
+}
+
+/* eta += B cells */
+static void read_vector(const row_range *range, double *cells) {
+    const compact_pass *pass = range->pass;
+    for (int64_t s = 0; s < pass->plan.own_count; s++) {
+        pass->kernels->add_bilinear_forms(&range->runs.of_side[s], &range->runs.ones,
+                                          gn_vector_table(&pass->plan.sides[s], cells),
+                                          range->rows.eta);
     }
 }
 
-/* With `reads`, rows += B cells. Otherwise cells += B' rows. */
-static void meet_vector(const row_range *range, bool reads, double *cells, double *rows) {
+/* eta += diag(B tables B') */
+static void read_pairs(const row_range *range) {
     const compact_pass *pass = range->pass;
+    const gn_compact_plan *plan = &pass->plan;
+    for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count; pair++) {
+        pass->kernels->add_bilinear_forms(&range->runs.of_side[pair->inner - plan->sides],
+                                          &range->runs.of_side[pair->outer - plan->sides],
+                                          gn_pair_table(pair, pass->v_tables), range->rows.eta);
+    }
+}
+
+/* A column of the cells += B' v. */
+static void add_to_vector(const row_range *range, int64_t col, const double *v) {
+    const compact_pass *pass = range->pass;
+    double *spread = gn_at(range->spread_xtv_cells, 0, col, 0);
     for (int64_t s = 0; s < pass->plan.own_count; s++) {
-        gn_cell_table table = gn_vector_table(&pass->plan.sides[s], cells);
-        if (reads) {
-            pass->kernels->add_bilinear_forms(&range->runs[s], &range->ones, table, rows);
-        } else {
-            pass->kernels->add_outer_products(&range->runs[s], &range->ones, rows, table);
+        const gn_term_side *side = &pass->plan.sides[s];
+        int64_t doubles = spread_vector_doubles(pass, s);
+        if (!divides_cells(pass, s)) {
+            pass->kernels->add_outer_products(
+                &range->runs.of_side[s], &range->runs.ones, v,
+                doubles > 0 ? gn_spread_table(side, NULL, spread)
+                            : gn_vector_table(side, gn_at(range->xtv_cells, 0, col, 0)));
         }
+        spread += doubles;
     }
 }
 
@@ -92,21 +113,45 @@ static void add_dense_gram(const row_range *range, const gn_runs *runs, const do
     }
 }
 
-/* With `reads`, rows += diag(B table B'). Otherwise table += B' diag(rows) B. */
-static void meet_pairs(const row_range *range, bool reads, double *tables, double *rows) {
-    const compact_pass *pass = range->pass;
-    const gn_compact_plan *plan = &pass->plan;
+/* tables += B' diag(w) B */
+static void add_to_pairs(const row_range *range, const double *w) {
+    const gn_compact_plan *plan = &range->pass->plan;
+    double *spread = range->spread_tables;
     for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count; pair++) {
-        const gn_runs *inner = &range->runs[pair->inner - plan->sides];
-        const gn_runs *outer = &range->runs[pair->outer - plan->sides];
-        gn_cell_table table = gn_pair_table(pair, tables);
-        if (reads) {
-            pass->kernels->add_bilinear_forms(inner, outer, table, rows);
-        } else if (gn_is_dense_gram(pair)) {
-            add_dense_gram(range, inner, rows, table.cells);
+        const gn_runs *inner = &range->runs.of_side[pair->inner - plan->sides];
+        int64_t doubles = spread_pair_doubles(pair);
+        gn_cell_table table = doubles > 0 ? gn_spread_table(pair->inner, pair->outer, spread)
+                                          : gn_pair_table(pair, range->tables);
+        if (gn_is_dense_gram(pair)) {
+            add_dense_gram(range, inner, w, table.cells);
         } else {
-            pass->kernels->add_outer_products(inner, outer, rows, table);
+            range->pass->kernels->add_outer_products(
+                inner, &range->runs.of_side[pair->outer - plan->sides], w, table);
         }
+        spread += doubles;
+    }
+}
+
+static void fold_tables(const row_range *range) {
+    const gn_compact_plan *plan = &range->pass->plan;
+    const double *spread = range->spread_xtv_cells.data;
+    for (int64_t k = 0; k < range->xtv_cells.cols * plan->own_count; k++) {
+        const gn_term_side *side = &plan->sides[k % plan->own_count];
+        int64_t doubles = spread_vector_doubles(range->pass, k % plan->own_count);
+        if (doubles > 0) {
+            gn_fold_table(
+                side, NULL, spread,
+                gn_vector_table(side, gn_at(range->xtv_cells, 0, k / plan->own_count, 0)));
+        }
+        spread += doubles;
+    }
+    spread = range->spread_tables;
+    for (int64_t k = 0; !range->pass->v_tables && k < plan->pair_count; k++) {
+        const gn_side_pair *pair = &plan->pairs[k];
+        if (spread_pair_doubles(pair) > 0) {
+            gn_fold_table(pair->inner, pair->outer, spread, gn_pair_table(pair, range->tables));
+        }
+        spread += spread_pair_doubles(pair);
     }
 }
 
@@ -115,15 +160,15 @@ static void run_block(row_range *range, int64_t first, int64_t count) {
     const gamnum_view *operand = pass->job->operand;
     gn_op_id op = pass->job->op->id;
     gn_block_rows *rows = &range->rows;
-    load_sides(range, pass->job->first_row + first, count);
+    gn_load_block_runs(&range->runs, pass->job->first_row + first, count);
     gn_load_rows(rows, operand[GN_DESIGN_Y], operand[GN_DESIGN_W], operand[GN_DESIGN_OFFSET], first,
                  count);
     for (int64_t col = 0; col < gn_max(pass->b_cells.cols, 1); col++) {
         memset(rows->eta, 0, (size_t)rows->count * sizeof(double));
         if (op == GN_OP_DESIGN_VARIANCES) {
-            meet_pairs(range, true, pass->v_tables, rows->eta);
+            read_pairs(range);
         } else if (col < pass->b_cells.cols) {
-            meet_vector(range, true, gn_at(pass->b_cells, 0, col, 0), rows->eta);
+            read_vector(range, gn_at(pass->b_cells, 0, col, 0));
         }
         if (op == GN_OP_PIRLS_PASS) {
             gn_apply_family(pass->job->parameters, count, rows, range->sums);
@@ -138,11 +183,13 @@ static void run_block(row_range *range, int64_t first, int64_t count) {
             gn_copy(gn_block(operand[GN_DESIGN_V], first, col, count, 1),
                     gamnum_vector(rows->score, count), GN_ALL);
         }
-        meet_vector(range, false, gn_at(range->xtv_cells, 0, col, 0), rows->score);
+        add_to_vector(range, col, rows->score);
+    }
+    if (pass->scores) {
+        memcpy(pass->scores + first, rows->score, (size_t)count * sizeof(double));
     }
     if (gn_present(operand[GN_DESIGN_GRAM])) {
-        meet_pairs(range, false, range->tables,
-                   op == GN_OP_PIRLS_PASS ? rows->weight : rows->prior_weight);
+        add_to_pairs(range, op == GN_OP_PIRLS_PASS ? rows->weight : rows->prior_weight);
     }
 }
 
@@ -152,6 +199,50 @@ static void run_range(void *ranges, int64_t index, int worker) {
     int64_t block_rows = range->pass->block_rows;
     for (int64_t first = range->first; first < range->end; first += block_rows) {
         run_block(range, first, gn_min(block_rows, range->end - first));
+    }
+    fold_tables(range);
+}
+
+/* Once all the rows' scores are known, each thread sums its share of the divided cells. */
+static void run_share(void *ranges, int64_t index, int worker) {
+    (void)worker;
+    row_range *all = ranges;
+    const compact_pass *pass = all->pass;
+    const gn_job *job = pass->job;
+    gamnum_view columns =
+        pass->scores ? gamnum_vector(pass->scores, job->m) : job->operand[GN_DESIGN_V];
+    for (int64_t s = 0; s < pass->plan.own_count; s++) {
+        if (divides_cells(pass, s)) {
+            gn_add_to_share(&all[index].runs,
+                            (gn_cell_share){s, (int)index, pass->range_count, job->first_row,
+                                            pass->block_rows, columns, all->xtv_cells});
+        }
+    }
+}
+
+/* Adds one part of `length` doubles of a range to the first range's. */
+static void add_part(double *total, const double *own, int64_t length, int64_t part,
+                     int64_t parts) {
+    int64_t first = length * part / parts;
+    gn_add_to(total + first, own + first, length * (part + 1) / parts - first);
+}
+
+static void sum_ranges(void *ranges, int64_t index, int worker) {
+    (void)worker;
+    const row_range *all = ranges;
+    const compact_pass *pass = all->pass;
+    const gn_compact_plan *plan = &pass->plan;
+    for (const row_range *range = all + 1; range < all + pass->range_count; range++) {
+        for (int64_t k = 0; k < all->xtv_cells.cols * plan->own_count; k++) {
+            const gn_term_side *side = &plan->sides[k % plan->own_count];
+            int64_t col = k / plan->own_count;
+            add_part(gn_at(all->xtv_cells, side->first_cell, col, 0),
+                     gn_at(range->xtv_cells, side->first_cell, col, 0),
+                     divides_cells(pass, k % plan->own_count) ? 0 : side->cells, index,
+                     pass->range_count);
+        }
+        add_part(all->tables, range->tables, pass->v_tables ? 0 : plan->table_doubles, index,
+                 pass->range_count);
     }
 }
 
@@ -165,46 +256,31 @@ static int64_t widest_dense_gram(const gn_compact_plan *plan) {
     return widest;
 }
 
-static int64_t lay_out_runs(row_range *range, char *memory) {
-    const gn_compact_plan *plan = &range->pass->plan;
-    int64_t used = 0;
-    for (int64_t s = 0; s < plan->side_count; s++) {
-        const gn_term_side *side = &plan->sides[s];
-        int64_t rows = side->loaded ? range->pass->block_rows : 0;
-        gn_runs *runs = &range->runs[s];
-        *runs = (gn_runs){.length = side->length, .stride = side->stride};
-        used += GN_CARVE(memory ? memory + used : NULL, GN_ARRAY(runs->starts, rows + 1),
-                         GN_ARRAY_2D(runs->index, rows, side->most_runs),
-                         GN_ARRAY_2D(runs->values, rows * side->most_runs, side->stride));
-        runs->starts = side->indexed && gn_needs_starts(side->terms[0]) ? runs->starts : NULL;
-    }
-    return used;
-}
-
+/* The divided cells of all ranges but the first are never touched, and so take no memory. */
 static bool allocate_range(row_range *range) {
     const compact_pass *pass = range->pass;
-    const gamnum_view *operand = pass->job->operand;
-    bool gram = gn_present(operand[GN_DESIGN_GRAM]);
+    const gn_compact_plan *plan = &pass->plan;
+    bool gram = gn_present(pass->job->operand[GN_DESIGN_GRAM]);
+    int64_t cols = pass->job->operand[GN_DESIGN_XTV].cols;
     int64_t rows = pass->block_rows;
     int64_t dense =
-        gram ? gn_block_scratch_length(gn_block_height(rows), widest_dense_gram(&pass->plan)) : 0;
-    range->ones = (gn_runs){.length = 1, .stride = 1};
-    range->memory = GN_WORKSPACE(
-        GN_ARRAY(range->runs, pass->plan.side_count), GN_ARRAY(range->ones.index, rows),
-        GN_ARRAY(range->ones.values, rows), GN_BLOCK_ROWS_ARRAYS(range->rows, rows),
-        GN_ARRAY_2D(range->scratch, pass->plan.terms->widest, 2), GN_ARRAY(range->dense, dense),
-        GN_ARRAY(range->dense_scratch, dense),
-        GN_MATRIX(range->xtv_cells, pass->plan.vector_cells, operand[GN_DESIGN_XTV].cols),
-        GN_ARRAY(range->tables, gram ? pass->plan.table_doubles : 0));
-    if (!range->memory) {
-        return false;
+        gram ? gn_block_scratch_length(gn_block_height(rows), widest_dense_gram(plan)) : 0;
+    int64_t spread_cells = 0;
+    int64_t spread_tables = 0;
+    for (int64_t s = 0; s < plan->own_count; s++) {
+        spread_cells += spread_vector_doubles(pass, s);
     }
-    gn_fill(gamnum_vector(range->ones.values, rows), 1);
-    char *run_bytes = NULL;
-    int64_t bytes = lay_out_runs(range, NULL);
-    range->run_memory = GN_WORKSPACE(GN_ARRAY(run_bytes, bytes));
-    lay_out_runs(range, run_bytes);
-    return range->run_memory != NULL;
+    for (int64_t k = 0; gram && k < plan->pair_count; k++) {
+        spread_tables += spread_pair_doubles(&plan->pairs[k]);
+    }
+    range->memory =
+        GN_WORKSPACE(GN_BLOCK_ROWS_ARRAYS(range->rows, rows), GN_ARRAY(range->dense, dense),
+                     GN_ARRAY(range->dense_scratch, dense),
+                     GN_MATRIX(range->xtv_cells, plan->vector_cells, cols),
+                     GN_MATRIX(range->spread_xtv_cells, spread_cells, cols),
+                     GN_ARRAY(range->tables, gram ? plan->table_doubles : 0),
+                     GN_ARRAY(range->spread_tables, spread_tables));
+    return range->memory && gn_open_block_runs(&range->runs, plan, rows);
 }
 
 static void make_tables(compact_pass *pass) {
@@ -219,14 +295,12 @@ static void make_tables(compact_pass *pass) {
     }
 }
 
-static void write_sums(compact_pass *pass, row_range *ranges, int count) {
+static void write_sums(compact_pass *pass, row_range *ranges) {
     const gn_compact_plan *plan = &pass->plan;
     gamnum_view xtv = pass->job->operand[GN_DESIGN_XTV];
     gamnum_view gram = pass->job->operand[GN_DESIGN_GRAM];
-    for (const row_range *range = ranges + 1; range < ranges + count; range++) {
+    for (const row_range *range = ranges + 1; range < ranges + pass->range_count; range++) {
         gn_add_to(ranges->sums, range->sums, GN_SUM_COUNT);
-        gn_add_to(ranges->xtv_cells.data, range->xtv_cells.data, gn_elements(range->xtv_cells));
-        gn_add_to(ranges->tables, range->tables, gn_present(gram) ? plan->table_doubles : 0);
     }
     for (int64_t col = 0; col < xtv.cols; col++) {
         gn_cells_to_column(&pass->mapper, plan, gn_at(ranges->xtv_cells, 0, col, 0),
@@ -256,8 +330,25 @@ static int count_ranges(const compact_pass *pass) {
     return (int)fmax(1, fmin(cycles / overhead, job->settings.threads));
 }
 
+static bool divides_any(const compact_pass *pass) {
+    bool any = false;
+    for (int64_t s = 0; s < pass->plan.own_count; s++) {
+        any |= divides_cells(pass, s);
+    }
+    return any && gn_present(pass->job->operand[GN_DESIGN_XTV]);
+}
+
+static void run_threads(const compact_pass *pass, row_range *ranges) {
+    gn_thread_pool *pool = NULL;
+    int count = pass->range_count;
+    gn_thread_pool_run(&pool, count, count, run_range, ranges);
+    gn_thread_pool_run(&pool, count, divides_any(pass) ? count : 0, run_share, ranges);
+    gn_thread_pool_run(&pool, count, count, sum_ranges, ranges);
+    gn_thread_pool_free(pool);
+}
+
 static bool run_ranges(compact_pass *pass) {
-    int count = count_ranges(pass);
+    int count = pass->range_count;
     int64_t m = pass->job->m;
     int64_t range_rows = gn_ceil_div(m, count);
     row_range *ranges = calloc((size_t)count, sizeof *ranges);
@@ -269,12 +360,12 @@ static bool run_ranges(compact_pass *pass) {
     }
     if (allocated) {
         make_tables(pass);
-        gn_parallel_for(count, count, run_range, ranges);
-        write_sums(pass, ranges, count);
+        run_threads(pass, ranges);
+        write_sums(pass, ranges);
     }
     for (int i = 0; ranges && i < count; i++) {
         free(ranges[i].memory);
-        free(ranges[i].run_memory);
+        gn_close_block_runs(&ranges[i].runs);
     }
     free(ranges);
     return allocated;
@@ -286,12 +377,17 @@ static bool run_planned(compact_pass *pass) {
     pass->block_rows = gn_round_up(
         gn_min(gn_min(gn_max(BLOCK_DOUBLES / plan->row_doubles, 1), MOST_BLOCK_ROWS), job->m),
         GN_ROW_GROUP);
+    pass->range_count = count_ranges(pass);
     bool variances = job->op->id == GN_OP_DESIGN_VARIANCES;
+    bool keeps_scores = job->op->id == GN_OP_PIRLS_PASS && divides_any(pass);
     void *memory = GN_WORKSPACE(GN_MATRIX(pass->b_cells, pass->plan.vector_cells,
                                           variances ? 0 : job->operand[GN_DESIGN_B].cols),
                                 GN_ARRAY(pass->v_tables, variances ? plan->table_doubles : 0),
+                                GN_ARRAY(pass->scores, keeps_scores ? job->m : 0),
                                 GN_ARRAY(pass->mapper.scratch[0], plan->scratch_doubles),
                                 GN_ARRAY(pass->mapper.scratch[1], plan->scratch_doubles));
+    pass->v_tables = variances ? pass->v_tables : NULL;
+    pass->scores = keeps_scores ? pass->scores : NULL;
     bool done = memory && run_ranges(pass);
     free(memory);
     return done;

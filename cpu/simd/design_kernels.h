@@ -16,6 +16,15 @@ typedef struct gn_block_rows {
     double *weight, *score;
 } gn_block_rows;
 
+/* Some rows of a side. A run starts at cell index[run] times the side's step. */
+typedef struct gn_runs {
+    int64_t rows, length;
+    int64_t stride;  /* between runs in `values`, whose gaps are never written */
+    int32_t *starts; /* each row's first run, and the end; NULL where each row has one */
+    int32_t *index;
+    double *values;
+} gn_runs;
+
 /* What each instruction set builds. The first two add x b to xb, and x' v to xtv. */
 typedef struct gn_block_kernels {
     void (*add_product)(gamnum_view x, const double *b, double *xb);
@@ -26,8 +35,12 @@ typedef struct gn_block_kernels {
     bool (*evaluate_rows)(const struct gn_row_model *model, const gn_block_rows *rows,
                           double *sums);
 
+    /* That of base/terms/rows.h. */
+    void (*write_rows)(const gn_term *term, bool as_runs, int64_t rows, gn_entries entries,
+                       gn_row_major to, double *scratch);
+
     /* For each row and each pair of its runs, table += w inner outer', or sums += factor inner'
-     * table outer. The outer runs are no longer than the inner. These are single numbers, or else
+     * table outer. Either both runs are single numbers, or the inner ones are
      * padded with zeros to a multiple of GN_RUN_GROUP, and the table has room for that after its
      * last cell. */
     void (*add_outer_products)(const gn_runs *inner, const gn_runs *outer, const double *w,

@@ -1,85 +1,140 @@
 /* Products of two terms' runs (base/terms/terms.h) with a table of their cells, in double. Vectors
- * of four run along the inner term, which is a cubic's width. */
+ * run along the inner term. They have at most four lanes, which is a cubic's width. */
 #ifndef GN_CPU_SIMD_RUN_PRODUCTS_H
 #define GN_CPU_SIMD_RUN_PRODUCTS_H
 
-typedef double quad
-    __attribute__((vector_size(GN_RUN_GROUP * sizeof(double)), aligned(sizeof(double))));
+#if LANES == 2
+#define GN_ROW_LANES 2
+#define ADD_PRODUCT(c, a, b) add_product(c, a, b)
+#define ALL_OF(x) splat(x)
+#define SUM_OF(v) ((v)[0] + (v)[1])
+#else
+#define GN_ROW_LANES 4
+#define ADD_PRODUCT(c, a, b) _mm256_fmadd_pd(a, b, c)
+#define ALL_OF(x) _mm256_set1_pd(x)
+#define SUM_OF(v) sum_of_halves(_mm256_castpd256_pd128(v) + _mm256_extractf128_pd(v, 1))
+INLINE double sum_of_halves(__m128d v) { return v[0] + v[1]; }
+#endif
 
-/* With `reads`, *row += inner' cells outer. Otherwise cells += *row inner outer'. */
-INLINE void meet_runs(bool reads, const double *restrict inner, int64_t stride,
-                      const double *restrict outer, int64_t length, double *restrict cells,
-                      int64_t col_stride, double *row) {
-    double weight = reads ? 1 : *row;
-    if (stride == 1 && reads) {
-        *row += inner[0] * cells[0] * outer[0];
-        return;
+#include "base/terms/rows.h"
+
+/* The inner run is taken in panels of up to this many vectors, which stay in registers. */
+enum { PANEL_VECTORS = 6 };
+
+/* What a loop over the rows is compiled for. A panel of no vectors is a single number. */
+typedef struct run_shape {
+    bool reads;
+    int64_t vectors, length;
+} run_shape;
+
+/* inner' cells outer */
+INLINE double bilinear_form(run_shape shape, const row_lanes *inner, const double *outer,
+                            const double *cells, int64_t col_stride) {
+    row_lanes across[PANEL_VECTORS];
+    UNROLLED for (int64_t k = 0; k < shape.vectors; k++) {
+        across[k] = outer[0] * ((const row_lanes *)cells)[k];
     }
-    if (stride == 1) {
-        cells[0] += weight * inner[0] * outer[0];
-        return;
-    }
-    quad sum = {0};
-    for (int64_t i = 0; i < stride; i += GN_RUN_GROUP) {
-        quad part = weight * *(const quad *)(inner + i);
-        quad across = {0}; /* a sum for each group, so that the groups need not wait in turn */
-        _Pragma("GCC unroll 4") for (int64_t j = 0; j < length; j++) {
-            quad *cell = (quad *)(cells + i + j * col_stride);
-            if (reads) {
-                across = j > 0 ? across + outer[j] * *cell : outer[j] * *cell;
-            } else {
-                *cell += outer[j] * part;
-            }
+    _Pragma("GCC unroll 3") for (int64_t j = 1; j < shape.length; j++) {
+        cells += col_stride;
+        UNROLLED for (int64_t k = 0; k < shape.vectors; k++) {
+            across[k] = ADD_PRODUCT(across[k], ALL_OF(outer[j]), ((const row_lanes *)cells)[k]);
         }
-        sum += across * part;
     }
-    if (reads) {
-        *row += (sum[0] + sum[2]) + (sum[1] + sum[3]);
+    row_lanes sum = across[0] * inner[0];
+    UNROLLED for (int64_t k = 1; k < shape.vectors; k++) {
+        sum = ADD_PRODUCT(sum, across[k], inner[k]);
+    }
+    return SUM_OF(sum);
+}
+
+/* cells += weight inner outer' */
+INLINE void add_outer_product(run_shape shape, double weight, const row_lanes *inner,
+                              const double *restrict outer, double *restrict cells,
+                              int64_t col_stride) {
+    row_lanes weighted[PANEL_VECTORS];
+    UNROLLED for (int64_t k = 0; k < shape.vectors; k++) { weighted[k] = weight * inner[k]; }
+    _Pragma("GCC unroll 4") for (int64_t j = 0; j < shape.length; j++, cells += col_stride) {
+        row_lanes *column = (row_lanes *)cells;
+        row_lanes factor = ALL_OF(outer[j]);
+        UNROLLED for (int64_t k = 0; k < shape.vectors; k++) {
+            column[k] = ADD_PRODUCT(column[k], factor, weighted[k]);
+        }
     }
 }
 
-INLINE void meet_rows(bool reads, bool single, gn_runs inner, gn_runs outer, gn_cell_table table,
-                      double *rows) {
+/* Runs a and b of one row, whose weight or sum is *row. */
+INLINE void meet_runs(run_shape shape, const gn_runs *inner, int64_t a, const gn_runs *outer,
+                      int64_t b, const gn_cell_table *table, double *row) {
+    const double *along = inner->values + a * inner->stride;
+    const double *across = outer->values + b * outer->stride;
+    double *cells =
+        table->cells + inner->index[a] * table->inner_step + outer->index[b] * table->outer_step;
+    if (shape.vectors == 0 && shape.reads) {
+        *row += table->factor * *along * *across * *cells;
+    } else if (shape.vectors == 0) {
+        *cells += *row * *along * *across;
+    } else if (shape.reads) {
+        *row += table->factor *
+                bilinear_form(shape, (const row_lanes *)along, across, cells, table->col_stride);
+    } else {
+        add_outer_product(shape, *row, (const row_lanes *)along, across, cells, table->col_stride);
+    }
+}
+
+INLINE void meet_single_runs(run_shape shape, gn_runs inner, gn_runs outer, gn_cell_table table,
+                             double *rows) {
     for (int64_t i = 0; i < inner.rows; i++) {
-        double row = reads ? 0 : rows[i];
-        int64_t inner_end = single || !inner.starts ? i + 1 : inner.starts[i + 1];
-        int64_t outer_end = single || !outer.starts ? i + 1 : outer.starts[i + 1];
-        for (int64_t b = single || !outer.starts ? i : outer.starts[i]; b < outer_end; b++) {
-            for (int64_t a = single || !inner.starts ? i : inner.starts[i]; a < inner_end; a++) {
-                double *cells = table.cells + inner.index[a] * table.inner_step +
-                                outer.index[b] * table.outer_step;
-                meet_runs(reads, inner.values + a * inner.stride, inner.stride,
-                          outer.values + b * outer.stride, outer.length, cells, table.col_stride,
-                          &row);
+        meet_runs(shape, &inner, i, &outer, i, &table, rows + i);
+    }
+}
+
+INLINE void meet_all_runs(run_shape shape, gn_runs inner, gn_runs outer, gn_cell_table table,
+                          double *rows) {
+    for (int64_t i = 0; i < inner.rows; i++) {
+        int64_t inner_end = inner.starts ? inner.starts[i + 1] : i + 1;
+        int64_t outer_end = outer.starts ? outer.starts[i + 1] : i + 1;
+        for (int64_t b = outer.starts ? outer.starts[i] : i; b < outer_end; b++) {
+            for (int64_t a = inner.starts ? inner.starts[i] : i; a < inner_end; a++) {
+                meet_runs(shape, &inner, a, &outer, b, &table, rows + i);
             }
-        }
-        if (reads) {
-            rows[i] += table.factor * row;
         }
     }
 }
 
-/* The common shapes get loops of their own, in which the lengths are constants. */
-INLINE bool meet_if(int64_t stride, int64_t length, bool reads, gn_runs inner, gn_runs outer,
-                    gn_cell_table table, double *rows) {
-    if (inner.stride != stride || outer.length != length || inner.starts || outer.starts) {
-        return false;
+/* The common lengths get loops of their own. */
+INLINE void meet_panel(bool reads, int64_t vectors, gn_runs inner, gn_runs outer,
+                       gn_cell_table table, double *rows) {
+    if (inner.starts || outer.starts) {
+        meet_all_runs((run_shape){reads, vectors, outer.length}, inner, outer, table, rows);
+    } else if (outer.length == 1 || vectors == 0) {
+        outer.stride = 1;
+        inner.stride = vectors == 0 ? 1 : inner.stride;
+        meet_single_runs((run_shape){reads, vectors, 1}, inner, outer, table, rows);
+    } else if (outer.length == GN_CUBIC_WIDTH) {
+        outer.stride = GN_CUBIC_WIDTH;
+        meet_single_runs((run_shape){reads, vectors, GN_CUBIC_WIDTH}, inner, outer, table, rows);
+    } else {
+        meet_single_runs((run_shape){reads, vectors, outer.length}, inner, outer, table, rows);
     }
-    inner.stride = stride;
-    outer.length = length;
-    meet_rows(reads, true, inner, outer, table, rows);
-    return true;
 }
 
 INLINE void meet(bool reads, gn_runs inner, gn_runs outer, gn_cell_table table, double *rows) {
-    if (!meet_if(GN_RUN_GROUP, GN_CUBIC_WIDTH, reads, inner, outer, table, rows) &&
-        !meet_if(GN_RUN_GROUP, 1, reads, inner, outer, table, rows) &&
-        !meet_if(1, 1, reads, inner, outer, table, rows) &&
-        !meet_if(inner.stride, 1, reads, inner, outer, table, rows) &&
-        !meet_if(inner.stride, GN_CUBIC_WIDTH, reads, inner, outer, table, rows) &&
-        !meet_if(inner.stride, outer.length, reads, inner, outer, table, rows)) {
-        meet_rows(reads, false, inner, outer, table, rows);
-    }
+    int64_t left = inner.stride / GN_ROW_LANES;
+    do {
+        int64_t vectors = left > PANEL_VECTORS ? 4 : left;
+        switch (vectors) {
+        case 0: meet_panel(reads, 0, inner, outer, table, rows); break;
+        case 1: meet_panel(reads, 1, inner, outer, table, rows); break;
+        case 2: meet_panel(reads, 2, inner, outer, table, rows); break;
+        case 3: meet_panel(reads, 3, inner, outer, table, rows); break;
+        case 4: meet_panel(reads, 4, inner, outer, table, rows); break;
+        case 5: meet_panel(reads, 5, inner, outer, table, rows); break;
+        default: meet_panel(reads, PANEL_VECTORS, inner, outer, table, rows);
+        }
+        inner.values += vectors * GN_ROW_LANES;
+        table.cells += vectors * GN_ROW_LANES;
+        left -= vectors;
+    } while (left > 0);
 }
 
 static void add_outer_products(const gn_runs *inner, const gn_runs *outer, const double *w,

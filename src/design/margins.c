@@ -299,9 +299,9 @@ gamnum_status gn_read_margin(const gn_term_source *source, const gamnum_margin *
         return gn_refuse_term(source, GAMNUM_INVALID_ARGUMENT, -1,
                               "a margin's kind is not a gamnum_margin_kind");
     }
-    if (margin->cols < 1 || margin->cols > GN_MAX_COLUMNS) {
+    if (margin->cols < 1 || margin->cols > GN_MAX_TERM_COLUMNS) {
         return gn_refuse_term(source, margin->cols < 1 ? GAMNUM_INVALID_ARGUMENT : GAMNUM_TOO_LARGE,
-                              -1, "a margin must have from 1 to %d columns", GN_MAX_COLUMNS);
+                              -1, "a margin must have from 1 to %d columns", GN_MAX_TERM_COLUMNS);
     }
     switch (given->kind) {
     case GAMNUM_MARGIN_DENSE: return read_dense(source, margin);

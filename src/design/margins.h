@@ -5,6 +5,9 @@
 #include "base/terms/terms.h"
 #include "src/design/design.h"
 
+/* An indicator may have a column for each of very many levels. Cells are counted in 32 bits. */
+enum { GN_MAX_TERM_COLUMNS = 1 << 30 };
+
 /* The term that is being read, for messages. */
 typedef struct gn_term_source {
     gamnum_context *context;

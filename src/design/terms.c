@@ -54,9 +54,10 @@ static gamnum_status read_margins(term_reader *reader, const gamnum_term *given,
         gn_margin *read = &term->margins[term->margin_count++];
         GN_CHECK(read_margin(reader, margin, read));
         term->product_cols *= read->cols;
-        if (term->product_cols > GN_MAX_COLUMNS) {
+        if (term->product_cols > GN_MAX_TERM_COLUMNS) {
             return gn_refuse_term(source, GAMNUM_TOO_LARGE, -1,
-                                  "its margins' product has more than %d columns", GN_MAX_COLUMNS);
+                                  "its margins' product has more than %d columns",
+                                  GN_MAX_TERM_COLUMNS);
         }
     }
     return GAMNUM_OK;
@@ -89,9 +90,13 @@ static void put_first(gn_term *term, int64_t chosen) {
     }
     term->rest_cols = term->product_cols / cols;
     term->later_cols = after;
-    for (int64_t k = 0; k < term->product_cols; k++) {
-        int64_t rest = k % term->rest_cols;
-        term->order[k] = (rest / after * cols + k / term->rest_cols) * after + rest % after;
+    int64_t *order = term->order;
+    for (int64_t own = 0; own < cols; own++) {
+        for (int64_t earlier = 0; earlier * after < term->rest_cols; earlier++) {
+            for (int64_t later = 0; later < after; later++) {
+                *order++ = (earlier * cols + own) * after + later;
+            }
+        }
     }
     gn_margin first = term->margins[chosen];
     memmove(term->margins + 1, term->margins, (size_t)chosen * sizeof first);
@@ -199,9 +204,10 @@ static gamnum_status read_all(term_reader *reader, const gamnum_term *given, int
         terms->widest = gn_max(terms->widest, term->product_cols);
         terms->row_length += term->indexed ? term->mean_runs * (double)gn_run_length(term)
                                            : (double)term->product_cols;
-        if (terms->cols > GN_MAX_COLUMNS) {
+        if (terms->cols > GN_MAX_TERM_COLUMNS ||
+            (double)terms->cols * (double)terms->rows > GN_LARGEST_SPAN) {
             return gn_refuse_term(&reader->source, GAMNUM_TOO_LARGE, -1,
-                                  "the design has more than %d columns", GN_MAX_COLUMNS);
+                                  "the design has more than 2^30 columns or 2^56 elements");
         }
     }
     return GAMNUM_OK;
@@ -244,12 +250,14 @@ gamnum_status gamnum_design_from_terms(gamnum_context *context, int64_t n, const
     made->rows = n;
     gamnum_status status = read_terms(context, terms, count, made);
     if (status == GAMNUM_OK) {
-        status = gamnum_design_create(context, gn_terms_view(made), design);
+        /* A dense X could not have all the columns. */
+        status = gamnum_design_create(context, gn_block(gn_terms_view(made), 0, 0, n, 1), design);
     }
     if (status != GAMNUM_OK) {
         gn_terms_free(made);
         return status;
     }
+    (*design)->x = gn_terms_view(made);
     (*design)->terms = made;
     (*design)->x_is_finite = true;
     return GAMNUM_OK;

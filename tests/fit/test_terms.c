@@ -120,6 +120,40 @@ START_TEST(threads_and_a_memory_limit_change_only_rounding) {
 }
 END_TEST
 
+/* An intercept, a random effect, its slope on a covariate, and a curve for each level: more columns
+ * than a dense X may have. Threads divide the cells of such terms. */
+START_TEST(terms_of_very_many_levels_multiply) {
+    enum { N = 70000, LEVELS = 220000, Q = 3, P = 1 + (2 + Q) * LEVELS };
+    term_list list = {.n = N, .seed = 6};
+    gamnum_margin factor = random_margin(&list, GAMNUM_MARGIN_INDICATOR, 1, LEVELS, 1);
+    gamnum_margin curve = random_margin(&list, GAMNUM_MARGIN_LOOKUP, 20, Q, 1);
+    const double *by = random_matrix(N, 1, 1).data;
+    add_term(&list, NULL, 0);
+    add_term(&list, &factor, 1);
+    add_term(&list, &factor, 1)->by = by;
+    add_term(&list, (gamnum_margin[]){curve, factor}, 2);
+    gamnum_view b = random_matrix(P, 1, 2);
+    gamnum_view v = random_matrix(N, 1, 3);
+    products expected = {.xb = scratch_matrix(N, 1), .xtv = scratch_matrix(P, 1)};
+    for (int64_t i = 0; i < N; i++) {
+        for (int64_t k = -1; k < 2 + Q; k++) {
+            int64_t col = k < 0 ? 0 : 1 + k * LEVELS + factor.index[i];
+            double x = k < 1 ? 1 : k == 1 ? by[i] : *cell(curve.table, curve.index[i], k - 2);
+            *cell(expected.xb, i, 0) += x * *cell(b, col, 0);
+            *cell(expected.xtv, col, 0) += x * *cell(v, i, 0);
+        }
+    }
+    assert_ok(gamnum_set_option(test_context(), "threads", _i ? "3" : "1"));
+    gamnum_design *design = design_of(&list);
+    products actual = {.xb = random_matrix(N, 1, 4), .xtv = random_matrix(P, 1, 5)};
+    assert_ok(gamnum_design_multiply(design, b, actual.xb));
+    assert_ok(gamnum_design_crossprod(design, gamnum_none(), v, gamnum_none(), actual.xtv));
+    require_close(actual.xb, expected.xb, "X b", list.seed);
+    require_close(actual.xtv, expected.xtv, "X'v", list.seed);
+    gamnum_design_free(design);
+}
+END_TEST
+
 static fit_problem model_on(const term_list *list, family_and_link pair) {
     fit_problem problem = random_problem(pair, list->n, 2, 1);
     problem.x = expanded(list);
@@ -219,7 +253,7 @@ START_TEST(bad_terms_are_refused_with_their_row) {
             "has 12 rows but must have 20");
     REFUSED(margins[2][0].table.rows, 3, INVALID_ARGUMENT, "term 3", 0, "from 4");
     REFUSED(margins[3][0].index, NULL, INVALID_ARGUMENT, "term 4", 0, "index is NULL");
-    REFUSED(margins[4][1].cols, 1 << 20, TOO_LARGE, "term 5", 0, "columns");
+    REFUSED(margins[4][1].cols, 1 << 30, TOO_LARGE, "term 5", 0, "columns");
     REFUSED(((int32_t *)margins[5][0].index)[0], 20, INVALID_ARGUMENT, "term 6", 0,
             "column 1 has the index 20");
     REFUSED(((int64_t *)margins[5][0].starts)[1], -1, INVALID_ARGUMENT, "term 6", 0, "never fall");
@@ -250,6 +284,7 @@ Suite *test_suite(void) {
     TCase *answers = add_case(suite, "answers");
     tcase_add_test(answers, products_are_those_of_the_expanded_rows);
     tcase_add_loop_test(answers, threads_and_a_memory_limit_change_only_rounding, 0, 2);
+    tcase_add_loop_test(answers, terms_of_very_many_levels_multiply, 0, 2);
     tcase_add_loop_test(answers, fits_are_those_of_the_expanded_rows, 0, 4);
     tcase_add_test(answers, many_responses_stay_on_the_fast_path);
     TCase *input = add_case(suite, "input");

@@ -29,7 +29,7 @@ const gn_simd_kernels GN_SIMD_BUILD = {
     .tile_cholesky = tile_cholesky_method,
     .lane_qr = lane_qr_method,
 #if REAL_BYTES == 8
-    .design = {block_product, block_transposed_product, block_gram, EVALUATE_ROWS,
+    .design = {block_product, block_transposed_product, block_gram, EVALUATE_ROWS, write_rows,
                add_outer_products, add_bilinear_forms},
 #endif
 };
