@@ -12,7 +12,8 @@ libcore_la_SOURCES += gpu/cholesky/chol_use_factor.c
 libcore_la_SOURCES += gpu/cholesky/vendor_cholesky.c
 
 libcore_la_SOURCES += gpu/design/compact.c gpu/design/compact.h gpu/design/compact_arguments.h
-libcore_la_SOURCES += gpu/design/meetings.c gpu/design/meetings.h
+libcore_la_SOURCES += gpu/design/meetings.c gpu/design/meetings.h gpu/design/meeting_arguments.h
+libcore_la_SOURCES += gpu/design/sortings.c gpu/design/sortings.h
 libcore_la_SOURCES += gpu/design/rows.c gpu/design/rows.h
 libcore_la_SOURCES += gpu/design/design.c
 libcore_la_SOURCES += gpu/design/design_arguments.h

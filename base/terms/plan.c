@@ -52,7 +52,7 @@ static gn_term_side *form_of(const gn_compact_plan *plan, int64_t own, bool mult
     return &plan->sides[multiplied && plan->sides[own].indexed ? plan->own_count + own : own];
 }
 
-static bool share_index(const gn_term_side *a, const gn_term_side *b) {
+bool gn_share_index(const gn_term_side *a, const gn_term_side *b) {
     const gn_term *first = a->terms[0];
     const gn_term *second = b->terms[0];
     return a->indexed && b->indexed && first->margins[0].index == second->margins[0].index &&
@@ -119,7 +119,7 @@ static double cost_of(const gn_side_pair *pair, int64_t rows) {
 
 static gn_side_pair cheapest_pair(const gn_compact_plan *plan, int64_t a, int64_t b, int64_t rows) {
     gn_side_pair best = pair_of(plan, &plan->sides[a], &plan->sides[b],
-                                share_index(&plan->sides[a], &plan->sides[b]));
+                                gn_share_index(&plan->sides[a], &plan->sides[b]));
     for (int forms = 1; forms < 4; forms++) {
         gn_side_pair other =
             pair_of(plan, form_of(plan, a, forms & 1), form_of(plan, b, forms & 2), false);

@@ -79,6 +79,15 @@ static inline gn_cell_table gn_pair_table(const gn_side_pair *pair, double *tabl
     return table;
 }
 
+/* Whether both sides have one run a row, at the same index. */
+bool gn_share_index(const gn_term_side *a, const gn_term_side *b);
+
+/* The values that a side's index can take. */
+static inline int64_t gn_index_count(const gn_term_side *side) {
+    const gn_margin *margin = side->terms[0]->margins;
+    return side->indexed ? margin->levels - margin->width + 1 : 1;
+}
+
 /* Whether each run is the number 1, as for an intercept or a plain lookup. */
 static inline bool gn_has_unit_runs(const gn_term_side *side) {
     const gn_term *term = side->terms[0];

@@ -2,16 +2,12 @@
 
 enum { MOST_SPREAD_DOUBLES = 4096, PREFETCH_ROWS = 16 };
 
-static int64_t indices_of(const gn_term_side *side) {
-    return side->terms[0]->margins[0].levels - side->terms[0]->margins[0].width + 1;
-}
-
 int64_t gn_spread_doubles(const gn_term_side *inner, const gn_term_side *outer) {
     if (!inner->indexed || inner->step == inner->stride) {
         return 0;
     }
     double doubles =
-        (double)(indices_of(inner) * inner->stride) * (outer ? (double)outer->cells : 1);
+        (double)(gn_index_count(inner) * inner->stride) * (outer ? (double)outer->cells : 1);
     return doubles <= MOST_SPREAD_DOUBLES ? (int64_t)doubles : 0;
 }
 
@@ -25,7 +21,7 @@ gn_cell_table gn_spread_table(const gn_term_side *inner, const gn_term_side *out
 
 void gn_fold_table(const gn_term_side *inner, const gn_term_side *outer, const double *spread,
                    gn_cell_table table) {
-    for (int64_t index = 0; index < indices_of(inner); index++) {
+    for (int64_t index = 0; index < gn_index_count(inner); index++) {
         for (int64_t j = 0; j < (outer ? outer->cells : 1); j++, spread += inner->stride) {
             double *cells = table.cells + index * table.inner_step + j * table.col_stride;
             for (int64_t i = 0; i < inner->length; i++) {

@@ -1,8 +1,6 @@
 // The passes over a design of terms, whose algebra is in base/terms/plan.h. A block of rows is
-// first written out as runs. Reading a table then takes a thread for each row. Adding to one takes
-// a warp for each part of the table and slice of the rows, which adds its rows in order into shared
-// memory of its own. The slices are summed in order too, so results repeat bit for bit.
-#include "gpu/design/compact_arguments.h"
+// first written out as runs, which then meet tables as meeting_arguments.h says.
+#include "gpu/design/meeting_arguments.h"
 #include "gpu/runtime/kernel.cuh"
 
 __device__ inline int64_t thread_index() {
@@ -24,110 +22,163 @@ GN_KERNEL(unfold, gn_unfolding, GN_COMPACT_THREADS, 8) {
     }
 }
 
-GN_KERNEL(read_tables, gn_meetings_arguments, GN_COMPACT_THREADS, 8) {
-    const int64_t row = thread_index();
-    for (int64_t k = 0; row < args.rows && k < args.count; k++) {
-        const gn_meeting meeting = args.meetings[k];
-        meeting.rows[(args.first + row) * meeting.row_stride] += gn_bilinear_form(&meeting, row);
-    }
-}
-
-// The last meeting whose first warp, or first part, is no later than `wanted`.
-__device__ inline gn_meeting find_meeting(const gn_meetings_arguments &args,
-                                          int64_t gn_meeting::*first, int64_t wanted) {
-    int64_t low = 0;
-    for (int64_t left = args.count; left > 1; left -= left / 2) {
-        low += args.meetings[low + left / 2].*first <= wanted ? left / 2 : 0;
-    }
-    return args.meetings[low];
-}
-
-// The warp adds weight inner outer' for runs a and b, whose first cell is `offset` from the part's.
-// Only the columns that reach the part are visited.
-__device__ inline void add_outer_product(const gn_meeting &meeting, int64_t a, int64_t b,
-                                         double weight, int64_t offset, double *part) {
-    const int length = meeting.inner.length;
-    const int64_t col_stride = meeting.table.col_stride;
-    int first = 0;
-    int end = meeting.outer.length;
-    if (length * int64_t{end} > 64 && end > 1) {
-        first = static_cast<int>(max(-offset - length + col_stride, int64_t{0}) / col_stride);
-        end = static_cast<int>(
-            min((GN_PART_CELLS - offset + col_stride - 1) / col_stride, int64_t{end}));
-    }
-    for (int element = threadIdx.x % 32; element < (end - first) * length; element += 32) {
-        const int j = first + element / length;
-        const int k = element % length;
-        const int64_t cell = offset + k + j * col_stride;
-        if (cell >= 0 && cell < GN_PART_CELLS) {
-            part[cell] += weight * gn_run_element(meeting.outer, b, j) *
-                          meeting.inner.values[a * meeting.inner.stride + k];
-        }
-    }
-    __syncwarp();
-}
-
-GN_KERNEL(add_to_parts, gn_meetings_arguments, GN_COMPACT_THREADS, 6) {
-    __shared__ double parts[GN_COMPACT_THREADS / 32][GN_PART_CELLS];
-    const int64_t warp = thread_index() / 32;
-    if (warp >= args.warps) {
-        return;
-    }
-    const int lane = threadIdx.x % 32;
-    const gn_meeting meeting = find_meeting(args, &gn_meeting::first_warp, warp);
-    const int64_t slice = (warp - meeting.first_warp) % meeting.slices;
-    const int64_t first_cell = (warp - meeting.first_warp) / meeting.slices * GN_PART_CELLS;
-    double *part = parts[threadIdx.x / 32];
-    for (int cell = lane; cell < GN_PART_CELLS; cell += 32) {
-        part[cell] = 0;
-    }
-    __syncwarp();
-
-    // Each lane looks at one row, and then the warp takes in turn those that reach its part.
-    const int64_t span =
-        (meeting.outer.length - 1) * meeting.table.col_stride + meeting.inner.length;
-    const int inner_runs = meeting.inner.per_row;
-    const int outer_runs = meeting.outer.per_row;
-    const int64_t end = min((slice + 1) * meeting.slice_rows, args.rows);
-    for (int64_t top = slice * meeting.slice_rows; top < end; top += 32) {
-        const int64_t row = min(top + lane, end - 1);
-        const double weight =
-            meeting.rows ? meeting.rows[(args.first + row) * meeting.row_stride] : 1;
-        for (int b = 0; b < outer_runs; b++) {
-            for (int a = 0; a < inner_runs; a++) {
-                const int64_t offset =
-                    gn_first_cell(&meeting, row * inner_runs + a, row * outer_runs + b) -
-                    first_cell;
-                const bool reaches =
-                    top + lane < end && offset < GN_PART_CELLS && offset + span > 0;
-                for (unsigned left = __ballot_sync(gn_full_warp, reaches); left; left &= left - 1) {
-                    const int source = __ffs(left) - 1;
-                    add_outer_product(meeting, (top + source) * inner_runs + a,
-                                      (top + source) * outer_runs + b,
-                                      __shfl_sync(gn_full_warp, weight, source),
-                                      __shfl_sync(gn_full_warp, offset, source), part);
-                }
-            }
-        }
-    }
-    double *sums = args.partial + meeting.partial_offset + slice * meeting.size + first_cell;
-    for (int cell = lane; cell < GN_PART_CELLS && first_cell + cell < meeting.size; cell += 32) {
-        sums[cell] = part[cell];
-    }
-}
-
-// A thread takes one cell.
-GN_KERNEL(add_slices, gn_meetings_arguments, GN_COMPACT_THREADS, 8) {
-    const gn_meeting meeting =
-        find_meeting(args, &gn_meeting::first_part, thread_index() / GN_PART_CELLS);
-    const int64_t cell = thread_index() - meeting.first_part * GN_PART_CELLS;
-    if (cell >= meeting.size) {
-        return;
-    }
+// Meetings that add to the same column are neighbours.
+GN_KERNEL(read_tables, gn_meetings_arguments, GN_COMPACT_THREADS, 6) {
+    const int64_t row = thread_index() / GN_READING_LANES;
+    const int lane = threadIdx.x % GN_READING_LANES;
     double sum = 0;
-#pragma unroll 8
-    for (int64_t slice = 0; slice < meeting.slices; slice++) {
-        sum += args.partial[meeting.partial_offset + slice * meeting.size + cell];
+    for (int64_t k = 0; k < args.count; k++) {
+        const gn_meeting *meeting = args.meetings + k;
+        sum += row < args.rows ? gn_bilinear_form(meeting, row, lane) : 0;
+        if (k + 1 < args.count && meeting[1].rows == meeting->rows) {
+            continue;
+        }
+        sum = gn_warp_sum<GN_READING_LANES>(sum);
+        if (row < args.rows && lane == 0) {
+            meeting->rows[(args.first + row) * meeting->row_stride] += sum;
+        }
+        sum = 0;
     }
-    meeting.table.cells[cell] += sum;
+}
+
+// The last sorting or meeting whose first block is no later than this one, and the thread's place
+// among its threads.
+template <typename Task>
+__device__ inline const Task *find_task(const Task *tasks, int64_t count, int step,
+                                        int64_t *thread) {
+    for (; count > 1; count -= count / 2) {
+        tasks += tasks[count / 2].first_block[step] <= blockIdx.x ? count / 2 : 0;
+    }
+    *thread = (blockIdx.x - tasks->first_block[step]) * blockDim.x + threadIdx.x;
+    return tasks;
+}
+
+// Calls visit(place, digit) for each of a tile's encounters, 32 at a time and in order. Lanes past
+// the end get the digit -1.
+template <typename Visit>
+__device__ inline void visit_tile(const gn_sortings_arguments &args, const gn_sorting &sorting,
+                                  int tile, Visit visit) {
+    constexpr int in_flight = 8;
+    const int first = tile * sorting.tile_length;
+    const int end = min(first + sorting.tile_length, gn_encounter_count(&sorting, args.rows));
+    const int lane = threadIdx.x;
+    for (int top = first; top < end; top += 32 * in_flight) {
+        int places[in_flight];
+        int digits[in_flight];
+#pragma unroll
+        for (int k = 0; k < in_flight; k++) {
+            places[k] = gn_place_before(&sorting, args.pass, min(top + 32 * k + lane, end - 1));
+        }
+#pragma unroll
+        for (int k = 0; k < in_flight; k++) {
+            digits[k] = gn_digit_of(&sorting, args.pass, places[k]);
+        }
+#pragma unroll
+        for (int k = 0; k < in_flight; k++) {
+            visit(places[k], top + 32 * k + lane < end ? digits[k] : -1);
+        }
+    }
+}
+
+GN_KERNEL(count_digits, gn_sortings_arguments, 32, 4) {
+    __shared__ int counts[1 << GN_MOST_DIGIT_BITS];
+    int64_t thread = 0;
+    const gn_sorting sorting = *find_task(args.sortings, args.count, GN_BY_TILE, &thread);
+    if (args.pass >= sorting.passes) {
+        return;
+    }
+    const int tile = static_cast<int>(thread / 32);
+    for (int digit = threadIdx.x; digit < sorting.digits; digit += 32) {
+        counts[digit] = 0;
+    }
+    __syncwarp();
+    visit_tile(args, sorting, tile, [&](int, int digit) {
+        if (digit >= 0) {
+            atomicAdd(counts + digit, 1);
+        }
+    });
+    __syncwarp();
+    for (int digit = threadIdx.x; digit < sorting.digits; digit += 32) {
+        sorting.counts[tile * sorting.digits + digit] = counts[digit];
+    }
+}
+
+GN_KERNEL(accumulate_digits, gn_sortings_arguments, GN_COMPACT_THREADS, 8) {
+    int64_t digit = 0;
+    const gn_sorting sorting = *find_task(args.sortings, args.count, GN_BY_DIGIT, &digit);
+    if (args.pass < sorting.passes && digit < sorting.digits) {
+        gn_accumulate_digit(&sorting, static_cast<int>(digit));
+    }
+}
+
+// A tile's encounters of a digit follow those of lower digits, and those of the earlier tiles.
+__device__ inline void set_cursors(const gn_sorting &sorting, int tile, int *cursors) {
+    const int32_t *totals = sorting.counts + sorting.tiles * sorting.digits;
+    const int32_t *earlier = sorting.counts + tile * sorting.digits;
+    const int lane = threadIdx.x;
+    int lower = 0;
+#pragma unroll 4
+    for (int top = 0; top < sorting.digits; top += 32) {
+        const int digit = min(top + lane, sorting.digits - 1);
+        const int total = totals[digit];
+        const int before = earlier[digit];
+        int running = total;
+#pragma unroll
+        for (int distance = 1; distance < 32; distance *= 2) {
+            const int other = __shfl_up_sync(gn_full_warp, running, distance);
+            running += lane >= distance ? other : 0;
+        }
+        cursors[top + lane] = lower + running - total + before;
+        lower += __shfl_sync(gn_full_warp, running, 31);
+    }
+    __syncwarp();
+}
+
+GN_KERNEL(place_by_digit, gn_sortings_arguments, 32, 4) {
+    __shared__ int cursors[1 << GN_MOST_DIGIT_BITS];
+    int64_t thread = 0;
+    const gn_sorting sorting = *find_task(args.sortings, args.count, GN_BY_TILE, &thread);
+    if (args.pass >= sorting.passes) {
+        return;
+    }
+    const int tile = static_cast<int>(thread / 32);
+    set_cursors(sorting, tile, cursors);
+    int32_t *order = gn_order_after(&sorting, args.pass);
+    visit_tile(args, sorting, tile, [&](int place, int digit) {
+        const unsigned peers = __match_any_sync(gn_full_warp, digit);
+        const int rank = __popc(peers & ((1U << threadIdx.x) - 1));
+        const int cursor = digit >= 0 ? cursors[digit] : 0;
+        __syncwarp();
+        if (digit >= 0) {
+            order[cursor + rank] = place;
+        }
+        if (digit >= 0 && rank == 0) {
+            cursors[digit] = cursor + __popc(peers);
+        }
+        __syncwarp();
+    });
+}
+
+GN_KERNEL(find_starts, gn_sortings_arguments, GN_COMPACT_THREADS, 8) {
+    int64_t key = 0;
+    const gn_sorting sorting = *find_task(args.sortings, args.count, GN_BY_KEY, &key);
+    if (key <= sorting.keys) {
+        gn_find_start(&sorting, args.rows, key);
+    }
+}
+
+GN_KERNEL(sum_pieces, gn_meetings_arguments, GN_COMPACT_THREADS, 8) {
+    int64_t element = 0;
+    const gn_meeting *meeting = find_task(args.meetings, args.count, GN_BY_PIECE, &element);
+    if (element < meeting->pieces * gn_piece_size(meeting)) {
+        gn_sum_piece(meeting, args.first, element);
+    }
+}
+
+GN_KERNEL(add_pieces, gn_meetings_arguments, GN_COMPACT_THREADS, 8) {
+    int64_t cell = 0;
+    const gn_meeting *meeting = find_task(args.meetings, args.count, GN_BY_CELL, &cell);
+    if (cell < meeting->size) {
+        gn_add_pieces(meeting, cell);
+    }
 }

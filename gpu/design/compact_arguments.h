@@ -1,21 +1,20 @@
-/* The arguments of the kernels for a design of terms, and the formulas for one of their elements.
- */
+/* The arguments of the kernels that load terms' runs and unfold tables, and the formulas for one
+ * of their elements. */
 #ifndef GN_GPU_DESIGN_COMPACT_ARGUMENTS_H
 #define GN_GPU_DESIGN_COMPACT_ARGUMENTS_H
 
 #include "base/family/formula.h"
 #include "base/terms/maps.h"
 
-enum {
-    GN_COMPACT_THREADS = 128,
-    GN_PART_CELLS = 1024 /* of a table, that one warp adds up in shared memory */
-};
+enum { GN_COMPACT_THREADS = 128 };
 
 /* A side's runs for a block of rows. Every row has `per_row`, of which some may be zero. */
 typedef struct gn_device_runs {
     int32_t *index; /* NULL for zeros */
     double *values; /* NULL for a single 1 */
     int length, stride, per_row;
+    int step,
+        indices; /* the cells between indices, and how many those are; `length` and 1 if none */
 } gn_device_runs;
 
 /* Writes `length` numbers of each run: an indexed term's, or else its product's. */
@@ -24,28 +23,6 @@ typedef struct gn_load_arguments {
     gn_device_runs runs;
     int64_t design_rows, first, rows;
 } gn_load_arguments;
-
-/* Two sides, and the table where their runs meet. */
-typedef struct gn_meeting {
-    gn_device_runs inner, outer;
-    gn_cell_table table;
-    int64_t size;
-    double *rows; /* the sums, or the weights, which may be NULL for ones; for the whole job */
-    int64_t row_stride;
-
-    /* To add to the table, a warp takes one part of its cells and one slice of the rows. */
-    int64_t slices, slice_rows;
-    int64_t first_part, first_warp; /* among those of all meetings */
-    int64_t partial_offset;         /* of its slices' sums, `size` for each */
-} gn_meeting;
-
-typedef struct gn_meetings_arguments {
-    const gn_meeting *meetings;
-    int64_t count;
-    int64_t first, rows; /* the block */
-    int64_t warps;
-    double *partial;
-} gn_meetings_arguments;
 
 GN_FORMULA double gn_matrix_at(gamnum_view view, int64_t row, int64_t col) {
     return ((const double *)view.data)[row * view.row_stride + col * view.col_stride];
@@ -113,40 +90,12 @@ GN_FORMULA void gn_load_element(const gn_load_arguments *args, int64_t i, int ru
         index = margin->index[margin->starts[row] + run];
         value = margin->x[margin->starts[row] + run] * gn_rest_at(term, row, 0);
     }
-    args->runs.values[place * args->runs.stride + k] = value;
+    if (args->runs.values) {
+        args->runs.values[place * args->runs.stride + k] = value;
+    }
     if (args->runs.index && k == 0) {
         args->runs.index[place] = index;
     }
-}
-
-/* The cell of the first elements of two runs. */
-GN_FORMULA int64_t gn_first_cell(const gn_meeting *meeting, int64_t a, int64_t b) {
-    return (meeting->inner.index ? meeting->inner.index[a] * meeting->table.inner_step : 0) +
-           (meeting->outer.index ? meeting->outer.index[b] * meeting->table.outer_step : 0);
-}
-
-GN_FORMULA double gn_run_element(gn_device_runs runs, int64_t run, int64_t k) {
-    return runs.values ? runs.values[run * runs.stride + k] : 1;
-}
-
-/* inner' table outer, over the runs of the block's row i. */
-GN_FORMULA double gn_bilinear_form(const gn_meeting *meeting, int64_t i) {
-    const gn_device_runs inner = meeting->inner;
-    const gn_device_runs outer = meeting->outer;
-    double sum = 0;
-    for (int64_t b = i * outer.per_row; b < (i + 1) * outer.per_row; b++) {
-        for (int64_t a = i * inner.per_row; a < (i + 1) * inner.per_row; a++) {
-            const double *cells = meeting->table.cells + gn_first_cell(meeting, a, b);
-            for (int j = 0; j < outer.length; j++, cells += meeting->table.col_stride) {
-                double dot = 0;
-                for (int k = 0; k < inner.length; k++) {
-                    dot += inner.values[a * inner.stride + k] * cells[k];
-                }
-                sum += dot * gn_run_element(outer, b, j);
-            }
-        }
-    }
-    return meeting->table.factor * sum;
 }
 
 GN_FORMULA int64_t gn_unfolded_count(const gn_unfolding *map) {

@@ -1,37 +1,65 @@
 #include "gpu/design/meetings.h"
 
 #include "gpu/design/gram.h"
+#include "gpu/design/sortings.h"
 #include "gpu/runtime/launch.h"
+#include <stdlib.h>
 
-enum {
-    RUN_BYTES = 512 << 20,
-    /* A warp adds about this many groups of 32 numbers, against the GN_PART_CELLS that it writes.
-     */
-    WARP_UPDATES = 2048,
-    MOST_SLICE_ROWS = 1 << 17
-};
+enum { BLOCK_BYTES = 512 << 20, MOST_ENCOUNTERS = 1 << 30, SHORTEST_PIECE_BITS = 8 };
+
+/* As many as leave room for their runs, and for sorting their encounters. */
+static int64_t rows_in_block(gn_lease *lease, const gn_job *job, const gn_compact_plan *plan) {
+    int64_t limit = job->settings.gpu_memory_limit;
+    int64_t bytes = limit > 0 ? gn_min(BLOCK_BYTES, limit / 16) : BLOCK_BYTES;
+    if (getenv("KBYTES"))
+        bytes = atoll(getenv("KBYTES")) << 20;
+    double encounters = 0;
+    for (int64_t s = 0; s < plan->own_count; s++) {
+        encounters += (double)plan->sides[s].most_runs;
+    }
+    for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count; pair++) {
+        encounters += (double)pair->inner->most_runs * (double)pair->outer->most_runs;
+    }
+    if (encounters > MOST_ENCOUNTERS) {
+        gn_lease_fail(lease, GAMNUM_TOO_LARGE, "a row of the terms has too many entries");
+    }
+    int64_t most =
+        gn_max((int64_t)((double)bytes / 8 / ((double)plan->row_doubles + encounters)), 1);
+    return gn_ceil_div(job->m, gn_ceil_div(job->m, most));
+}
+
+/* Sides that share their index share the array too, and with it their sortings. */
+static int32_t *index_array(const gn_sweeper *sweeper, const gn_term_side *side) {
+    const gn_term_side *sides = sweeper->plan->sides;
+    for (const gn_term_side *other = sides; other < side; other++) {
+        if (gn_share_index(other, side)) {
+            return sweeper->runs[other - sides].index;
+        }
+    }
+    return gn_scratch(sweeper->lease,
+                      sweeper->block_rows * side->most_runs * (int64_t)sizeof(int32_t));
+}
 
 gn_sweeper gn_open_sweeper(gn_lease *lease, const gn_job *job, const gn_compact_plan *plan) {
-    int64_t limit = job->settings.gpu_memory_limit;
-    int64_t bytes = limit > 0 ? gn_min(RUN_BYTES, limit / 16) : RUN_BYTES;
-    int64_t most_rows = gn_max(bytes / 8 / plan->row_doubles, 1);
     gn_sweeper sweeper = {
         lease,
         job,
         plan,
         gn_host_scratch(lease, plan->side_count * (int64_t)sizeof(gn_device_runs)),
-        gn_ceil_div(job->m, gn_ceil_div(job->m, most_rows)),
+        rows_in_block(lease, job, plan),
         -1};
     for (int64_t s = 0; s < plan->side_count && gn_lease_ok(lease); s++) {
         const gn_term_side *side = &plan->sides[s];
-        int64_t runs = sweeper.block_rows * side->most_runs;
-        sweeper.runs[s] = (gn_device_runs){NULL, NULL, (int)side->length, (int)side->stride,
-                                           (int)side->most_runs};
-        if (side->loaded) {
-            sweeper.runs[s].index =
-                side->indexed ? gn_scratch(lease, runs * (int64_t)sizeof(int32_t)) : NULL;
-            sweeper.runs[s].values =
-                gn_scratch(lease, runs * side->stride * (int64_t)sizeof(double));
+        gn_device_runs *runs = &sweeper.runs[s];
+        *runs = (gn_device_runs){.index = side->indexed ? index_array(&sweeper, side) : NULL,
+                                 .length = (int)side->length,
+                                 .stride = (int)side->stride,
+                                 .per_row = (int)side->most_runs,
+                                 .step = (int)(side->indexed ? side->step : side->length),
+                                 .indices = (int)gn_index_count(side)};
+        if (side->loaded && !(side->indexed && gn_has_unit_runs(side))) {
+            runs->values = gn_scratch(lease, sweeper.block_rows * side->most_runs * side->stride *
+                                                 (int64_t)sizeof(double));
         }
     }
     return sweeper;
@@ -58,7 +86,9 @@ static int64_t load_block(gn_sweeper *sweeper, int64_t first) {
                 (int)(side->indexed ? side->length : arguments.term.product_cols);
             launch(sweeper->lease, "load_runs", rows * side->most_runs * arguments.runs.length,
                    &arguments);
-            arguments.runs.values += arguments.runs.length;
+            if (!side->indexed) {
+                arguments.runs.values += arguments.runs.length;
+            }
         }
     }
     sweeper->loaded = first;
@@ -69,7 +99,7 @@ static int64_t load_block(gn_sweeper *sweeper, int64_t first) {
 static gn_meeting *list_meetings(const gn_sweeper *sweeper, gn_sweep sweep, bool adds,
                                  int64_t *count) {
     const gn_compact_plan *plan = sweeper->plan;
-    const gn_device_runs one = {NULL, NULL, 1, 1, 1};
+    const gn_device_runs one = {NULL, NULL, 1, 1, 1, 1, 1};
     int64_t most = sweep.columns.cols * plan->own_count + plan->pair_count;
     gn_meeting *meetings = gn_host_scratch(sweeper->lease, most * (int64_t)sizeof *meetings);
     *count = 0;
@@ -91,6 +121,7 @@ static gn_meeting *list_meetings(const gn_sweeper *sweeper, gn_sweep sweep, bool
                                                 .outer = sweeper->runs[pair->outer - plan->sides],
                                                 .table = gn_pair_table(pair, sweep.tables),
                                                 .size = pair->size,
+                                                .shares_index = pair->outer_products != NULL,
                                                 .rows = sweep.of_tables.data,
                                                 .row_stride = sweep.of_tables.row_stride};
         }
@@ -114,20 +145,37 @@ void gn_read_tables(gn_sweeper *sweeper, gn_sweep sweep) {
     for (; arguments.first < sweeper->job->m && gn_lease_ok(lease);
          arguments.first += arguments.rows) {
         arguments.rows = load_block(sweeper, arguments.first);
-        launch(lease, "read_tables", arguments.rows, &arguments);
+        launch(lease, "read_tables", arguments.rows * GN_READING_LANES, &arguments);
     }
 }
 
-/* A table of many parts has few slices, since each row reaches few of the parts. */
-static void cut_into_slices(gn_meeting *meeting, int64_t rows, int64_t parts) {
-    int64_t updates = gn_ceil_div((int64_t)meeting->inner.length * meeting->outer.length, 32) *
-                      gn_max((int64_t)meeting->inner.per_row * meeting->outer.per_row, 1);
-    int64_t least_rows =
-        4 * meeting->size / gn_max(meeting->inner.length, 8); /* which bounds the partial sums */
-    int64_t slice_rows =
-        gn_max(gn_min(WARP_UPDATES * parts / updates, MOST_SLICE_ROWS), least_rows);
-    meeting->slice_rows = gn_round_up(gn_max(slice_rows, 1), 32);
-    meeting->slices = gn_ceil_div(rows, meeting->slice_rows);
+/* One thread sums a piece and another all of a key's pieces, so neither should be much the longer.
+ */
+static void cut_into_pieces(gn_meeting *meeting, int64_t rows) {
+    int64_t encounters = rows * meeting->inner.per_row * meeting->outer.per_row;
+    meeting->length_bits = getenv("KBITS") ? atoi(getenv("KBITS")) : SHORTEST_PIECE_BITS;
+    while (encounters / meeting->keys >> 2 * meeting->length_bits > 8) {
+        meeting->length_bits++;
+    }
+    meeting->pieces = meeting->keys + (encounters >> meeting->length_bits);
+}
+
+/* Sets the blocks of threads that each step takes. */
+static void lay_out_pieces(gn_lease *lease, gn_meeting *meetings, int64_t count, int64_t rows,
+                           int64_t blocks[GN_MEETING_STEPS]) {
+    for (gn_meeting *meeting = meetings; meeting < meetings + count; meeting++) {
+        cut_into_pieces(meeting, rows);
+        int64_t threads[] = {meeting->pieces * gn_piece_size(meeting), meeting->size};
+        for (int step = 0; step < GN_MEETING_STEPS; step++) {
+            meeting->first_block[step] = blocks[step];
+            blocks[step] += gn_ceil_div(threads[step], GN_COMPACT_THREADS);
+        }
+    }
+    double *sums =
+        gn_scratch(lease, blocks[GN_BY_PIECE] * GN_COMPACT_THREADS * (int64_t)sizeof *sums);
+    for (gn_meeting *meeting = meetings; sums && meeting < meetings + count; meeting++) {
+        meeting->piece_sums = sums + meeting->first_block[GN_BY_PIECE] * GN_COMPACT_THREADS;
+    }
 }
 
 static void add_dense_grams(const gn_sweeper *sweeper, gn_sweep sweep, int64_t first,
@@ -153,26 +201,21 @@ void gn_add_to_tables(gn_sweeper *sweeper, gn_sweep sweep) {
     gn_lease *lease = sweeper->lease;
     gn_meetings_arguments arguments = {0};
     gn_meeting *meetings = list_meetings(sweeper, sweep, true, &arguments.count);
-    int64_t all_parts = 0;
-    int64_t partial_doubles = 0;
-    for (int64_t k = 0; k < arguments.count; k++) {
-        gn_meeting *meeting = &meetings[k];
-        int64_t parts = gn_ceil_div(meeting->size, GN_PART_CELLS);
-        cut_into_slices(meeting, sweeper->block_rows, parts);
-        meeting->first_part = all_parts;
-        meeting->first_warp = arguments.warps;
-        meeting->partial_offset = partial_doubles;
-        all_parts += parts;
-        arguments.warps += parts * meeting->slices;
-        partial_doubles += meeting->size * meeting->slices;
+    gn_sorter sorter = {0};
+    int64_t blocks[GN_MEETING_STEPS] = {0};
+    if (arguments.count > 0) {
+        sorter = gn_open_sorter(lease, meetings, arguments.count, sweeper->block_rows);
+    }
+    if (gn_lease_ok(lease)) {
+        lay_out_pieces(lease, meetings, arguments.count, sweeper->block_rows, blocks);
     }
     arguments.meetings = send_meetings(lease, meetings, arguments.count);
-    arguments.partial = gn_scratch(lease, partial_doubles * (int64_t)sizeof(double));
     for (; arguments.first < sweeper->job->m && gn_lease_ok(lease);
          arguments.first += arguments.rows) {
         arguments.rows = load_block(sweeper, arguments.first);
-        launch(lease, "add_to_parts", 32 * arguments.warps, &arguments);
-        launch(lease, "add_slices", all_parts * GN_PART_CELLS, &arguments);
+        gn_sort_block(lease, &sorter, arguments.rows);
+        launch(lease, "sum_pieces", blocks[GN_BY_PIECE] * GN_COMPACT_THREADS, &arguments);
+        launch(lease, "add_pieces", blocks[GN_BY_CELL] * GN_COMPACT_THREADS, &arguments);
         add_dense_grams(sweeper, sweep, arguments.first, arguments.rows);
     }
 }

@@ -2,7 +2,7 @@
 #ifndef GN_GPU_DESIGN_MEETINGS_H
 #define GN_GPU_DESIGN_MEETINGS_H
 
-#include "gpu/design/compact_arguments.h"
+#include "gpu/design/meeting_arguments.h"
 #include "gpu/runtime/lease.h"
 
 typedef struct gn_sweeper {

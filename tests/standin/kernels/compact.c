@@ -1,5 +1,7 @@
-#include "gpu/design/compact_arguments.h"
+#include "gpu/design/meeting_arguments.h"
 #include "tests/standin/kernels/kernel.h"
+
+#include <string.h>
 
 /* Resolves an array in place, unless it is absent. */
 #define RESOLVE_ARRAY(pointer, count)                                                              \
@@ -53,68 +55,128 @@ static gn_meeting meeting_at(const gn_meetings_arguments *args, int64_t k) {
     resolve_runs(&meeting.outer, args->rows);
     RESOLVE_ARRAY(meeting.table.cells, meeting.size);
     RESOLVE_ARRAY(meeting.rows, (args->first + args->rows - 1) * meeting.row_stride + 1);
+    RESOLVE_ARRAY(meeting.order, args->rows * meeting.inner.per_row * meeting.outer.per_row);
+    RESOLVE_ARRAY(meeting.starts, meeting.keys + 1);
+    RESOLVE_ARRAY(meeting.piece_sums, meeting.pieces * gn_piece_size(&meeting));
     return meeting;
 }
 
 static void read_tables(const void *arguments, standin_grid grid) {
     const gn_meetings_arguments *args = arguments;
-    REQUIRE(grid.x * grid.threads >= args->rows);
+    REQUIRE(grid.x * grid.threads >= args->rows * GN_READING_LANES);
     for (int64_t k = 0; k < args->count; k++) {
         gn_meeting meeting = meeting_at(args, k);
         for (int64_t row = 0; row < args->rows; row++) {
-            meeting.rows[(args->first + row) * meeting.row_stride] +=
-                gn_bilinear_form(&meeting, row);
-        }
-    }
-}
-
-static double *partial_sums(const gn_meetings_arguments *args, const gn_meeting *meeting) {
-    return standin_resolve(args->partial + meeting->partial_offset,
-                           (size_t)(meeting->size * meeting->slices) * sizeof(double));
-}
-
-static void add_row(const gn_meeting *meeting, int64_t row, double weight, double *cells) {
-    for (int64_t b = row * meeting->outer.per_row; b < (row + 1) * meeting->outer.per_row; b++) {
-        for (int64_t a = row * meeting->inner.per_row; a < (row + 1) * meeting->inner.per_row;
-             a++) {
-            for (int64_t j = 0; j < meeting->outer.length; j++) {
-                for (int64_t k = 0; k < meeting->inner.length; k++) {
-                    int64_t cell = gn_first_cell(meeting, a, b) + k + j * meeting->table.col_stride;
-                    REQUIRE(cell < meeting->size);
-                    cells[cell] += weight * gn_run_element(meeting->outer, b, j) *
-                                   gn_run_element(meeting->inner, a, k);
-                }
+            for (int lane = 0; lane < GN_READING_LANES; lane++) {
+                meeting.rows[(args->first + row) * meeting.row_stride] +=
+                    gn_bilinear_form(&meeting, row, lane);
             }
         }
     }
 }
 
-static void add_to_parts(const void *arguments, standin_grid grid) {
-    const gn_meetings_arguments *args = arguments;
-    REQUIRE(grid.x * grid.threads >= 32 * args->warps);
-    for (int64_t k = 0; k < args->count; k++) {
-        gn_meeting meeting = meeting_at(args, k);
-        double *partial = partial_sums(args, &meeting);
-        REQUIRE(meeting.slices * meeting.slice_rows >= args->rows);
-        for (int64_t cell = 0; cell < meeting.size * meeting.slices; cell++) {
-            partial[cell] = 0;
-        }
-        for (int64_t row = 0; row < args->rows; row++) {
-            add_row(&meeting, row,
-                    meeting.rows ? meeting.rows[(args->first + row) * meeting.row_stride] : 1,
-                    partial + row / meeting.slice_rows * meeting.size);
+/* A task's threads must end before the next task's begin. */
+static void require_threads(standin_grid grid, int64_t first_block, int64_t threads,
+                            int64_t *next_block) {
+    REQUIRE(first_block >= *next_block);
+    *next_block = first_block + gn_ceil_div(threads, grid.threads);
+    REQUIRE(*next_block <= grid.x);
+}
+
+static gn_sorting sorting_at(const gn_sortings_arguments *args, int64_t k) {
+    gn_sorting sorting = *(const gn_sorting *)standin_resolve(args->sortings + k, sizeof sorting);
+    RESOLVE_ARRAY(sorting.inner_index, args->rows * sorting.inner_runs);
+    RESOLVE_ARRAY(sorting.outer_index, args->rows * sorting.outer_runs);
+    RESOLVE_ARRAY(sorting.counts, (int64_t)sorting.digits * (sorting.tiles + 1));
+    RESOLVE_ARRAY(sorting.order[0], gn_encounter_count(&sorting, args->rows));
+    RESOLVE_ARRAY(sorting.order[1], gn_encounter_count(&sorting, args->rows));
+    RESOLVE_ARRAY(sorting.starts, sorting.keys + 1);
+    return sorting;
+}
+
+/* The count of the digit and tile of the encounter at place i. */
+static int32_t *count_at(const gn_sorting *sorting, int pass, int i) {
+    int digit = gn_digit_of(sorting, pass, gn_place_before(sorting, pass, i));
+    REQUIRE(digit < sorting->digits && i / sorting->tile_length < sorting->tiles);
+    return sorting->counts + (int64_t)(i / sorting->tile_length) * sorting->digits + digit;
+}
+
+static void count_digits(const void *arguments, standin_grid grid) {
+    const gn_sortings_arguments *args = arguments;
+    for (int64_t k = 0, next = 0; k < args->count; k++) {
+        gn_sorting sorting = sorting_at(args, k);
+        require_threads(grid, sorting.first_block[GN_BY_TILE], 32 * (int64_t)sorting.tiles, &next);
+        if (args->pass < sorting.passes) {
+            memset(sorting.counts, 0,
+                   (size_t)sorting.digits * (size_t)sorting.tiles * sizeof(int32_t));
+            for (int i = 0; i < gn_encounter_count(&sorting, args->rows); i++) {
+                ++*count_at(&sorting, args->pass, i);
+            }
         }
     }
 }
 
-static void add_slices(const void *arguments, standin_grid grid) {
-    const gn_meetings_arguments *args = arguments;
+static void accumulate_digits(const void *arguments, standin_grid grid) {
+    const gn_sortings_arguments *args = arguments;
+    for (int64_t k = 0, next = 0; k < args->count; k++) {
+        gn_sorting sorting = sorting_at(args, k);
+        require_threads(grid, sorting.first_block[GN_BY_DIGIT], sorting.digits, &next);
+        for (int digit = 0; args->pass < sorting.passes && digit < sorting.digits; digit++) {
+            gn_accumulate_digit(&sorting, digit);
+        }
+    }
+}
+
+static void place_by_digit(const void *arguments, standin_grid grid) {
+    const gn_sortings_arguments *args = arguments;
+    REQUIRE(grid.threads == 32);
     for (int64_t k = 0; k < args->count; k++) {
+        gn_sorting sorting = sorting_at(args, k);
+        int32_t lower[(1 << GN_MOST_DIGIT_BITS) + 1] = {0};
+        for (int digit = 0; digit < sorting.digits; digit++) {
+            lower[digit + 1] =
+                lower[digit] + sorting.counts[sorting.tiles * sorting.digits + digit];
+        }
+        for (int i = 0; args->pass < sorting.passes && i < gn_encounter_count(&sorting, args->rows);
+             i++) {
+            int place = gn_place_before(&sorting, args->pass, i);
+            int to = lower[gn_digit_of(&sorting, args->pass, place)] +
+                     (*count_at(&sorting, args->pass, i))++;
+            gn_order_after(&sorting, args->pass)[to] = place;
+        }
+    }
+}
+
+static void find_starts(const void *arguments, standin_grid grid) {
+    const gn_sortings_arguments *args = arguments;
+    for (int64_t k = 0, next = 0; k < args->count; k++) {
+        gn_sorting sorting = sorting_at(args, k);
+        require_threads(grid, sorting.first_block[GN_BY_KEY], sorting.keys + 1, &next);
+        for (int64_t key = 0; key <= sorting.keys; key++) {
+            gn_find_start(&sorting, args->rows, key);
+        }
+    }
+}
+
+static void sum_pieces(const void *arguments, standin_grid grid) {
+    const gn_meetings_arguments *args = arguments;
+    for (int64_t k = 0, next = 0; k < args->count; k++) {
         gn_meeting meeting = meeting_at(args, k);
-        const double *partial = partial_sums(args, &meeting);
-        REQUIRE(grid.x * grid.threads >= meeting.first_part * GN_PART_CELLS + meeting.size);
-        for (int64_t cell = 0; cell < meeting.size * meeting.slices; cell++) {
-            meeting.table.cells[cell % meeting.size] += partial[cell];
+        int64_t elements = meeting.pieces * gn_piece_size(&meeting);
+        require_threads(grid, meeting.first_block[GN_BY_PIECE], elements, &next);
+        for (int64_t element = 0; element < elements; element++) {
+            gn_sum_piece(&meeting, args->first, element);
+        }
+    }
+}
+
+static void add_pieces(const void *arguments, standin_grid grid) {
+    const gn_meetings_arguments *args = arguments;
+    for (int64_t k = 0, next = 0; k < args->count; k++) {
+        gn_meeting meeting = meeting_at(args, k);
+        require_threads(grid, meeting.first_block[GN_BY_CELL], meeting.size, &next);
+        for (int64_t cell = 0; cell < meeting.size; cell++) {
+            gn_add_pieces(&meeting, cell);
         }
     }
 }
@@ -123,6 +185,10 @@ const standin_kernel standin_module_compact[] = {
     {"load_runs", load_runs, sizeof(gn_load_arguments)},
     {"unfold", unfold, sizeof(gn_unfolding)},
     {"read_tables", read_tables, sizeof(gn_meetings_arguments)},
-    {"add_to_parts", add_to_parts, sizeof(gn_meetings_arguments)},
-    {"add_slices", add_slices, sizeof(gn_meetings_arguments)},
+    {"count_digits", count_digits, sizeof(gn_sortings_arguments)},
+    {"accumulate_digits", accumulate_digits, sizeof(gn_sortings_arguments)},
+    {"place_by_digit", place_by_digit, sizeof(gn_sortings_arguments)},
+    {"find_starts", find_starts, sizeof(gn_sortings_arguments)},
+    {"sum_pieces", sum_pieces, sizeof(gn_meetings_arguments)},
+    {"add_pieces", add_pieces, sizeof(gn_meetings_arguments)},
     {0}};
