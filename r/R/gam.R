@@ -50,12 +50,14 @@ setup_model <- function(setup) {
   limits <- formals(pirls)
   n <- nrow(setup$X)
   model <- new_model(
-    setup$X, setup$family, lapply(penalties$matrices, as.matrix), penalties$first,
+    setup$X, setup$family, lapply(penalties$matrices, penalty_block), penalties$first,
     limits$tolerance, limits$max_iterations
   )
+  repeated <- vapply(penalties$matrices, is_repeated, NA)
+  model$penalties[repeated] <- penalties$matrices[repeated]
   weights <- if (is.null(setup[["w"]])) rep(1, n) else as_double_vector(setup$w, "weights", n)
   c(model, lapply(read_response(setup$y, weights, model, n), as.vector), list(
-    sp = read_sp(penalties$sp, length(model$penalties)),
+    sp = read_sp(penalties$sp, length(model$penalties)), ranks = penalties$ranks,
     offset = as_double_vector(setup$offset, "offset", n)
   ))
 }

@@ -40,7 +40,7 @@ semidefinite_root <- function(a) {
 # For each free penalty, a root of sp S and the coefficients that it covers.
 penalty_roots <- function(state) {
   lapply(seq_along(state$sp), function(k) {
-    penalty <- state$model$penalties[[k]]
+    penalty <- as.matrix(state$model$penalties[[k]])
     root <- semidefinite_root(penalty)
     list(
       root = sqrt(state$sp[[k]]) * root[rowSums(root != 0) > 0, , drop = FALSE],

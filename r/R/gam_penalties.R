@@ -74,42 +74,35 @@ negligible_sp <- function(setup, penalty) {
   .Machine$double.eps / 10 * squares / size
 }
 
-# The weighted sum of penalties, over the span of their coefficients. Equal ones that follow each
-# other, as for the levels of a factor `by`, make one that repeats.
-sum_penalties <- function(matrices, first, multipliers) {
-  if (length(matrices) == 1 && multipliers == 1) {
-    return(matrices[[1]])
+# Whether penalties are equal and follow each other, as do those for the levels of a factor `by`.
+are_copies <- function(matrices, first, multipliers) {
+  blocks <- lapply(matrices, penalty_block)
+  all(multipliers == multipliers[1], diff(first) == vapply(matrices, ncol, 0L)[-length(first)]) &&
+    all(vapply(blocks, identical, NA, blocks[[1]]))
+}
+
+# The weighted sum of penalties, over the span of their coefficients, and the `rank` of its block,
+# or 0 if that is not known. The library could take the rounding that a tensor product's
+# reparameterization leaves for more rank.
+sum_penalties <- function(matrices, first, multipliers, ranks) {
+  if (are_copies(matrices, first, multipliers)) {
+    repeats <- vapply(matrices, penalty_repeats, 0L)
+    block <- penalty_block(matrices[[1]])
+    if (multipliers[1] != 1) block <- multipliers[1] * block
+    rank <- ranks[1] / repeats[1]
+    return(list(
+      matrix = if (sum(repeats) > 1) repeated_penalty(block, sum(repeats)) else block,
+      rank = if (rank %in% seq_len(ncol(block))) rank else 0
+    ))
   }
   widths <- vapply(matrices, ncol, 0L)
-  blocks <- lapply(matrices, penalty_block)
-  if (all(multipliers == multipliers[1], diff(first) == widths[-length(widths)]) &&
-    all(vapply(blocks, identical, NA, blocks[[1]]))) {
-    repeats <- sum(vapply(matrices, penalty_repeats, 0L))
-    block <- multipliers[1] * blocks[[1]]
-    return(if (repeats > 1) repeated_penalty(block, repeats) else block)
-  }
   size <- max(first + widths) - min(first)
   total <- matrix(0, size, size)
   for (j in seq_along(matrices)) {
     at <- penalty_columns(matrices[[j]], first[j] - min(first) + 1)
     total[at, at] <- total[at, at] + multipliers[j] * as.matrix(matrices[[j]])
   }
-  total
-}
-
-# The library finds a penalty's rank itself, and could take the rounding that a tensor product's
-# reparameterization leaves for more rank. This cuts the pivoted Cholesky factor at mgcv's `rank`.
-at_stated_rank <- function(penalty, rank) {
-  size <- ncol(penalty)
-  scales <- sqrt(pmax(diag(penalty), 0))
-  if (!isTRUE(all(rank > 0, rank < size, size <= 500, scales > 0))) {
-    return(penalty)
-  }
-  root <- suppressWarnings(chol(penalty / outer(scales, scales), pivot = TRUE, tol = 2e-15))
-  if (attr(root, "rank") <= rank || root[rank + 1, rank + 1]^2 > 1e-11) {
-    return(penalty)
-  }
-  crossprod(root[seq_len(rank), order(attr(root, "pivot")), drop = FALSE]) * outer(scales, scales)
+  list(matrix = total, rank = 0)
 }
 
 # The penalties for pirls(): one for each free parameter, in order, and then the fixed ones.
@@ -126,8 +119,6 @@ gam_penalties <- function(setup) {
   if (is_mixed && length(unlist(term_parameters(setup))) < length(setup$S)) {
     abort("unsupported", "fit_gam() does not support `paraPen` with smooths and linked parameters")
   }
-  plain <- which(!vapply(setup$S, is_repeated, NA))
-  setup$S[plain] <- Map(at_stated_rank, setup$S[plain], as.numeric(setup[["rank"]])[plain])
   multipliers <- exp(unname(setup$lsp0))
   free <- lapply(seq_len(ncol(links)), function(k) which(links[, k] == 1))
   fixed <- which(rowSums(links) == 0)
@@ -135,8 +126,12 @@ gam_penalties <- function(setup) {
   sp <- c(rep(NA_real_, length(free)), vapply(fixed, function(j) multipliers[j[1]], 0))
   multipliers[unlist(fixed)] <- 1
   groups <- c(free, fixed)
+  ranks <- as.numeric(setup[["rank"]])
+  sums <- lapply(groups, function(j) {
+    sum_penalties(setup$S[j], setup$off[j], multipliers[j], ranks[j])
+  })
   list(
-    matrices = lapply(groups, function(j) sum_penalties(setup$S[j], setup$off[j], multipliers[j])),
+    matrices = lapply(sums, `[[`, "matrix"), ranks = vapply(sums, `[[`, 0, "rank"),
     first = vapply(groups, function(j) min(setup$off[j]), 0), sp = sp
   )
 }

@@ -63,15 +63,21 @@ static void read_penalties(SEXP given, gamnum_model *model) {
     const double *first = REAL_RO(gnr_field(given, "first"));
     const double *sp = REAL_RO(gnr_field(given, "sp"));
     SEXP chosen = gnr_field(given, "chosen_sp");
+    SEXP ranks = gnr_field(given, "ranks");
     model->penalty_count = XLENGTH(matrices);
     gamnum_penalty *penalties = (void *)R_alloc((size_t)model->penalty_count, sizeof *penalties);
     for (int64_t k = 0; k < model->penalty_count; k++) {
         bool fixed = !R_IsNA(sp[k]);
         double free_sp = k < Rf_xlength(chosen) ? REAL_ELT(chosen, k) : 0;
-        penalties[k] = (gamnum_penalty){.s = gnr_view(VECTOR_ELT(matrices, k)),
-                                        .first = (int64_t)first[k] - 1,
-                                        .sp = fixed ? sp[k] : free_sp,
-                                        .fixed = fixed};
+        SEXP s = VECTOR_ELT(matrices, k);
+        bool repeats = Rf_isNewList(s);
+        penalties[k] =
+            (gamnum_penalty){.s = gnr_view(repeats ? gnr_field(s, "block") : s),
+                             .repeats = repeats ? Rf_asInteger(gnr_field(s, "repeats")) : 1,
+                             .rank = Rf_isNull(ranks) ? 0 : (int64_t)REAL_ELT(ranks, k),
+                             .first = (int64_t)first[k] - 1,
+                             .sp = fixed ? sp[k] : free_sp,
+                             .fixed = fixed};
     }
     model->penalties = penalties;
 }
