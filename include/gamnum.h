@@ -521,7 +521,31 @@ typedef struct gamnum_model {
     gamnum_view each_theta; /* one row */
 
     int wants_roots; /* nonzero for a fit's covariance_root and information_root */
+
+    /* Nonzero if the caller can take a fit whose covariance is `factored`. Without it, random
+     * effects are fitted as quickly, but the result needs memory for p x p matrices. */
+    int takes_factored;
 } gamnum_model;
+
+/* A covariance in memory that is linear in a random effect's levels. The coefficients divide into
+ * many small blocks and q shared ones. With u and each u(b) independent and standard normal, it is
+ * the covariance of
+ *
+ *   shared = shared_root u,   block b = root(b) u(b) - loadings(b)' (the shared ones that b meets).
+ *
+ * A block meets the first `dense_count` shared coefficients, and then those of its links. The
+ * arrays are plain data, which a caller may copy and save. Indices count from 0. */
+typedef struct gamnum_factored_covariance {
+    int64_t p, shared_count, dense_count, block_count;
+    int64_t link_count, root_length, loading_length; /* of the arrays with those names */
+    const int32_t *columns;      /* p: of X, for each block in turn and then for the shared ones */
+    const int32_t *block_starts; /* block_count + 1: in `columns` */
+    const int32_t *link_starts;  /* block_count + 1: in `links` */
+    const int32_t *links;        /* places among the shared ones, which rise within a block */
+    const double *roots;         /* a square for each block in turn */
+    const double *loadings;      /* likewise: the shared ones that it meets x its own */
+    const double *shared_root;   /* q x q */
+} gamnum_factored_covariance;
 
 /* A fitted model. Only the library makes these, so later releases may add fields at the end. With
  * S the total penalty and W the Fisher weights at beta, H is X'WX + S less the dropped columns. */
@@ -566,6 +590,11 @@ typedef struct gamnum_fit {
     /* Each p x p if the model wants them, or else NULL. Neither need be triangular. */
     double *covariance_root;  /* K with K K' = covariance, for gamnum_design_root_variances */
     double *information_root; /* R with R'R = X'WX, less the dropped columns, which are 0 */
+
+    /* NULL unless the model takes it and the arrow solver ran. It then stands for `covariance` and
+     * covariance_root, which are NULL, and information_root is q x q, of the shared columns. */
+    const gamnum_factored_covariance *factored;
+    double *coefficient_edf1; /* p, with `factored` alone: diag(2 F - F F) for F = H^-1 X'WX */
 } gamnum_fit;
 
 /* Minimises deviance(beta) + beta' S beta, with eta = X beta + offset. *fit is set on GAMNUM_OK,
@@ -594,6 +623,25 @@ GAMNUM_API gamnum_status gamnum_reml_at(gamnum_design *design, const gamnum_mode
 
 /* NULL is allowed. A fit may outlive its design and context. */
 GAMNUM_API void gamnum_fit_free(gamnum_fit *fit);
+
+/* The next three use a factored covariance V, which they check, and take host operands. */
+
+/* result (p x k) = V B, for p x k B. */
+GAMNUM_API gamnum_status gamnum_factored_multiply(gamnum_context *context,
+                                                  const gamnum_factored_covariance *covariance,
+                                                  gamnum_view b, gamnum_view result);
+
+/* result (k x k) = the rows and columns of V that `columns` lists, from 0. */
+GAMNUM_API gamnum_status gamnum_factored_block(gamnum_context *context,
+                                               const gamnum_factored_covariance *covariance,
+                                               const int32_t *columns, int64_t k,
+                                               gamnum_view result);
+
+/* result (n x 1) = diag(X V X'), for any design in host memory with p columns. It keeps its digits
+ * as gamnum_design_root_variances does. A term whose first margin is an indicator costs nothing for
+ * the levels that a row does not have. */
+GAMNUM_API gamnum_status gamnum_design_factored_variances(
+    gamnum_design *design, const gamnum_factored_covariance *covariance, gamnum_view result);
 
 /* With w a row's prior weight and V the variance function. */
 typedef enum gamnum_row_value {

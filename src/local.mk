@@ -15,6 +15,7 @@ libcore_la_SOURCES += src/design/products.c
 libcore_la_SOURCES += src/design/shards.c
 libcore_la_SOURCES += src/design/terms.c
 
+libcore_la_SOURCES += src/fit/hat.c src/fit/hat.h
 libcore_la_SOURCES += src/fit/model.c src/fit/model.h
 libcore_la_SOURCES += src/fit/pass.c src/fit/pass.h
 libcore_la_SOURCES += src/fit/penalty.c src/fit/penalty.h
@@ -47,6 +48,7 @@ libcore_la_SOURCES += src/fit/smoothing/search.c src/fit/smoothing/search.h
 libcore_la_SOURCES += src/fit/smoothing/working_model.c src/fit/smoothing/working_model.h
 
 libcore_la_SOURCES += src/fit/solver/augmented_qr.c src/fit/solver/augmented_qr.h
+libcore_la_SOURCES += src/fit/solver/dense_inverse.c src/fit/solver/dense_inverse.h
 libcore_la_SOURCES += src/fit/solver/method.c src/fit/solver/method.h
 libcore_la_SOURCES += src/fit/solver/newton_step.c
 libcore_la_SOURCES += src/fit/solver/normal.c src/fit/solver/normal.h

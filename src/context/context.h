@@ -6,6 +6,8 @@
 
 typedef enum gn_log_format { GN_LOG_OFF, GN_LOG_TEXT, GN_LOG_JSON } gn_log_format;
 
+typedef enum gn_solver_choice { GN_SOLVER_AUTO, GN_SOLVER_DENSE, GN_SOLVER_ARROW } gn_solver_choice;
+
 enum { GN_OPTION_SIZE = 64, GN_NAME_SIZE = 48 };
 
 /* An event with room for its strings. */
@@ -21,6 +23,7 @@ struct gamnum_context {
     gn_saved_calibration calibration;
     unsigned allowed_gpus; /* a bit for each */
     unsigned options_set;  /* by the user: a bit for each, in the order of gamnum_option_at */
+    gn_solver_choice solver;
     gn_log_format log_format;
     gamnum_log_fn log_callback;
     void *log_data;

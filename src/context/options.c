@@ -102,7 +102,19 @@ static void show_gpus(const option *self, double value, char *text, size_t size)
     }
 }
 
-enum { DEVICE, CHOL, SYEVD, FLOPS, THREADS, PRECISION, GPUS, MEMORY_LIMIT, LOG, OPTION_COUNT };
+enum {
+    DEVICE,
+    CHOL,
+    SYEVD,
+    FLOPS,
+    THREADS,
+    PRECISION,
+    GPUS,
+    MEMORY_LIMIT,
+    LOG,
+    SOLVER,
+    OPTION_COUNT
+};
 
 static const option options[OPTION_COUNT] = {
     [DEVICE] = {{"device", "GAMNUM_DEVICE", "auto",
@@ -160,6 +172,13 @@ static const option options[OPTION_COUNT] = {
              parse_word,
              show_word,
              .words = {"off", "text", "json"}},
+    [SOLVER] = {{"solver", "GAMNUM_SOLVER", "auto",
+                 "auto, dense or arrow; auto takes the arrow solver where a factor's levels make "
+                 "it cheaper"},
+                "auto, dense or arrow",
+                parse_word,
+                show_word,
+                .words = {"auto", "dense", "arrow"}},
 };
 
 static void store(gamnum_context *context, int index, double value, bool set_by_user) {
@@ -172,6 +191,7 @@ static void store(gamnum_context *context, int index, double value, bool set_by_
     case GPUS: context->allowed_gpus = (unsigned)value; break;
     case MEMORY_LIMIT: context->settings.gpu_memory_limit = (int64_t)value; break;
     case LOG: context->log_format = (gn_log_format)value; break;
+    case SOLVER: context->solver = (gn_solver_choice)value; break;
     default: context->policy.gate[index - CHOL] = (gn_threshold){value, set_by_user};
     }
 }
@@ -184,6 +204,7 @@ static double load(const gamnum_context *context, int index) {
     case GPUS: return context->allowed_gpus;
     case MEMORY_LIMIT: return (double)context->settings.gpu_memory_limit;
     case LOG: return context->log_format;
+    case SOLVER: return context->solver;
     default: return gn_gate_value(&context->policy, (gn_gate)(index - CHOL));
     }
 }

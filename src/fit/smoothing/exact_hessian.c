@@ -43,13 +43,11 @@ double gn_exact_hessian_flops(const gn_fitter *fitter) {
 static gamnum_status find_eta_moves(hessian_work *work) {
     const gn_fitter *fitter = work->fitter;
     int64_t p = work->p;
-    for (int64_t j = 0; j < work->count; j++) {
-        gn_copy(gamnum_vector(fitter->fit->beta_derivatives + work->penalty[j] * p, p),
+    for (int64_t j = 0; j <= work->count; j++) {
+        int64_t source = j < work->count ? work->penalty[j] : fitter->penalties->count;
+        gn_copy(gn_block(work->laplace->moves, 0, source, p, 1),
                 gn_block(work->beta_moves, 0, j, p, 1), GN_ALL);
     }
-    gamnum_view half = gn_block(work->product, 0, 0, p, 1);
-    gn_gemv(1, work->root, GN_TRANSPOSE, gamnum_vector(work->laplace->logdet_gradient, p), 0, half);
-    gn_gemv(1, work->root, GN_AS_IS, half, 0, gn_block(work->beta_moves, 0, work->count, p, 1));
     gn_job job =
         gn_by_row_job(fitter->design, &gn_op_design_multiply, work->beta_moves, work->eta_moves);
     return gn_route(fitter->design->context, &job);

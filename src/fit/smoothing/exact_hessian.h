@@ -18,7 +18,7 @@
 double gn_exact_hessian_flops(const gn_fitter *fitter);
 
 /* Adds them to the leading shard's `hessian`, whose first rows and columns are the penalties'. It
- * is collective, and must follow the score at `here`. The fit's beta_derivatives must be set. */
+ * is collective, and must follow the score at `here`. Every shard must have the moves. */
 gamnum_status gn_complete_hessian(const gn_laplace *laplace, gamnum_view hessian);
 
 #endif

@@ -7,6 +7,7 @@
  * weight's slope in eta, so it takes two passes over X however many penalties there are. */
 #include "src/fit/smoothing/laplace.h"
 
+#include "base/elements.h"
 #include "base/parallel.h"
 #include "base/workspace.h"
 #include "src/fit/smoothing/likelihood.h"
@@ -26,12 +27,14 @@ gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, double *da
     *laplace = (gn_laplace){.fitter = fitter, .data = data};
     laplace->memory =
         GN_WORKSPACE(GN_ARRAY(laplace->owners, rows), GN_ARRAY(laplace->row_variances, n),
-                     GN_ARRAY(laplace->row_slopes, n), GN_ARRAY(laplace->logdet_gradient, p),
-                     GN_ARRAY(laplace->e_beta, rows), GN_ARRAY(laplace->e_logdet, rows),
-                     GN_ARRAY(laplace->e_step, rows));
+                     GN_ARRAY(laplace->row_slopes, n), GN_ARRAY(laplace->e_beta, rows),
+                     GN_ARRAY(laplace->e_logdet, rows), GN_ARRAY(laplace->e_step, rows),
+                     GN_MATRIX(laplace->pulls, p, penalties->count + 1),
+                     GN_MATRIX(laplace->moves, p, penalties->count + 1));
     if (!laplace->memory) {
         return gn_no_memory(design->context);
     }
+    laplace->logdet_gradient = gn_at(laplace->pulls, 0, penalties->count, 0);
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
         for (int64_t k = 0; k < block->copies * block->root.cols; k++) {
@@ -110,7 +113,7 @@ static void slope_rows(void *shared, int64_t task, int worker) {
     sweep->separated[worker] |= saturated_leverage > 1e-4;
 }
 
-/* Sets logdet_gradient and e_logdet. */
+/* Sets logdet_gradient. */
 static gamnum_status differentiate_logdet(gn_laplace *laplace, double *separated) {
     gn_fitter *fitter = laplace->fitter;
     gamnum_design *design = fitter->design;
@@ -129,9 +132,7 @@ static gamnum_status differentiate_logdet(gn_laplace *laplace, double *separated
     job.operand[GN_DESIGN_V] = gamnum_vector(laplace->row_slopes, n);
     job.operand[GN_DESIGN_XTV] = gamnum_vector(laplace->logdet_gradient, fitter->p);
     GN_CHECK(gn_route(design->context, &job));
-    GN_CHECK(gn_shards_sum(design, laplace->logdet_gradient, fitter->p));
-    gn_solver_penalty_product(fitter->solver, laplace->logdet_gradient, laplace->e_logdet);
-    return GAMNUM_OK;
+    return gn_shards_sum(design, laplace->logdet_gradient, fitter->p);
 }
 
 /* ---- Rounding ---- */
@@ -182,6 +183,31 @@ static void find_e_beta(const gn_laplace *laplace) {
     }
 }
 
+static gamnum_view penalty_part(const gn_laplace *laplace, gamnum_view matrix, int64_t penalty) {
+    return gn_block(matrix, 0, penalty, laplace->fitter->p, 1);
+}
+
+/* Sets the penalties' pulls, all the moves, and e_logdet. */
+static gamnum_status find_moves(const gn_laplace *laplace) {
+    const gn_penalties *penalties = laplace->fitter->penalties;
+    gn_fill(gn_block(laplace->pulls, 0, 0, penalties->p, penalties->count), 0);
+    for (int64_t i = 0; i < penalties->rows; i++) {
+        laplace->e_step[i] = -laplace->e_beta[i];
+    }
+    for (int64_t j = 0; j < penalties->count; j++) {
+        int64_t first = gn_first_penalty_block(penalties, j);
+        gn_penalties one = *penalties;
+        one.blocks += first;
+        one.block_count = gn_first_penalty_block(penalties, j + 1) - first;
+        gn_add_transposed_root_times(&one, gamnum_vector(laplace->e_step, penalties->rows),
+                                     penalty_part(laplace, laplace->pulls, j));
+    }
+    GN_CHECK(gn_solver_solve(laplace->fitter->solver, laplace->pulls, laplace->moves));
+    gn_penalty_root_times(penalties, penalty_part(laplace, laplace->moves, penalties->count),
+                          gamnum_vector(laplace->e_logdet, penalties->rows));
+    return GAMNUM_OK;
+}
+
 /* The slope is concave in the precision and starts at or below zero, so Newton's steps rise to its
  * root. A gaussian fit starts there. */
 static gamnum_status profile_scale(gn_laplace *laplace, double deviance) {
@@ -208,27 +234,45 @@ static gamnum_status profile_scale(gn_laplace *laplace, double deviance) {
     return GAMNUM_OK;
 }
 
-/* The terms that come from beta's moving with sp, as d beta / d log sp(j) = -H^-1 S(j) beta. */
+/* Those of log |H| / 2 with the weights held. */
+static void start_derivatives(const gn_laplace *laplace, gn_score *score) {
+    int64_t count = laplace->fitter->penalties->count;
+    for (int64_t i = 0; i < count * count; i++) {
+        score->hessian[i] = -laplace->inverse.squares[i] / 2;
+    }
+    for (int64_t j = 0; j < count; j++) {
+        score->gradient[j] = laplace->inverse.traces[j] / 2;
+        score->hessian[j + j * count] += score->gradient[j];
+    }
+}
+
+/* The terms that come from beta's moving with sp. Entries (j, k) and (k, j) of the Hessian each
+ * gain half of (g(j) - e(j) / scale)' A(j, k) e(k). */
 static void add_beta_terms(const gn_laplace *laplace, gn_score *score) {
     const gn_scale_profile *profile = &laplace->profile;
-    int64_t count = laplace->fitter->penalties->count;
+    const gn_penalties *penalties = laplace->fitter->penalties;
+    int64_t count = penalties->count;
     const int64_t *owners = laplace->owners;
     const double *e = laplace->e_beta;
     const double *g = laplace->e_logdet;
     double *penalty_term = score->penalty_term;
     memset(penalty_term, 0, (size_t)count * sizeof *penalty_term);
-    for (int64_t b = 0; b < laplace->inverse.penalty_hat.cols; b++) {
+    for (int64_t b = 0; b < penalties->rows; b++) {
         int64_t k = owners[b];
-        const double *column = gn_at(laplace->inverse.penalty_hat, 0, b, 0);
         double scaled = profile->precision * e[b];
         penalty_term[k] += scaled * e[b] / 2;
         double slope = (scaled - g[b]) * e[b] / 2;
         score->gradient[k] += slope;
         score->hessian[k + k * count] += slope;
-        for (int64_t a = b; a < laplace->inverse.penalty_hat.rows; a++) {
-            double term = column[a] * (e[a] * (g[b] / 2 - scaled) + g[a] * e[b] / 2);
+    }
+    double *e_move = laplace->e_step;
+    for (int64_t k = 0; k < count; k++) {
+        gn_penalty_root_times(penalties, penalty_part(laplace, laplace->moves, k),
+                              gamnum_vector(e_move, penalties->rows));
+        for (int64_t a = 0; a < penalties->rows; a++) {
+            double term = e_move[a] * (profile->precision * e[a] - g[a]) / 2;
             score->hessian[owners[a] + k * count] += term;
-            score->hessian[k + owners[a] * count] += a > b ? term : 0;
+            score->hessian[k + owners[a] * count] += term;
         }
     }
     for (int64_t i = 0; i < count * count; i++) {
@@ -239,7 +283,6 @@ static void add_beta_terms(const gn_laplace *laplace, gn_score *score) {
 gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
     gn_fitter *fitter = laplace->fitter;
     gamnum_design *design = fitter->design;
-    int64_t count = fitter->penalties->count;
     GN_CHECK(gn_find_step(fitter));
     GN_CHECK(gn_solver_invert(fitter->solver, fitter->here, &laplace->inverse));
     double separated = (double)fitter->step.lost;
@@ -259,10 +302,9 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
     score->value = laplace->profile.value + laplace->inverse.logdet / 2;
     estimate_noise(laplace, rounding, score);
     score->noise = separated > 0 ? INFINITY : score->noise;
-    memset(score->gradient, 0, (size_t)count * sizeof(double));
-    memset(score->hessian, 0, (size_t)(count * count) * sizeof(double));
     find_e_beta(laplace);
-    gn_add_logdet_derivatives(laplace->inverse.penalty_hat, laplace->owners, 0.5, count, score);
+    GN_CHECK(find_moves(laplace));
+    start_derivatives(laplace, score);
     add_beta_terms(laplace, score);
     return gn_penalty_logdet_subtract(&laplace->penalty_logdet, score);
 }

@@ -37,8 +37,12 @@ typedef struct gn_laplace {
     double *row_slopes;      /* n: the derivative of log |H| in each eta, through its weight */
     double *logdet_gradient; /* p: the same in beta, which is X' times those */
     double *e_beta;          /* E beta */
-    double *e_step;          /* the part of that from the fit's last, untaken step */
+    double *e_step;          /* scratch of that length */
     double *e_logdet;        /* E H^-1 logdet_gradient */
+
+    /* A column -S(j) beta for each penalty, and last logdet_gradient. The moves are H^-1 times
+     * those, so a penalty's is the derivative of beta in its log sp. */
+    gamnum_view pulls, moves;
     void *memory;
 } gn_laplace;
 

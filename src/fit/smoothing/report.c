@@ -6,28 +6,18 @@
 #include "src/fit/smoothing/exact_hessian.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A few milliseconds. */
 static const double cheap_hessian_flops = 1e8;
 
-/* d beta / d log sp(j) = -H^-1 S(j) beta */
-static gamnum_status differentiate_beta(const gn_laplace *laplace) {
-    const gn_fitter *fitter = laplace->fitter;
-    gamnum_fit *fit = fitter->fit;
-    int64_t rows = fitter->penalties->rows;
-    double *own = gn_zeros(rows);
-    if (!own) {
-        return gn_no_memory(fitter->design->context);
-    }
-    for (int64_t j = 0; j < fit->penalty_count && rows > 0 && gn_leads(fitter->design); j++) {
-        for (int64_t row = 0; row < rows; row++) {
-            own[row] = laplace->owners[row] == j ? -laplace->e_beta[row] : 0;
-        }
-        gn_solver_solve_penalty(fitter->solver, own, fit->beta_derivatives + j * fit->p);
-    }
-    free(own);
-    return gn_shards_broadcast(fitter->design, 0, fit->beta_derivatives,
-                               fit->p * fit->penalty_count);
+static gamnum_status share_moves(const gn_laplace *laplace) {
+    gamnum_fit *fit = laplace->fitter->fit;
+    gamnum_view moves = laplace->moves;
+    GN_CHECK(gn_shards_broadcast(laplace->fitter->design, 0, moves.data, gn_elements(moves)));
+    memcpy(fit->beta_derivatives, moves.data,
+           (size_t)(fit->p * fit->penalty_count) * sizeof(double));
+    return GAMNUM_OK;
 }
 
 /* The score's Hessian has the scale profiled out, which this undoes. */
@@ -64,7 +54,7 @@ static gamnum_status report(const gn_laplace *laplace, const gn_score *score, bo
         return GAMNUM_OK;
     }
     add_scale_to_hessian(laplace, score, fit->reml_hessian);
-    GN_CHECK(differentiate_beta(laplace));
+    GN_CHECK(share_moves(laplace));
     GN_CHECK(exact ? gn_complete_hessian(laplace, gamnum_matrix(fit->reml_hessian, order, order))
                    : GAMNUM_OK);
     fit->reml_hessian_is_exact = exact;

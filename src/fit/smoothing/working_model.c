@@ -46,7 +46,7 @@ static int64_t place_rows(gn_working_model *model) {
         while (row + rank < fitter->penalties->rows && owners[row + rank] == j) {
             rank++;
         }
-        bool moves = !fitter->model->penalties[j].fixed &&
+        bool moves = !fitter->model->penalties[j].fixed && gn_solver_has_hat(fitter->solver, j) &&
                      eigen_cost * pow((double)rank, 3) <= fmax(pass_cost, negligible_cost);
         for (int64_t k = 0; k < rank; k++) {
             model->places[row++] = moves ? model->first[j] + k : -1;
@@ -96,24 +96,18 @@ static void subtract_from_identity(gamnum_view matrix, int64_t rows) {
 /* Dp is counted in units of the scale, so that no product leaves a double's range. */
 gamnum_status gn_working_reset(gn_working_model *model) {
     const gn_laplace *laplace = model->laplace;
-    gamnum_view hat = laplace->inverse.penalty_hat;
     gamnum_view matrix = model->of_hessian.matrix;
     int64_t rows = penalty_rows(model);
     double unit = sqrt(laplace->profile.precision);
     model->score = 0;
     gn_fill(gamnum_vector(model->log_sp, laplace->fitter->penalties->count), 0);
     gn_fill(gn_block(matrix, rows, rows, BORDER, BORDER), 0);
-    for (int64_t b = 0; b < hat.cols; b++) {
+    GN_CHECK(gn_solver_penalty_hat(laplace->fitter->solver, model->places, matrix));
+    for (int64_t b = 0; b < laplace->fitter->penalties->rows; b++) {
         if (model->places[b] < 0) {
             continue;
         }
         double *column = at(matrix, 0, model->places[b]);
-        const double *source = at(hat, 0, b);
-        for (int64_t a = b; a < hat.rows; a++) {
-            if (model->places[a] >= 0) {
-                column[model->places[a]] = source[a];
-            }
-        }
         column[rows + BETA_ROW] = laplace->e_beta[b] * unit;
         column[rows + LOGDET_ROW] = laplace->e_logdet[b] / unit;
     }

@@ -9,8 +9,8 @@
 
 typedef struct gn_solver gn_solver;
 
-/* `find_step` and `conclude` are collective. A method that cannot carry the problem calls
- * gn_switch_method, and is done; the solver then asks the new one. */
+/* `find_step`, `row_variances` and `conclude` are collective. A method that cannot carry the
+ * problem calls gn_switch_method, and is done; the solver then asks the new one. */
 typedef struct gn_method {
     /* Whether it will start from X'WX, which is cheapest to form in the fitter's own pass. */
     bool (*wants_gram)(const gn_solver *solver);
@@ -18,10 +18,16 @@ typedef struct gn_method {
     /* Sets `report` and `change`, and sends them with gn_send_report. */
     gamnum_status (*find_step)(gn_solver *solver, const gn_point *at);
 
-    /* Sets the solver's `inverse`, after a step at the same point. */
+    /* Sets the report, traces and squares of the solver's `inverse`, after a step at the same
+     * point. The next four then use what it kept. */
     gamnum_status (*invert)(gn_solver *solver);
 
-    /* Sets a p x p K with K K' = H^-1, likewise. */
+    /* As their namesakes in solver.h. */
+    gamnum_status (*solve)(gn_solver *solver, gamnum_view right, gamnum_view solution);
+    gamnum_status (*row_variances)(gn_solver *solver, double *variances);
+    gamnum_status (*penalty_hat)(gn_solver *solver, const int64_t *places, gamnum_view hat);
+
+    /* Sets a p x p K with K K' = H^-1. */
     gamnum_status (*inverse_root)(gn_solver *solver, gamnum_view root);
 
     /* Sets the leading shard's covariance, coefficient_edf and logdet, and any roots. */
@@ -41,16 +47,23 @@ typedef struct gn_inverse_report {
     double data_inflation; /* the sum of X'WX(j, j) H^-1(j, j), or 0 if that is surely modest */
 } gn_inverse_report;
 
-/* H^-1 = K K'. Its memory is taken on first use. */
+/* The last inversion. */
 typedef struct gn_inverse_parts {
+    const gn_method *method; /* that made it */
     gn_inverse_report report;
+    double *traces, *squares;
+
+    /* The dense methods' matrices, whose memory is taken on first use. */
     bool from_root;              /* K is set, and the whole only where the weights vary */
-    gamnum_view whole, root;     /* H^-1 and K */
+    gamnum_view whole, root;     /* H^-1 and K, with H^-1 = K K' */
     gamnum_view times_penalties; /* K'E' if from_root, or else H^-1 E' */
     gamnum_view penalty_hat;
-    double *spare; /* p */
     void *memory;
 } gn_inverse_parts;
+
+static inline bool gn_would_cancel(const gn_inverse_parts *parts) {
+    return parts->report.data_inflation > GN_STEP_INFLATION;
+}
 
 struct gn_solver {
     gn_data *data;

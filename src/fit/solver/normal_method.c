@@ -1,7 +1,8 @@
 /* The usual method: Cholesky of X'WX + S, scaled to a unit diagonal. It solves for the change in
  * beta, so rounding slows convergence but does not move the optimum. Where the inflation
  * (convergence.h) is too large for that, it hands over to the QR method. */
-#include "src/fit/solver/method.h"
+#include "src/fit/hat.h"
+#include "src/fit/solver/dense_inverse.h"
 
 #include <string.h>
 
@@ -46,12 +47,14 @@ static gamnum_status find_step(gn_solver *solver, const gn_point *at) {
 
 static gamnum_status invert(gn_solver *solver) {
     gn_inverse_parts *inverse = &solver->inverse;
+    GN_CHECK(gn_need_dense_inverse(solver));
     inverse->from_root = false;
     GN_CHECK(gn_normal_invert(&solver->normal, inverse->whole.data, &inverse->report.logdet,
                               &inverse->report.rounding_growth));
     gn_times_penalty_root(solver->penalties, inverse->whole, GN_AS_IS, inverse->times_penalties);
     gn_times_penalty_root(solver->penalties, inverse->times_penalties, GN_TRANSPOSE,
                           inverse->penalty_hat);
+    gn_sum_up_hat(solver->penalties, inverse->penalty_hat, inverse->traces, inverse->squares);
     return GAMNUM_OK;
 }
 
@@ -100,4 +103,6 @@ static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most
     return GAMNUM_OK;
 }
 
-const gn_method gn_normal_method = {wants_gram, find_step, invert, inverse_root, conclude};
+const gn_method gn_normal_method = {
+    wants_gram,           find_step,    invert,  gn_dense_solve, gn_dense_row_variances,
+    gn_dense_penalty_hat, inverse_root, conclude};

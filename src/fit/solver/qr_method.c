@@ -1,7 +1,8 @@
 /* The careful method: it gets a triangle R with R'R = X'WX, by a QR of the weighted rows if need
  * be, and leaves the rest to augmented_qr.h. */
 #include "base/elements.h"
-#include "src/fit/solver/method.h"
+#include "src/fit/hat.h"
+#include "src/fit/solver/dense_inverse.h"
 #include "src/route/router.h"
 
 static bool wants_gram(const gn_solver *solver) { return solver->gram_has_root; }
@@ -129,10 +130,12 @@ static gamnum_status inverse_root(gn_solver *solver, gamnum_view root) {
 static gamnum_status invert(gn_solver *solver) {
     gn_augmented_qr *qr = &solver->qr;
     gn_inverse_parts *inverse = &solver->inverse;
+    GN_CHECK(gn_need_dense_inverse(solver));
     inverse->from_root = true;
     gn_augmented_qr_inverse_root(qr, inverse->root);
     gn_times_penalty_root(solver->penalties, inverse->root, GN_TRANSPOSE, inverse->times_penalties);
     gn_syrk(1, inverse->times_penalties, GN_TRANSPOSE, 0, inverse->penalty_hat);
+    gn_sum_up_hat(solver->penalties, inverse->penalty_hat, inverse->traces, inverse->squares);
     inverse->report.logdet = gn_augmented_qr_logdet(qr);
     inverse->report.rounding_growth = sqrt(qr->inflation);
     if (gn_has_constant_weights(solver->data)) {
@@ -169,4 +172,6 @@ static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most
     return GAMNUM_OK;
 }
 
-const gn_method gn_qr_method = {wants_gram, find_step, invert, inverse_root, conclude};
+const gn_method gn_qr_method = {
+    wants_gram,           find_step,    invert,  gn_dense_solve, gn_dense_row_variances,
+    gn_dense_penalty_hat, inverse_root, conclude};

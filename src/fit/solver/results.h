@@ -13,12 +13,14 @@ typedef struct gn_step {
     int64_t lost;          /* further columns that the working weights left with only rounding */
 } gn_step;
 
-/* What REML's score needs of H^-1. Only the leading shard has the matrix. */
+/* What REML's score needs of H^-1. With S = E'E, A(j, k) is the block of the penalties' hat matrix
+ * E H^-1 E' for two of them. Only the leading shard has the arrays. */
 typedef struct gn_inverse {
-    double logdet;           /* log |H| */
-    double rounding_growth;  /* times eps, about the error in an entry of the next */
-    gamnum_view penalty_hat; /* the lower triangle of E H^-1 E', where S = E'E */
-    bool would_cancel;       /* x' H^-1 x, so that it must be taken as |K'x|^2 with K K' = H^-1 */
+    double logdet;          /* log |H| */
+    double rounding_growth; /* times eps, about the error in an entry of A */
+    const double *traces;   /* for each penalty: trace A(j, j) */
+    const double *squares;  /* for each pair, both ways round: the sum of squares of A(j, k) */
+    bool would_cancel;      /* x' H^-1 x, so that it must be taken as |K'x|^2 with K K' = H^-1 */
 } gn_inverse;
 
 #endif

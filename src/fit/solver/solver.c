@@ -2,7 +2,7 @@
 
 #include "base/elements.h"
 #include "base/workspace.h"
-#include "src/fit/solver/method.h"
+#include "src/fit/solver/dense_inverse.h"
 #include "src/route/devices.h"
 #include "src/route/router.h"
 
@@ -28,8 +28,11 @@ gamnum_status gn_solver_open(gn_solver **made, gn_data *data, const gn_penalties
     *solver = (gn_solver){.data = data, .design = design, .penalties = penalties, .p = p};
     GN_CHECK(gn_normal_open(&solver->normal, design));
     gamnum_view total_penalty;
-    solver->memory = GN_WORKSPACE(GN_ARRAY_2D(solver->change, p, 2), GN_ARRAY(solver->gradient, p),
-                                  GN_MATRIX(total_penalty, p, penalties->rows > 0 ? p : 0));
+    solver->memory =
+        GN_WORKSPACE(GN_ARRAY_2D(solver->change, p, 2), GN_ARRAY(solver->gradient, p),
+                     GN_ARRAY(solver->inverse.traces, penalties->count),
+                     GN_ARRAY_2D(solver->inverse.squares, penalties->count, penalties->count),
+                     GN_MATRIX(total_penalty, p, penalties->rows > 0 ? p : 0));
     if (!solver->memory) {
         return gn_no_memory(design->context);
     }
@@ -93,66 +96,38 @@ gamnum_status gn_solver_gram_diagonal(gn_solver *solver, const gn_point *at, dou
 
 /* ---- The inverse ---- */
 
-static bool would_cancel(const gn_inverse_parts *parts) {
-    return parts->report.data_inflation > GN_STEP_INFLATION;
-}
-
 gamnum_status gn_solver_invert(gn_solver *solver, const gn_point *at, gn_inverse *inverse) {
     gn_inverse_parts *parts = &solver->inverse;
-    int64_t p = solver->p;
-    int64_t rows = solver->penalties->rows;
-    if (!parts->memory) {
-        parts->memory =
-            GN_WORKSPACE(GN_MATRIX(parts->whole, p, p), GN_MATRIX(parts->root, p, p),
-                         GN_MATRIX(parts->times_penalties, p, rows),
-                         GN_MATRIX(parts->penalty_hat, rows, rows), GN_ARRAY(parts->spare, p));
-        GN_CHECK(parts->memory ? GAMNUM_OK : gn_no_memory(solver->design->context));
-    }
     /* A QR that is still up to date is the more accurate. */
-    const gn_method *method = solver->qr_id == at->weights_id ? &gn_qr_method : solver->method;
+    parts->method = solver->qr_id == at->weights_id ? &gn_qr_method : solver->method;
     parts->report = (gn_inverse_report){0};
-    GN_CHECK(gn_leads(solver->design) ? method->invert(solver) : GAMNUM_OK);
+    GN_CHECK(gn_leads(solver->design) ? parts->method->invert(solver) : GAMNUM_OK);
     GN_CHECK(GN_BROADCAST_STRUCT(solver->design, parts->report));
-    *inverse = (gn_inverse){parts->report.logdet, parts->report.rounding_growth, parts->penalty_hat,
-                            would_cancel(parts)};
+    *inverse = (gn_inverse){parts->report.logdet, parts->report.rounding_growth, parts->traces,
+                            parts->squares, gn_would_cancel(parts)};
     return GAMNUM_OK;
 }
 
 gamnum_status gn_solver_row_variances(gn_solver *solver, double *variances) {
-    gamnum_design *design = solver->design;
-    const gn_inverse_parts *parts = &solver->inverse;
-    gamnum_view matrix = would_cancel(parts) ? parts->root : parts->whole;
-    GN_CHECK(gn_shards_broadcast(design, 0, matrix.data, gn_elements(matrix)));
-    if (would_cancel(parts)) {
-        return gn_root_variances(design, matrix, variances);
-    }
-    gn_job job = gn_by_row_job(design, &gn_op_design_variances, matrix,
-                               gamnum_vector(variances, design->x.rows));
-    return gn_route(design->context, &job);
+    return solver->inverse.method->row_variances(solver, variances);
 }
 
-void gn_solver_penalty_product(gn_solver *solver, const double *v, double *product) {
-    const gn_inverse_parts *parts = &solver->inverse;
-    gamnum_view right = gamnum_vector(v, solver->p);
-    if (parts->from_root) {
-        gn_gemv(1, parts->root, GN_TRANSPOSE, right, 0, gamnum_vector(parts->spare, solver->p));
-        right.data = parts->spare;
-    }
-    gn_gemv(1, parts->times_penalties, GN_TRANSPOSE, right, 0,
-            gamnum_vector(product, solver->penalties->rows));
+gamnum_status gn_solver_solve(gn_solver *solver, gamnum_view right, gamnum_view solution) {
+    return solver->inverse.method->solve(solver, right, solution);
 }
 
-void gn_solver_solve_penalty(gn_solver *solver, const double *e, double *solution) {
-    const gn_inverse_parts *parts = &solver->inverse;
-    gamnum_view product = gamnum_vector(parts->from_root ? parts->spare : solution, solver->p);
-    gn_gemv(1, parts->times_penalties, GN_AS_IS, gamnum_vector(e, solver->penalties->rows), 0,
-            product);
-    if (parts->from_root) {
-        gn_gemv(1, parts->root, GN_AS_IS, product, 0, gamnum_vector(solution, solver->p));
-    }
+bool gn_solver_has_hat(const gn_solver *solver, int64_t penalty) {
+    (void)solver;
+    (void)penalty;
+    return true;
+}
+
+gamnum_status gn_solver_penalty_hat(gn_solver *solver, const int64_t *places, gamnum_view hat) {
+    return solver->inverse.method->penalty_hat(solver, places, hat);
 }
 
 gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view *root) {
+    GN_CHECK(gn_need_dense_inverse(solver));
     *root = solver->inverse.root;
     if (gn_leads(solver->design) && !solver->inverse.from_root) {
         GN_CHECK(solver->method->inverse_root(solver, *root));

@@ -32,17 +32,19 @@ gamnum_status gn_solver_find_step(gn_solver *solver, const gn_point *at, gn_step
 /* |diag(X'WX)| with ones for zeros, on the leading shard. */
 gamnum_status gn_solver_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal);
 
-/* Inverts H at the point of the last step. The next four then use that inverse. */
+/* Inverts H at the point of the last step. The next five then use that inverse. */
 gamnum_status gn_solver_invert(gn_solver *solver, const gn_point *at, gn_inverse *inverse);
 
 /* diag(X H^-1 X'), for this shard's rows. */
 gamnum_status gn_solver_row_variances(gn_solver *solver, double *variances);
 
-/* product = E H^-1 v, on the leading shard. */
-void gn_solver_penalty_product(gn_solver *solver, const double *v, double *product);
+/* solution (p x k) = H^-1 right, on the leading shard. Both are column-major. */
+gamnum_status gn_solver_solve(gn_solver *solver, gamnum_view right, gamnum_view solution);
 
-/* solution = H^-1 E' e, on the leading shard. */
-void gn_solver_solve_penalty(gn_solver *solver, const double *e, double *solution);
+/* Writes the lower triangle of E H^-1 E', on the leading shard. Row i of E goes to places[i], which
+ * rise, or nowhere if that is negative. It must be for a penalty that the solver has no hat for. */
+gamnum_status gn_solver_penalty_hat(gn_solver *solver, const int64_t *places, gamnum_view hat);
+bool gn_solver_has_hat(const gn_solver *solver, int64_t penalty);
 
 /* Lends every shard a p x p K with K K' = H^-1, until the next inversion. */
 gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view *root);
