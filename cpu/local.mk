@@ -13,6 +13,7 @@ libcore_la_SOURCES += cpu/design/design.c
 libcore_la_SOURCES += cpu/design/hessian.c
 libcore_la_SOURCES += cpu/design/host_mapper.c cpu/design/host_mapper.h
 libcore_la_SOURCES += cpu/design/row_block.c cpu/design/row_block.h
+libcore_la_SOURCES += cpu/design/row_order.c cpu/design/row_order.h
 libcore_la_SOURCES += cpu/design/runs.c cpu/design/runs.h
 
 libcore_la_SOURCES += cpu/factor/cholesky.c
@@ -32,6 +33,7 @@ libcore_la_SOURCES += cpu/simd/lane_qr.h
 libcore_la_SOURCES += cpu/simd/lanes.h
 libcore_la_SOURCES += cpu/simd/levels.c cpu/simd/levels.h
 libcore_la_SOURCES += cpu/simd/lookahead.h
+libcore_la_SOURCES += cpu/simd/run_groups.h
 libcore_la_SOURCES += cpu/simd/run_products.h
 libcore_la_SOURCES += cpu/simd/tile_cholesky.h
 libcore_la_SOURCES += cpu/simd/tiles.h

@@ -28,6 +28,20 @@ static gn_term_side indexed(gn_term_side side) {
     return side;
 }
 
+static bool has_one_index(const gn_term_side *side) {
+    return side->indexed && side->terms[0]->summands == 1 && !side->terms[0]->margins[0].starts;
+}
+
+static const gn_term_side *index_owner(const gn_term_side *sides, const gn_term_side *side) {
+    for (const gn_term_side *other = sides; has_one_index(side) && other < side; other++) {
+        if (has_one_index(other) &&
+            other->terms[0]->margins[0].index == side->terms[0]->margins[0].index) {
+            return other;
+        }
+    }
+    return side;
+}
+
 static void make_sides(gn_compact_plan *plan, const gn_term **sorted) {
     const gn_terms *terms = plan->terms;
     int64_t indexed_count = 0;
@@ -41,6 +55,7 @@ static void make_sides(gn_compact_plan *plan, const gn_term **sorted) {
     for (int64_t s = 0; s < indexed_count; s++) {
         plan->sides[plan->own_count + s] = multiplied_out(sorted + s, 1);
         plan->sides[s] = indexed(plan->sides[plan->own_count + s]);
+        plan->sides[s].index_owner = index_owner(plan->sides, &plan->sides[s]);
     }
     if (dense_first < terms->count) {
         plan->sides[indexed_count] =
@@ -52,21 +67,9 @@ static gn_term_side *form_of(const gn_compact_plan *plan, int64_t own, bool mult
     return &plan->sides[multiplied && plan->sides[own].indexed ? plan->own_count + own : own];
 }
 
-bool gn_share_index(const gn_term_side *a, const gn_term_side *b) {
-    const gn_term *first = a->terms[0];
-    const gn_term *second = b->terms[0];
-    return a->indexed && b->indexed && first->margins[0].index == second->margins[0].index &&
-           first->summands == 1 && second->summands == 1 && !first->margins[0].starts &&
-           !second->margins[0].starts;
-}
-
-static int64_t vector_updates(const gn_term_side *inner, const gn_term_side *outer) {
-    return outer->length * gn_ceil_div(inner->length, GN_RUN_GROUP);
-}
-
 static gn_side_pair pair_of(const gn_compact_plan *plan, const gn_term_side *a,
                             const gn_term_side *b, bool by_shared_index) {
-    int64_t gain = vector_updates(b, a) - vector_updates(a, b);
+    int64_t gain = gn_vector_updates(b, a) - gn_vector_updates(a, b);
     bool a_inside = gain > 0 || (gain == 0 && a->length >= b->length);
     gn_side_pair pair = {
         .inner = a_inside ? a : b, .outer = a_inside ? b : a, .diagonal = a->terms == b->terms};
@@ -86,44 +89,52 @@ static gn_side_pair pair_of(const gn_compact_plan *plan, const gn_term_side *a,
     return pair;
 }
 
-static double mean_runs(const gn_term_side *side) {
-    return side->indexed ? side->terms[0]->mean_runs : 1;
-}
-
-/* An update of four cells takes longer as the table outgrows each cache. */
-static double cycles_a_row(const gn_side_pair *pair) {
-    double kilobytes = (double)pair->size / 128;
-    double update = kilobytes <= 32 ? 1.5 : kilobytes <= 512 ? 3 : kilobytes <= 4096 ? 8 : 20;
-    double updates = (double)vector_updates(pair->inner, pair->outer);
-    return gn_is_dense_gram(pair)
-               ? updates / 3
-               : mean_runs(pair->inner) * mean_runs(pair->outer) * (4 + updates * update);
-}
-
-/* Of multiplying an indexed term out, which other pairs may share. */
-static double extra_cycles(const gn_term_side *side) {
-    const gn_term *term = side->terms[0];
-    return side->indexed || !term->indexed || side->loaded
-               ? 0
-               : (double)(term->summands * (8 + side->length));
-}
-
-static double cost_of(const gn_side_pair *pair, int64_t rows) {
-    const gn_margin *margin = pair->outer->terms[0]->margins;
-    double cycles_a_cell =
-        8 + (pair->outer->indexed && gn_present(margin->table) ? (double)margin->cols / 4 : 0);
-    return (double)rows *
-               (cycles_a_row(pair) + extra_cycles(pair->inner) + extra_cycles(pair->outer)) +
-           (double)pair->size * cycles_a_cell;
-}
-
-static gn_side_pair cheapest_pair(const gn_compact_plan *plan, int64_t a, int64_t b, int64_t rows) {
-    gn_side_pair best = pair_of(plan, &plan->sides[a], &plan->sides[b],
-                                gn_share_index(&plan->sides[a], &plan->sides[b]));
+/* Returns its cost. */
+static double choose_pair(const gn_compact_plan *plan, int64_t a, int64_t b,
+                          const gn_pair_setting *setting, gn_side_pair *best) {
+    const gn_term_side *sides = plan->sides;
+    *best = pair_of(plan, &sides[a], &sides[b],
+                    has_one_index(&sides[a]) && sides[a].index_owner == sides[b].index_owner);
+    double least = gn_weigh_pair(best, setting);
     for (int forms = 1; forms < 4; forms++) {
         gn_side_pair other =
             pair_of(plan, form_of(plan, a, forms & 1), form_of(plan, b, forms & 2), false);
-        best = cost_of(&other, rows) < cost_of(&best, rows) ? other : best;
+        double cost = gn_weigh_pair(&other, setting);
+        *best = cost < least ? other : *best;
+        least = cost < least ? cost : least;
+    }
+    return least;
+}
+
+/* What the pairs that have this side's index would gain if the rows were sorted by it. */
+static double gain_of_sorting(const gn_compact_plan *plan, const gn_term_side *key,
+                              const gn_pair_setting *unsorted) {
+    gn_pair_setting sorted = *unsorted;
+    sorted.sorted_by = key;
+    double gain = 0;
+    for (int64_t a = 0; a < plan->own_count; a++) {
+        for (int64_t b = 0; plan->sides[a].index_owner == key && b < plan->own_count; b++) {
+            gn_side_pair pair;
+            if (b <= a || plan->sides[b].index_owner != key) {
+                gain += choose_pair(plan, a, b, unsorted, &pair) -
+                        choose_pair(plan, a, b, &sorted, &pair);
+            }
+        }
+    }
+    return gain;
+}
+
+/* The gain must repay the sort, and reading every term's rows out of order. */
+static const gn_term_side *choose_sorting(const gn_compact_plan *plan,
+                                          const gn_pair_setting *unsorted) {
+    const gn_term_side *best = NULL;
+    double most = (double)unsorted->rows * (30 + 8 * (double)plan->terms->count);
+    for (const gn_term_side *key = plan->sides; key < plan->sides + plan->own_count; key++) {
+        if (key->index_owner == key && has_one_index(key)) {
+            double gain = gain_of_sorting(plan, key, unsorted);
+            best = gain > most ? key : best;
+            most = gain > most ? gain : most;
+        }
     }
     return best;
 }
@@ -144,11 +155,11 @@ static void add_pair(gn_compact_plan *plan, gn_side_pair pair) {
     plan->scratch_doubles =
         gn_max(plan->scratch_doubles,
                extent(pair.inner) * extent(pair.outer_products ? pair.outer_products : pair.outer));
-    plan->row_cycles += cycles_a_row(&pair);
+    plan->row_cost += pair.row_cost;
     plan->pairs[plan->pair_count++] = pair;
 }
 
-bool gn_plan_compact(gn_compact_plan *plan, const gn_terms *terms, const gn_job *job) {
+bool gn_plan_compact(gn_compact_plan *plan, const gn_terms *terms, const gn_job *job, int lanes) {
     bool with_pairs =
         job->op->id == GN_OP_DESIGN_VARIANCES || gn_present(job->operand[GN_DESIGN_GRAM]);
     *plan = (gn_compact_plan){.terms = terms};
@@ -166,9 +177,14 @@ bool gn_plan_compact(gn_compact_plan *plan, const gn_terms *terms, const gn_job 
         return false;
     }
     make_sides(plan, sorted);
+    gn_pair_setting setting = {lanes, job->op->id == GN_OP_DESIGN_VARIANCES, job->m, NULL};
+    setting.sorted_by = plan->sorted_by =
+        with_pairs && lanes ? choose_sorting(plan, &setting) : NULL;
     for (int64_t a = 0; with_pairs && a < plan->own_count; a++) {
         for (int64_t b = 0; b <= a; b++) {
-            add_pair(plan, cheapest_pair(plan, a, b, job->m));
+            gn_side_pair pair;
+            choose_pair(plan, a, b, &setting, &pair);
+            add_pair(plan, pair);
         }
     }
     plan->row_doubles = 1;

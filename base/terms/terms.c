@@ -1,6 +1,7 @@
 #include "base/terms/terms.h"
 
 #define GN_ROW_LANES 2
+#define GN_ROW_ADD_PRODUCT(c, x, v) ((c) + (x) * (v))
 #include "base/terms/rows.h"
 #include "base/workspace.h"
 

@@ -89,6 +89,14 @@ static inline int64_t gn_entry(gn_entries entries, int64_t i) {
     return entries.first + (entries.list ? entries.list[i] : i);
 }
 
+/* Up to `most` of them, after the first `skipped`. */
+static inline gn_entries gn_some_entries(gn_entries entries, int64_t skipped, int64_t most) {
+    gn_entries some = {entries.first + (entries.list ? 0 : skipped),
+                       gn_min(most, entries.count - skipped),
+                       entries.list ? entries.list + skipped : NULL};
+    return some;
+}
+
 typedef struct gn_row_major {
     double *values;
     int64_t stride;

@@ -11,6 +11,7 @@
 #include "cpu/design/cell_sums.h"
 #include "cpu/design/host_mapper.h"
 #include "cpu/design/row_block.h"
+#include "cpu/design/row_order.h"
 #include "cpu/simd/levels.h"
 
 #include <stdlib.h>
@@ -40,6 +41,7 @@ typedef struct row_range {
     const compact_pass *pass;
     int64_t first, end;
     gn_block_runs runs;
+    gn_row_sorter sorter;
     gn_block_rows rows;
     double *dense, *dense_scratch;
     gamnum_view xtv_cells, spread_xtv_cells;
@@ -57,7 +59,7 @@ static int64_t spread_vector_doubles(const compact_pass *pass, int64_t s) {
 }
 
 static int64_t spread_pair_doubles(const gn_side_pair *pair) {
-    return pair->outer_products ? 0 : gn_spread_doubles(pair->inner, pair->outer);
+    return pair->outer_products || pair->grouped ? 0 : gn_spread_doubles(pair->inner, pair->outer);
 }
 
 /* eta += B cells */
@@ -88,7 +90,12 @@ static void add_to_vector(const row_range *range, int64_t col, const double *v) 
     for (int64_t s = 0; s < pass->plan.own_count; s++) {
         const gn_term_side *side = &pass->plan.sides[s];
         int64_t doubles = spread_vector_doubles(pass, s);
-        if (!divides_cells(pass, s)) {
+        if (!side->indexed) {
+            pass->kernels->add_group_products(
+                &range->runs.of_side[s], &range->runs.ones, v,
+                gn_group_rows(&range->sorter, side, NULL),
+                gn_vector_table(side, gn_at(range->xtv_cells, 0, col, 0)));
+        } else if (!divides_cells(pass, s)) {
             pass->kernels->add_outer_products(
                 &range->runs.of_side[s], &range->runs.ones, v,
                 doubles > 0 ? gn_spread_table(side, NULL, spread)
@@ -122,11 +129,16 @@ static void add_to_pairs(const row_range *range, const double *w) {
         int64_t doubles = spread_pair_doubles(pair);
         gn_cell_table table = doubles > 0 ? gn_spread_table(pair->inner, pair->outer, spread)
                                           : gn_pair_table(pair, range->tables);
-        if (gn_is_dense_gram(pair)) {
+        const gn_runs *outer = &range->runs.of_side[pair->outer - plan->sides];
+        gn_row_groups groups = pair->grouped
+                                   ? gn_group_rows(&range->sorter, pair->inner, pair->outer)
+                                   : (gn_row_groups){0};
+        if (groups.count > 0) {
+            range->pass->kernels->add_group_products(inner, outer, w, groups, table);
+        } else if (gn_is_dense_gram(pair)) {
             add_dense_gram(range, inner, w, table.cells);
         } else {
-            range->pass->kernels->add_outer_products(
-                inner, &range->runs.of_side[pair->outer - plan->sides], w, table);
+            range->pass->kernels->add_outer_products(inner, outer, w, table);
         }
         spread += doubles;
     }
@@ -155,14 +167,17 @@ static void fold_tables(const row_range *range) {
     }
 }
 
-static void run_block(row_range *range, int64_t first, int64_t count) {
+static void run_block(row_range *range, gn_entries of_design) {
     const compact_pass *pass = range->pass;
     const gamnum_view *operand = pass->job->operand;
     gn_op_id op = pass->job->op->id;
     gn_block_rows *rows = &range->rows;
-    gn_load_block_runs(&range->runs, pass->job->first_row + first, count);
-    gn_load_rows(rows, operand[GN_DESIGN_Y], operand[GN_DESIGN_W], operand[GN_DESIGN_OFFSET], first,
-                 count);
+    gn_entries of_job = of_design;
+    of_job.first -= pass->job->first_row;
+    gn_load_block_runs(&range->runs, of_design);
+    gn_forget_groups(&range->sorter);
+    gn_load_listed_rows(rows, operand[GN_DESIGN_Y], operand[GN_DESIGN_W], operand[GN_DESIGN_OFFSET],
+                        of_job);
     for (int64_t col = 0; col < gn_max(pass->b_cells.cols, 1); col++) {
         memset(rows->eta, 0, (size_t)rows->count * sizeof(double));
         if (op == GN_OP_DESIGN_VARIANCES) {
@@ -171,22 +186,21 @@ static void run_block(row_range *range, int64_t first, int64_t count) {
             read_vector(range, gn_at(pass->b_cells, 0, col, 0));
         }
         if (op == GN_OP_PIRLS_PASS) {
-            gn_apply_family(pass->job->parameters, count, rows, range->sums);
+            gn_apply_family(pass->job->parameters, of_job.count, rows, range->sums);
         }
         if (gn_present(operand[GN_DESIGN_RESULT])) {
-            gn_copy(gamnum_vector(rows->eta, count),
-                    gn_block(operand[GN_DESIGN_RESULT], first, col, count, 1), GN_ALL);
+            gn_scatter(rows->eta, of_job,
+                       gn_block(operand[GN_DESIGN_RESULT], 0, col, pass->job->m, 1));
         }
     }
     for (int64_t col = 0; col < range->xtv_cells.cols; col++) {
         if (op != GN_OP_PIRLS_PASS) {
-            gn_copy(gn_block(operand[GN_DESIGN_V], first, col, count, 1),
-                    gamnum_vector(rows->score, count), GN_ALL);
+            gn_gather(gn_block(operand[GN_DESIGN_V], 0, col, pass->job->m, 1), of_job, rows->score);
         }
         add_to_vector(range, col, rows->score);
     }
     if (pass->scores) {
-        memcpy(pass->scores + first, rows->score, (size_t)count * sizeof(double));
+        gn_scatter(rows->score, of_job, gamnum_vector(pass->scores, pass->job->m));
     }
     if (gn_present(operand[GN_DESIGN_GRAM])) {
         add_to_pairs(range, op == GN_OP_PIRLS_PASS ? rows->weight : rows->prior_weight);
@@ -196,9 +210,15 @@ static void run_block(row_range *range, int64_t first, int64_t count) {
 static void run_range(void *ranges, int64_t index, int worker) {
     (void)worker;
     row_range *range = (row_range *)ranges + index;
-    int64_t block_rows = range->pass->block_rows;
-    for (int64_t first = range->first; first < range->end; first += block_rows) {
-        run_block(range, first, gn_min(block_rows, range->end - first));
+    const compact_pass *pass = range->pass;
+    const gn_term_side *key = pass->plan.sorted_by;
+    int64_t window_rows = key ? gn_window_rows(key) : pass->block_rows;
+    for (int64_t first = range->first; first < range->end; first += window_rows) {
+        gn_entries window = gn_sort_window(&range->sorter, pass->job->first_row + first,
+                                           gn_min(window_rows, range->end - first));
+        for (int64_t done = 0; done < window.count; done += pass->block_rows) {
+            run_block(range, gn_some_entries(window, done, pass->block_rows));
+        }
     }
     fold_tables(range);
 }
@@ -280,7 +300,9 @@ static bool allocate_range(row_range *range) {
                      GN_MATRIX(range->spread_xtv_cells, spread_cells, cols),
                      GN_ARRAY(range->tables, gram ? plan->table_doubles : 0),
                      GN_ARRAY(range->spread_tables, spread_tables));
-    return range->memory && gn_open_block_runs(&range->runs, plan, rows);
+    return range->memory && gn_open_block_runs(&range->runs, plan, rows) &&
+           gn_open_row_sorter(&range->sorter, &range->runs, rows,
+                              gn_max(range->end - range->first, 0));
 }
 
 static void make_tables(compact_pass *pass) {
@@ -325,7 +347,7 @@ static int count_ranges(const compact_pass *pass) {
         return 1;
     }
     double cycles =
-        (double)job->m * (plan->row_cycles + 4 * plan->terms->row_length + formula_cycles);
+        (double)job->m * (plan->row_cost + 4 * plan->terms->row_length + formula_cycles);
     double overhead = least_range_cycles + (gram ? 16 * (double)plan->table_doubles : 0);
     return (int)fmax(1, fmin(cycles / overhead, job->settings.threads));
 }
@@ -365,6 +387,7 @@ static bool run_ranges(compact_pass *pass) {
     }
     for (int i = 0; ranges && i < count; i++) {
         free(ranges[i].memory);
+        free(ranges[i].sorter.memory);
         gn_close_block_runs(&ranges[i].runs);
     }
     free(ranges);
@@ -396,7 +419,8 @@ static bool run_planned(compact_pass *pass) {
 static gamnum_status run_compact(const gn_job *job, gn_result *result) {
     compact_pass pass = {
         .job = job, .kernels = &gn_simd(GAMNUM_F64)->design, .mapper = gn_host_mapper()};
-    bool done = gn_plan_compact(&pass.plan, job->terms, job) && run_planned(&pass);
+    bool done = gn_plan_compact(&pass.plan, job->terms, job, gn_simd(GAMNUM_F64)->lanes) &&
+                run_planned(&pass);
     free(pass.plan.memory);
     return done ? GAMNUM_OK
                 : gn_result_fail(result, GAMNUM_OUT_OF_MEMORY, "no memory for the terms' tables");

@@ -39,24 +39,51 @@ gamnum_view gn_design_block(const gn_job *job, int64_t first, int64_t rows, doub
     return gn_expand_rows(job->terms, job->first_row + first, block) ? block : gamnum_none();
 }
 
-static void load_padded(gamnum_view from, double otherwise, int64_t first, int64_t count,
-                        double *to) {
+void gn_gather(gamnum_view column, gn_entries listed, double *values) {
+    gamnum_view from = gn_block(column, listed.first, 0, listed.count, 1);
+    if (!listed.list) {
+        gn_copy(from, gamnum_vector(values, listed.count), GN_ALL);
+    }
+    for (int64_t i = 0; listed.list && i < listed.count; i++) {
+        values[i] = ((const double *)from.data)[listed.list[i] * column.row_stride];
+    }
+}
+
+void gn_scatter(const double *values, gn_entries listed, gamnum_view column) {
+    gamnum_view to = gn_block(column, listed.first, 0, listed.count, 1);
+    if (!listed.list) {
+        gn_copy(gamnum_vector(values, listed.count), to, GN_ALL);
+    }
+    for (int64_t i = 0; listed.list && i < listed.count; i++) {
+        ((double *)to.data)[listed.list[i] * column.row_stride] = values[i];
+    }
+}
+
+static void load_padded(gamnum_view from, double otherwise, gn_entries listed, double *to) {
+    int64_t count = listed.count;
     if (gn_present(from)) {
-        gn_copy(gn_block(from, first, 0, count, 1), gamnum_vector(to, count), GN_ALL);
+        gn_gather(from, listed, to);
     } else {
-        for (int64_t i = 0; i < count; i++) {
-            to[i] = otherwise;
+        for (int64_t first = 0; first < count; first += GN_ROW_GROUP) {
+            for (int i = 0; i < GN_ROW_GROUP; i++) {
+                to[first + i] = otherwise;
+            }
         }
     }
     memset(to + count, 0, (size_t)(gn_round_up(count, GN_ROW_GROUP) - count) * sizeof *to);
 }
 
+void gn_load_listed_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior_weight,
+                         gamnum_view offset, gn_entries listed) {
+    rows->count = gn_round_up(listed.count, GN_ROW_GROUP);
+    load_padded(y, 0, listed, rows->y);
+    load_padded(prior_weight, 1, listed, rows->prior_weight);
+    load_padded(offset, 0, listed, rows->offset);
+}
+
 void gn_load_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior_weight, gamnum_view offset,
                   int64_t first, int64_t count) {
-    rows->count = gn_round_up(count, GN_ROW_GROUP);
-    load_padded(y, 0, first, count, rows->y);
-    load_padded(prior_weight, 1, first, count, rows->prior_weight);
-    load_padded(offset, 0, first, count, rows->offset);
+    gn_load_listed_rows(rows, y, prior_weight, offset, (gn_entries){first, count, NULL});
 }
 
 void gn_evaluate_rows(const gn_row_model *model, gamnum_view x, const double *beta,

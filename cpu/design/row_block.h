@@ -29,6 +29,14 @@ gamnum_view gn_design_block(const gn_job *job, int64_t first, int64_t rows, doub
 void gn_load_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior_weight, gamnum_view offset,
                   int64_t first, int64_t count);
 
+/* The same for listed rows. */
+void gn_load_listed_rows(gn_block_rows *rows, gamnum_view y, gamnum_view prior_weight,
+                         gamnum_view offset, gn_entries listed);
+
+/* From the listed rows of a column to `values`, and back. */
+void gn_gather(gamnum_view column, gn_entries listed, double *values);
+void gn_scatter(const double *values, gn_entries listed, gamnum_view column);
+
 /* Sets eta, weight and score at `beta` (NULL for zero), and adds to the GN_SUM_COUNT sums. */
 void gn_evaluate_rows(const struct gn_row_model *model, gamnum_view x, const double *beta,
                       const gn_block_rows *rows, double *sums);

@@ -18,7 +18,7 @@ bool gn_open_block_runs(gn_block_runs *block, const gn_compact_plan *plan, int64
 void gn_close_block_runs(gn_block_runs *block);
 
 /* Loads the plan's loaded sides. */
-void gn_load_block_runs(gn_block_runs *block, int64_t first, int64_t rows);
+void gn_load_block_runs(gn_block_runs *block, gn_entries rows);
 
 /* Loads one indexed side with a run for each of the entries. Its margin must not be sparse. */
 void gn_load_listed_runs(gn_block_runs *block, int64_t side, gn_entries entries);

@@ -22,8 +22,15 @@ typedef struct gn_runs {
     int64_t stride;  /* between runs in `values`, whose gaps are never written */
     int32_t *starts; /* each row's first run, and the end; NULL where each row has one */
     int32_t *index;
-    double *values;
+    double *values; /* with room for a vector after the last */
+    bool are_ones;
 } gn_runs;
+
+/* Group g is the rows order[starts[g]] up to order[starts[g + 1]], and may be empty. */
+typedef struct gn_row_groups {
+    int64_t count;
+    const int32_t *starts, *order;
+} gn_row_groups;
 
 /* What each instruction set builds. The first two add x b to xb, and x' v to xtv. */
 typedef struct gn_block_kernels {
@@ -47,6 +54,10 @@ typedef struct gn_block_kernels {
                                gn_cell_table table);
     void (*add_bilinear_forms)(const gn_runs *inner, const gn_runs *outer, gn_cell_table table,
                                double *sums);
+
+    /* add_outer_products for single runs, where each group's rows reach the same cells. */
+    void (*add_group_products)(const gn_runs *inner, const gn_runs *outer, const double *w,
+                               gn_row_groups groups, gn_cell_table table);
 } gn_block_kernels;
 
 #endif

@@ -5,13 +5,11 @@
 
 #if LANES == 2
 #define GN_ROW_LANES 2
-#define ADD_PRODUCT(c, a, b) add_product(c, a, b)
-#define ALL_OF(x) splat(x)
+#define GN_ROW_ADD_PRODUCT(c, x, v) add_product(c, splat(x), v)
 #define SUM_OF(v) ((v)[0] + (v)[1])
 #else
 #define GN_ROW_LANES 4
-#define ADD_PRODUCT(c, a, b) _mm256_fmadd_pd(a, b, c)
-#define ALL_OF(x) _mm256_set1_pd(x)
+#define GN_ROW_ADD_PRODUCT(c, x, v) _mm256_fmadd_pd(_mm256_set1_pd(x), v, c)
 #define SUM_OF(v) sum_of_halves(_mm256_castpd256_pd128(v) + _mm256_extractf128_pd(v, 1))
 INLINE double sum_of_halves(__m128d v) { return v[0] + v[1]; }
 #endif
@@ -25,6 +23,7 @@ enum { PANEL_VECTORS = 6 };
 typedef struct run_shape {
     bool reads;
     int64_t vectors, length;
+    bool inner_ones, outer_ones, one_index;
 } run_shape;
 
 /* inner' cells outer */
@@ -37,13 +36,11 @@ INLINE double bilinear_form(run_shape shape, const row_lanes *inner, const doubl
     _Pragma("GCC unroll 3") for (int64_t j = 1; j < shape.length; j++) {
         cells += col_stride;
         UNROLLED for (int64_t k = 0; k < shape.vectors; k++) {
-            across[k] = ADD_PRODUCT(across[k], ALL_OF(outer[j]), ((const row_lanes *)cells)[k]);
+            across[k] = GN_ROW_ADD_PRODUCT(across[k], outer[j], ((const row_lanes *)cells)[k]);
         }
     }
     row_lanes sum = across[0] * inner[0];
-    UNROLLED for (int64_t k = 1; k < shape.vectors; k++) {
-        sum = ADD_PRODUCT(sum, across[k], inner[k]);
-    }
+    UNROLLED for (int64_t k = 1; k < shape.vectors; k++) { sum += across[k] * inner[k]; }
     return SUM_OF(sum);
 }
 
@@ -55,9 +52,9 @@ INLINE void add_outer_product(run_shape shape, double weight, const row_lanes *i
     UNROLLED for (int64_t k = 0; k < shape.vectors; k++) { weighted[k] = weight * inner[k]; }
     _Pragma("GCC unroll 4") for (int64_t j = 0; j < shape.length; j++, cells += col_stride) {
         row_lanes *column = (row_lanes *)cells;
-        row_lanes factor = ALL_OF(outer[j]);
+        double factor = outer[j];
         UNROLLED for (int64_t k = 0; k < shape.vectors; k++) {
-            column[k] = ADD_PRODUCT(column[k], factor, weighted[k]);
+            column[k] = GN_ROW_ADD_PRODUCT(column[k], factor, weighted[k]);
         }
     }
 }
@@ -65,10 +62,11 @@ INLINE void add_outer_product(run_shape shape, double weight, const row_lanes *i
 /* Runs a and b of one row, whose weight or sum is *row. */
 INLINE void meet_runs(run_shape shape, const gn_runs *inner, int64_t a, const gn_runs *outer,
                       int64_t b, const gn_cell_table *table, double *row) {
-    const double *along = inner->values + a * inner->stride;
-    const double *across = outer->values + b * outer->stride;
-    double *cells =
-        table->cells + inner->index[a] * table->inner_step + outer->index[b] * table->outer_step;
+    static const double one = 1;
+    const double *along = shape.inner_ones ? &one : inner->values + a * inner->stride;
+    const double *across = shape.outer_ones ? &one : outer->values + b * outer->stride;
+    double *cells = table->cells + inner->index[a] * table->inner_step +
+                    (shape.one_index ? 0 : outer->index[b] * table->outer_step);
     if (shape.vectors == 0 && shape.reads) {
         *row += table->factor * *along * *across * *cells;
     } else if (shape.vectors == 0) {
@@ -83,7 +81,7 @@ INLINE void meet_runs(run_shape shape, const gn_runs *inner, int64_t a, const gn
 
 INLINE void meet_single_runs(run_shape shape, gn_runs inner, gn_runs outer, gn_cell_table table,
                              double *rows) {
-    for (int64_t i = 0; i < inner.rows; i++) {
+    _Pragma("GCC unroll 2") for (int64_t i = 0; i < inner.rows; i++) {
         meet_runs(shape, &inner, i, &outer, i, &table, rows + i);
     }
 }
@@ -101,20 +99,25 @@ INLINE void meet_all_runs(run_shape shape, gn_runs inner, gn_runs outer, gn_cell
     }
 }
 
-/* The common lengths get loops of their own. */
+/* The common shapes get loops of their own. */
 INLINE void meet_panel(bool reads, int64_t vectors, gn_runs inner, gn_runs outer,
                        gn_cell_table table, double *rows) {
+    run_shape shape = {.reads = reads, .vectors = vectors, .length = outer.length};
+    run_shape ones = {reads, vectors, 1, .inner_ones = vectors == 0, .outer_ones = true};
+    bool has_ones = outer.are_ones && (vectors > 0 || inner.are_ones);
     if (inner.starts || outer.starts) {
-        meet_all_runs((run_shape){reads, vectors, outer.length}, inner, outer, table, rows);
-    } else if (outer.length == 1 || vectors == 0) {
-        outer.stride = 1;
-        inner.stride = vectors == 0 ? 1 : inner.stride;
-        meet_single_runs((run_shape){reads, vectors, 1}, inner, outer, table, rows);
-    } else if (outer.length == GN_CUBIC_WIDTH) {
-        outer.stride = GN_CUBIC_WIDTH;
-        meet_single_runs((run_shape){reads, vectors, GN_CUBIC_WIDTH}, inner, outer, table, rows);
+        meet_all_runs(shape, inner, outer, table, rows);
+    } else if (has_ones && table.outer_step == 0) {
+        ones.one_index = true;
+        meet_single_runs(ones, inner, outer, table, rows);
+    } else if (has_ones) {
+        meet_single_runs(ones, inner, outer, table, rows);
+    } else if (vectors * GN_ROW_LANES == GN_CUBIC_WIDTH && inner.stride == GN_CUBIC_WIDTH &&
+               outer.length == GN_CUBIC_WIDTH) {
+        shape.length = inner.stride = outer.stride = GN_CUBIC_WIDTH;
+        meet_single_runs(shape, inner, outer, table, rows);
     } else {
-        meet_single_runs((run_shape){reads, vectors, outer.length}, inner, outer, table, rows);
+        meet_single_runs(shape, inner, outer, table, rows);
     }
 }
 

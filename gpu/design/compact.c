@@ -128,7 +128,7 @@ void gn_run_on_terms(gn_lease *lease, const gn_job *job) {
     lease->result->kernel = "compact";
     const gn_terms *terms = gn_terms_on_device(lease, job->terms, job->operand[GN_DESIGN_X].data);
     gn_compact_plan plan = {0};
-    if (terms && gn_plan_compact(&plan, terms, job)) {
+    if (terms && gn_plan_compact(&plan, terms, job, 0)) {
         run_planned(lease, job, &plan);
     } else {
         gn_lease_fail(lease, GAMNUM_OUT_OF_MEMORY, "no host memory to plan a pass over the terms");

@@ -30,11 +30,8 @@ static int64_t rows_in_block(gn_lease *lease, const gn_job *job, const gn_compac
 
 /* Sides that share their index share the array too, and with it their sortings. */
 static int32_t *index_array(const gn_sweeper *sweeper, const gn_term_side *side) {
-    const gn_term_side *sides = sweeper->plan->sides;
-    for (const gn_term_side *other = sides; other < side; other++) {
-        if (gn_share_index(other, side)) {
-            return sweeper->runs[other - sides].index;
-        }
+    if (side->index_owner != side) {
+        return sweeper->runs[side->index_owner - sweeper->plan->sides].index;
     }
     return gn_scratch(sweeper->lease,
                       sweeper->block_rows * side->most_runs * (int64_t)sizeof(int32_t));

@@ -64,7 +64,7 @@ static void count_tables(const term_list *list, int counts[TABLE_KINDS]) {
     gamnum_design *design = design_of(list);
     gn_compact_plan plan;
     gn_job job = {.op = &gn_op_design_variances, .m = list->n};
-    require(gn_plan_compact(&plan, design->terms, &job), "no plan");
+    require(gn_plan_compact(&plan, design->terms, &job, 4), "no plan");
     for (const gn_side_pair *pair = plan.pairs; pair < plan.pairs + plan.pair_count; pair++) {
         counts[SHARED_INDEX] += pair->outer_products && !pair->diagonal;
         counts[BOTH_INDEXED] +=
