@@ -96,7 +96,7 @@ sum_of_squares <- function(x, columns) {
   })))
 }
 
-lower_gram <- function(x) .Call(C_lower_gram, x, ncol(x))
+lower_gram <- function(x, weights = NULL) .Call(C_lower_gram, x, ncol(x), weights)
 
 column_means <- function(x) drop(design_crossprod(x, rep(1, nrow(x)))) / nrow(x)
 

@@ -1,6 +1,12 @@
 # The correction for having estimated rho, the logs of the smoothing parameters: equation (7) of
 # Wood, Pya and Saefken (2016), JASA 111, 1548-1563. With Vp = U U' and J = d beta / d rho,
 #   Vc = Vp + J Vrho J' + sum over j and k of Vrho[j, k] (dU / d rho_j) (dU / d rho_k)'.
+# The last term is cubic in p for each parameter, so a large fit stops at the first order.
+first_order_name <- "first-order correction for the smoothing parameters (Kass and Steffey 1989)"
+
+is_first_order <- function(state) {
+  length(state$sp) > 0 && (is_factored(state) || length(state$beta) > report_limits$whole)
+}
 
 # The score's Hessian in the estimated parameters, and J. The free penalties come first.
 smoothing_of <- function(fit, state) {
@@ -19,7 +25,7 @@ exact_smoothing <- function(state) {
   if (is.null(state$smoothing) && !is.null(state$format_1_hessian)) {
     state$smoothing <- format_1_smoothing(state)
   } else if (is.null(state$smoothing)) {
-    x <- state$design
+    x <- if (is.null(state$design)) remembered_matrix(state) else state$design
     if (is.null(x)) {
       x <- matrix(0, length(state$rows$weights), length(state$beta))
       for (rows in row_blocks(state)) x[rows, ] <- rebuild_rows(state, rows)
@@ -69,10 +75,11 @@ make_correction_root <- function(state) {
   curvature <- pmax(spectrum$values, 0)
   directions <- spectrum$vectors[seq_along(state$sp), , drop = FALSE]
   spread <- function(variances) directions %*% diag(sqrt(variances), length(variances))
-  cbind(
-    smoothing$slopes %*% spread(ifelse(curvature > 1e-7, 1 / curvature, 0)),
-    sqrt(state$scale) * root_variation(state, spread(1 / (curvature + 0.1)))
-  )
+  first <- smoothing$slopes %*% spread(ifelse(curvature > 1e-7, 1 / curvature, 0))
+  if (is_first_order(state)) {
+    return(first)
+  }
+  cbind(first, sqrt(state$scale) * root_variation(state, spread(1 / (curvature + 0.1))))
 }
 
 # A root of the last term of Vc, over the scale, where Vrho = spread spread'. U is the inverse of
@@ -86,17 +93,22 @@ root_variation <- function(state, spread) {
   }
   back <- rev(seq_along(kept))
   reversed <- t(state$covariance_root[rev(kept), , drop = FALSE])
-  u[kept, ] <- t(qr.R(qr(reversed, tol = 0)))[back, back]
+  u[kept, ] <- t(qr_r(reversed))[back, back]
 
   blocks <- lapply(penalty_roots(state), function(penalty) {
     penalty$root %*% u[penalty$columns, , drop = FALSE]
   })
-  stacked <- do.call(rbind, blocks)
-  owner <- rep(seq_along(blocks), vapply(blocks, nrow, 0L))
-  triangle <- upper.tri(diag(length(kept))) + diag(0.5, length(kept))
-  total <- 0
-  for (direction in seq_len(ncol(spread))) {
-    total <- total + tcrossprod(triangle * crossprod(stacked, stacked * spread[owner, direction]))
+  total <- matrix(0, length(kept), length(kept))
+  # These columns of every T are zero below the last of them.
+  for (panel in in_blocks(seq_along(kept), 128)) {
+    top <- seq_len(max(panel))
+    triangle <- outer(top, panel, "<") + outer(top, panel, "==") / 2
+    changes <- vapply(blocks, FUN.VALUE = numeric(length(triangle)), function(block) {
+      triangle * crossprod(block[, top, drop = FALSE], block[, panel, drop = FALSE])
+    })
+    changes <- matrix(changes, ncol = length(blocks)) %*% spread
+    dim(changes) <- c(length(top), length(changes) / length(top))
+    total[top, top] <- total[top, top] + tcrossprod(changes)
   }
   tcrossprod(u, semidefinite_root(total))
 }
@@ -106,13 +118,29 @@ edf_of_root <- function(root, information_root) {
   rowSums(root * crossprod(information_root, information_root %*% root))
 }
 
+# X'WX b from the terms, a few columns at a time since the rows may be many.
+information_times <- function(state, b) {
+  do.call(cbind, lapply(in_blocks(seq_len(ncol(b)), 4), function(chunk) {
+    values <- design_times(state$design, b[, chunk, drop = FALSE])
+    design_crossprod(state$design, state$rows$weights * values)
+  }))
+}
+
 # The diagonal of Vc X'WX over the scale, unless its sum passes that of edf1.
 corrected_edf <- function(state) {
   root <- correction_root(state)
   if (ncol(root) == 0) {
     return(state$edf)
   }
-  edf2 <- state$edf + edf_of_root(root, state$information_root) / state$scale
+  if (is_first_order(state)) {
+    message("gamnum: the degrees of freedom of this large fit have the ", first_order_name)
+  }
+  added <- if (is_factored(state)) {
+    rowSums(root * information_times(state, root))
+  } else {
+    edf_of_root(root, state$information_root)
+  }
+  edf2 <- state$edf + added / state$scale
   edf1 <- alternative_edf(state)
   if (isTRUE(sum(edf2) <= sum(edf1))) edf2 else edf1
 }

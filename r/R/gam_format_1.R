@@ -1,5 +1,5 @@
 # Fits saved in format 1. Their list lacks these fields, and their state holds H^-1 and X'WX where
-# format 2 has the factors. They keep their stored figures, the approximate Hessian among them.
+# later ones have the factors. They keep their stored figures, the approximate Hessian among them.
 format_1_deferred <- c("R", "F", "Ve", "Vc", "edf1", "edf2", "hat", "aic")
 
 in_current_format <- function(object) {
@@ -42,8 +42,9 @@ added_since_format_1 <- function(fields, old) {
   if (is.null(ready$aic)) ready$aic <- gam_aic(fields, old$trials)
   state$rows[c("y", "fitted.values")] <- fields[c("y", "fitted.values")]
   state$format_1_hessian <- fields$outer.info$hess
+  ready$R <- state$information_root
   c(
-    list(gamnum = state, gamnum.format = gam_format, R = state$information_root, aic = ready$aic),
+    list(gamnum = state, gamnum.format = gam_format, aic = ready$aic),
     costly_fields(state, ready)
   )
 }

@@ -41,8 +41,6 @@ unpadded <- function(object) {
   object
 }
 
-vcov.gamnum_gam <- function(object, ...) mgcv::vcov.gam(unpadded(object), ...)
-
 cooks.distance.gamnum_gam <- function(model, ...) {
   leverage <- stats::hatvalues(model)
   stats::residuals(model, "scaled.pearson")^2 * leverage / (1 - leverage)^2 / sum(model$edf)

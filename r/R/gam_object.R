@@ -9,7 +9,7 @@ new_gam <- function(setup, model, fit, call) {
     likelihood_fields(setup, model, fit),
     list(
       call = as.call(detached(as.list(call), globalenv())), iter = fit$iterations,
-      converged = fit$converged, boundary = FALSE, R = fit$information_root
+      converged = fit$converged, boundary = FALSE
     )
   )
   object$aic <- gam_aic(object, binomial_trials(setup$y), model)
@@ -22,6 +22,8 @@ new_gam <- function(setup, model, fit, call) {
     # Nothing is left that reads the rows, which a saved fit would hold twice.
     rm("basis", "rows", envir = state)
     state$model <- model[c("penalties", "first")]
+  } else if (!is.null(call[["G"]])) {
+    remember_matrix(state, setup$X)
   }
   warn_of_conditioning(state)
   # With two names that start so, `$gam` finds neither, even once the class is stripped.
@@ -30,13 +32,24 @@ new_gam <- function(setup, model, fit, call) {
 }
 
 fit_state <- function(object, setup, model, fit) {
+  map <- setup[["P"]]
+  is_large <- length(fit$beta) > report_limits$mgcv && is.null(map)
   state <- new_state(
     object,
-    model = model, beta = fit$beta, prediction_map = setup[["P"]], aliases = fit$aliases,
-    covariance_root = fit$covariance_root, information_root = fit$information_root,
+    model = model, beta = fit$beta, prediction_map = map, aliases = fit$aliases,
+    covariance_root = fit[["covariance_root"]], information_root = fit$information_root,
+    inverse = if (is_large) fit[["covariance"]], factored = fit[["factored"]],
+    edf1 = fit[["coefficient_edf1"]], penalty_sp = fit$sp, dropped = fit$dropped + 1L,
     unpenalized = setdiff(unpenalized_columns(setup), fit$dropped + 1L),
-    design = if (is_compact(setup$X)) setup$X, recipes = setup[["recipes"]]
+    design = if (is_compact(setup$X)) setup$X, recipes = setup[["recipes"]], variances = NULL
   )
+  state$variances <- if (is_factored(state)) {
+    fit$se^2 * if (isTRUE(fit$scale > 0)) state$scale / fit$scale else state$scale
+  } else if (is_large) {
+    state$scale * diag(state$inverse)
+  } else {
+    diag(posterior_covariance(state))
+  }
   if (length(state$sp) > 0 && (fit$reml_hessian_is_exact || is.na(fit$reml))) {
     state$smoothing <- smoothing_of(fit, state)
   }
@@ -82,11 +95,9 @@ row_fields <- function(model, eta) {
 
 coefficient_fields <- function(setup, model, fit) {
   map <- setup[["P"]]
-  covariance <- if (is.null(map)) fit$covariance else tcrossprod(map %*% fit$covariance_root)
   list(
     coefficients = stats::setNames(drop(in_prediction_basis(fit$beta, map)), setup$term.names),
     edf = stats::setNames(fit$coefficient_edf, setup$term.names),
-    Vp = covariance * fit$fletcher_scale,
     rank = fit$rank,
     df.residual = sum(model$weights > 0) - fit$edf
   )

@@ -1,32 +1,129 @@
-# The tests of terms. mgcv lays them out, and those that it would take from an ill-conditioned
-# covariance come from its root instead.
+# The tests of terms. mgcv makes those of a small and well-conditioned fit. For any other it lays
+# out the parametric part, and the smooths' tests are those of gam_tests.R.
 
-summary.gamnum_gam <- function(object, dispersion = NULL, freq = FALSE, ...) {
-  term_tests(object, dispersion, freq, function(fit) {
-    mgcv::summary.gam(fit, dispersion = dispersion, freq = freq, ...)
-  })
+# nolint start: object_name_linter. The names are mgcv's.
+summary.gamnum_gam <- function(object, dispersion = NULL, freq = FALSE, re.test = TRUE, ...) {
+  object <- rows_in_use(in_current_format(object))
+  state <- checked_state(object)
+  if (suits_mgcv(object, state, dispersion)) {
+    return(mgcv::summary.gam(object, dispersion = dispersion, freq = freq, re.test = re.test, ...))
+  }
+  reference <- list(
+    scale = c(dispersion, object$sig2)[1],
+    residual_df = if (is.null(dispersion) && object$scale.estimated) object$df.residual else Inf
+  )
+  report <- parametric_report(object, state, dispersion, freq, reference)
+  report <- with_covariances(report, object, state, freq, reference$scale)
+  wanted <- which(re.test | !vapply(object$smooth, is_wholly_penalized, NA))
+  # nolint end
+  report$m <- length(object$smooth)
+  if (length(wanted) > 0) report <- with_smooth_tests(report, object, state, wanted, reference)
+  if (is_first_order(state)) {
+    report$methods <- c(report[["methods"]], paste0("AIC and Vc: ", first_order_name))
+  }
+  `oldClass<-`(report, c(if (length(report[["methods"]]) > 0) "gamnum_report", "summary.gam"))
 }
 
 anova.gamnum_gam <- function(object, ..., dispersion = NULL, test = NULL, freq = FALSE) {
-  compare <- function(fit) {
-    mgcv::anova.gam(fit, ..., dispersion = dispersion, test = test, freq = freq)
+  if (any(vapply(list(...), inherits, NA, "glm"))) {
+    return(mgcv::anova.gam(object, ..., dispersion = dispersion, test = test, freq = freq))
   }
-  has_others <- any(vapply(list(...), inherits, NA, "glm"))
-  if (has_others) compare(object) else term_tests(object, dispersion, freq, compare)
+  if (!is.null(test)) warn("ignored_argument", "`test` is ignored for a single fit")
+  report <- summary.gamnum_gam(object, dispersion, freq)
+  `oldClass<-`(report, sub("summary.gam", "anova.gam", oldClass(report), fixed = TRUE))
 }
 
-term_tests <- function(object, dispersion, freq, report_on) {
-  object <- rows_in_use(in_current_format(object))
-  state <- ill_conditioned_state(object)
-  if (is.null(state)) {
-    return(report_on(object))
+print.gamnum_report <- function(x, ...) {
+  NextMethod()
+  cat("\nMethods for large models, as in ?gamnum_gam:\n")
+  writeLines(strwrap(x$methods, indent = 2, exdent = 4))
+  invisible(x)
+}
+
+# Only mgcv has its figures for t2(), whose coefficients it takes in another basis than X'WX, and
+# for a random effect at another dispersion.
+suits_mgcv <- function(object, state, dispersion) {
+  is_small <- length(state$beta) <= min(report_limits$mgcv, report_limits$whole)
+  prefers_mgcv <- is_small || !is.null(state$prediction_map) || !is.null(dispersion)
+  !has_own_covariance(object, state) ||
+    !is_factored(state) && (prefers_mgcv && !is_ill_conditioned(state) || !has_finite_tests(state))
+}
+
+has_finite_tests <- function(state) isTRUE(state$scale > 0) && all(is.finite(state$variances))
+
+# mgcv's summary of a fit in which one more coefficient holds all the smooths' degrees of freedom.
+parametric_report <- function(object, state, dispersion, freq, reference) {
+  columns <- seq_len(object$nsdf)
+  if (is_factored(state)) {
+    block <- factored_block(state, columns, if (freq) "Ve" else "Vp")
+    places <- match(columns, shared_columns(state))
+    has_root <- !freq && !anyNA(places)
+    root <- if (has_root) sqrt(state$scale) * shared_root(state)[places, , drop = FALSE]
+  } else {
+    root <- if (freq) frequentist_root(state, columns) else posterior_root(state, columns)
+    block <- tcrossprod(root)
   }
-  report <- suppressWarnings(report_on(object))
-  rescale <- if (is.null(dispersion)) 1 else sqrt(dispersion / object$sig2)
-  root <- if (freq) frequentist_root(state) else posterior_root(state)
-  residual_df <- if (is.null(dispersion) && object$scale.estimated) report$residual.df
-  report <- with_wald_tests(report, object, rescale * root, residual_df)
-  with_smooth_tests(report, object, report_on(in_principal_axes(object, posterior_root(state))))
+  covariance <- diag(object$nsdf + 1)
+  covariance[columns, columns] <- block
+  edf <- object$edf[columns]
+  fields <- unclass(object)
+  fields[c("Vp", "Ve", "coefficients", "edf", "smooth")] <- list(
+    covariance, covariance, c(object$coefficients[columns], smooths = 0),
+    c(edf, smooths = sum(object$edf) - sum(edf)), list()
+  )
+  summarize <- function() mgcv::summary.gam(`oldClass<-`(fields, "gam"), dispersion, freq)
+  if (!is_ill_conditioned(state) || is.null(root)) {
+    return(summarize())
+  }
+  root <- sqrt(reference$scale / object$sig2) * root
+  with_wald_tests(suppressWarnings(summarize()), object, root, reference$residual_df)
+}
+
+# The fields that cover all coefficients. A factored fit lacks the diagonal of Ve.
+with_covariances <- function(report, object, state, freq, scale) {
+  labels <- names(object$coefficients)
+  p <- length(labels)
+  variances <- if (!freq) state$variances else if (is_factored(state)) NA else diag(object$Ve)
+  se <- stats::setNames(rep_len(sqrt(variances * scale / object$sig2), p), labels)
+  se[seq_len(object$nsdf)] <- report$se[seq_len(object$nsdf)]
+  scaled_by <- function(factor) {
+    recipe <- list(format = gam_format, of = state, name = if (freq) "Ve" else "Vp", by = factor)
+    matrix <- .Call(C_defer, recipe, "multiple", c(p, p), list(labels, labels))
+    # Until it is computed, it holds the fit's whole state.
+    if (p <= report_limits$whole && !is_factored(state)) .Call(C_force, matrix) else matrix
+  }
+  report[c("se", "cov.unscaled", "cov.scaled", "np")] <- list(
+    se, scaled_by(1 / object$sig2), scaled_by(scale / object$sig2), p
+  )
+  report
+}
+
+with_smooth_tests <- function(report, object, state, wanted, reference) {
+  tests <- if (has_finite_tests(state)) {
+    smooth_tests(object, state, wanted, reference)
+  } else {
+    rep(list(no_test), length(wanted))
+  }
+  of_tests <- function(name) vapply(tests, function(test) as.double(test[[name]]), 0)
+  labels <- smooth_labels(object)[wanted]
+  edf <- unname(object$edf)
+  edf <- vapply(object$smooth[wanted], function(smooth) sum(edf[smooth_columns(smooth)]), 0)
+  statistics <- of_tests("statistic")
+  p_values <- pmin(of_tests("p_value"), 1)
+  has_ratio <- is.finite(reference$residual_df)
+  shown <- if (has_ratio) statistics / of_tests("df") else statistics
+  report$s.table <- matrix(c(edf, of_tests("df"), shown, p_values), ncol = 4, dimnames = list(
+    labels, c("edf", "Ref.df", if (has_ratio) "F" else "Chi.sq", "p-value")
+  ))
+  report[c("chi.sq", "s.pv", "edf")] <- lapply(
+    list(stats::setNames(statistics, labels), p_values, edf), as.array
+  )
+  methods <- lapply(tests, `[[`, "method")
+  users <- split(labels[lengths(methods) > 0], as.character(unlist(methods)))
+  if (length(users) > 0) {
+    report$methods <- paste0(vapply(users, toString, "", width = 60), ": ", names(users))
+  }
+  report
 }
 
 # mgcv would count the rows of zero weight in the residual degrees of freedom.
@@ -49,46 +146,11 @@ with_wald_tests <- function(report, object, root, residual_df) {
     if (df == 0) next
     triangle <- qr.R(qr(t(root[columns, , drop = FALSE]), tol = 0))
     wald <- sum(backsolve(triangle, object$coefficients[columns], transpose = TRUE)^2)
-    p_value <- stats::pf(wald / df, df, c(residual_df, Inf)[1], lower.tail = FALSE)
+    p_value <- chi_squared_tail(wald, df, residual_df)
     report$pTerms.df[term] <- df
     report$pTerms.chi.sq[term] <- wald
     report$pTerms.pv[term] <- p_value
-    report$pTerms.table[term, ] <- c(df, if (is.null(residual_df)) wald else wald / df, p_value)
-  }
-  report
-}
-
-# The test of a smooth (Wood 2013, Biometrika 100, 221-228) depends on its weighted values and their
-# covariance alone. This is the fit in a basis for each smooth that is orthonormal under the weights
-# and has uncorrelated coefficients, so nothing is left to cancel.
-in_principal_axes <- function(object, root) {
-  p <- nrow(root)
-  variances <- rowSums(root^2)
-  for (i in seq_along(object$smooth)) {
-    columns <- smooth_columns(object$smooth[[i]])
-    triangle <- qr.R(qr(object$R[, columns, drop = FALSE], tol = 0))
-    parts <- svd(triangle %*% root[columns, , drop = FALSE], nv = 0)
-    # At a fractional rank, the statistic depends on the axes' signs. These agree with gam().
-    axes <- t(parts$u) * ifelse(parts$u[1, ] < 0, -1, 1)
-    object$coefficients[columns] <- axes %*% (triangle %*% object$coefficients[columns])
-    variances[columns] <- parts$d^2
-    object$smooth[[i]]$null.space.dim <- 1
-  }
-  object[c("Vp", "Ve", "R")] <- list(diag(variances, p), diag(variances, p), diag(p))
-  object
-}
-
-# A random effect has another test, which is made from R and the penalties.
-with_smooth_tests <- function(report, object, careful) {
-  has_null_space <- vapply(object$smooth, function(smooth) {
-    isTRUE(smooth[["fixed"]]) || !isTRUE(smooth$null.space.dim == 0)
-  }, NA)
-  from <- which(has_null_space)
-  to <- if (NROW(report$s.table) == length(has_null_space)) from else seq_along(from)
-  if (length(from) > 0) {
-    report$s.table[to, ] <- careful$s.table[from, ]
-    report$chi.sq[to] <- careful$chi.sq[from]
-    report$s.pv[to] <- careful$s.pv[from]
+    report$pTerms.table[term, ] <- c(df, if (is.finite(residual_df)) wald / df else wald, p_value)
   }
   report
 }

@@ -67,7 +67,7 @@ SEXP gnr_defer(SEXP state, SEXP name, SEXP dim, SEXP names) {
     SET_VECTOR_ELT(recipe, COUNT, Rf_ScalarReal((double)extents[0] * (is_matrix ? extents[1] : 1)));
     SEXP x = PROTECT(from_recipe(R_NilValue, recipe));
     Rf_setAttrib(x, R_DimSymbol, is_matrix ? dim : R_NilValue);
-    Rf_setAttrib(x, R_NamesSymbol, names);
+    Rf_setAttrib(x, is_matrix ? R_DimNamesSymbol : R_NamesSymbol, names);
     UNPROTECT(2);
     return x;
 }
@@ -82,4 +82,19 @@ void gnr_register_deferred(DllInfo *library) {
     R_set_altrep_Unserialize_method(deferred_class, from_recipe);
     R_set_altvec_Dataptr_method(deferred_class, data_of);
     R_set_altvec_Dataptr_or_null_method(deferred_class, data_if_computed);
+}
+
+SEXP gnr_weak_reference(SEXP key, SEXP value) {
+    return R_MakeWeakRef(key, value, R_NilValue, FALSE);
+}
+
+SEXP gnr_weak_parts(SEXP reference) {
+    if (Rf_isNull(reference)) {
+        return R_NilValue;
+    }
+    SEXP parts = PROTECT(gnr_list(2));
+    gnr_put(parts, "key", R_WeakRefKey(reference));
+    gnr_put(parts, "value", R_WeakRefValue(reference));
+    UNPROTECT(1);
+    return parts;
 }

@@ -37,7 +37,8 @@ SEXP gnr_list(int length);
 SEXP gnr_doubles(const double *values, int64_t length);
 SEXP gnr_matrix(const double *values, int64_t rows, int64_t cols);
 SEXP gnr_counts(const int64_t *values, int64_t length);
-gamnum_view gnr_view(SEXP doubles); /* of a vector, matrix or 3-d array; absent for NULL */
+gamnum_view gnr_view(SEXP doubles);   /* of a vector, matrix or 3-d array; absent for NULL */
+SEXP gnr_column_squares(SEXP matrix); /* colSums(matrix^2), with no copy */
 
 /* symmetry.c */
 enum { GNR_NOT_SYMMETRIC = 100 };
@@ -58,6 +59,8 @@ void gnr_register_deferred(DllInfo *library);
 SEXP gnr_defer(SEXP state, SEXP name, SEXP dim, SEXP names);
 SEXP gnr_is_pending(SEXP x);
 SEXP gnr_force(SEXP x); /* returns x, which may be anything */
+SEXP gnr_weak_reference(SEXP key, SEXP value);
+SEXP gnr_weak_parts(SEXP reference); /* its key and value, which are NULL once the key is gone */
 
 /* factor.c and fit.c */
 SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);
@@ -67,7 +70,7 @@ SEXP gnr_fit(SEXP method, SEXP x, SEXP model);
 gamnum_design *gnr_design(gamnum_context *context, SEXP x); /* which the caller frees */
 SEXP gnr_multiply(SEXP x, SEXP b);
 SEXP gnr_crossprod(SEXP x, SEXP cols, SEXP v);
-SEXP gnr_lower_gram(SEXP x, SEXP cols);
+SEXP gnr_lower_gram(SEXP x, SEXP cols, SEXP weights);
 SEXP gnr_variances(SEXP x, SEXP v);
 SEXP gnr_root_variances(SEXP x, SEXP root);
 SEXP gnr_log_design(SEXP kernel, SEXP reason, SEXP shape, SEXP seconds);

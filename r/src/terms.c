@@ -96,9 +96,9 @@ SEXP gnr_crossprod(SEXP x, SEXP cols, SEXP v) {
                        Rf_allocMatrix(REALSXP, Rf_asInteger(cols), Rf_ncols(v)));
 }
 
-SEXP gnr_lower_gram(SEXP x, SEXP cols) {
+SEXP gnr_lower_gram(SEXP x, SEXP cols, SEXP weights) {
     int p = Rf_asInteger(cols);
-    return run_product(lower_gram, x, R_NilValue, Rf_allocMatrix(REALSXP, p, p));
+    return run_product(lower_gram, x, weights, Rf_allocMatrix(REALSXP, p, p));
 }
 
 SEXP gnr_variances(SEXP x, SEXP v) {

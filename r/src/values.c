@@ -71,3 +71,17 @@ gamnum_view gnr_view(SEXP doubles) {
     return gamnum_batch(GAMNUM_F64, REAL_RO(doubles), rank < 2 ? XLENGTH(doubles) : INTEGER(dim)[0],
                         rank < 2 ? 1 : INTEGER(dim)[1], rank < 3 ? 1 : INTEGER(dim)[2]);
 }
+
+SEXP gnr_column_squares(SEXP matrix) {
+    int rows = Rf_nrows(matrix), cols = Rf_ncols(matrix);
+    SEXP sums = Rf_allocVector(REALSXP, cols);
+    const double *column = REAL_RO(matrix);
+    for (int j = 0; j < cols; j++, column += rows) {
+        double sum = 0;
+        for (int i = 0; i < rows; i++) {
+            sum += column[i] * column[i];
+        }
+        REAL(sums)[j] = sum;
+    }
+    return sums;
+}

@@ -73,3 +73,10 @@ fit_for_fixture <- function() {
     family = stats::poisson("sqrt"), data = datasets::quakes[1:60, ]
   )
 }
+
+# Changes some of report_limits until the caller returns.
+local_report_limits <- function(..., env = parent.frame()) {
+  before <- as.list(report_limits)
+  list2env(list(...), report_limits)
+  withr::defer(list2env(before, report_limits), env)
+}

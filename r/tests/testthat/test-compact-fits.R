@@ -76,15 +76,16 @@ test_that("predictions for many rows go through terms", {
   both()
   both(se.fit = TRUE, unconditional = TRUE)
   both(other, se.fit = TRUE, type = "response")
+  other$age[2] <- NA
+  both(other, se.fit = TRUE)
+  both(other, "iterms", se.fit = TRUE, unconditional = TRUE, na.action = na.omit)
+  both(type = "terms", exclude = fit$smooth[[1]]$label)
   local_compact_rows(100)
   expect_length(compact_prediction(fit, NULL), 1500)
   expect_length(compact_prediction(fit, other), 500)
 
   fit$Vp <- 4 * fit$Vp
-  expect_null(compact_prediction(fit, other))
-  fit$Vp <- fit$Vp / 4
-  other$age[2] <- NA
-  expect_null(compact_prediction(fit, other))
+  expect_null(compact_prediction(fit, other, list(type = "link", se.fit = TRUE)))
 })
 
 test_that("side constraints give gam()'s fit and predictions, by either route", {

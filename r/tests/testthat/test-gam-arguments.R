@@ -115,7 +115,10 @@ test_that("a changed set-up gives the right figures or none", {
   )
   large <- fit_large(mgcv::gam, fit = FALSE)
   large$X[, 2] <- 2 * large$X[, 2]
-  expect_error(fit_gam(G = large, sp = 1:3)$hat, "model matrix", class = "gamnum_unsupported")
+  fit <- fit_gam(G = large, sp = 1:3)
+  saved <- unserialize(serialize(fit, NULL))
+  expect_close(sum(fit$hat), sum(fit$edf), 1e-8)
+  expect_error(saved$hat, "model matrix", class = "gamnum_unsupported")
 })
 
 test_that("predict() uses the functions that the formula saw", {

@@ -54,7 +54,7 @@ test_that("a fit in format 1 is migrated, with the fields that were read before 
   expect_equal(saved[c("aic", "hat")], fresh[c("aic", "hat")], tolerance = 1e-4)
   changed <- saved
   changed$Vp <- 4 * saved$Vp
-  expect_identical(changed$gamnum$format, 2L)
+  expect_identical(changed$gamnum$format, gam_format)
   expect_setequal(names(changed), names(fresh))
   expect_identical(unserialize(serialize(changed, NULL))$Vc, saved$Vc)
 
