@@ -231,6 +231,5 @@ random_curve_basis <- function(spec, source) {
   }
   smooth <- constructed_on_base(spec, held$smooth, rows_like(held$margin), source)
   margins <- reparameterized(list(held$margin), smooth)
-  norm <- infinity_norm(margins, source$covariates[[base$term[1]]]$values)
-  list(smooth = smooth, margins = margins, norm = norm)
+  list(smooth = smooth, margins = margins, norm = infinity_norm(margins))
 }

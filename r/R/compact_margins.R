@@ -71,32 +71,35 @@ knot_points <- function(spec, points, centres) {
   list2DF(lapply(points, `[`, seeded_sample(nrow(points), size, options$seed)))
 }
 
-# Values like `values` whose mean is `centre` to the last bit, on which the signs of a thin plate
-# basis can depend.
+# `values` after two more, which make their mean `centre` to the last bit. The signs of a thin plate
+# basis can depend on that.
 with_mean <- function(values, centre) {
-  values <- c(centre, values - mean(values) + centre)
-  for (attempt in 1:4) values[1] <- values[1] + (centre - mean(values)) * length(values)
+  values <- c(centre, centre, values)
+  for (k in c(2, 1, 1, 1, 1)) values[k] <- values[k] + (centre - mean(values)) * length(values)
   values
 }
 
-construct_on_points <- function(spec, points, centres, knots) {
+# mgcv evaluates the basis at no fewer rows than knots. So it can give the `table` at the points
+# for little more, beside the `smooth`.
+construct_on_points <- function(spec, points, centres, knots, wants_table) {
   has_knots <- all(spec$term %in% names(knots))
   knots <- as.list(if (has_knots) knots[spec$term] else knot_points(spec, points, centres))
-  mgcv::smooth.construct(spec, Map(with_mean, knots, centres), knots)
+  gives_table <- wants_table && nrow(points) >= length(knots[[1]])
+  data <- Map(with_mean, if (gives_table) points else knots, centres)
+  smooth <- mgcv::smooth.construct(spec, data, knots)
+  list(smooth = smooth, table = if (gives_table) smooth$X[-(1:2), , drop = FALSE])
 }
 
 # The `means` of a margin's columns and of their `squares`. In each interval of a cubic these have
 # degree six at most, so seven points whose weights match the data's power sums give them exactly.
-margin_moments <- function(margin, covariate) {
+margin_moments <- function(margin, covariate, counts) {
   if (is.null(margin$knots)) {
     rows <- margin$table
-    weights <- index_counts(margin)
+    weights <- counts
   } else {
-    repeats <- covariate$repeats
-    if (is.null(repeats)) repeats <- tabulate(covariate$index + 1L, length(covariate$values))
     breaks <- unique(margin$knots)
     nodes <- cos(pi * (1:7 - 0.5) / 7)
-    sums <- .Call(C_power_sums, covariate$values, repeats, breaks)
+    sums <- .Call(C_power_sums, covariate$values, covariate$counts, breaks)
     weights <- as.vector(solve(t(outer(nodes, 0:6, "^")), sums))
     points <- outer((nodes + 1) / 2, diff(breaks)) + rep(breaks[-length(breaks)], each = 7)
     rows <- splines::splineDesign(margin$knots, points) %*% margin$table
@@ -109,8 +112,9 @@ margin_moments <- function(margin, covariate) {
 with_unit_columns <- function(held) {
   scales <- 1 / sqrt(held$squares)
   held$means <- held$means * scales
-  held$margin$table <- sweep(held$margin$table, 2, scales, "*")
-  held$smooth$UZ <- sweep(held$smooth$UZ, 2, scales, "*")
+  scaled <- function(x) x * rep(scales, each = nrow(x))
+  held$margin$table <- scaled(held$margin$table)
+  held$smooth$UZ <- scaled(held$smooth$UZ)
   held$smooth$S <- lapply(held$smooth$S, rescaled_penalty, scales, held$smooth)
   held
 }
@@ -165,15 +169,6 @@ first_breaks <- function(smooth, values) {
   unname(sort(unique(c(ends, if (length(inner) > 0) inner else mean(ends)))))
 }
 
-# As findInterval(), which would read all the values to see that they are in order.
-count_up_to <- function(limits, values) {
-  counts <- numeric(length(limits))
-  for (step in 2^(floor(log2(length(values))):0)) {
-    counts <- counts + step * ((values[counts + step] <= limits) %in% TRUE)
-  }
-  counts
-}
-
 # A cubic margin for a smooth of one covariate, or NULL if that needs too many intervals. Those that
 # hold data are halved until no function in the basis whose root mean square is 1 is out by more
 # than `tolerance`.
@@ -186,7 +181,7 @@ cubic_margin <- function(smooth, covariate, tolerance = 4e-6, most_breaks = 1000
   triangle <- qr.R(qr(rbind(typical / sqrt(nrow(typical)), ridge), tol = 0))
   repeat {
     cubic <- interpolating_cubic(basis, breaks)
-    occupied <- which(diff(count_up_to(breaks, values)) > 0)
+    occupied <- which(diff(.Call(C_counts_up_to, breaks, values)) > 0)
     probes <- outer(diff(breaks)[occupied], 1:3 / 4) + breaks[occupied]
     errors <- splines::splineDesign(cubic$knots, probes) %*% cubic$table - basis(as.vector(probes))
     sizes <- sqrt(colSums(backsolve(triangle, t(errors), transpose = TRUE)^2))
@@ -201,17 +196,22 @@ cubic_margin <- function(smooth, covariate, tolerance = 4e-6, most_breaks = 1000
   }
 }
 
-# The margin that holds a smooth's basis at `covariates`, or NULL if no compact one can.
-basis_margin <- function(smooth, covariates, found = distinct_rows(covariates)) {
-  first <- covariates[[1]]
-  is_curve <- length(covariates) == 1 && length(first$values) > min(1000, length(first$x) / 10)
+# Whether a basis is to be tried as a cubic. A few rows are all looked up, which is exact.
+wants_cubic <- function(covariates) {
+  rows <- length(covariates[[1]]$x)
+  length(covariates) == 1 && rows >= compact_limits$rows &&
+    length(covariates[[1]]$values) > min(1000, rows / 10)
+}
+
+# The margin that holds a smooth's basis at `covariates`, or NULL if no compact one can. `table` may
+# have the basis at their distinct rows.
+basis_margin <- function(smooth, covariates, found = distinct_rows(covariates), table = NULL) {
   # With no penalty, a B-spline that few rows reach can have a huge coefficient.
   magnifies_errors <- isTRUE(smooth[["fixed"]]) && !is.null(smooth[["knots"]])
-  # A few rows can all be looked up, so nothing is interpolated.
-  is_exact <- length(first$x) < compact_limits$rows
-  margin <- if (is_curve && !magnifies_errors && !is_exact) cubic_margin(smooth, first)
+  margin <- if (wants_cubic(covariates) && !magnifies_errors) cubic_margin(smooth, covariates[[1]])
   if (is.null(margin) && !is.null(found)) {
-    margin <- list(table = basis_at(smooth, found$values), index = found$index)
+    if (is.null(table)) table <- basis_at(smooth, found$values)
+    margin <- list(table = table, index = found$index)
   }
   margin
 }
@@ -225,79 +225,22 @@ hold_basis <- function(spec, covariates, knots) {
   is_curve <- length(covariates) == 1
   points <- if (is_curve) list2DF(lapply(covariates, `[[`, "values")) else found$values
   if (!is_curve && !has_few_points(found)) return(NULL)
-  smooth <- switch(basis_kind(spec),
-    quantiles = construct_on_quantiles(spec, points[[1]], knots),
-    range = construct_on_range(spec, points[[1]], knots),
-    construct_on_points(spec, points, lapply(covariates, function(each) mean(each$x)), knots)
+  held <- switch(basis_kind(spec),
+    quantiles = list(smooth = construct_on_quantiles(spec, points[[1]], knots)),
+    range = list(smooth = construct_on_range(spec, points[[1]], knots)),
+    construct_on_points(
+      spec, points, lapply(covariates, function(each) mean(each$x)), knots,
+      !is.null(found) && !wants_cubic(covariates)
+    )
   )
-  held <- list(smooth = smooth, margin = basis_margin(smooth, covariates, found))
-  if (is.null(held$margin)) return(NULL)
-  held <- c(held, margin_moments(held$margin, covariates[[1]]))
-  if (inherits(smooth, c("tprs.smooth", "ts.smooth"))) with_unit_columns(held) else held
+  margin <- basis_margin(held$smooth, covariates, found, held$table)
+  if (is.null(margin)) return(NULL)
+  moments <- margin_moments(margin, covariates[[1]], found$counts)
+  held <- c(list(smooth = held$smooth, margin = margin), moments)
+  if (inherits(held$smooth, c("tprs.smooth", "ts.smooth"))) with_unit_columns(held) else held
 }
 
-# The sum of the absolute values in each row of a margin.
-row_norms <- function(margin) {
-  if (!is.null(margin[["index"]])) {
-    return(rowSums(abs(margin$table))[margin$index + 1L])
-  }
-  identity <- diag(ncol(margin$table))
-  n <- length(margin$x)
-  size <- 2^20 %/% ncol(identity)
-  unlist(lapply(seq(1, n, by = size), function(first) {
-    block <- margin_rows(margin, first:min(n, first + size - 1))
-    rowSums(abs(design_times(margin_design(block), identity)))
-  }))
-}
-
-cubic_norms <- function(margin, x) row_norms(`[[<-`(margin, "x", x))
-
-# Between neighbours a and b in `x`, a cubic margin's row norm f is at most
-# max(f(a), f(b)) + c (b - a)^2 / 8, where c bounds the norm of its second derivatives.
-norm_bounds <- function(margin) {
-  bends <- splines::splineDesign(margin$knots, unique(margin$knots), derivs = 2) %*% margin$table
-  curvature <- norm(bends, "I")
-  function(x, norms) pmax(norms[-1], norms[-length(x)]) + curvature * diff(x)^2 / 8
-}
-
-# The largest row norm of a cubic margin over ordered `values`, by bisection.
-largest_cubic_norm <- function(margin, values) {
-  bounds <- norm_bounds(margin)
-  places <- spread_over(length(values), 500)
-  norms <- cubic_norms(margin, values[places])
-  repeat {
-    open <- which(diff(places) > 1 & bounds(values[places], norms) > max(norms) * (1 + 1e-9))
-    if (length(open) == 0) {
-      return(max(norms))
-    }
-    middles <- (places[open] + places[open + 1]) %/% 2
-    ranks <- order(c(places, middles))
-    places <- c(places, middles)[ranks]
-    norms <- c(norms, cubic_norms(margin, values[middles]))[ranks]
-  }
-}
-
-# For each row, at least its norm.
-row_norm_bounds <- function(margin, cells = 4096) {
-  if (!is.null(margin[["index"]])) {
-    return(row_norms(margin))
-  }
-  ends <- range(margin$knots)
-  grid <- seq(ends[1], ends[2], length.out = cells + 1)
-  bounds <- norm_bounds(margin)(grid, cubic_norms(margin, grid))
-  c(bounds, bounds[cells])[(margin$x - ends[1]) * (cells / diff(ends)) + 1]
-}
-
-# The infinity norm of the row-wise Kronecker product of margins. `values` are a lone cubic's.
-infinity_norm <- function(margins, values) {
-  if (length(margins) == 1) {
-    lone <- margins[[1]]
-    return(if (is.null(lone$knots)) norm(lone$table, "I") else largest_cubic_norm(lone, values))
-  }
-  largest_of <- function(rows) {
-    max(Reduce(`*`, lapply(margins, function(margin) row_norms(margin_rows(margin, rows)))))
-  }
-  bounds <- Reduce(`*`, lapply(margins, row_norm_bounds))
-  first <- which.max(bounds)
-  largest_of(c(first, which(bounds > largest_of(first))))
+# That of the row-wise Kronecker product of margins that have tables.
+infinity_norm <- function(margins) {
+  .Call(C_infinity_norm, margins, nrow(margin_design(margins[[1]])))
 }

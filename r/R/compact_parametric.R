@@ -17,13 +17,22 @@ parametric_terms <- function(formula, frame) {
   )
 }
 
+# A factor or a logical as distinct_values() would give it, but with every level.
+as_covariate <- function(x) {
+  if (is.logical(x)) {
+    return(list(values = c(FALSE, TRUE), index = as.integer(x)))
+  }
+  kept <- attributes(x)[intersect(names(attributes(x)), c("levels", "class", "contrasts"))]
+  list(values = `attributes<-`(seq_len(nlevels(x)), kept), index = level_indicator(x)$index)
+}
+
 # One parametric term: a row of model.matrix() for each combination of its factors, times its
 # numbers. `columns_of` gives its columns for a frame.
 parametric_term <- function(variables, frame, columns_of) {
   is_number <- vapply(variables, is_plain_number, NA)
   groups <- variables[!is_number]
   is_grouped <- all(vapply(groups, function(x) is.factor(x) || is.logical(x) && !is.matrix(x), NA))
-  found <- if (is_grouped) distinct_rows(distinct_values(lapply(groups, unclass)))
+  found <- if (is_grouped) distinct_rows(lapply(groups, as_covariate))
   if (length(groups) > 0 && is.null(found)) {
     blocks <- lapply(in_blocks(seq_len(nrow(frame)), 20000), function(rows) {
       columns_of(frame[rows, , drop = FALSE])
@@ -34,9 +43,8 @@ parametric_term <- function(variables, frame, columns_of) {
   if (length(groups) == 0) {
     return(new_term(by = by))
   }
-  examples <- integer(nrow(found$values))
-  examples[found$index + 1L] <- seq_len(nrow(frame))
-  examples <- frame[examples, , drop = FALSE]
+  examples <- frame[rep(1, nrow(found$values)), , drop = FALSE]
+  examples[names(groups)] <- found$values
   examples[names(which(is_number))] <- 1
   new_term(list(list(table = columns_of(examples), index = found$index)), by)
 }

@@ -96,7 +96,9 @@ model_frame <- function(formula, given, caller) {
     frame <- frame_with(na.action = stats::na.pass)
     if (!any(vapply(frame, has_gaps, NA))) return(unshared(frame, eval(given$data, caller)))
   }
-  frame_with(drop.unused.levels = drops_levels)
+  frame <- frame_with(drop.unused.levels = drops_levels)
+  if (!is_usual && anyNA(frame, recursive = TRUE)) stay_dense("the frame has missing values")
+  frame
 }
 
 # A data.table changes its columns in place, which would change those that a fit keeps.
@@ -107,7 +109,7 @@ unshared <- function(frame, data) {
 
 has_gaps <- function(x) {
   if (!is.factor(x)) {
-    return(anyNA(unclass(x)))
+    return(anyNA(x))
   }
   counts <- tabulate(x, nlevels(x))
   any(counts == 0) || sum(counts) < length(x)
@@ -196,9 +198,9 @@ with_penalties <- function(setup) {
 smooth_source <- function(specs, frame, knots = NULL, select = NULL) {
   names <- setdiff(unlist(lapply(specs, `[`, c("term", "by"))), "NA")
   numbers <- Filter(is_plain_number, as.list(frame[names]))
-  if (anyNA(numbers, recursive = TRUE)) stay_dense("a covariate has missing values")
   covariates <- distinct_values(numbers)
-  if (!all(is.finite(unlist(lapply(covariates, range_of))))) stay_dense("a covariate is infinite")
+  ends <- unlist(lapply(covariates, range_of))
+  if (!all(is.finite(ends))) stay_dense("a covariate is missing or infinite")
   select <- !is.null(select) && select
   list(frame = frame, covariates = covariates, knots = knots, select = select, held = new.env())
 }
@@ -258,11 +260,19 @@ may_have_many_levels <- function(formula, variables) {
     prod(vapply(variables, count, 0)) >= compact_limits$level_columns / 20
 }
 
+# R grows its heap a fifth at a time, each after a full collection, which takes 0.1 s once mgcv is
+# loaded. This grows it once for the vectors of a set-up and a fit, up to 4 GB.
+grow_heap <- function(rows, variables) {
+  bytes <- min(8 * rows * (4 * variables + 20), 4e9)
+  if (bytes < mem.maxVSize() * 2^20 / 4) try(.Call(C_grow_heap, bytes), silent = TRUE)
+}
+
 # NULL if the rows and levels are few. `known$entries` is told a least size for X.
 compact_setup <- function(given, caller, discrete = FALSE, known = new.env()) {
   variables <- formula_variables(all.vars(given$formula), given, caller)
   rows <- max(0, vapply(variables, NROW, 0))
   if (rows < compact_limits$rows && !may_have_many_levels(given$formula, variables)) return(NULL)
+  grow_heap(rows, length(variables))
   parts <- mgcv::interpret.gam(given$formula)
   specs <- parts$smooth.spec
   frame <- model_frame(parts$fake.formula, given, caller)
@@ -271,7 +281,6 @@ compact_setup <- function(given, caller, discrete = FALSE, known = new.env()) {
   if (!has_many_rows && level_columns < compact_limits$level_columns) return(NULL)
   known$entries <- level_columns * max(level_columns, nrow(frame))
   check_covered(given, specs)
-  if (anyNA(frame, recursive = TRUE)) stay_dense("the frame has missing values")
   variables <- row_variables(variables[all.vars(parts$pred.formula)], rows)
   source <- smooth_source(specs, frame, eval(given$knots, caller), eval(given$select, caller))
   if (!isFALSE(discrete)) source <- with_rounding(source, specs, discrete)

@@ -40,8 +40,9 @@ held_basis <- function(spec, source) {
   if (is.na(basis_kind(spec)) || length(covariates) < spec$dim) {
     return(NULL)
   }
-  own <- intersect(c("by", "label", "sp"), names(spec))
-  key <- paste(deparse(spec[setdiff(names(spec), own)]), class(spec)[1], collapse = "")
+  own <- intersect(c("by", "label", "sp", "id"), names(spec))
+  shared <- spec[setdiff(names(spec), c(own, "p.order"))]
+  key <- deparse1(list(shared, as.double(spec$p.order), class(spec)[1]))
   if (is.null(source$held[[key]])) source$held[[key]] <- hold_basis(spec, covariates, source$knots)
   held <- source$held[[key]]
   if (is.null(held)) return(NULL)
@@ -62,8 +63,7 @@ single_basis <- function(spec, source) {
   held <- held_basis(spec, source)
   if (!is.null(held)) {
     margins <- list(held$margin)
-    norm <- infinity_norm(margins, source$covariates[[spec$term[1]]]$values)
-    list(smooth = held$smooth, margins = margins, norm = norm, means = held$means)
+    list(smooth = held$smooth, margins = margins, norm = infinity_norm(margins), means = held$means)
   }
 }
 
@@ -86,7 +86,7 @@ tensor_basis <- function(spec, source) {
   design <- new_design(list(new_term(margins)), nrow(source$frame))
   list(
     smooth = smooth, margins = margins, means = if (is.null(smooth[["C"]])) column_means(design),
-    norm = infinity_norm(margins, source$covariates[[spec$term[1]]]$values)
+    norm = infinity_norm(margins)
   )
 }
 
@@ -159,8 +159,8 @@ made_smooth <- function(spec, source) {
 agrees_with_mgcv <- function(smooth, term, source) {
   names <- setdiff(c(smooth$term, smooth$by), "NA")
   numbers <- source$covariates[intersect(names, names(source$covariates))]
-  extremes <- lapply(numbers, function(each) c(which.min(each$x), which.max(each$x)))
-  rows <- unique(c(spread_over(nrow(source$frame), 211), unlist(extremes)))
+  extremes <- unlist(lapply(numbers, `[[`, "extreme_rows"))
+  rows <- unique(c(spread_over(nrow(source$frame), 61), extremes))
   data <- list2DF(lapply(source$frame[names], `[`, rows))
   x <- mgcv::PredictMat(smooth, at_one_level(data, smooth))
   b <- sin(outer(seq_len(ncol(x))^2, 1:3))

@@ -100,7 +100,11 @@ lower_gram <- function(x, weights = NULL) .Call(C_lower_gram, x, ncol(x), weight
 
 column_means <- function(x) drop(design_crossprod(x, rep(1, nrow(x)))) / nrow(x)
 
-index_counts <- function(margin) tabulate(margin$index + 1L, index_range(margin))
+# tabulate() skips zeros, and adding 1 would copy the index.
+index_counts <- function(margin) {
+  counts <- tabulate(margin$index, index_range(margin) - 1L)
+  c(length(margin$index) - sum(counts), counts)
+}
 
 index_range <- function(margin) c(nrow(margin[["table"]]), margin[["levels"]])
 
@@ -119,16 +123,13 @@ simple_means <- function(term) {
 
 # The same margin with the index of `other`, or NULL if that groups the rows differently.
 with_index_of <- function(margin, other) {
-  places <- integer(index_range(other))
-  if (index_range(margin) != length(places)) return(NULL)
+  if (index_range(margin) != index_range(other)) return(NULL)
   if (!identical(margin$index, other$index)) {
-    if (is.null(margin$table)) return(NULL)
-    for (rows in list(spread_over(length(margin$index), 5000), TRUE)) {
-      from <- other$index[rows] + 1L
-      places[from] <- margin$index[rows]
-      if (!identical(places[from], margin$index[rows])) return(NULL)
+    places <- if (!is.null(margin$table)) {
+      .Call(C_regrouping, margin$index, other$index, index_range(other))
     }
-    margin$table <- margin$table[places + 1, , drop = FALSE]
+    if (is.null(places)) return(NULL)
+    margin$table <- margin$table[pmax(places, 1L), , drop = FALSE]
   }
   `[[<-`(margin, "index", other$index)
 }
@@ -155,9 +156,9 @@ stay_dense <- function(...) {
   abort("unsupported", paste0(...))
 }
 
-# For each vector of doubles with no NA: itself as `x`, its distinct `values` in order, the two in
-# the `middle` of all its values, and, if there are no more than 65536, each row's `index` in them.
-# Otherwise `repeats` starts with the count of each.
+# For each vector: itself as `x`, its distinct `values` in order, their `counts`, the two in the
+# `middle` of all its values, the `extreme_rows` of the least and greatest, and, if there are no
+# more than 65536, each row's `index` in them.
 distinct_values <- function(vectors) {
   vectors <- lapply(vectors, as.double)
   Map(function(x, found) c(list(x = x), found), vectors, .Call(C_distinct, vectors))
@@ -165,13 +166,14 @@ distinct_values <- function(vectors) {
 
 range_of <- function(covariate) covariate$values[c(1, length(covariate$values))]
 
-# The distinct rows of several covariates from distinct_values(): each row's `index` among them,
-# and a data frame of their `values`. NULL if they are too many to have an index.
+# The distinct rows of several covariates from distinct_values(): each row's `index` among them, a
+# data frame of their `values`, and their `counts`. NULL if they are too many to have an index.
 distinct_rows <- function(covariates) {
   if (length(covariates) == 0 || any(lengths(lapply(covariates, `[[`, "index")) == 0)) {
     return(NULL)
   }
-  found <- list(index = covariates[[1]]$index, values = lapply(covariates[1], `[[`, "values"))
+  found <- covariates[[1]][c("index", "counts")]
+  found$values <- lapply(covariates[1], `[[`, "values")
   for (name in names(covariates)[-1]) {
     covariate <- covariates[[name]]
     count <- as.double(length(covariate$values))
@@ -179,9 +181,9 @@ distinct_rows <- function(covariates) {
     if (is.null(pairs$index)) return(NULL)
     found$values <- lapply(found$values, `[`, pairs$values %/% count + 1)
     found$values[[name]] <- covariate$values[pairs$values %% count + 1]
-    found$index <- pairs$index
+    found[c("index", "counts")] <- pairs[c("index", "counts")]
   }
-  list(index = found$index, values = list2DF(found$values))
+  `[[<-`(found, "values", list2DF(found$values))
 }
 
 # Up to `count` whole numbers from 1 to n, evenly spread, with both ends.

@@ -88,9 +88,9 @@ name_row <- function(error, frame) {
 
 # Proportions without their trials, or rates without their exposure, give wrong standard errors.
 warn_of_fractions <- function(model, response) {
-  if (!model$has_counts) return()
+  if (!model$has_counts || !is.double(response) && !model$has_trials) return()
   counts <- if (model$has_trials && NCOL(response) == 1) model$y * model$weights else response
-  if (any(abs(counts - round(counts)) > 1e-3)) {
+  if (max(abs(counts - floor(counts + 0.5))) > 1e-3) {
     warn("not_integer", paste0(
       "the ", model$family, " counts are not whole numbers",
       if (model$has_trials) ": a proportion needs its trials as `weights`"

@@ -68,18 +68,28 @@ SEXP gnr_fit(SEXP method, SEXP x, SEXP model);
 
 /* terms.c, where x is a matrix or a list of terms */
 gamnum_design *gnr_design(gamnum_context *context, SEXP x); /* which the caller frees */
+gamnum_margin gnr_margin(SEXP given);
 SEXP gnr_multiply(SEXP x, SEXP b);
 SEXP gnr_crossprod(SEXP x, SEXP cols, SEXP v);
 SEXP gnr_lower_gram(SEXP x, SEXP cols, SEXP weights);
 SEXP gnr_variances(SEXP x, SEXP v);
 SEXP gnr_root_variances(SEXP x, SEXP root);
 SEXP gnr_log_design(SEXP kernel, SEXP reason, SEXP shape, SEXP seconds);
+int gnr_threads(void);
+SEXP gnr_grow_heap(SEXP bytes); /* by a vector that is dropped untouched */
 
 /* distinct.c */
 SEXP gnr_distinct(SEXP vectors);
 
-/* For each interval, the sums of t^0 to t^6 over the ordered values in it, where t is from -1 to 1.
- */
-SEXP gnr_power_sums(SEXP values, SEXP repeats, SEXP breaks);
+/* For each of the groups in `other`, 1 + the `index` of its rows, or 0 if it has none. NULL if the
+ * rows of some group differ in `index`. */
+SEXP gnr_regrouping(SEXP index, SEXP other, SEXP groups);
+
+/* margins.c */
+SEXP gnr_counts_up_to(SEXP limits, SEXP values); /* of the ordered values, for each limit */
+SEXP gnr_infinity_norm(SEXP margins, SEXP rows); /* of their row-wise product; all have tables */
+
+/* For each interval, the sums of t^0 to t^6 over the ordered values, where t is from -1 to 1. */
+SEXP gnr_power_sums(SEXP values, SEXP counts, SEXP breaks);
 
 #endif

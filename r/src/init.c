@@ -31,16 +31,37 @@ static const gamnum_table *table_of_version(int version) {
     { #name, ADDRESS(gnr_##name), arguments }
 
 attribute_visible void R_init_gamnum(DllInfo *library) {
-    static const R_CallMethodDef routines[] = {
-        ROUTINE(factorize, 5),      ROUTINE(is_asymmetric, 1),  ROUTINE(fit, 3),
-        ROUTINE(route_log, 1),      ROUTINE(explain_route, 3),  ROUTINE(options, 0),
-        ROUTINE(doctor, 0),         ROUTINE(calibrate, 0),      ROUTINE(warm_up, 0),
-        ROUTINE(families, 0),       ROUTINE(row_values, 4),     ROUTINE(mean_slopes, 2),
-        ROUTINE(root_variances, 2), ROUTINE(variances, 2),      ROUTINE(multiply, 2),
-        ROUTINE(crossprod, 3),      ROUTINE(lower_gram, 3),     ROUTINE(log_design, 4),
-        ROUTINE(distinct, 1),       ROUTINE(power_sums, 3),     ROUTINE(defer, 4),
-        ROUTINE(is_pending, 1),     ROUTINE(force, 1),          ROUTINE(weak_reference, 2),
-        ROUTINE(weak_parts, 1),     ROUTINE(column_squares, 1), {NULL, NULL, 0}};
+    static const R_CallMethodDef routines[] = {ROUTINE(factorize, 5),
+                                               ROUTINE(is_asymmetric, 1),
+                                               ROUTINE(fit, 3),
+                                               ROUTINE(route_log, 1),
+                                               ROUTINE(explain_route, 3),
+                                               ROUTINE(options, 0),
+                                               ROUTINE(doctor, 0),
+                                               ROUTINE(calibrate, 0),
+                                               ROUTINE(warm_up, 0),
+                                               ROUTINE(families, 0),
+                                               ROUTINE(row_values, 4),
+                                               ROUTINE(mean_slopes, 2),
+                                               ROUTINE(root_variances, 2),
+                                               ROUTINE(variances, 2),
+                                               ROUTINE(multiply, 2),
+                                               ROUTINE(crossprod, 3),
+                                               ROUTINE(lower_gram, 3),
+                                               ROUTINE(log_design, 4),
+                                               ROUTINE(distinct, 1),
+                                               ROUTINE(power_sums, 3),
+                                               ROUTINE(regrouping, 3),
+                                               ROUTINE(counts_up_to, 2),
+                                               ROUTINE(infinity_norm, 2),
+                                               ROUTINE(grow_heap, 1),
+                                               ROUTINE(defer, 4),
+                                               ROUTINE(is_pending, 1),
+                                               ROUTINE(force, 1),
+                                               ROUTINE(weak_reference, 2),
+                                               ROUTINE(weak_parts, 1),
+                                               ROUTINE(column_squares, 1),
+                                               {NULL, NULL, 0}};
     R_registerRoutines(library, NULL, routines, NULL, NULL);
     R_useDynamicSymbols(library, FALSE);
     R_forceSymbols(library, TRUE);

@@ -4,12 +4,13 @@
 #include "src/context/log.h"
 
 #include <R_ext/Memory.h>
+#include <stdlib.h>
 
 static const double *doubles_or_null(SEXP values) {
     return Rf_isNull(values) ? NULL : REAL_RO(values);
 }
 
-static gamnum_margin read_margin(SEXP given) {
+gamnum_margin gnr_margin(SEXP given) {
     SEXP table = gnr_field(given, "table");
     SEXP index = gnr_field(given, "index");
     gamnum_margin margin = {.kind = GAMNUM_MARGIN_DENSE,
@@ -33,7 +34,7 @@ static gamnum_term read_term(SEXP given) {
     R_xlen_t count = Rf_xlength(list);
     gamnum_margin *margins = (void *)R_alloc((size_t)count, sizeof *margins);
     for (R_xlen_t k = 0; k < count; k++) {
-        margins[k] = read_margin(VECTOR_ELT(list, k));
+        margins[k] = gnr_margin(VECTOR_ELT(list, k));
     }
     return (gamnum_term){.size = sizeof(gamnum_term),
                          .margins = margins,
@@ -125,5 +126,12 @@ SEXP gnr_log_design(SEXP kernel, SEXP reason, SEXP shape, SEXP seconds) {
                           .note = "",
                           .seconds = Rf_asReal(seconds)};
     gn_log_event(gnr_session(), &event);
+    return R_NilValue;
+}
+
+int gnr_threads(void) { return (int)strtol(gamnum_get_option(gnr_session(), "threads"), NULL, 10); }
+
+SEXP gnr_grow_heap(SEXP bytes) {
+    Rf_allocVector(RAWSXP, (R_xlen_t)Rf_asReal(bytes));
     return R_NilValue;
 }

@@ -9,9 +9,10 @@ test_that("distinct values are found in order, whether few or many", {
     expect_identical(found$middle, sort(found$x)[length(found$x) %/% 2 + 0:1])
     expect_identical(is.null(found$index), length(found$values) > 65536)
     if (!is.null(found$index)) expect_identical(found$values[found$index + 1], found$x)
-    repeats <- found$repeats[seq_along(found$values)]
-    if (is.null(found$index)) expect_identical(rep(found$values, repeats), sort(found$x))
+    expect_identical(rep(found$values, found$counts), sort(found$x))
+    expect_identical(found$x[found$extreme_rows], range(found$x))
   }
+  for (found in distinct_values(lapply(vectors, c, NA, -NaN))) expect_true(anyNA(range_of(found)))
 })
 
 test_that("a covariate with too many values to hash gives the right knots, means and norm", {
@@ -21,7 +22,7 @@ test_that("a covariate with too many values to hash gives the right knots, means
   basis <- mgcv::Predict.matrix(held$smooth, list(x = x))
   expect_equal(held$smooth$xp, quantile(unique(x), names = FALSE))
   expect_equal(c(held$means, held$squares), colMeans(cbind(basis, basis^2)), tolerance = 1e-12)
-  expect_equal(infinity_norm(list(held$margin), covariates$x$values), norm(basis, "I"))
+  expect_equal(infinity_norm(list(held$margin)), norm(basis, "I"), tolerance = 1e-12)
 })
 
 test_that("margins that group the rows alike get one index", {
