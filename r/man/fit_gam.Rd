@@ -36,15 +36,7 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
 \value{
   An object of class \code{"gamnum_gam"}, which inherits from \code{"gam"} and has the fields of
   \code{\link[mgcv]{gamObject}}, except \code{control}, \code{data}, \code{db.drho},
-  \code{mgcv.conv} and \code{rV}. So \code{print}, \code{summary}, \code{coef}, \code{vcov},
-  \code{fitted}, \code{residuals}, \code{logLik}, \code{AIC}, \code{predict}, \code{plot} and
-  \code{anova} take the arguments that they do in \pkg{mgcv}. Functions such as
-  \code{\link[mgcv]{gam.check}}, \code{\link[mgcv]{concurvity}} and \code{\link[mgcv]{gam.vcomp}}
-  take it, and so do \pkg{broom}, \pkg{emmeans}, \pkg{gratia}, \pkg{insight}, \pkg{marginaleffects}
-  and \pkg{sandwich}. \pkg{marginaleffects} warns that it does not know arguments such as
-  \code{exclude} for this class, but passes them on. Methods for linear models that would ignore the
-  penalties, such as \code{drop1}, give an error. So does \code{confint}, unless \pkg{gratia} is
-  loaded. The fields \code{gamnum} and \code{gamnum.format} are private.
+  \code{mgcv.conv} and \code{rV}. \code{\link{gamnum_gam}} describes its methods.
 }
 \section{Many rows}{
   From 20000 rows the model matrix is held as compact terms, and never formed. Unless
@@ -64,43 +56,6 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   depending on the model and the version of \pkg{mgcv}; \code{ti} needs none. In
   \code{\link{route_log}}, the row whose \code{op} is \code{"design"} has the \code{kernel}
   \code{"compact"} or \code{"dense"}, and the \code{reason}.
-
-  \code{predict} uses the terms for the link or the response at as many rows, unless there are
-  missing values in \code{newdata}, or \code{terms} or \code{exclude} is given.
-}
-\section{Deferred fields}{
-  A fit computes \code{Vc} and \code{edf2}, and a large one also \code{F}, \code{Ve}, \code{edf1},
-  \code{hat} and \code{outer.info$hess}, when their values are first read, in whatever way.
-  \code{print}, \code{str} and \code{saveRDS} leave them uncomputed, and changing other fields does
-  not change them. R collects no garbage while it computes one, unless it is read as \code{fit$name}
-  or \code{fit[["name"]]}, so on large data call \code{AIC} before \code{gam.vcomp} or
-  \code{gam.check}.
-
-  A deferred \code{hat} reads the compact terms, or rebuilds the model matrix from the frame. Unless
-  the model is gaussian with the identity link, \code{outer.info$hess} does too, and takes a pass
-  over it for each smoothing parameter; \code{Vc}, \code{edf2} and \code{AIC} need that Hessian.
-  They are an error if \code{G$X} was changed.
-}
-\section{Saved fits}{
-  A fit can be saved with \code{saveRDS}, and read by this or any later release of gamnum. It holds
-  the model frame, and any compact terms, but no dense model matrix. A large one keeps a private
-  copy of the frame for its deferred fields, which removing \code{model} does not remove.
-
-  Of the environment of its formula, a fit keeps the local functions that the formula calls, with
-  the variables that those use. Global functions are looked up when \code{predict} runs, as for
-  \code{\link{lm}}.
-
-  A fit saved without the field \code{gamnum.format} may have an approximate \code{outer.info$hess},
-  and keeps it.
-}
-\section{Ill-conditioned covariances}{
-  Separation, a reference level with no events, or a covariate far from its origin gives \code{Vp}
-  huge entries that nearly cancel. No such matrix can give the standard error of a prediction.
-  \code{predict}, \code{summary}, \code{anova}, the bands of smooths in \code{plot}, and the
-  leverages then use a factor of the Hessian, and stay accurate. Other packages, and
-  \code{\link[mgcv]{vis.gam}}, read \code{Vp}. Where their variances may have fewer than about five
-  correct digits, \code{fit_gam} gives the warning \code{"gamnum_ill_conditioned"}. A \code{Vp} that
-  you put in a fit is used as it is.
 }
 \section{Differences from gam}{
   \itemize{
@@ -135,10 +90,6 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   with smooths and linked parameters, and a matrix \code{L} that multiplies a penalty by anything but
   one smoothing parameter. \code{\link{pirls}} describes the conditions of the fit itself. Counts
   that are not whole numbers give the warning \code{"gamnum_not_integer"}.
-}
-\references{
-  Wood, S. N., Pya, N. and Saefken, B. (2016). Smoothing parameter and model selection for general
-  smooth models. \emph{Journal of the American Statistical Association}, 111, 1548--1563.
 }
 \examples{
 fit <- fit_gam(Ozone ~ s(Temp) + s(Wind), Gamma("log"), airquality)

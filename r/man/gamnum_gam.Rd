@@ -1,0 +1,122 @@
+\name{gamnum_gam}
+\alias{gamnum_gam}
+\alias{ranef}
+\alias{ranef.gamnum_gam}
+\alias{vcov.gamnum_gam}
+\title{Methods for a Fitted Generalized Additive Model}
+\description{
+  For a fit from \code{\link{fit_gam}}, \code{print}, \code{summary}, \code{coef}, \code{vcov},
+  \code{fitted}, \code{residuals}, \code{logLik}, \code{AIC}, \code{predict}, \code{plot} and
+  \code{anova} take the arguments that they do in \pkg{mgcv}. \code{ranef} gives its random effects.
+}
+\usage{
+\method{ranef}{gamnum_gam}(object, ...)
+\method{vcov}{gamnum_gam}(object, sandwich = FALSE, freq = FALSE, dispersion = NULL,
+     unconditional = FALSE, ..., columns = NULL)
+}
+\arguments{
+  \item{object}{a fit.}
+  \item{sandwich, freq, dispersion, unconditional, \dots}{as in \code{\link[mgcv]{vcov.gam}}.}
+  \item{columns}{the block that is wanted: numbers of coefficients, or names of coefficients and
+    terms, such as \code{"s(x)"}. By default, all.}
+}
+\details{
+  Functions such as \code{\link[mgcv]{gam.check}}, \code{\link[mgcv]{concurvity}} and
+  \code{\link[mgcv]{gam.vcomp}} take a fit, and so do \pkg{broom}, \pkg{emmeans}, \pkg{gratia},
+  \pkg{insight}, \pkg{marginaleffects} and \pkg{sandwich}. \pkg{marginaleffects} warns that it does
+  not know arguments such as \code{exclude} for this class, but passes them on. Methods for linear
+  models that would ignore the penalties, such as \code{drop1}, give an error. So does
+  \code{confint}, unless \pkg{gratia} is loaded. The fields \code{gamnum} and \code{gamnum.format}
+  are private.
+
+  From 20000 rows of data, \code{predict} uses a fit's compact terms and forms no model matrix.
+}
+\value{
+  \code{ranef}, which is \pkg{nlme}'s generic, gives a data frame with a row for each coefficient of
+  the \code{bs = "re"} terms: its \code{term}, \code{level}, \code{effect} and standard error
+  \code{se}. That is from \code{Vp}, so unlike \pkg{lme4}'s it includes the uncertainty of the other
+  coefficients. \code{vcov} gives a matrix.
+}
+\section{Large models}{
+  With up to 2000 coefficients, every figure is computed as \pkg{mgcv} defines it. With more, the
+  methods below may be used. \code{summary} names them, in its output and in its field
+  \code{methods}.
+
+  \code{AIC}, \code{edf2} and \code{Vc} allow for the choice of smoothing parameters to first order
+  (Kass and Steffey 1989), which leaves out the second term of Wood, Pya and Saefken (2016). A
+  message says so when \code{edf2} is computed.
+
+  If the fit eliminated the levels of a factor by the arrow solver, it holds its covariance in
+  factored form, and time and memory are linear in the levels. Then:
+  \itemize{
+    \item A term with over 1000 eliminated coefficients is tested by the sum of their squared
+      z-scores, and \code{Ref.df} counts them. The null distribution is that of Wood (2013),
+      approximated by a scaled chi-squared one whose two moments come from 8 to 64 products with the
+      covariance.
+    \item A smaller random effect has \pkg{mgcv}'s test, unless the eliminated blocks hold both
+      another random effect and something else, as for nested factors. Then it has the Wald
+      statistic, with its exact null distribution.
+    \item The smooth for each level of an eliminated \code{by} factor is tested as an ordinary
+      smooth, even if it is wholly penalized.
+    \item \code{Vp}, \code{Ve}, \code{Vc}, \code{F}, \code{R} and \code{vcov} form at most 20000 rows
+      and columns, and \code{type = "lpmatrix"} as many entries. More is an error of class
+      \code{"gamnum_too_large"}, also in other packages that read them: ask for \code{columns}.
+    \item In \code{predict}, a new level has no random effect, and makes an \code{fs} or \code{by}
+      smooth \code{NA} unless that is excluded. Both give a warning.
+    \item \code{summary(freq = TRUE)} has standard errors for the parametric coefficients alone.
+    \item Of columns that determine each other, the one that is dropped need not be the last.
+  }
+}
+\section{Deferred fields}{
+  A fit computes \code{Vc} and \code{edf2}, and a large one also \code{Vp}, \code{R}, \code{F},
+  \code{Ve}, \code{edf1}, \code{hat} and \code{outer.info$hess}, when their values are first read.
+  \code{print}, \code{str} and \code{saveRDS} leave them uncomputed, and changing other fields does
+  not change them. R collects no garbage while it computes one, unless it is read as \code{fit$name}
+  or \code{fit[["name"]]}, so on large data call \code{AIC} before \code{gam.vcomp} or
+  \code{gam.check}.
+
+  A deferred \code{hat} reads the compact terms, or rebuilds the model matrix from the frame. Unless
+  the model is gaussian with the identity link, \code{outer.info$hess} does too, and takes a pass
+  over it for each smoothing parameter; \code{Vc}, \code{edf2} and \code{AIC} need that Hessian.
+  Fits of the latest \code{G} keep its matrix instead, though not when saved. Rebuilding is an error
+  if \code{G$X} was changed.
+}
+\section{Saved fits}{
+  A fit can be saved with \code{saveRDS}, and read by this or any later release of gamnum. It holds
+  the model frame, and any compact terms, but no dense model matrix. A large one keeps a private
+  copy of the frame for its deferred fields, which removing \code{model} does not remove.
+
+  Of the environment of its formula, a fit keeps the local functions that the formula calls, with
+  the variables that those use. Global functions are looked up when \code{predict} runs, as for
+  \code{\link{lm}}.
+
+  A fit saved without the field \code{gamnum.format} may have an approximate \code{outer.info$hess},
+  and keeps it.
+}
+\section{Ill-conditioned covariances}{
+  Separation, a reference level with no events, or a covariate far from its origin gives \code{Vp}
+  huge entries that nearly cancel. No such matrix can give the standard error of a prediction.
+  \code{predict}, \code{summary}, \code{anova}, the bands of smooths in \code{plot}, and the
+  leverages then use a factor of the Hessian, and stay accurate. Other packages, and
+  \code{\link[mgcv]{vis.gam}}, read \code{Vp}. Where their variances may have fewer than about five
+  correct digits, \code{fit_gam} gives the warning \code{"gamnum_ill_conditioned"}. A \code{Vp} that
+  you put in a fit is used as it is.
+}
+\references{
+  Kass, R. E. and Steffey, D. (1989). Approximate Bayesian inference in conditionally independent
+  hierarchical models. \emph{Journal of the American Statistical Association}, 84, 717--726.
+
+  Wood, S. N. (2013). A simple test for random effects in regression models. \emph{Biometrika}, 100,
+  1005--1010.
+
+  Wood, S. N., Pya, N. and Saefken, B. (2016). Smoothing parameter and model selection for general
+  smooth models. \emph{Journal of the American Statistical Association}, 111, 1548--1563.
+}
+\examples{
+chicks <- transform(ChickWeight, Chick = factor(Chick, ordered = FALSE))
+fit <- fit_gam(log(weight) ~ s(Time, k = 5) + s(Chick, bs = "re"), data = chicks)
+head(ranef(fit))
+vcov(fit, columns = "s(Time)")
+predict(fit, data.frame(Time = 10, Chick = "1"), exclude = "s(Chick)", se.fit = TRUE)
+}
+\keyword{models}
