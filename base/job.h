@@ -8,8 +8,9 @@
 
 typedef struct gn_job gn_job;
 
-/* An operand's length along one axis, in terms of the job's sizes. */
-typedef enum gn_extent { GN_ONE, GN_M, GN_N, GN_K, GN_MIN_MN } gn_extent;
+/* An operand's length along one axis, in terms of the job's sizes. GN_ANY follows from the op's
+ * parameters, and is not checked. */
+typedef enum gn_extent { GN_ONE, GN_M, GN_N, GN_K, GN_MIN_MN, GN_ANY } gn_extent;
 
 enum {
     GN_IN = 1,

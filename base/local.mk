@@ -2,6 +2,7 @@ libcore_la_SOURCES += base/elements.c base/elements.h
 libcore_la_SOURCES += base/elements_template.h
 libcore_la_SOURCES += base/job.c base/job.h
 libcore_la_SOURCES += base/parallel.c base/parallel.h
+libcore_la_SOURCES += base/penalties.c base/penalties.h
 libcore_la_SOURCES += base/roles.h
 libcore_la_SOURCES += base/status.c
 libcore_la_SOURCES += base/text.c base/text.h

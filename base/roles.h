@@ -21,7 +21,10 @@
     X(PIRLS_PASS, pirls_pass)                                                                      \
     X(PIRLS_QR, pirls_qr)                                                                          \
     X(PIRLS_MANY, pirls_many)                                                                      \
-    X(SCALE_HESSIAN, scale_hessian)
+    X(SCALE_HESSIAN, scale_hessian)                                                                \
+    X(INVERT_HESSIAN, invert_hessian)                                                              \
+    X(PENALTY_TRACES, penalty_traces)                                                              \
+    X(GRAM_ROOT, gram_root)
 
 #define GN_OP_ID(ID, name) GN_OP_##ID,
 typedef enum gn_op_id { GN_OPS(GN_OP_ID) GN_OP_COUNT } gn_op_id;
@@ -104,17 +107,36 @@ enum {
     GN_MANY_REPORT
 };
 
-/* scale_hessian takes one item, in double, and never fails it. Its parameters point to a double,
- * the ridge. With H = GRAM + PENALTY (lower triangles; 0 if absent), SCALE(j) is gn_hessian_scale
- * of H(j, j), or 0 where DROPPED (n x 1, optional) is nonzero. RESULT(i, j) is
- * SCALE(i) H(i, j) SCALE(j) plus the ridge on the diagonal, except that a dropped row and column
- * are the identity's. */
+/* The Hessian ops take one item of packed doubles, and never fail it: NaN flows into the results.
+ * Their parameters point to a gn_hessian_parameters. NUMBERS is the field of its penalties.
+ *
+ * scale_hessian
+ *     H = A + PENALTY (lower triangles) + the penalties' S, each 0 if absent. SCALE(j) is
+ *     gn_hessian_scale of H(j, j), or 0 where DROPPED (n x 1, optional) is nonzero. RESULT(i, j) is
+ *     SCALE(i) H(i, j) SCALE(j) plus the ridge on the diagonal, except that a dropped row and
+ * column are the identity's. PENALTY alone may have any layout. invert_hessian A is the Cholesky
+ * factor L of such a result, and SCALE an input. RESULT = H^-1 and ROOT = diag(SCALE) L'^-1 are
+ * optional. DIAGONALS (n x 2) gets that of L, and with RESULT that of (L L')^-1. penalty_traces A
+ * is H^-1, with both triangles. For c penalties S(j), each with its sp, RESULT (c x (c + 1)) has
+ * trace(A S(j) A S(k)), and in its last column trace(A S(j)). gram_root A is a result of
+ * scale_hessian that may be singular, and SCALE an input. ROOT gets an R with R'R = H, by a pivoted
+ * Cholesky factorization that stops at GN_LEAST_PIVOT. Its dropped columns are zero. */
 enum {
-    GN_HESSIAN_GRAM,
+    GN_HESSIAN_A,
     GN_HESSIAN_PENALTY,
+    GN_HESSIAN_NUMBERS,
     GN_HESSIAN_DROPPED,
+    GN_HESSIAN_SCALE,
     GN_HESSIAN_RESULT,
-    GN_HESSIAN_SCALE
+    GN_HESSIAN_ROOT,
+    GN_HESSIAN_DIAGONALS
 };
+
+typedef struct gn_hessian_parameters {
+    const struct gn_penalties *penalties; /* read only where NUMBERS is present */
+    double ridge;
+} gn_hessian_parameters;
+
+#define GN_LEAST_PIVOT 0x1p-50 /* 4 eps */
 
 #endif

@@ -8,7 +8,10 @@
     X(lapack_cholesky)                                                                             \
     X(compact)                                                                                     \
     X(row_blocks)                                                                                  \
-    X(hessian)                                                                                     \
+    X(scale_hessian)                                                                               \
+    X(invert_hessian)                                                                              \
+    X(penalty_traces)                                                                              \
+    X(gram_root)                                                                                   \
     X(many_fits)                                                                                   \
     X(lapack_syevd)                                                                                \
     X(lane_qr)                                                                                     \

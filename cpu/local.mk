@@ -6,11 +6,11 @@ libcore_la_SOURCES += cpu/blas/fortran.h
 libcore_la_SOURCES += cpu/blas/identity.c
 libcore_la_SOURCES += cpu/blas/lapack.c cpu/blas/lapack.h
 libcore_la_SOURCES += cpu/blas/strided.c cpu/blas/strided.h
+libcore_la_SOURCES += cpu/blas/triangular.c cpu/blas/triangular.h
 
 libcore_la_SOURCES += cpu/design/cell_sums.c cpu/design/cell_sums.h
 libcore_la_SOURCES += cpu/design/compact.c
 libcore_la_SOURCES += cpu/design/design.c
-libcore_la_SOURCES += cpu/design/hessian.c
 libcore_la_SOURCES += cpu/design/host_mapper.c cpu/design/host_mapper.h
 libcore_la_SOURCES += cpu/design/row_block.c cpu/design/row_block.h
 libcore_la_SOURCES += cpu/design/row_order.c cpu/design/row_order.h
@@ -21,6 +21,9 @@ libcore_la_SOURCES += cpu/factor/eigen.c
 libcore_la_SOURCES += cpu/factor/qr.c
 libcore_la_SOURCES += cpu/factor/refined.c
 libcore_la_SOURCES += cpu/factor/simd_choice.c
+
+libcore_la_SOURCES += cpu/hessian/hessian.c
+libcore_la_SOURCES += cpu/hessian/traces.c
 
 libcore_la_SOURCES += cpu/many/many.c
 

@@ -22,6 +22,8 @@ libcore_la_SOURCES += gpu/design/gram_arguments.h
 
 libcore_la_SOURCES += gpu/eigen/vendor_syevd.c
 
+libcore_la_SOURCES += gpu/hessian/hessian.c gpu/hessian/hessian_arguments.h
+
 libcore_la_SOURCES += gpu/many/many.c
 libcore_la_SOURCES += gpu/many/many_arguments.h
 

@@ -130,12 +130,13 @@ int gn_trsm(gn_side side, gamnum_view a, gn_triangle triangle, gn_transpose a_op
     return 0;
 }
 
-int gn_trmm_right(gamnum_view a, gn_triangle triangle, gamnum_view b) {
-    if (!is_valid(b) || !is_matrix(a, b.type, b.cols, b.cols)) {
+int gn_trmm(gn_side side, double alpha, gamnum_view a, gn_triangle triangle, gamnum_view b) {
+    int64_t n = side == GN_LEFT ? b.rows : b.cols;
+    if (!is_valid(b) || !is_matrix(a, b.type, n, n)) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    BLAS(a, trmm, "R", uplo(triangle), "N", "N", INT(b.rows), INT(b.cols), REAL(1), MATRIX(a),
-         MATRIX(b), 1, 1, 1, 1);
+    BLAS(a, trmm, side == GN_LEFT ? "L" : "R", uplo(triangle), "N", "N", INT(b.rows), INT(b.cols),
+         REAL(alpha), MATRIX(a), MATRIX(b), 1, 1, 1, 1);
     return 0;
 }
 
@@ -187,6 +188,14 @@ int gn_potri(gamnum_view l) {
     int info = GAMNUM_INVALID_ARGUMENT;
     if (is_square(l)) {
         LAPACK(info, l, potri, 'L', (int)l.rows, BY_VALUE(l));
+    }
+    return info;
+}
+
+int gn_lauum(gamnum_view l) {
+    int info = GAMNUM_INVALID_ARGUMENT;
+    if (is_square(l)) {
+        LAPACK(info, l, lauum, 'L', (int)l.rows, BY_VALUE(l));
     }
     return info;
 }

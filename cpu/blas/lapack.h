@@ -33,8 +33,8 @@ int gn_syrk(double alpha, gamnum_view a, gn_transpose a_op, double beta, gamnum_
 /* b = op(a)^-1 b on the left, or b op(a)^-1 on the right */
 int gn_trsm(gn_side side, gamnum_view a, gn_triangle triangle, gn_transpose a_op, gamnum_view b);
 
-/* b = b a, for triangular a */
-int gn_trmm_right(gamnum_view a, gn_triangle triangle, gamnum_view b);
+/* b = alpha a b on the left, or alpha b a on the right, for triangular a */
+int gn_trmm(gn_side side, double alpha, gamnum_view a, gn_triangle triangle, gamnum_view b);
 
 /* The Euclidean norm, free of overflow; NaN for a bad argument. */
 double gn_nrm2(gamnum_view x);
@@ -45,6 +45,9 @@ int gn_trtri(gamnum_view a, gn_triangle triangle);
 int gn_potrf(gamnum_view a);
 int gn_potrs(gamnum_view l, gamnum_view b);
 int gn_potri(gamnum_view l);
+
+/* l = l'l, in the lower triangle */
+int gn_lauum(gamnum_view l);
 
 /* P'AP = LL', stopping at a pivot <= tolerance. `order` has n entries, counted from 0. */
 int gn_pstrf(gamnum_view a, double tolerance, int *order, int *rank);

@@ -45,7 +45,7 @@ static int multiply_block(row_range *range, gamnum_view x, int64_t first) {
 static int variances_block(row_range *range, gamnum_view x, int64_t first) {
     gamnum_view product = gn_packed_like(x, range->scratch);
     gn_copy(x, product, GN_ALL);
-    int status = gn_trmm_right(range->b, GN_LOWER_TRIANGLE, product);
+    int status = gn_trmm(GN_RIGHT, 1, range->b, GN_LOWER_TRIANGLE, product);
     memset(range->columns, 0, (size_t)x.rows * sizeof(double));
     for (int64_t j = 0; j < x.cols; j++) {
         const double *column = gn_at(x, 0, j, 0);

@@ -17,4 +17,9 @@ void gn_chol_use_factor(gn_lease *lease, gn_task *task);
 /* B = (L L')^-1 B */
 void gn_chol_substitute(gn_lease *lease, gamnum_view l, gamnum_view b);
 
+/* A^-1 = Y Y' with L'Y = I, which leaves a smaller residual than starting from L Y = I. The first
+ * makes Y in scratch, and the second sets at least the lower triangle of the inverse. */
+gamnum_view gn_chol_inverse_root(gn_lease *lease, gamnum_view l);
+void gn_chol_multiply_root(gn_lease *lease, gamnum_view y, gamnum_view inverse);
+
 #endif

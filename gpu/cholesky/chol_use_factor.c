@@ -70,11 +70,14 @@ static gamnum_view identity_like(gn_lease *lease, gamnum_view square) {
     return made;
 }
 
-/* A^-1 = Y Y' with L'Y = I, which leaves a smaller residual than starting from L Y = I. Both steps
- * go by bands of rows, to skip most of the zeros below Y's diagonal. */
-static void invert(gn_lease *lease, gamnum_view l) {
+/* Both steps of an inversion go by bands of rows, to skip most of the zeros below Y's diagonal. */
+static int64_t band_for(int64_t n) {
+    return gn_round_up(gn_ceil_div(n, INVERSE_BANDS), BAND_ALIGNMENT);
+}
+
+gamnum_view gn_chol_inverse_root(gn_lease *lease, gamnum_view l) {
     const int64_t n = l.rows;
-    const int64_t band = gn_round_up(gn_ceil_div(n, INVERSE_BANDS), BAND_ALIGNMENT);
+    const int64_t band = band_for(n);
     gamnum_view y = identity_like(lease, l);
     for (int64_t top = (n - 1) / band * band; top >= 0; top -= band) {
         int64_t rows = gn_min(band, n - top);
@@ -87,13 +90,18 @@ static void invert(gn_lease *lease, gamnum_view l) {
         gn_gpu_trsm(lease, gn_block(l, top, top, rows, rows), CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_T,
                     gn_block(y, top, top, rows, n - top));
     }
+    return y;
+}
+
+void gn_chol_multiply_root(gn_lease *lease, gamnum_view y, gamnum_view inverse) {
+    const int64_t n = y.rows;
+    const int64_t band = band_for(n);
     for (int64_t top = 0; top < n; top += band) {
         int64_t rows = gn_min(band, n - top);
         gn_gpu_gemm(lease, 1, gn_block(y, top, top, rows, n - top),
                     gamnum_transposed(gn_block(y, 0, top, top + rows, n - top)), 0,
-                    gn_block(l, top, 0, rows, top + rows));
+                    gn_block(inverse, top, 0, rows, top + rows));
     }
-    make_symmetric(lease, l);
 }
 
 void gn_chol_use_factor(gn_lease *lease, gn_task *task) {
@@ -110,6 +118,7 @@ void gn_chol_use_factor(gn_lease *lease, gn_task *task) {
         log_determinant(lease, task->diagonals, operand[GN_CHOL_LOGDET]);
     }
     if (gn_present(operand[GN_CHOL_INVERSE])) {
-        invert(lease, l);
+        gn_chol_multiply_root(lease, gn_chol_inverse_root(lease, l), l);
+        make_symmetric(lease, l);
     }
 }

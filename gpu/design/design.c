@@ -7,7 +7,7 @@
 #include "gpu/staging/kernel.h"
 #include "gpu/staging/views.h"
 
-enum { PRODUCT_BYTES = 64 << 20, HESSIAN_COLUMNS_A_THREAD = 4 };
+enum { PRODUCT_BYTES = 64 << 20 };
 
 static gamnum_view column_major(gn_lease *lease, gamnum_view view) {
     if (gn_is_column_major(view)) {
@@ -103,26 +103,8 @@ static void run_design(gn_lease *lease, gn_task *task) {
     }
 }
 
-static void run_scale_hessian(gn_lease *lease, gn_task *task) {
-    const gamnum_view *operand = task->job.operand;
-    gn_hessian_arguments arguments = {operand[GN_HESSIAN_GRAM],
-                                      operand[GN_HESSIAN_PENALTY],
-                                      operand[GN_HESSIAN_DROPPED],
-                                      operand[GN_HESSIAN_RESULT],
-                                      operand[GN_HESSIAN_SCALE],
-                                      task->sink,
-                                      *(const double *)task->job.parameters};
-    gn_grid grid = {.x = gn_ceil_div(task->job.n, GN_ROW_THREADS),
-                    .y = gn_min(gn_ceil_div(task->job.n, HESSIAN_COLUMNS_A_THREAD), 65535),
-                    .threads = GN_ROW_THREADS};
-    gn_launch(lease, "design", "scale_hessian", grid, &arguments);
-}
-
 const gn_gpu_kernel gn_gpu_design = {
     .name = "design",
     .ops = GN_OP_BIT(DESIGN_MULTIPLY) | GN_OP_BIT(DESIGN_CROSSPROD) | GN_OP_BIT(DESIGN_VARIANCES) |
            GN_OP_BIT(PIRLS_PASS) | GN_OP_BIT(PIRLS_QR),
     .run = run_design};
-
-const gn_gpu_kernel gn_gpu_scale_hessian = {
-    .name = "scale_hessian", .ops = GN_OP_BIT(SCALE_HESSIAN), .run = run_scale_hessian};

@@ -1,10 +1,6 @@
-// What surrounds X'WX in an iteration: the rows' formulas, the totals, and the scaled Hessian.
+// What surrounds X'WX in an iteration: the rows' formulas, and the totals.
 #include "gpu/design/design_arguments.h"
 #include "gpu/runtime/kernel.cuh"
-
-__device__ inline double read_or(const gamnum_view &view, int64_t row, int64_t col, double absent) {
-    return view.data ? gn_element<double>(view, row, col, 0) : absent;
-}
 
 __device__ inline void write_if_wanted(const gamnum_view &column, int64_t row, double value) {
     if (column.data) {
@@ -35,9 +31,9 @@ GN_KERNEL(design_rows, gn_rows_arguments, GN_ROW_THREADS, GN_ROW_BLOCKS_A_PROCES
     double sums[GN_SUM_COUNT] = {};
     for (int64_t row = int64_t{blockIdx.x} * GN_ROW_THREADS + threadIdx.x; row < args.x.rows;
          row += int64_t{gridDim.x} * GN_ROW_THREADS) {
-        const double y = read_or(args.y, row, 0, 0);
-        const double prior_weight = read_or(args.prior_weight, row, 0, args.y.data ? 1 : 0);
-        const double offset = read_or(args.offset, row, 0, 0);
+        const double y = gn_read_or(args.y, row, 0, 0);
+        const double prior_weight = gn_read_or(args.prior_weight, row, 0, args.y.data ? 1 : 0);
+        const double offset = gn_read_or(args.offset, row, 0, 0);
         const double xb = args.beta.data ? row_times(args.x, row, args.beta) : 0;
         const gn_row result = gn_row_at(&args.model, y, prior_weight, offset, xb, sums);
         write_if_wanted(args.eta, row, result.eta);
@@ -110,38 +106,5 @@ GN_KERNEL(add_totals, gn_totals_arguments, GN_TOTAL_ROWS *GN_MOST_TOTAL_WARPS, 1
             sum += of_warp[warp][lane];
         }
         gn_element<double>(task->total, row, col, 0) += sum;
-    }
-}
-
-__device__ inline double hessian_at(const gn_hessian_arguments &args, int64_t row, int64_t col) {
-    return gn_element<double>(args.gram, row, col, 0) + read_or(args.penalty, row, col, 0);
-}
-
-__device__ inline double scale_at(const gn_hessian_arguments &args, int64_t index) {
-    return read_or(args.dropped, index, 0, 0) != 0
-               ? 0
-               : gn_hessian_scale(hessian_at(args, index, index));
-}
-
-// A thread takes one row, and every gridDim.y-th column.
-GN_KERNEL(scale_hessian, gn_hessian_arguments, GN_ROW_THREADS, 8) {
-    const int64_t row = int64_t{blockIdx.x} * GN_ROW_THREADS + threadIdx.x;
-    if (row >= args.gram.rows) {
-        return;
-    }
-    const double row_scale = scale_at(args, row);
-    for (int64_t col = blockIdx.y; col < args.gram.rows; col += gridDim.y) {
-        const double col_scale = col <= row ? scale_at(args, col) : 0;
-        double value = row == col;
-        if (row_scale != 0 && col_scale != 0) {
-            value = row_scale * hessian_at(args, row, col) * col_scale + value * args.ridge;
-        }
-        gn_element<double>(args.result, row, col, 0) = value;
-    }
-    if (blockIdx.y == 0) {
-        gn_element<double>(args.scale, row, 0, 0) = row_scale;
-    }
-    if (blockIdx.y == 0 && row == 0) {
-        gn_report(args.sink, 0, GAMNUM_OK, 0);
     }
 }

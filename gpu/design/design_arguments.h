@@ -31,10 +31,4 @@ typedef struct gn_totals_arguments {
     gn_total total[GN_MOST_TOTALS];
 } gn_totals_arguments;
 
-typedef struct gn_hessian_arguments {
-    gamnum_view gram, penalty, dropped, result, scale;
-    gn_sink sink;
-    double ridge;
-} gn_hessian_arguments;
-
 #endif

@@ -12,6 +12,12 @@ __device__ inline T &gn_element(const gamnum_view &view, int64_t row, int64_t co
         view.data)[row * view.row_stride + col * view.col_stride + item * view.item_stride];
 }
 
+// An element of a matrix of doubles that may be absent.
+__device__ inline double gn_read_or(const gamnum_view &view, int64_t row, int64_t col,
+                                    double absent) {
+    return view.data ? gn_element<double>(view, row, col, 0) : absent;
+}
+
 // Writes an item's outcome, good or bad. A self-checking kernel does this once for every item.
 __device__ inline void gn_report(const gn_sink &sink, int64_t item, int status, int pivot) {
     sink.outcomes[item * sink.stride] = gamnum_outcome{status, pivot};

@@ -9,6 +9,9 @@
     X(chol_panels)                                                                                 \
     X(design)                                                                                      \
     X(scale_hessian)                                                                               \
+    X(invert_hessian)                                                                              \
+    X(penalty_traces)                                                                              \
+    X(gram_root)                                                                                   \
     X(many_fits)                                                                                   \
     X(vendor_cholesky)                                                                             \
     X(small_qr)                                                                                    \

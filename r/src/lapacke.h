@@ -37,6 +37,8 @@ enum { LAPACK_COL_MAJOR = 102 };
          (&uplo, &n, &nrhs, a, &lda, b, &ldb, &info, 1))                                           \
     WRAP(L, P##potri, (char uplo, int n, T *a, int lda), (flag, size, T *, size, int *, size_t),   \
          (&uplo, &n, a, &lda, &info, 1))                                                           \
+    WRAP(L, P##lauum, (char uplo, int n, T *a, int lda), (flag, size, T *, size, int *, size_t),   \
+         (&uplo, &n, a, &lda, &info, 1))                                                           \
     WRAP(L, P##pstrf,                                                                              \
          (char uplo, int n, T *a, int lda, int *order, int *rank, T tolerance, T *work),           \
          (flag, size, T *, size, int *, int *, const T *, T *, int *, size_t),                     \

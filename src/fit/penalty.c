@@ -39,17 +39,18 @@ void gn_add_penalty_diagonal(const gn_penalties *penalties, int64_t penalty, dou
     }
 }
 
-void gn_penalties_add_to(const gn_penalties *penalties, double *total) {
+void gn_subtract_penalized_diagonal(const gn_penalties *penalties, gamnum_view v,
+                                    double *diagonal) {
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
         double sp = penalties->sp[block->penalty];
-        int64_t size = block->root.rows;
         for (int64_t copy = 0; copy < block->copies; copy++) {
-            for (int64_t j = 0; j < size; j++) {
-                const double *from = gn_at(block->square, 0, j, 0);
-                double *to = total + gn_block_column(block, copy, j) * penalties->p;
-                for (int64_t i = j; i < size; i++) {
-                    to[gn_block_column(block, copy, i)] += sp * from[i];
+            gamnum_view rows = gn_rows_of_copy(v, block, copy);
+            for (int64_t j = 0; j < rows.rows; j++) {
+                int64_t column = gn_block_column(block, copy, j);
+                for (int64_t i = 0; i < rows.rows; i++) {
+                    diagonal[column] -=
+                        gn_element(rows, i, column) * (sp * gn_element(block->square, i, j));
                 }
             }
         }

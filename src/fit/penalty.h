@@ -6,43 +6,9 @@
 #ifndef GN_FIT_PENALTY_H
 #define GN_FIT_PENALTY_H
 
+#include "base/penalties.h"
 #include "cpu/blas/lapack.h"
 #include "src/design/design.h"
-
-/* Copy c has the columns first + c copy_step + j stride, and the rows of E from
- * first_row + c root.cols on. */
-typedef struct gn_penalty_block {
-    int64_t penalty, first;
-    int64_t first_row;
-    int64_t stride, copies, copy_step;
-    gamnum_view root;   /* the block's size x its rank, packed: each column is a row of E */
-    gamnum_view square; /* root root', packed, with both triangles */
-} gn_penalty_block;
-
-static inline int64_t gn_block_column(const gn_penalty_block *block, int64_t copy, int64_t j) {
-    return block->first + copy * block->copy_step + j * block->stride;
-}
-
-static inline int64_t gn_block_row(const gn_penalty_block *block, int64_t copy, int64_t k) {
-    return block->first_row + copy * block->root.cols + k;
-}
-
-/* One copy's rows of a matrix that has a row for each coefficient. */
-static inline gamnum_view gn_rows_of_copy(gamnum_view matrix, const gn_penalty_block *block,
-                                          int64_t copy) {
-    matrix = gn_block(matrix, gn_block_column(block, copy, 0), 0, block->root.rows, matrix.cols);
-    matrix.row_stride *= block->stride;
-    return matrix;
-}
-
-/* The blocks, and the rows of E, are in the order of their penalties. */
-typedef struct gn_penalties {
-    int64_t p, count, block_count;
-    int64_t rows; /* of E */
-    gn_penalty_block *blocks;
-    double *sp; /* for each penalty; the roots are not multiplied by it */
-    void *given_memory, *memory;
-} gn_penalties;
 
 gamnum_status gn_check_sp(gamnum_context *context, double sp, int64_t index);
 
@@ -59,8 +25,8 @@ int64_t gn_first_penalty_row(const gn_penalties *penalties, int64_t penalty);
 /* Adds one penalty's diagonal, without its sp, to p numbers. */
 void gn_add_penalty_diagonal(const gn_penalties *penalties, int64_t penalty, double *diagonal);
 
-/* Adds S to the lower triangle of a packed p x p matrix. */
-void gn_penalties_add_to(const gn_penalties *penalties, double *total);
+/* Subtracts diag(V S) from p numbers, for a symmetric V with both triangles. */
+void gn_subtract_penalized_diagonal(const gn_penalties *penalties, gamnum_view v, double *diagonal);
 
 /* product = E v, and result += E'e. The matrices may have any strides. */
 void gn_penalty_root_times(const gn_penalties *penalties, gamnum_view v, gamnum_view product);

@@ -317,10 +317,12 @@ gamnum_status gn_penalties_open(gn_penalties *penalties, gamnum_context *context
     penalties->memory = GN_WORKSPACE(GN_ARRAY(penalties->blocks, most_blocks),
                                      GN_ARRAY_2D(work.zeros, most_entries, 2));
     GN_CHECK(penalties->memory ? GAMNUM_OK : gn_no_memory(context));
+    const double *numbers = work.zeros;
     for (; work.index < count; work.index++) {
         int64_t period = periods[work.index];
         GN_CHECK(period > 0 ? add_penalty(&work, &given[work.index], period) : GAMNUM_OK);
     }
+    penalties->numbers = gamnum_vector(numbers, work.zeros - numbers);
     return GAMNUM_OK;
 }
 

@@ -58,8 +58,8 @@ static gamnum_status check_operand(gamnum_context *context, const gn_job *job, g
                       : type == GAMNUM_F32   ? "must hold floats, like the other operands"
                                              : "must hold doubles, like the other operands");
     }
-    int64_t rows = gn_extent_length(job, rule->rows);
-    int64_t cols = gn_extent_length(job, rule->cols);
+    int64_t rows = rule->rows == GN_ANY ? view->rows : gn_extent_length(job, rule->rows);
+    int64_t cols = rule->cols == GN_ANY ? view->cols : gn_extent_length(job, rule->cols);
     int64_t count = rule->flags & GN_WHOLE ? 1 : job->count;
     if (view->rows != rows || view->cols != cols) {
         return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, rule->name, 0,

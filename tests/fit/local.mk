@@ -1,6 +1,7 @@
 FIT_SUITES = tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_pirls
 FIT_SUITES += tests/fit/test_paths tests/fit/test_many tests/fit/test_reml tests/fit/test_shards
 FIT_SUITES += tests/fit/test_inference tests/fit/test_search tests/fit/test_terms
+FIT_SUITES += tests/fit/test_hessian
 SUITES += tests/fit/test_families tests/fit/test_penalties
 
 if HAVE_CHECK
@@ -15,10 +16,12 @@ SIMD_SUITES += tests/fit/test_terms
 
 # These suites are linked again with the stand-in's host kernels, and take it for a GPU.
 HOSTED_SUITES = tests/fit/hosted_design tests/fit/hosted_many tests/fit/hosted_paths
-HOSTED_SUITES += tests/fit/hosted_terms
+HOSTED_SUITES += tests/fit/hosted_hessian tests/fit/hosted_terms
 HOSTED_SOURCES = tests/standin/images.c tests/standin/with_kernels.c
 tests_fit_hosted_design_SOURCES = tests/fit/test_design.c $(HOSTED_SOURCES)
 tests_fit_hosted_design_LDADD = $(LDADD) $(STANDIN_DRIVER)
+tests_fit_hosted_hessian_SOURCES = tests/fit/test_hessian.c $(HOSTED_SOURCES)
+tests_fit_hosted_hessian_LDADD = $(LDADD) $(STANDIN_DRIVER)
 tests_fit_hosted_many_SOURCES = tests/fit/test_many.c $(HOSTED_SOURCES)
 tests_fit_hosted_many_LDADD = $(LDADD) $(STANDIN_DRIVER)
 tests_fit_hosted_paths_SOURCES = tests/fit/test_paths.c $(HOSTED_SOURCES)

@@ -11,24 +11,6 @@
 
 static double *at(gamnum_view view, int64_t row, int64_t col) { return gn_at(view, row, col, 0); }
 
-void gn_add_logdet_derivatives(gamnum_view hat, const int64_t *owners, double factor, int64_t count,
-                               gn_score *score) {
-    for (int64_t b = 0; b < hat.cols; b++) {
-        int64_t k = owners[b];
-        const double *column = at(hat, 0, b);
-        score->gradient[k] += factor * column[b];
-        score->hessian[k + k * count] += factor * column[b] * (1 - column[b]);
-        for (int64_t a = b + 1, end = a; a < hat.rows; a = end) {
-            double squares = 0;
-            for (; end < hat.rows && owners[end] == owners[a]; end++) {
-                squares += column[end] * column[end];
-            }
-            score->hessian[owners[a] + k * count] -= factor * squares;
-            score->hessian[k + owners[a] * count] -= factor * squares;
-        }
-    }
-}
-
 /* ---- Setting up ---- */
 
 typedef struct member_list {

@@ -50,9 +50,4 @@ gamnum_status gn_penalty_logdet_subtract(const gn_penalty_logdet *logdet, gn_sco
 gamnum_status gn_overlap_hat(const gn_penalty_logdet *logdet, const int64_t *places,
                              gamnum_view hat);
 
-/* For a matrix A + E'E, adds `factor` times the derivatives of its log determinant, given the lower
- * triangle of E (A + E'E)^-1 E' and each row's penalty. */
-void gn_add_logdet_derivatives(gamnum_view hat, const int64_t *owners, double factor, int64_t count,
-                               gn_score *score);
-
 #endif

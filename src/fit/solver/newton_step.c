@@ -48,8 +48,8 @@ static gamnum_status solve_with_ridges(newton_call *call) {
     for (int exponent = FIRST_RIDGE_EXPONENT;; exponent++) {
         int64_t gpu_solves = context->calls[GN_OP_CHOL_SOLVE][GAMNUM_GPU];
         double inflation = INFINITY;
-        gamnum_status status =
-            gn_normal_solve(normal, *ridge, call->packed_gradient, call->answer, &inflation);
+        gamnum_status status = gn_normal_solve_with_ridge(normal, *ridge, call->packed_gradient,
+                                                          call->answer, &inflation);
         if (status == GAMNUM_NOT_FINITE) {
             return name_bad_input(call);
         }

@@ -1,8 +1,8 @@
 /* The usual method: Cholesky of X'WX + S, scaled to a unit diagonal. It solves for the change in
  * beta, so rounding slows convergence but does not move the optimum. Where the inflation
  * (convergence.h) is too large for that, it hands over to the QR method. */
-#include "src/fit/hat.h"
-#include "src/fit/solver/dense_inverse.h"
+#include "src/fit/solver/method.h"
+#include "src/fit/solver/normal_inverse.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ static gamnum_status solve(gn_solver *solver, const gn_point *at) {
     memcpy(solver->gradient, at->score, (size_t)solver->p * sizeof(double));
     gn_penalties_apply(solver->penalties, at->beta, NULL, solver->gradient);
     GN_CHECK(
-        gn_normal_solve(&solver->normal, 0, solver->gradient, solver->change, &report->inflation));
+        gn_normal_solve(&solver->normal, solver->gradient, solver->change, &report->inflation));
     report->gain = report->beta_size = report->lost = 0;
     for (int64_t j = 0; j < solver->p; j++) {
         double scale = solver->normal.scale[j];
@@ -47,15 +47,22 @@ static gamnum_status find_step(gn_solver *solver, const gn_point *at) {
 
 static gamnum_status invert(gn_solver *solver) {
     gn_inverse_parts *inverse = &solver->inverse;
-    GN_CHECK(gn_need_dense_inverse(solver));
     inverse->from_root = false;
-    GN_CHECK(gn_normal_invert(&solver->normal, inverse->whole.data, &inverse->report.logdet,
+    GN_CHECK(gn_normal_invert(&solver->normal, gamnum_none(), &inverse->report.logdet,
                               &inverse->report.rounding_growth));
-    gn_times_penalty_root(solver->penalties, inverse->whole, GN_AS_IS, inverse->times_penalties);
-    gn_times_penalty_root(solver->penalties, inverse->times_penalties, GN_TRANSPOSE,
-                          inverse->penalty_hat);
-    gn_sum_up_hat(solver->penalties, inverse->penalty_hat, inverse->traces, inverse->squares);
-    return GAMNUM_OK;
+    return gn_normal_traces(&solver->normal, inverse->traces, inverse->squares);
+}
+
+static gamnum_status solve_each(gn_solver *solver, gamnum_view right, gamnum_view solution) {
+    return gn_normal_solve_each(&solver->normal, right, solution);
+}
+
+static gamnum_status row_variances(gn_solver *solver, double *variances) {
+    return gn_normal_row_variances(&solver->normal, variances);
+}
+
+static gamnum_status penalty_hat(gn_solver *solver, const int64_t *places, gamnum_view hat) {
+    return gn_normal_penalty_hat(&solver->normal, places, hat);
 }
 
 static gamnum_status inverse_root(gn_solver *solver, gamnum_view root) {
@@ -65,8 +72,8 @@ static gamnum_status inverse_root(gn_solver *solver, gamnum_view root) {
 /* diag(H^-1 X'WX) = 1 - diag(H^-1 S), which leaves X'WX where it is. */
 static gamnum_status summarize(gn_solver *solver, gamnum_fit *fit, double *inflation) {
     int64_t p = solver->p;
-    gamnum_status status =
-        gn_normal_invert(&solver->normal, fit->covariance, &fit->logdet, inflation);
+    gamnum_view inverse = gamnum_matrix(fit->covariance, p, p);
+    gamnum_status status = gn_normal_invert(&solver->normal, inverse, &fit->logdet, inflation);
     if (status != GAMNUM_OK) {
         *inflation = INFINITY;
         return status < 0 ? status : GAMNUM_OK;
@@ -74,14 +81,7 @@ static gamnum_status summarize(gn_solver *solver, gamnum_fit *fit, double *infla
     for (int64_t j = 0; j < p; j++) {
         fit->coefficient_edf[j] = solver->dropped[j] == 0;
     }
-    const double *penalty = solver->normal.penalty.data;
-    for (int64_t j = 0; penalty && j < p; j++) {
-        for (int64_t i = j; i < p; i++) {
-            double product = fit->covariance[i + j * p] * penalty[i + j * p];
-            fit->coefficient_edf[j] -= product;
-            fit->coefficient_edf[i] -= i > j ? product : 0;
-        }
-    }
+    gn_subtract_penalized_diagonal(solver->penalties, inverse, fit->coefficient_edf);
     return GAMNUM_OK;
 }
 
@@ -103,6 +103,5 @@ static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most
     return GAMNUM_OK;
 }
 
-const gn_method gn_normal_method = {
-    wants_gram,           find_step,    invert,  gn_dense_solve, gn_dense_row_variances,
-    gn_dense_penalty_hat, inverse_root, conclude};
+const gn_method gn_normal_method = {wants_gram,    find_step,   invert,       solve_each,
+                                    row_variances, penalty_hat, inverse_root, conclude};

@@ -1,22 +1,11 @@
 #include "src/fit/solver/solver.h"
 
-#include "base/elements.h"
 #include "base/workspace.h"
 #include "src/fit/solver/dense_inverse.h"
-#include "src/route/devices.h"
 #include "src/route/router.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static void add_up_penalties(gn_solver *solver) {
-    gn_normal *normal = &solver->normal;
-    if (gn_present(normal->penalty)) {
-        gn_fill(normal->penalty, 0);
-        gn_penalties_add_to(solver->penalties, normal->penalty.data);
-        gn_cache_drop(&normal->penalty_cache);
-    }
-}
 
 gamnum_status gn_solver_open(gn_solver **made, gn_data *data, const gn_penalties *penalties) {
     gamnum_design *design = data->design;
@@ -27,18 +16,15 @@ gamnum_status gn_solver_open(gn_solver **made, gn_data *data, const gn_penalties
     }
     *solver = (gn_solver){.data = data, .design = design, .penalties = penalties, .p = p};
     GN_CHECK(gn_normal_open(&solver->normal, design));
-    gamnum_view total_penalty;
     solver->memory =
         GN_WORKSPACE(GN_ARRAY_2D(solver->change, p, 2), GN_ARRAY(solver->gradient, p),
                      GN_ARRAY(solver->inverse.traces, penalties->count),
-                     GN_ARRAY_2D(solver->inverse.squares, penalties->count, penalties->count),
-                     GN_MATRIX(total_penalty, p, penalties->rows > 0 ? p : 0));
+                     GN_ARRAY_2D(solver->inverse.squares, penalties->count, penalties->count));
     if (!solver->memory) {
         return gn_no_memory(design->context);
     }
     solver->normal.dropped = solver->dropped = solver->change + p;
-    solver->normal.penalty = penalties->rows > 0 ? total_penalty : gamnum_none();
-    add_up_penalties(solver);
+    solver->normal.penalties = penalties;
     gn_solver_restart(solver);
     return GAMNUM_OK;
 }
@@ -62,7 +48,7 @@ void gn_solver_restart(gn_solver *solver) {
 }
 
 void gn_solver_take_sp(gn_solver *solver, const gn_point *at) {
-    add_up_penalties(solver);
+    gn_normal_forget_factor(&solver->normal);
     solver->qr_id = 0;
     /* The old sp may have been what ruled the normal equations out, and a try costs no pass. */
     if (solver->gram_id == at->weights_id) {

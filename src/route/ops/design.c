@@ -87,18 +87,3 @@ const gn_op gn_op_pirls_many = {
                 [GN_MANY_BETA] = {"beta", GN_N, GN_ONE, GN_OUT, NULL},
                 [GN_MANY_SE] = {"se", GN_N, GN_ONE, GN_OUT, NULL},
                 [GN_MANY_REPORT] = {"report", GN_ONE, GN_K, GN_OUT, NULL}}};
-
-static double scaling_flops(const gn_job *job) { return 1.5 * (double)job->n * (double)job->n; }
-
-const gn_op gn_op_scale_hessian = {
-    .id = GN_OP_SCALE_HESSIAN,
-    .name = "scale_hessian",
-    .gate = GN_GATE_FLOPS,
-    .flops = scaling_flops,
-    .defect = design_defect,
-    .operand = {
-        [GN_HESSIAN_GRAM] = {"xtwx", GN_N, GN_N, GN_IN | GN_TRIANGLE, NULL},
-        [GN_HESSIAN_PENALTY] = {"penalty", GN_N, GN_N, GN_IN | GN_TRIANGLE | GN_OPTIONAL, NULL},
-        [GN_HESSIAN_DROPPED] = {"dropped", GN_N, GN_ONE, GN_IN | GN_OPTIONAL, NULL},
-        [GN_HESSIAN_RESULT] = {"hessian", GN_N, GN_N, GN_OUT | GN_TRIANGLE, NULL},
-        [GN_HESSIAN_SCALE] = {"scale", GN_N, GN_ONE, GN_OUT, NULL}}};

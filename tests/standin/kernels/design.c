@@ -74,33 +74,8 @@ static void add_totals(const void *arguments, standin_grid grid) {
     }
 }
 
-static double hessian_at(const gn_hessian_arguments *args, int64_t row, int64_t col) {
-    return gn_element(args->gram, row, col) + element_or(args->penalty, row, col, 0);
-}
-
-static void scale_hessian(const void *arguments, standin_grid grid) {
-    gn_hessian_arguments args = *(const gn_hessian_arguments *)arguments;
-    RESOLVE(&args.gram, &args.penalty, &args.dropped, &args.result, &args.scale);
-    REQUIRE(grid.x * grid.threads >= args.gram.rows);
-    for (int64_t row = 0; row < args.gram.rows; row++) {
-        bool dropped = element_or(args.dropped, row, 0, 0) != 0;
-        double row_scale = dropped ? 0 : gn_hessian_scale(hessian_at(&args, row, row));
-        put(args.scale, row, 0, row_scale);
-        for (int64_t col = 0; col < args.gram.rows; col++) {
-            double col_scale = col <= row ? gn_element(args.scale, col, 0) : 0;
-            double value = row == col;
-            if (row_scale != 0 && col_scale != 0) {
-                value = row_scale * hessian_at(&args, row, col) * col_scale + value * args.ridge;
-            }
-            put(args.result, row, col, value);
-        }
-    }
-    report_outcome(resolved_sink(args.sink, 1), 0, GAMNUM_OK, 0);
-}
-
 const standin_kernel standin_module_design[] = {
     {"design_rows", design_rows, sizeof(gn_rows_arguments)},
     {"design_variances", design_variances, sizeof(gn_variances_arguments)},
     {"add_totals", add_totals, sizeof(gn_totals_arguments)},
-    {"scale_hessian", scale_hessian, sizeof(gn_hessian_arguments)},
     {0}};
