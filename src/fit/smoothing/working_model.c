@@ -16,6 +16,7 @@
 
 #include "base/elements.h"
 #include "base/workspace.h"
+#include "src/fit/solver/augmented_qr.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,9 +24,17 @@
 /* The rows that follow the penalties' in the Hessian's complement. */
 enum { BETA_ROW, LOGDET_ROW, BORDER };
 
-/* An eigendecomposition of order r takes about as long as this many r^3 steps of forming X'WX. */
+/* Costs are in flops of matrix products. An eigendecomposition of order r takes this many r^3. */
 static const double eigen_cost = 10;
 static const double negligible_cost = 1e8;
+
+/* A scan may cost what a trial does, between a tenth of a second and about one. A trial that is
+ * dearer than that by count is usually on a GPU, or spared most of its work by the arrow solver. */
+static const double least_budget = 4e9;
+static const double most_budget = 3e10;
+
+/* Few descents end sooner, so the penalties that move must fit the budget this many times. */
+static const double planned_sweeps = 2;
 
 static double *at(gamnum_view matrix, int64_t row, int64_t col) {
     return gn_at(matrix, row, col, 0);
@@ -35,34 +44,85 @@ static int64_t penalty_rows(const gn_working_model *model) {
     return model->of_hessian.matrix.rows - BORDER;
 }
 
-/* Sets `first` and `places`, and returns the most rows of any penalty that can move. */
-static int64_t place_rows(gn_working_model *model) {
+/* ---- Which penalties move ---- */
+
+static double trial_cost(const gn_fitter *fitter) {
+    const gn_terms *terms = fitter->design->terms;
+    double p = (double)fitter->p;
+    double width = terms ? fmin(p, terms->row_length) : p;
+    double passes = gn_has_constant_weights(&fitter->data) ? 4 : 4 * width;
+    return p * p * p + passes * fitter->response.rows * width;
+}
+
+static double complements_of(const gn_working_model *model, int64_t penalty) {
+    return model->laplace->penalty_logdet.overlaps[penalty] ? 2 : 1;
+}
+
+static double selection_cost(double rank) { return eigen_cost * rank * rank * rank; }
+static double move_cost(double rank, double rows) { return rows * rank * (rows + 2 * rank); }
+
+/* Sets first[j + 1] to the rank of each penalty that moves, taking the smallest first. None may
+ * cost more to select than X'WX of a dense X. */
+static void choose_movers(gn_working_model *model, gn_sized_row *by_rank) {
     const gn_fitter *fitter = model->laplace->fitter;
-    const int64_t *owners = model->laplace->owners;
-    double pass_cost = fitter->response.rows * (double)fitter->p * (double)fitter->p;
+    const gn_penalties *penalties = fitter->penalties;
+    double dearest = fmax(fitter->response.rows * pow((double)fitter->p, 2), negligible_cost);
+    for (int64_t j = 0; j < penalties->count; j++) {
+        int64_t rank = gn_first_penalty_row(penalties, j + 1) - gn_first_penalty_row(penalties, j);
+        by_rank[j] = (gn_sized_row){-(double)rank, j};
+    }
+    gn_sort_rows(by_rank, penalties->count);
+    double rows = 0;
+    double moved = 0;   /* the sum of ranks, over both complements */
+    double squares = 0; /* and of their squares */
+    double selecting = 0;
+    for (const gn_sized_row *next = by_rank; next < by_rank + penalties->count; next++) {
+        int64_t j = next->source;
+        double rank = -next->size;
+        if (fitter->model->penalties[j].fixed || !gn_solver_has_hat(fitter->solver, j)) {
+            continue;
+        }
+        rows += rank;
+        moved += complements_of(model, j) * rank;
+        squares += complements_of(model, j) * rank * rank;
+        selecting += complements_of(model, j) * selection_cost(rank);
+        double sweep = selecting + rows * (rows * moved + 2 * squares);
+        if (selection_cost(rank) > dearest || planned_sweeps * sweep > model->budget) {
+            return;
+        }
+        model->first[j + 1] = (int64_t)rank;
+    }
+}
+
+/* Turns those ranks into `first`, sets `places`, and returns the largest. */
+static int64_t place_rows(gn_working_model *model) {
+    const gn_penalties *penalties = model->laplace->fitter->penalties;
     int64_t most = 0;
-    for (int64_t j = 0, row = 0; j < fitter->penalties->count; j++) {
-        int64_t rank = 0;
-        while (row + rank < fitter->penalties->rows && owners[row + rank] == j) {
-            rank++;
+    for (int64_t j = 0, row = 0; j < penalties->count; j++) {
+        int64_t rank = model->first[j + 1];
+        int64_t end = gn_first_penalty_row(penalties, j + 1);
+        for (int64_t k = 0; row < end; k++) {
+            model->places[row++] = rank > 0 ? model->first[j] + k : -1;
         }
-        bool moves = !fitter->model->penalties[j].fixed && gn_solver_has_hat(fitter->solver, j) &&
-                     eigen_cost * pow((double)rank, 3) <= fmax(pass_cost, negligible_cost);
-        for (int64_t k = 0; k < rank; k++) {
-            model->places[row++] = moves ? model->first[j] + k : -1;
-        }
-        model->first[j + 1] = model->first[j] + (moves ? rank : 0);
-        most = gn_max(most, moves ? rank : 0);
+        model->first[j + 1] += model->first[j];
+        most = gn_max(most, rank);
     }
     return most;
 }
 
+/* ---- All penalties ---- */
+
 gamnum_status gn_working_open(gn_working_model *model, const gn_laplace *laplace) {
     const gn_penalties *penalties = laplace->fitter->penalties;
-    *model = (gn_working_model){.laplace = laplace};
-    model->index_memory = GN_WORKSPACE(GN_ARRAY(model->first, penalties->count + 1),
-                                       GN_ARRAY(model->places, penalties->rows));
+    *model = (gn_working_model){
+        .laplace = laplace,
+        .budget = fmin(fmax(trial_cost(laplace->fitter), least_budget), most_budget)};
+    gn_sized_row *by_rank = NULL;
+    model->index_memory =
+        GN_WORKSPACE(GN_ARRAY(model->first, penalties->count + 1),
+                     GN_ARRAY(model->places, penalties->rows), GN_ARRAY(by_rank, penalties->count));
     if (model->index_memory) {
+        choose_movers(model, by_rank);
         int64_t most = place_rows(model);
         int64_t rows = model->first[penalties->count];
         int64_t overlapping = laplace->penalty_logdet.group_count > 0 ? rows : 0;
@@ -143,6 +203,7 @@ static gamnum_status decompose(const gn_working_model *model, gn_complement *com
 gamnum_status gn_working_select(gn_working_model *model, int64_t penalty) {
     model->selected = penalty;
     int64_t rank = selected_rank(model);
+    model->budget -= complements_of(model, penalty) * selection_cost((double)rank);
     GN_CHECK(decompose(model, &model->of_hessian));
     gn_gemm(1,
             gn_block(model->of_hessian.matrix, penalty_rows(model), model->first[penalty], BORDER,
@@ -243,6 +304,8 @@ static void update(const gn_working_model *model, const gn_complement *complemen
 void gn_working_move(gn_working_model *model, double step) {
     model->score += gn_working_score_change(model, step);
     model->log_sp[model->selected] += step;
+    model->budget -= complements_of(model, model->selected) *
+                     move_cost((double)selected_rank(model), (double)penalty_rows(model));
     update(model, &model->of_hessian, exp(step));
     if (selected_overlaps(model)) {
         update(model, &model->of_penalty, exp(step));

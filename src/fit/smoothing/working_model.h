@@ -19,6 +19,8 @@ typedef struct gn_working_model {
     int64_t *places; /* for each row of E, its row in the complements, or -1 */
     gn_complement of_hessian, of_penalty;
 
+    double budget; /* the flops that are left for selections and moves */
+
     /* Both are changes since the fit. */
     double *log_sp;
     double score;
@@ -33,9 +35,9 @@ typedef struct gn_working_model {
 gamnum_status gn_working_open(gn_working_model *model, const gn_laplace *laplace);
 void gn_working_close(gn_working_model *model);
 
-/* False if the penalty is fixed or empty, or selecting it would cost more than a pass over X. */
+/* False if the penalty is fixed or empty, or too dear for the budget, or that is spent. */
 static inline bool gn_working_can_move(const gn_working_model *model, int64_t penalty) {
-    return model->first[penalty + 1] > model->first[penalty];
+    return model->budget > 0 && model->first[penalty + 1] > model->first[penalty];
 }
 
 /* Goes to the fit that was scored last. */
