@@ -33,20 +33,22 @@ static void multiply(const gn_penalties *penalties, gamnum_view inverse, gamnum_
 static double trace_of_product(gamnum_view products, const int64_t *columns, line_range left,
                                line_range right) {
     const double *entries = products.data;
-    double sum = 0;
+    double sums[TILE] = {0};
     for (int64_t first = right.first; first < right.end; first += TILE) {
-        int64_t end = gn_min(first + TILE, right.end);
+        int64_t width = gn_min(TILE, right.end - first);
         for (int64_t a = left.first; a < left.end; a++) {
             const double *down = entries + a * products.rows;
-            const double *across = entries + columns[a];
-            double part = 0;
-            for (int64_t b = first; b < end; b++) {
-                part += down[columns[b]] * across[b * products.rows];
+            const double *across = entries + first * products.rows + columns[a];
+            for (int64_t b = 0; b < width; b++) {
+                sums[b] += down[columns[first + b]] * across[b * products.rows];
             }
-            sum += part;
         }
     }
-    return sum;
+    double total = 0;
+    for (int b = 0; b < TILE; b++) {
+        total += sums[b];
+    }
+    return total;
 }
 
 static gamnum_status run(const gn_job *job, gn_result *result) {

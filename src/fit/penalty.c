@@ -84,7 +84,7 @@ static void multiply(const gn_penalties *penalties, gn_transpose op, gamnum_view
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
         double root_sp = sqrt(penalties->sp[block->penalty]);
-        bool small = gn_elements(block->root) < SMALL_ROOT || v.cols == 1;
+        bool small = gn_elements(block->root) < SMALL_ROOT;
         for (int64_t c = 0; small && c < v.cols; c += width) {
             multiply_by_loops(block, root_sp, op, gn_block(v, 0, c, v.rows, width),
                               gn_block(e, 0, c, e.rows, width));
