@@ -1,5 +1,7 @@
 /* gamnum_reml: its score, the minimum that it finds, and what must not change either. */
 #include "base/elements.h"
+#include "src/fit/pirls/pirls.h"
+#include "src/fit/smoothing/working_model.h"
 #include "tests/fit/reference.h"
 
 #include <math.h>
@@ -316,6 +318,45 @@ START_TEST(x_is_sent_once_and_constant_weights_need_one_gram) {
 }
 END_TEST
 
+static gamnum_status require_small_movers(gn_fitter *fitter) {
+    gn_laplace laplace;
+    gn_working_model model;
+    gamnum_view data = scratch_matrix(fitter->p, 1);
+    gn_fill(data, 1);
+    assert_ok(gn_laplace_open(&laplace, fitter, data.data));
+    assert_ok(gn_working_open(&model, &laplace));
+    int64_t movers = 0;
+    for (int64_t j = 0; j < fitter->penalties->count; j++) {
+        movers += gn_working_can_move(&model, j);
+    }
+    require(movers > 5 && movers < 20 && gn_working_can_move(&model, fitter->penalties->count - 1),
+            "%d penalties move, or not the smallest", (int)movers);
+    gn_working_close(&model);
+    gn_laplace_close(&laplace);
+    return GAMNUM_CANCELLED;
+}
+
+/* Each of them is cheap alone. */
+START_TEST(of_many_overlapping_penalties_a_scan_moves_what_it_can_afford) {
+    enum { COUNT = 40, SIZE = 80 };
+    fit_problem problem = random_problem(gaussian, 100, SIZE, 1);
+    gamnum_view ones = scratch_matrix(SIZE, 1);
+    gn_fill(ones, 1);
+    gamnum_penalty ridges[COUNT];
+    for (int j = 0; j < COUNT; j++) {
+        ridges[j] = (gamnum_penalty){gamnum_vector(ones.data, SIZE - j / 2), .sp = 1};
+    }
+    problem.model.penalties = ridges;
+    problem.model.penalty_count = COUNT;
+    gamnum_design *design = NULL;
+    gamnum_fit *fit = NULL;
+    assert_ok(gamnum_design_create(test_context(), problem.x, &design));
+    assert_status(gn_fit_call(design, &problem.model, require_small_movers, &fit),
+                  GAMNUM_CANCELLED);
+    gamnum_design_free(design);
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("reml");
     TCase *answers = add_case(suite, "answers");
@@ -336,6 +377,7 @@ Suite *test_suite(void) {
     TCase *control = add_case(suite, "control");
     tcase_add_test(control, a_good_start_saves_trials_and_a_wild_one_does_no_harm);
     tcase_add_test(control, a_fixed_sp_stays_and_zero_means_no_penalty);
+    tcase_add_test(control, of_many_overlapping_penalties_a_scan_moves_what_it_can_afford);
     tcase_add_test(control, cancelling_and_the_limit_give_honest_statuses);
     tcase_add_loop_test(control, x_is_sent_once_and_constant_weights_need_one_gram, 0, 2);
     return suite;
