@@ -181,11 +181,29 @@ START_TEST(a_trial_factors_once_and_moves_no_matrix) {
 }
 END_TEST
 
+START_TEST(the_matrices_go_to_the_gpu_that_inverts_them_though_x_does_not) {
+    fit_problem problem = tensor_problem(every_pair[0], 14);
+    problem.reml = true;
+    double score = fit_ok(&problem)->reml;
+    int64_t passes = calls_of("pirls_pass");
+    int64_t traces = calls_of("penalty_traces");
+    assert_ok(gamnum_set_option(test_context(), "device", "auto"));
+    assert_ok(gamnum_set_option(test_context(), "chol_min_p", "1"));
+    assert_ok(gamnum_set_option(test_context(), "batched_min_flops", "1e15"));
+    require_near(fit_ok(&problem)->reml, score, 1e-8);
+    ck_assert_int_eq(calls_of("pirls_pass"), passes);
+    ck_assert_int_eq(calls_of("penalty_traces"), 2 * traces - 1);
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("hessian");
     TCase *small = add_case(suite, "small");
     tcase_add_loop_test(small, the_kept_matrices_give_the_dense_answers, 13, 15);
     tcase_add_test(small, a_trial_factors_once_and_moves_no_matrix);
+    if (backend_under_test() == ON_GPU) {
+        tcase_add_test(small, the_matrices_go_to_the_gpu_that_inverts_them_though_x_does_not);
+    }
     TCase *large = add_case(suite, "large");
     tcase_set_tags(large, "panels");
     tcase_add_loop_test(large, the_kept_matrices_give_the_dense_answers, 60, 61);

@@ -102,8 +102,8 @@ static example example_number(int number) {
         add(&e, of_rank(4, 3, 5), 0, 10);
         break;
     case 4: /* three penalties for each level of a factor */
-        for (uint64_t k = 0; k < 3; k++) {
-            add(&e, of_rank(8, 3 - k, 6 + k), 1, 5);
+        for (int k = 0; k < 3; k++) {
+            add(&e, of_rank(8, 3 - k, 6 + (uint64_t)k), 1, 5);
         }
         break;
     case 5: /* a ridge under a smooth, and two smooths that share a column */

@@ -31,16 +31,18 @@ static gamnum_status add_lone_copies(gn_penalty_logdet *logdet, const gn_real_bl
     return GAMNUM_OK;
 }
 
-/* A component joins the last group that began with the same block, if it matches. */
-static void form_groups(gn_penalty_logdet *logdet, gn_overlap_group **latest) {
+/* A component joins the last group that began with the same block, if it matches. `latest` has that
+ * group for each block, counted from 1. */
+static void form_groups(gn_penalty_logdet *logdet, int64_t *latest) {
     const gn_components *components = &logdet->components;
     for (int64_t c = 0; c < components->count; c++) {
-        gn_overlap_group **group = &latest[members_of(components, c).first->block];
-        bool joins = *group && gn_components_match(components, (*group)->last_component, c);
-        *group = joins ? *group : &logdet->groups[logdet->group_count++];
-        logdet->previous[c] = joins ? (*group)->last_component : -1;
-        (*group)->last_component = c;
-        (*group)->copies++;
+        int64_t *number = &latest[members_of(components, c).first->block];
+        int64_t last = *number > 0 ? logdet->groups[*number - 1].last_component : -1;
+        bool joins = last >= 0 && gn_components_match(components, last, c);
+        *number = joins ? *number : ++logdet->group_count;
+        logdet->previous[c] = joins ? last : -1;
+        logdet->groups[*number - 1].last_component = c;
+        logdet->groups[*number - 1].copies++;
     }
 }
 
@@ -109,7 +111,7 @@ gamnum_status gn_penalty_logdet_open(gn_penalty_logdet *logdet, gamnum_context *
     *logdet = (gn_penalty_logdet){.context = context, .penalties = penalties};
     const gn_components *components = &logdet->components;
     GN_CHECK(gn_components_open(&logdet->components, context, penalties, data));
-    gn_overlap_group **latest = NULL;
+    int64_t *latest = NULL;
     logdet->memory = GN_WORKSPACE(
         GN_ARRAY(logdet->lone_ranks, penalties->count),
         GN_ARRAY(logdet->overlaps, penalties->count), GN_ARRAY(logdet->previous, components->count),

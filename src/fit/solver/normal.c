@@ -170,6 +170,7 @@ gamnum_status gn_with_normal(gn_normal *normal, gn_normal_action action, const v
 
 gamnum_status gn_normal_form(gn_normal *normal, gn_job job) {
     keep_source(normal, job);
+    normal->worth_moving = false;
     choose_place(normal);
     gamnum_status status = run_into_gram(normal, job);
     job.note = formed_again;
@@ -287,6 +288,10 @@ static gamnum_status solve_by_kept_factor(gn_normal *normal, const void *gradien
         return gamnum_chol_backsolve(normal->design->context, normal->scaled,
                                      gamnum_vector(normal->sides, p),
                                      gamnum_vector(normal->solutions, p), gamnum_none());
+    }
+    if (normal->worth_moving) {
+        normal->worth_moving = false;
+        gn_normal_move_to_device(normal);
     }
     const solve_request asked = {.penalized = true, .gradient = gradient, .factor = normal->scaled};
     GN_CHECK(factor_and_solve(normal, &asked));

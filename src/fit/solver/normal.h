@@ -22,6 +22,10 @@ typedef struct gn_normal {
     gamnum_view diagonals; /* of invert_hessian */
     bool host_only;        /* since a device failed */
 
+    /* A GPU has inverted this gram's Hessian. If the gram serves again, it goes there too, even
+     * where the passes over X do not. */
+    bool worth_moving;
+
     bool factored; /* `scaled` holds the factor */
     bool inverted;
     double *dropped_in_factor;

@@ -26,7 +26,10 @@ static gamnum_status need_inverse(gn_normal *normal) {
     gamnum_view beside =
         gn_on_device(normal->inverse) ? normal->inverse : gn_normal_matrix_beside(normal);
     normal->inverse = gn_present(beside) ? beside : normal->host_inverse;
+    const int64_t *on_gpu = &normal->design->context->calls[GN_OP_INVERT_HESSIAN][GAMNUM_GPU];
+    int64_t before = *on_gpu;
     GN_CHECK(run_inversion(normal, GN_HESSIAN_RESULT, normal->inverse));
+    normal->worth_moving = *on_gpu > before;
     normal->inverted = true;
     return GAMNUM_OK;
 }
