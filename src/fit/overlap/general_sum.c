@@ -2,6 +2,7 @@
 
 #include "base/elements.h"
 #include "base/workspace.h"
+#include "src/fit/hat.h"
 #include "src/fit/overlap/graded_qr.h"
 
 #include <math.h>
@@ -99,7 +100,7 @@ gamnum_status gn_general_sum_open(gn_general_sum *sum, gamnum_context *context,
     sum->memory =
         GN_WORKSPACE(GN_ARRAY(sum->first_rows, count + 1), GN_ARRAY(sum->lengths, rows),
                      GN_MATRIX(sum->basis, rows, most), GN_MATRIX(sum->anchor, rows, most),
-                     GN_ARRAY(sum->anchor_root_sp, count));
+                     GN_ARRAY(sum->anchor_root_sp, count), GN_ARRAY(sum->row_blocks, count));
     set_up work;
     void *memory =
         GN_WORKSPACE(GN_MATRIX(work.rows, rows, shape->size),
@@ -196,21 +197,12 @@ gamnum_status gn_general_sum_basis(gn_general_sum *sum, const double *root_sp, g
 static void squares_from_hat(const gn_general_sum *sum, gamnum_view q, gamnum_view hat,
                              gn_overlap_terms *terms) {
     gn_syrk(1, q, GN_AS_IS, 0, hat);
-    for (int64_t k = 0; k < sum->count; k++) {
-        for (int64_t b = sum->first_rows[k]; b < sum->first_rows[k + 1]; b++) {
-            const double *column = at(hat, 0, b);
-            terms->traces[k] += column[b];
-            *at(terms->squares, k, k) += column[b] * column[b];
-            for (int64_t j = k; j < sum->count; j++) {
-                double squares = 0;
-                for (int64_t a = gn_max(sum->first_rows[j], b + 1); a < sum->first_rows[j + 1];
-                     a++) {
-                    squares += column[a] * column[a];
-                }
-                *at(terms->squares, j, k) += j == k ? 2 * squares : squares;
-            }
-        }
+    for (int64_t j = 0; j < sum->count; j++) {
+        sum->row_blocks[j] = (gn_penalty_block){.penalty = j, .first_row = sum->first_rows[j]};
     }
+    const gn_penalties layout = {
+        .count = sum->count, .block_count = sum->count, .rows = q.rows, .blocks = sum->row_blocks};
+    gn_sum_up_hat(&layout, hat, terms->traces, terms->squares.data);
 }
 
 /* |Q(j) Q(k)'|^2 is also the inner product of Q(j)'Q(j) and Q(k)'Q(k). In their lower triangles,

@@ -10,15 +10,17 @@
 #ifndef GN_FIT_OVERLAP_GENERAL_SUM_H
 #define GN_FIT_OVERLAP_GENERAL_SUM_H
 
+#include "base/penalties.h"
 #include "src/fit/overlap/overlap.h"
 
 typedef struct gn_general_sum {
     gamnum_context *context;
     int64_t count;
-    int64_t *first_rows; /* count + 1 */
-    gamnum_view basis;   /* rows x rank */
-    double *lengths;     /* the sizes at sp = 1 */
-    double constant;     /* log |B B'| */
+    int64_t *first_rows;          /* count + 1 */
+    gn_penalty_block *row_blocks; /* the same, as hat.h reads them */
+    gamnum_view basis;            /* rows x rank */
+    double *lengths;              /* the sizes at sp = 1 */
+    double constant;              /* log |B B'| */
 
     gamnum_view anchor;
     double *anchor_root_sp; /* zeros before the first */
