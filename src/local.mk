@@ -15,6 +15,7 @@ libcore_la_SOURCES += src/design/products.c
 libcore_la_SOURCES += src/design/shards.c
 libcore_la_SOURCES += src/design/terms.c
 
+libcore_la_SOURCES += src/fit/augmented_qr.c src/fit/augmented_qr.h
 libcore_la_SOURCES += src/fit/hat.c src/fit/hat.h
 libcore_la_SOURCES += src/fit/model.c src/fit/model.h
 libcore_la_SOURCES += src/fit/pass.c src/fit/pass.h
@@ -22,6 +23,22 @@ libcore_la_SOURCES += src/fit/penalty.c src/fit/penalty.h
 libcore_la_SOURCES += src/fit/penalty_blocks.c
 libcore_la_SOURCES += src/fit/penalty_root.c src/fit/penalty_root.h
 libcore_la_SOURCES += src/fit/row_values.c
+
+libcore_la_SOURCES += src/fit/arrow/expand.c src/fit/arrow/expand.h
+libcore_la_SOURCES += src/fit/arrow/factored.c src/fit/arrow/factored.h
+libcore_la_SOURCES += src/fit/arrow/inverse.c src/fit/arrow/inverse.h
+libcore_la_SOURCES += src/fit/arrow/rows.c src/fit/arrow/rows.h
+libcore_la_SOURCES += src/fit/arrow/shape.c src/fit/arrow/shape.h
+libcore_la_SOURCES += src/fit/arrow/sweep.c src/fit/arrow/sweep.h
+libcore_la_SOURCES += src/fit/arrow/variances.c
+
+libcore_la_SOURCES += src/fit/elimination/careful.c src/fit/elimination/careful.h
+libcore_la_SOURCES += src/fit/elimination/choice.c src/fit/elimination/choice.h
+libcore_la_SOURCES += src/fit/elimination/factor.c src/fit/elimination/factor.h
+libcore_la_SOURCES += src/fit/elimination/layout.c src/fit/elimination/layout.h
+libcore_la_SOURCES += src/fit/elimination/pieces.c
+libcore_la_SOURCES += src/fit/elimination/products.c src/fit/elimination/products.h
+libcore_la_SOURCES += src/fit/elimination/traces.c src/fit/elimination/traces.h
 
 libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h
 libcore_la_SOURCES += src/fit/many/many.c
@@ -47,7 +64,8 @@ libcore_la_SOURCES += src/fit/smoothing/scan.c src/fit/smoothing/scan.h
 libcore_la_SOURCES += src/fit/smoothing/search.c src/fit/smoothing/search.h
 libcore_la_SOURCES += src/fit/smoothing/working_model.c src/fit/smoothing/working_model.h
 
-libcore_la_SOURCES += src/fit/solver/augmented_qr.c src/fit/solver/augmented_qr.h
+libcore_la_SOURCES += src/fit/solver/arrow_method.c src/fit/solver/arrow_method.h
+libcore_la_SOURCES += src/fit/solver/arrow_result.c
 libcore_la_SOURCES += src/fit/solver/dense_inverse.c src/fit/solver/dense_inverse.h
 libcore_la_SOURCES += src/fit/solver/method.c src/fit/solver/method.h
 libcore_la_SOURCES += src/fit/solver/newton_step.c
@@ -64,6 +82,7 @@ libcore_la_SOURCES += src/route/explain.c src/route/explain.h
 libcore_la_SOURCES += src/route/host_run.c src/route/host_run.h
 libcore_la_SOURCES += src/route/ops.c src/route/ops.h
 libcore_la_SOURCES += src/route/plan.c src/route/plan.h
+libcore_la_SOURCES += src/route/ragged.c src/route/ragged.h
 libcore_la_SOURCES += src/route/router.c src/route/router.h
 libcore_la_SOURCES += src/route/validate.c src/route/validate.h
 

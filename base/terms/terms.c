@@ -20,7 +20,28 @@ void gn_terms_free(gn_terms *terms) {
 }
 
 /* From a row of the term's product to its columns of X. */
-static void place_row(const gn_term *term, const double *product, double *row, int64_t stride) {
+static double bytes_a_row(const gn_term *term) {
+    double bytes = term->by ? sizeof *term->by : 0;
+    for (const gn_margin *margin = term->margins; margin < term->margins + term->margin_count;
+         margin++) {
+        double entry = margin->x ? 12 : 4; /* an index, and perhaps a number */
+        bytes += margin->kind == GAMNUM_MARGIN_DENSE ? (double)margin->cols * sizeof(double)
+                 : margin->starts                    ? term->mean_runs * entry
+                                                     : entry;
+    }
+    return bytes * (double)term->summands;
+}
+
+void gn_append_term(gn_terms *terms, gn_term *term) {
+    term->first_col = terms->cols;
+    terms->cols += term->cols;
+    terms->bytes += (double)terms->rows * bytes_a_row(term);
+    terms->widest = gn_max(terms->widest, term->product_cols);
+    terms->row_length +=
+        term->indexed ? term->mean_runs * (double)gn_run_length(term) : (double)term->product_cols;
+}
+
+void gn_place_row(const gn_term *term, const double *product, double *row, int64_t stride) {
     if (!gn_present(term->constraint)) {
         for (int64_t k = 0; k < term->product_cols; k++) {
             row[term->order[k] * stride] = product[k];
@@ -58,7 +79,7 @@ bool gn_expand_rows(const gn_terms *terms, int64_t first, gamnum_view rows) {
             gn_row_major product = in_place ? x : (gn_row_major){products, term->product_cols};
             write_rows(term, false, terms->rows, entries, product, scratch);
             for (int64_t i = 0; !in_place && i < entries.count; i++) {
-                place_row(term, gn_row_of(product, i), gn_row_of(x, i), rows.col_stride);
+                gn_place_row(term, gn_row_of(product, i), gn_row_of(x, i), rows.col_stride);
             }
         }
     }

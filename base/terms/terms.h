@@ -110,6 +110,12 @@ static inline double *gn_row_of(gn_row_major block, int64_t i) {
  * first cache if they can. */
 static inline int64_t gn_row_scratch(int64_t length) { return 4 * gn_max(length, 768); }
 
+/* Gives one of the list's terms the next columns, and counts it in the totals. */
+void gn_append_term(gn_terms *terms, gn_term *term);
+
+/* Takes a row of the margins' product to the term's own columns, which lie `stride` apart. */
+void gn_place_row(const gn_term *term, const double *product, double *row, int64_t stride);
+
 /* Writes rows of X, from `first` on, into a host matrix. False if memory ran out. */
 bool gn_expand_rows(const gn_terms *terms, int64_t first, gamnum_view rows);
 

@@ -161,18 +161,6 @@ static gamnum_status read_term(term_reader *reader, const gamnum_term *given, gn
     return GAMNUM_OK;
 }
 
-static double bytes_a_row(const gn_term *term) {
-    double bytes = term->by ? sizeof *term->by : 0;
-    for (const gn_margin *margin = term->margins; margin < term->margins + term->margin_count;
-         margin++) {
-        double entry = margin->x ? 12 : 4; /* an index, and perhaps a number */
-        bytes += margin->kind == GAMNUM_MARGIN_DENSE ? (double)margin->cols * sizeof(double)
-                 : margin->starts                    ? term->mean_runs * entry
-                                                     : entry;
-    }
-    return bytes * (double)term->summands;
-}
-
 static void name_term(gn_term_source *source, int64_t index) {
     gn_format(source->name, sizeof source->name, "term %" PRId64, index + 1);
 }
@@ -198,12 +186,7 @@ static gamnum_status read_all(term_reader *reader, const gamnum_term *given, int
         name_term(&reader->source, terms->count);
         gn_term *term = &terms->terms[terms->count];
         GN_CHECK(read_term(reader, &given[terms->count++], term));
-        term->first_col = terms->cols;
-        terms->cols += term->cols;
-        terms->bytes += (double)terms->rows * bytes_a_row(term);
-        terms->widest = gn_max(terms->widest, term->product_cols);
-        terms->row_length += term->indexed ? term->mean_runs * (double)gn_run_length(term)
-                                           : (double)term->product_cols;
+        gn_append_term(terms, term);
         if (terms->cols > GN_MAX_TERM_COLUMNS ||
             (double)terms->cols * (double)terms->rows > GN_LARGEST_SPAN) {
             return gn_refuse_term(&reader->source, GAMNUM_TOO_LARGE, -1,

@@ -1,13 +1,14 @@
 FIT_SUITES = tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_pirls
 FIT_SUITES += tests/fit/test_paths tests/fit/test_many tests/fit/test_reml tests/fit/test_shards
 FIT_SUITES += tests/fit/test_inference tests/fit/test_search tests/fit/test_terms
-FIT_SUITES += tests/fit/test_hessian
+FIT_SUITES += tests/fit/test_hessian tests/fit/arrow/test_arrow
 SUITES += tests/fit/test_families tests/fit/test_penalties
 
 if HAVE_CHECK
 tests_libharness_la_SOURCES += tests/fit/problem.c tests/fit/problem.h
 tests_libharness_la_SOURCES += tests/fit/reference.c tests/fit/reference.h
 tests_libharness_la_SOURCES += tests/fit/terms.c tests/fit/terms.h
+tests_libharness_la_SOURCES += tests/fit/arrow/levels.c tests/fit/arrow/levels.h
 check_PROGRAMS += $(FIT_SUITES)
 TESTS += $(FIT_SUITES)
 check_SCRIPTS += $(FIT_SUITES:=-on-gpu)

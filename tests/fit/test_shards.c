@@ -1,5 +1,6 @@
 /* Sharded designs, with threads standing in for processes. */
 #include "base/elements.h"
+#include "tests/fit/arrow/levels.h"
 #include "tests/fit/reference.h"
 
 #include <math.h>
@@ -32,6 +33,7 @@ typedef struct team {
     gamnum_status (*call)(gamnum_design *design, shard *own);
     int failing_sum;
     gamnum_view table; /* if present, the shards' designs are terms that look their rows up in it */
+    const levels_problem *levels; /* or else its terms, for the arrow solver */
 } team;
 
 static int sum_over_threads(double *values, int64_t length, void *data) {
@@ -49,6 +51,11 @@ static int sum_over_threads(double *values, int64_t length, void *data) {
 
 static void create_design(gamnum_context *context, const shard *own, gamnum_design **design) {
     static _Thread_local int32_t index[ROWS];
+    if (own->team->levels) {
+        gamnum_set_option(context, "solver", "arrow");
+        *design = levels_design(own->team->levels, context, first_rows[own->index], own->x.rows);
+        return;
+    }
     if (!gn_present(own->team->table)) {
         gamnum_design_create(context, own->x, design);
         return;
@@ -255,6 +262,46 @@ START_TEST(shards_fail_together) {
 }
 END_TEST
 
+static gamnum_status score_shard(gamnum_design *design, shard *own) {
+    return gamnum_reml_at(design, &own->model, &own->fit);
+}
+
+/* Most levels have rows in two shards, and some pairs of levels meet in only one. */
+START_TEST(the_arrow_solver_joins_levels_across_shards) {
+    levels_problem made;
+    make_levels(&made, _i, (family_and_link){GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG}, ROWS, 60);
+    gamnum_model model = model_of(&made.problem);
+    gamnum_design *design = levels_design(&made, test_context(), 0, ROWS);
+    gamnum_fit *whole = NULL;
+    assert_ok(gamnum_reml_at(design, &model, &whole));
+    gamnum_design_free(design);
+    made.problem.model.takes_factored = made.problem.model.wants_roots = 1;
+    team all;
+    share_out(&all, &made.problem);
+    all.levels = &made;
+    all.call = score_shard;
+    run_team(&all, GAMNUM_OK);
+    int64_t order = whole->penalty_count + 1;
+    gamnum_view ones = scratch_matrix(made.p, 1);
+    gamnum_view sums = scratch_matrix(made.p, 1);
+    gn_fill(ones, 1);
+    for (const shard *own = all.shards; own < all.shards + SHARDS; own++) {
+        require_near(own->fit->reml, whole->reml, 1e-8);
+        require_near(own->fit->edf, whole->edf, 1e-8);
+        for (int64_t i = 0; i < order * order; i++) {
+            require_near(own->fit->reml_hessian[i], whole->reml_hessian[i], 1e-8);
+        }
+        assert_ok(gamnum_factored_multiply(test_context(), own->fit->factored, ones, sums));
+        gn_gemv(-1, gamnum_matrix(whole->covariance, made.p, made.p), GN_AS_IS, ones, 1, sums);
+        for (int64_t j = 0; j < made.p; j++) {
+            require_near(own->fit->se[j], whole->se[j], 1e-8);
+            require_near(*cell(sums, j, 0), 0, 1e-8);
+        }
+        gamnum_fit_free(own->fit);
+    }
+    gamnum_fit_free(whole);
+}
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("shards");
     TCase *shards = add_case(suite, "shards");
@@ -263,5 +310,6 @@ Suite *test_suite(void) {
     tcase_add_loop_test(shards, shards_of_terms_choose_it_too, PAIR_COUNT - 2, PAIR_COUNT + 1);
     tcase_add_test(shards, products_and_steps_cover_all_rows);
     tcase_add_test(shards, shards_fail_together);
+    tcase_add_loop_test(shards, the_arrow_solver_joins_levels_across_shards, 0, LEVELS_KINDS);
     return suite;
 }

@@ -3,7 +3,7 @@
 #ifndef GN_FIT_OVERLAP_GRADED_QR_H
 #define GN_FIT_OVERLAP_GRADED_QR_H
 
-#include "src/fit/solver/augmented_qr.h"
+#include "src/fit/augmented_qr.h"
 
 typedef struct gn_graded_qr {
     gamnum_view qr;

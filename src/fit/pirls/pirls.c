@@ -11,6 +11,7 @@ static gamnum_status allocate(gn_fitter *fitter) {
     int64_t p = fitter->p;
     gn_point *here = fitter->here = &fitter->points[0];
     gn_point *next = fitter->next = &fitter->points[1];
+    GN_CHECK(gn_solver_open(&fitter->solver, &fitter->data, fitter->penalties));
     fitter->fit = gn_fit_allocate(fitter);
     fitter->memory =
         GN_WORKSPACE(GN_ARRAY(here->beta, p), GN_ARRAY(here->score, p + GN_TOTAL_COUNT),
@@ -21,7 +22,7 @@ static gamnum_status allocate(gn_fitter *fitter) {
     }
     here->totals = here->score + p;
     next->totals = next->score + p;
-    return gn_solver_open(&fitter->solver, &fitter->data, fitter->penalties);
+    return GAMNUM_OK;
 }
 
 /* The result's status is left GAMNUM_OK by any failure that does not fill it. */

@@ -1,6 +1,7 @@
 #include "src/fit/pirls/result.h"
 
 #include "base/workspace.h"
+#include "src/fit/arrow/factored.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,7 +20,10 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
     int64_t p = fitter->p;
     int64_t count = fitter->penalties->count;
     int64_t order = fitter->for_reml ? count + 1 : 0;
-    int64_t root_cols = fitter->model->wants_roots ? p : 0;
+    gn_arrow_facts arrow;
+    bool factored = fitter->model->takes_factored && gn_solver_is_arrow(fitter->solver, &arrow);
+    int64_t dense = factored && !arrow.may_hand_over ? 0 : p;
+    int64_t root_order = !fitter->model->wants_roots ? 0 : dense > 0 ? p : arrow.shared_count;
     owned_fit *owner = calloc(1, sizeof *owner);
     if (!owner) {
         return NULL;
@@ -33,12 +37,12 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
                         .reml_scale = NAN};
     owner->arrays =
         GN_WORKSPACE(GN_ARRAY(fit->beta, p), GN_ARRAY(fit->eta, n), GN_ARRAY(fit->se, p),
-                     GN_ARRAY(fit->coefficient_edf, p), GN_ARRAY_2D(fit->covariance, p, p),
-                     GN_ARRAY(fit->dropped, p), GN_ARRAY(fit->sp, count),
-                     GN_ARRAY_2D(fit->reml_hessian, order, order),
+                     GN_ARRAY(fit->coefficient_edf, p), GN_ARRAY_2D(fit->covariance, p, dense),
+                     GN_ARRAY(fit->coefficient_edf1, factored ? p : 0), GN_ARRAY(fit->dropped, p),
+                     GN_ARRAY(fit->sp, count), GN_ARRAY_2D(fit->reml_hessian, order, order),
                      GN_ARRAY_2D(fit->beta_derivatives, p, fitter->for_reml ? count : 0),
-                     GN_ARRAY_2D(fit->covariance_root, p, root_cols),
-                     GN_ARRAY_2D(fit->information_root, p, root_cols));
+                     GN_ARRAY_2D(fit->covariance_root, dense, root_order),
+                     GN_ARRAY_2D(fit->information_root, root_order, root_order));
     if (!owner->arrays) {
         free(owner);
         return NULL;
@@ -46,7 +50,7 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
     if (!fitter->for_reml) {
         fit->reml_hessian = fit->beta_derivatives = NULL;
     }
-    if (root_cols == 0) {
+    if (!fitter->model->wants_roots) {
         fit->covariance_root = fit->information_root = NULL;
     }
     return fit;
@@ -54,6 +58,7 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
 
 void gamnum_fit_free(gamnum_fit *fit) {
     if (fit) {
+        gn_factored_free(fit->factored);
         free(((owned_fit *)fit)->arrays);
         free(fit);
     }
@@ -129,7 +134,7 @@ gamnum_status gn_conclude(gn_fitter *fitter) {
     }
     fit->scale = gn_scale_estimate(&fitter->response, here->totals[GN_SUM_PEARSON], fit->edf);
     for (int64_t j = 0; j < fit->p; j++) {
-        fit->se[j] = sqrt(fit->scale * fit->covariance[j + j * fit->p]);
+        fit->se[j] = sqrt(fit->scale * fit->se[j]);
     }
     for (int64_t k = 0; k < fit->p - fit->rank; k++) {
         fit->se[fit->dropped[k]] = 0; /* even where the scale is NaN */

@@ -12,6 +12,7 @@ enum { BLOCK_DOUBLES = 1 << 22 };
 typedef struct hessian_work {
     const gn_laplace *laplace;
     gn_fitter *fitter;
+    bool arrow;
     int64_t n, p, count;               /* count: of the penalties that are not fixed */
     int64_t *penalty;                  /* each of those */
     gamnum_view root;                  /* K */
@@ -20,7 +21,8 @@ typedef struct hessian_work {
     gamnum_view row_weights;           /* n x 1 */
     gamnum_view square, product, penalty_roots, rows; /* scratch */
     gamnum_view triangles;                            /* a column for each A(j) */
-    gamnum_view terms;                                /* count x count */
+    double *forms, *traces; /* n, and for each penalty: the arrow solver's scratch */
+    gamnum_view terms;      /* count x count */
 } hessian_work;
 
 static double *at(gamnum_view view, int64_t row, int64_t col) { return gn_at(view, row, col, 0); }
@@ -36,6 +38,10 @@ static int64_t count_free(const gamnum_model *model) {
 double gn_exact_hessian_flops(const gn_fitter *fitter) {
     double p = (double)fitter->p;
     double count = gn_has_constant_weights(&fitter->data) ? 0 : (double)count_free(fitter->model);
+    gn_arrow_facts arrow;
+    if (gn_solver_is_arrow(fitter->solver, &arrow)) {
+        return count * (arrow.trial_flops + 2 * fitter->response.rows * count);
+    }
     return count *
            (p * p * (fitter->response.rows + 4 * p + count) + 2 * fitter->response.rows * count);
 }
@@ -91,13 +97,12 @@ static gamnum_view times_eta_move(const hessian_work *work, const double *factor
     return gn_block(work->row_weights, first, 0, rows, 1);
 }
 
-static gamnum_status sum_over_rows(hessian_work *work) {
+static void sum_over_rows(hessian_work *work) {
     for (int64_t j = 0; j < work->count && work->n > 0; j++) {
         gn_gemv(1, gn_block(work->eta_moves, 0, 0, work->n, work->count), GN_TRANSPOSE,
                 times_eta_move(work, work->curvatures, j, 0, work->n), 0,
                 gn_block(work->terms, 0, j, work->count, 1));
     }
-    return gn_shards_sum(work->fitter->design, work->terms.data, gn_elements(work->terms));
 }
 
 /* Adds a symmetric matrix to a packed triangle. Entries off the diagonal count twice, so that the
@@ -171,6 +176,36 @@ static void subtract_traces(hessian_work *work) {
     }
 }
 
+static gamnum_status subtract_dense_traces(hessian_work *work) {
+    gn_fitter *fitter = work->fitter;
+    GN_CHECK(gn_solver_inverse_root(fitter->solver, &work->root));
+    GN_CHECK(work->laplace->inverse.would_cancel ? triangles_from_rows(work)
+                                                 : triangles_from_grams(work));
+    GN_CHECK(gn_shards_sum(fitter->design, work->triangles.data, gn_elements(work->triangles)));
+    if (gn_leads(fitter->design)) {
+        subtract_traces(work);
+    }
+    return GAMNUM_OK;
+}
+
+/* The same from M = K A(j) K', since trace(A(j) A(k)) sums diag(X M X') w' eta(k) over the rows. */
+static gamnum_status subtract_arrow_traces(hessian_work *work) {
+    for (int64_t j = 0; j < work->count; j++) {
+        GN_CHECK(gn_solver_sandwich(work->fitter->solver,
+                                    times_eta_move(work, work->slopes, j, 0, work->n).data,
+                                    work->forms, work->traces));
+        for (int64_t k = 0; k < work->count; k++) {
+            double sum = 2 * work->traces[work->penalty[k]];
+            const double *moves = at(work->eta_moves, 0, k);
+            for (int64_t i = 0; i < work->n; i++) {
+                sum += work->forms[i] * work->slopes[i] * moves[i];
+            }
+            *at(work->terms, k, j) -= sum;
+        }
+    }
+    return GAMNUM_OK;
+}
+
 static gamnum_status add_terms(hessian_work *work, gamnum_view hessian) {
     gn_fitter *fitter = work->fitter;
     for (int64_t j = 0, count = 0; j < fitter->penalties->count; j++) {
@@ -178,14 +213,11 @@ static gamnum_status add_terms(hessian_work *work, gamnum_view hessian) {
             work->penalty[count++] = j;
         }
     }
-    GN_CHECK(gn_solver_inverse_root(fitter->solver, &work->root));
     GN_CHECK(find_eta_moves(work));
     differentiate_weights(work);
-    GN_CHECK(sum_over_rows(work));
-    GN_CHECK(work->laplace->inverse.would_cancel ? triangles_from_rows(work)
-                                                 : triangles_from_grams(work));
-    GN_CHECK(gn_shards_sum(fitter->design, work->triangles.data, gn_elements(work->triangles)));
-    subtract_traces(work);
+    sum_over_rows(work);
+    GN_CHECK(work->arrow ? subtract_arrow_traces(work) : subtract_dense_traces(work));
+    GN_CHECK(gn_shards_sum(fitter->design, work->terms.data, gn_elements(work->terms)));
     for (int64_t k = 0; k < work->count; k++) {
         for (int64_t j = 0; j < work->count; j++) {
             *at(hessian, work->penalty[j], work->penalty[k]) +=
@@ -206,13 +238,17 @@ gamnum_status gn_complete_hessian(const gn_laplace *laplace, gamnum_view hessian
     int64_t block_rows =
         laplace->inverse.would_cancel ? gn_min(n, gn_max(BLOCK_DOUBLES / p, p)) : 0;
     hessian_work work = {.laplace = laplace, .fitter = fitter, .n = n, .p = p, .count = count};
+    work.arrow = gn_solver_is_arrow(fitter->solver, &(gn_arrow_facts){0});
+    int64_t dense = work.arrow ? 0 : p;
     void *memory = GN_WORKSPACE(
         GN_ARRAY(work.penalty, count), GN_MATRIX(work.beta_moves, p, count + 1),
         GN_MATRIX(work.eta_moves, n, count + 1), GN_ARRAY(work.slopes, n),
         GN_ARRAY(work.curvatures, n), GN_MATRIX(work.row_weights, n, 1),
-        GN_MATRIX(work.square, p, p), GN_MATRIX(work.product, p, p),
-        GN_MATRIX(work.penalty_roots, p, fitter->penalties->rows),
-        GN_MATRIX(work.rows, block_rows, p), GN_MATRIX(work.triangles, p * (p + 1) / 2, count),
+        GN_MATRIX(work.square, dense, dense), GN_MATRIX(work.product, dense, dense),
+        GN_MATRIX(work.penalty_roots, dense, fitter->penalties->rows),
+        GN_MATRIX(work.rows, block_rows, dense),
+        GN_MATRIX(work.triangles, dense * (dense + 1) / 2, count),
+        GN_ARRAY(work.forms, work.arrow ? n : 0), GN_ARRAY(work.traces, fitter->penalties->count),
         GN_MATRIX(work.terms, count, count));
     gamnum_status status =
         memory ? add_terms(&work, hessian) : gn_no_memory(fitter->design->context);

@@ -16,7 +16,7 @@
 
 #include "base/elements.h"
 #include "base/workspace.h"
-#include "src/fit/solver/augmented_qr.h"
+#include "src/fit/augmented_qr.h"
 
 #include <stdlib.h>
 #include <string.h>

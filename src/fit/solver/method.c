@@ -2,10 +2,28 @@
 
 #include "src/route/ops.h"
 
+#include <string.h>
+
 void gn_switch_method(gn_solver *solver, const gn_method *method, const char *why) {
     solver->method = method;
     solver->why = why;
     solver->switched = true;
+}
+
+void gn_forget_hessian(gn_solver *solver) {
+    solver->method = solver->arrow ? &gn_arrow_method : &gn_normal_method;
+    solver->gram_id = solver->qr_id = 0;
+    solver->gram_has_root = solver->penalties->rows > 0;
+    solver->rank_known = false;
+    memset(solver->dropped, 0, (size_t)solver->p * sizeof *solver->dropped);
+}
+
+gamnum_status gn_open_dense(gn_solver *solver) {
+    gn_forget_hessian(solver);
+    gamnum_status status = gn_normal_open(&solver->normal, solver->design);
+    solver->normal.dropped = solver->dropped;
+    solver->normal.penalties = solver->penalties;
+    return status;
 }
 
 gamnum_status gn_need_gram(gn_solver *solver, const gn_point *at) {

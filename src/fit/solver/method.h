@@ -2,17 +2,19 @@
 #ifndef GN_FIT_SOLVER_METHOD_H
 #define GN_FIT_SOLVER_METHOD_H
 
+#include "src/fit/augmented_qr.h"
 #include "src/fit/pass.h"
-#include "src/fit/solver/augmented_qr.h"
 #include "src/fit/solver/normal.h"
 #include "src/fit/solver/results.h"
 
 typedef struct gn_solver gn_solver;
+typedef struct gn_arrow gn_arrow;
 
 /* `find_step`, `row_variances` and `conclude` are collective. A method that cannot carry the
  * problem calls gn_switch_method, and is done; the solver then asks the new one. */
 typedef struct gn_method {
-    /* Whether it will start from X'WX, which is cheapest to form in the fitter's own pass. */
+    /* Whether a dense method will start from X'WX, which is cheapest to form in the fitter's pass.
+     */
     bool (*wants_gram)(const gn_solver *solver);
 
     /* Sets `report` and `change`, and sends them with gn_send_report. */
@@ -27,7 +29,7 @@ typedef struct gn_method {
     gamnum_status (*row_variances)(gn_solver *solver, double *variances);
     gamnum_status (*penalty_hat)(gn_solver *solver, const int64_t *places, gamnum_view hat);
 
-    /* Sets a p x p K with K K' = H^-1. */
+    /* A dense method sets a p x p K with K K' = H^-1. */
     gamnum_status (*inverse_root)(gn_solver *solver, gamnum_view root);
 
     /* Sets the leading shard's covariance, coefficient_edf and logdet, and any roots. */
@@ -35,7 +37,7 @@ typedef struct gn_method {
                               gamnum_fit *fit);
 } gn_method;
 
-extern const gn_method gn_normal_method, gn_qr_method;
+extern const gn_method gn_normal_method, gn_qr_method, gn_arrow_method;
 
 /* What the leading shard tells the others of a factorization or a step. */
 typedef struct gn_solve_report {
@@ -78,6 +80,7 @@ struct gn_solver {
 
     /* The weights_id for which each is up to date, or 0. */
     int64_t gram_id, qr_id;
+    gn_arrow *arrow; /* NULL for the dense methods, which alone use the next three */
     gn_normal normal;
     gn_augmented_qr qr;
     bool gram_has_root; /* X'WX alone may be good enough to give the QR its triangle */
@@ -92,7 +95,13 @@ struct gn_solver {
 
 void gn_switch_method(gn_solver *solver, const gn_method *method, const char *why);
 
-/* Brings X'WX up to date. */
+/* Makes the dense methods ready, and starts again with them. */
+gamnum_status gn_open_dense(gn_solver *solver);
+
+/* Forgets the Hessian, the rank and the choice of method. */
+void gn_forget_hessian(gn_solver *solver);
+
+/* Brings a dense X'WX up to date. */
 gamnum_status gn_need_gram(gn_solver *solver, const gn_point *at);
 
 /* Gives every shard the leader's report, change and dropped columns. A numerical outcome in

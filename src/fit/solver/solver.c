@@ -1,11 +1,11 @@
 #include "src/fit/solver/solver.h"
 
 #include "base/workspace.h"
+#include "src/fit/solver/arrow_method.h"
 #include "src/fit/solver/dense_inverse.h"
 #include "src/route/router.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 gamnum_status gn_solver_open(gn_solver **made, gn_data *data, const gn_penalties *penalties) {
     gamnum_design *design = data->design;
@@ -15,7 +15,6 @@ gamnum_status gn_solver_open(gn_solver **made, gn_data *data, const gn_penalties
         return gn_no_memory(design->context);
     }
     *solver = (gn_solver){.data = data, .design = design, .penalties = penalties, .p = p};
-    GN_CHECK(gn_normal_open(&solver->normal, design));
     solver->memory =
         GN_WORKSPACE(GN_ARRAY_2D(solver->change, p, 2), GN_ARRAY(solver->gradient, p),
                      GN_ARRAY(solver->inverse.traces, penalties->count),
@@ -23,14 +22,15 @@ gamnum_status gn_solver_open(gn_solver **made, gn_data *data, const gn_penalties
     if (!solver->memory) {
         return gn_no_memory(design->context);
     }
-    solver->normal.dropped = solver->dropped = solver->change + p;
-    solver->normal.penalties = penalties;
-    gn_solver_restart(solver);
-    return GAMNUM_OK;
+    solver->dropped = solver->change + p;
+    GN_CHECK(gn_arrow_open(solver));
+    gn_forget_hessian(solver);
+    return solver->arrow ? GAMNUM_OK : gn_open_dense(solver);
 }
 
 void gn_solver_close(gn_solver *solver) {
     if (solver) {
+        gn_arrow_close(solver);
         gn_normal_close(&solver->normal);
         gn_augmented_qr_close(&solver->qr);
         free(solver->inverse.memory);
@@ -39,15 +39,21 @@ void gn_solver_close(gn_solver *solver) {
     }
 }
 
-void gn_solver_restart(gn_solver *solver) {
-    solver->method = &gn_normal_method;
-    solver->gram_id = solver->qr_id = 0;
-    solver->gram_has_root = solver->penalties->rows > 0;
-    solver->rank_known = false;
-    memset(solver->dropped, 0, (size_t)solver->p * sizeof *solver->dropped);
+bool gn_solver_is_arrow(const gn_solver *solver, gn_arrow_facts *facts) {
+    const gn_arrow *arrow = solver->arrow;
+    if (arrow) {
+        *facts = (gn_arrow_facts){arrow->layout.shape.q, arrow->trial_flops, arrow->may_hand_over};
+    }
+    return arrow != NULL;
 }
 
+void gn_solver_restart(gn_solver *solver) { gn_forget_hessian(solver); }
+
 void gn_solver_take_sp(gn_solver *solver, const gn_point *at) {
+    if (solver->arrow) {
+        solver->arrow->factor_id = 0;
+        return;
+    }
     gn_normal_forget_factor(&solver->normal);
     solver->qr_id = 0;
     /* The old sp may have been what ruled the normal equations out, and a try costs no pass. */
@@ -57,6 +63,9 @@ void gn_solver_take_sp(gn_solver *solver, const gn_point *at) {
 }
 
 gamnum_status gn_solver_run_pass(gn_solver *solver, const gn_point *at, gn_job job) {
+    if (solver->arrow && solver->gram_id != at->weights_id) {
+        return gn_arrow_run_pass(solver, at, job);
+    }
     if (solver->gram_id == at->weights_id || !solver->method->wants_gram(solver)) {
         return gn_route(solver->design->context, &job);
     }
@@ -76,6 +85,9 @@ gamnum_status gn_solver_find_step(gn_solver *solver, const gn_point *at, gn_step
 }
 
 gamnum_status gn_solver_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal) {
+    if (solver->arrow) {
+        return gn_arrow_gram_diagonal(solver, at, diagonal);
+    }
     GN_CHECK(gn_need_gram(solver, at));
     return gn_leads(solver->design) ? gn_normal_diagonal(&solver->normal, diagonal) : GAMNUM_OK;
 }
@@ -103,9 +115,7 @@ gamnum_status gn_solver_solve(gn_solver *solver, gamnum_view right, gamnum_view 
 }
 
 bool gn_solver_has_hat(const gn_solver *solver, int64_t penalty) {
-    (void)solver;
-    (void)penalty;
-    return true;
+    return !solver->arrow || solver->arrow->layout.local_penalties[penalty] < 0;
 }
 
 gamnum_status gn_solver_penalty_hat(gn_solver *solver, const int64_t *places, gamnum_view hat) {
@@ -121,6 +131,11 @@ gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view *root) {
     return gn_shards_broadcast(solver->design, 0, root->data, gn_elements(*root));
 }
 
+gamnum_status gn_solver_sandwich(gn_solver *solver, const double *w, double *forms,
+                                 double *traces) {
+    return gn_arrow_sandwich_forms(solver, w, forms, traces);
+}
+
 /* ---- The result ---- */
 
 gamnum_status gn_solver_conclude(gn_solver *solver, const gn_point *at, double most_inflation,
@@ -134,7 +149,13 @@ gamnum_status gn_solver_conclude(gn_solver *solver, const gn_point *at, double m
     GN_CHECK(gn_shards_broadcast(design, 0, &fit->logdet, 1));
     GN_CHECK(gn_shards_broadcast(design, 0, solver->dropped, p));
     GN_CHECK(gn_shards_broadcast(design, 0, fit->coefficient_edf, p));
-    GN_CHECK(gn_shards_broadcast(design, 0, fit->covariance, p * p));
+    if (fit->covariance) {
+        GN_CHECK(gn_shards_broadcast(design, 0, fit->covariance, p * p));
+        for (int64_t j = 0; j < p; j++) {
+            fit->se[j] = fit->covariance[j + j * p];
+        }
+        fit->coefficient_edf1 = NULL;
+    }
     if (fit->covariance_root) {
         GN_CHECK(gn_shards_broadcast(design, 0, fit->covariance_root, p * p));
         GN_CHECK(gn_shards_broadcast(design, 0, fit->information_root, p * p));

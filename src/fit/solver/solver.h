@@ -15,6 +15,15 @@ typedef struct gn_solver gn_solver;
 gamnum_status gn_solver_open(gn_solver **made, gn_data *data, const gn_penalties *penalties);
 void gn_solver_close(gn_solver *solver);
 
+typedef struct gn_arrow_facts {
+    int64_t shared_count;
+    double trial_flops; /* about what one trial of the smoothing search costs */
+    bool may_hand_over; /* to a dense method, later in the fit */
+} gn_arrow_facts;
+
+/* Sets the facts only if it is. */
+bool gn_solver_is_arrow(const gn_solver *solver, gn_arrow_facts *facts);
+
 /* Forgets the Hessian, the rank and the choice of method, as for a new start. */
 void gn_solver_restart(gn_solver *solver);
 
@@ -32,7 +41,7 @@ gamnum_status gn_solver_find_step(gn_solver *solver, const gn_point *at, gn_step
 /* |diag(X'WX)| with ones for zeros, on the leading shard. */
 gamnum_status gn_solver_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal);
 
-/* Inverts H at the point of the last step. The next five then use that inverse. */
+/* Inverts H at the point of the last step. The next calls then use that inverse. */
 gamnum_status gn_solver_invert(gn_solver *solver, const gn_point *at, gn_inverse *inverse);
 
 /* diag(X H^-1 X'), for this shard's rows. */
@@ -46,11 +55,16 @@ gamnum_status gn_solver_solve(gn_solver *solver, gamnum_view right, gamnum_view 
 gamnum_status gn_solver_penalty_hat(gn_solver *solver, const int64_t *places, gamnum_view hat);
 bool gn_solver_has_hat(const gn_solver *solver, int64_t penalty);
 
-/* Lends every shard a p x p K with K K' = H^-1, until the next inversion. */
+/* For the arrow solver, with M = H^-1 X' diag(w) X H^-1: diag(X M X') for this shard's rows, and on
+ * the leading shard trace(M S(j)) for each penalty. */
+gamnum_status gn_solver_sandwich(gn_solver *solver, const double *w, double *forms, double *traces);
+
+/* For the others: lends every shard a p x p K with K K' = H^-1, until the next inversion. */
 gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view *root);
 
 /* Sets a fit's covariance, coefficient_edf, logdet, rank, dropped, used_qr and roots, at Fisher's
- * weights. The normal equations serve only below `most_inflation`. */
+ * weights, and leaves diag(H^-1) in its se. The normal equations serve only below `most_inflation`.
+ */
 gamnum_status gn_solver_conclude(gn_solver *solver, const gn_point *at, double most_inflation,
                                  gamnum_fit *fit);
 

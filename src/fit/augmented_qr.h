@@ -8,8 +8,8 @@
  * H = U' (I - B'B) U with B = N U^-1, in the same scales and order.
  *
  * It runs on the host, in 2 p (2 p + rank E) doubles. Nothing here is collective. */
-#ifndef GN_FIT_SOLVER_AUGMENTED_QR_H
-#define GN_FIT_SOLVER_AUGMENTED_QR_H
+#ifndef GN_FIT_AUGMENTED_QR_H
+#define GN_FIT_AUGMENTED_QR_H
 
 #include "src/fit/penalty.h"
 

@@ -1,4 +1,4 @@
-#include "src/fit/solver/augmented_qr.h"
+#include "src/fit/augmented_qr.h"
 
 #include "base/elements.h"
 #include "base/workspace.h"

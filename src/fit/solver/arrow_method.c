@@ -1,0 +1,263 @@
+#include "src/fit/solver/arrow_method.h"
+
+#include "base/elements.h"
+#include "base/parallel.h"
+#include "base/workspace.h"
+#include "src/fit/arrow/inverse.h"
+#include "src/fit/elimination/products.h"
+#include "src/fit/elimination/traces.h"
+#include "src/fit/hat.h"
+#include "src/route/router.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Of a dense QR: about a second. */
+static const double most_handed_over_flops = 1e10;
+
+enum { ROWS_A_TASK = 1 << 13 };
+
+static gamnum_status open_chosen(gn_solver *solver, const gn_arrow_choice *choice) {
+    gamnum_design *design = solver->design;
+    gn_arrow *arrow = solver->arrow = calloc(1, sizeof *arrow);
+    GN_CHECK(arrow ? GAMNUM_OK : gn_no_memory(design->context));
+    GN_CHECK(gn_layout_open(&arrow->layout, design, solver->penalties, choice));
+    const gn_arrow_shape *shape = &arrow->layout.shape;
+    double p = (double)solver->p;
+    arrow->trial_flops = choice->trial_flops;
+    arrow->may_hand_over =
+        !choice->forced && p * p * (choice->rows + 4 * p) <= most_handed_over_flops;
+    gn_format(arrow->note, sizeof arrow->note,
+              "arrow solver: %" PRId64 " blocks of order up to %" PRId64 ", and %" PRId64
+              " shared columns",
+              shape->block_count, shape->most_order, shape->q);
+    int64_t rows = arrow->layout.shared_penalties.rows;
+    arrow->memory =
+        GN_WORKSPACE(GN_ARRAY(arrow->eta, design->x.rows), GN_MATRIX(arrow->v, shape->q, shape->q),
+                     GN_MATRIX(arrow->shared_hat, rows, rows), GN_ARRAY(arrow->hat_places, rows));
+    return arrow->memory ? GAMNUM_OK : gn_no_memory(design->context);
+}
+
+gamnum_status gn_arrow_open(gn_solver *solver) {
+    gn_arrow_choice choice;
+    gamnum_status status = gn_choose_arrow(solver->design, solver->penalties, &choice);
+    status = status == GAMNUM_OK && choice.taken ? open_chosen(solver, &choice) : status;
+    free(choice.memory);
+    return status;
+}
+
+void gn_arrow_close(gn_solver *solver) {
+    gn_arrow *arrow = solver->arrow;
+    if (arrow) {
+        gn_layout_close(&arrow->layout);
+        gn_arrow_factor_close(&arrow->factor);
+        free(arrow->gram.memory);
+        free(arrow->spare.memory);
+        free(arrow->memory);
+        free(arrow);
+    }
+    solver->arrow = NULL;
+}
+
+/* ---- X'WX ---- */
+
+/* It keeps eta, so that a point that is turned down costs no X'WX. */
+gamnum_status gn_arrow_run_pass(gn_solver *solver, const gn_point *at, gn_job job) {
+    gn_arrow *arrow = solver->arrow;
+    gamnum_view kept = gamnum_vector(arrow->eta, solver->design->x.rows);
+    gamnum_view asked = job.operand[GN_DESIGN_RESULT];
+    job.operand[GN_DESIGN_RESULT] = gn_present(asked) ? asked : kept;
+    GN_CHECK(gn_route(solver->design->context, &job));
+    if (gn_present(asked)) {
+        gn_copy(asked, kept, GN_ALL);
+    }
+    arrow->eta_id = at->weights_id;
+    return GAMNUM_OK;
+}
+
+typedef struct weighing {
+    const gn_solver *solver;
+    const gn_row_model *rows;
+} weighing;
+
+static void weigh_rows(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const weighing *work = shared;
+    const gamnum_model *model = work->solver->data->model;
+    double *eta = work->solver->arrow->eta;
+    for (int64_t i = task * ROWS_A_TASK; i < gn_min((task + 1) * ROWS_A_TASK, model->y.rows); i++) {
+        double prior_weight = gn_prior_weight(model, i);
+        eta[i] =
+            prior_weight > 0
+                ? prior_weight *
+                      gn_working_weight(work->rows,
+                                        gn_unit_at(work->rows, gn_element(model->y, i, 0), eta[i]))
+                : 0;
+    }
+}
+
+gamnum_status gn_arrow_need_gram(gn_solver *solver, const gn_point *at) {
+    gn_arrow *arrow = solver->arrow;
+    gamnum_design *design = solver->design;
+    if (solver->gram_id == at->weights_id) {
+        return GAMNUM_OK;
+    }
+    if (arrow->eta_id != at->weights_id) {
+        double sums[GN_SUM_COUNT];
+        gn_job job = gn_pass_job(solver->data, &gn_op_pirls_pass, &at->rows, at->beta);
+        job.operand[GN_DESIGN_SUMS] = gamnum_matrix(sums, 1, GN_SUM_COUNT);
+        GN_CHECK(gn_arrow_run_pass(solver, at, job));
+    }
+    gn_parallel_for(design->context->settings.threads, gn_ceil_div(design->x.rows, ROWS_A_TASK),
+                    weigh_rows, &(weighing){solver, &at->rows});
+    arrow->eta_id = arrow->factor_id = 0;
+    solver->gram_id = at->weights_id;
+    return gn_arrow_gram(&arrow->layout, arrow->eta, &arrow->gram);
+}
+
+gamnum_status gn_arrow_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal) {
+    GN_CHECK(gn_arrow_need_gram(solver, at));
+    gn_arrow_diagonal(&solver->arrow->layout.shape, &solver->arrow->gram, diagonal);
+    for (int64_t j = 0; j < solver->p; j++) {
+        diagonal[j] = diagonal[j] != 0 ? fabs(diagonal[j]) : 1;
+    }
+    return GAMNUM_OK;
+}
+
+/* ---- Steps ---- */
+
+static gamnum_status factorize(gn_solver *solver, const gn_point *at) {
+    gn_arrow *arrow = solver->arrow;
+    gn_factor_request request = {&arrow->gram, solver->dropped, !solver->rank_known,
+                                 gn_has_negative_weights(at), arrow->note};
+    GN_CHECK(gn_arrow_factorize(&arrow->layout, request, &arrow->factor));
+    solver->report.lost = (double)arrow->factor.lost;
+    solver->report.inflation = arrow->factor.used_qr ? INFINITY : 0;
+    return GAMNUM_OK;
+}
+
+static bool lacks_rank(const gn_solver *solver) {
+    bool lacks = solver->report.lost > 0;
+    for (int64_t j = 0; j < solver->p; j++) {
+        lacks |= solver->dropped[j] != 0;
+    }
+    return lacks;
+}
+
+gamnum_status gn_arrow_need_factor(gn_solver *solver, const gn_point *at) {
+    gn_arrow *arrow = solver->arrow;
+    GN_CHECK(gn_arrow_need_gram(solver, at));
+    if (arrow->factor_id == at->weights_id) {
+        return GAMNUM_OK;
+    }
+    arrow->factor_id = 0;
+    gamnum_status status = gn_leads(solver->design) ? factorize(solver, at) : GAMNUM_OK;
+    GN_CHECK(status == GAMNUM_NOT_FINITE ? status : gn_send_report(solver, status));
+    /* Newton's weights may vanish on rows that do inform the fit, so they must lose no column. */
+    if (solver->report.status != GAMNUM_OK ||
+        (gn_may_be_indefinite(at) && solver->report.lost > 0)) {
+        return GAMNUM_NOT_POSITIVE_DEFINITE;
+    }
+    if (arrow->may_hand_over && lacks_rank(solver)) {
+        gn_arrow_close(solver);
+        solver->switched = true;
+        return gn_open_dense(solver);
+    }
+    solver->used_qr |= solver->report.inflation > 0;
+    solver->rank_known = true;
+    arrow->factor_id = at->weights_id;
+    return GAMNUM_OK;
+}
+
+static gamnum_status solve(gn_solver *solver, gamnum_view right, gamnum_view solution) {
+    const gn_arrow *arrow = solver->arrow;
+    return gn_arrow_solve(&arrow->layout.shape, &arrow->factor.parts, right, solution);
+}
+
+static gamnum_status solve_for_step(gn_solver *solver, const gn_point *at) {
+    gn_solve_report *report = &solver->report;
+    int64_t p = solver->p;
+    gn_arrow_diagonal(&solver->arrow->layout.shape, &solver->arrow->gram, solver->change);
+    report->gain = report->beta_size = 0;
+    for (int64_t j = 0; j < p; j++) {
+        report->beta_size += fabs(solver->change[j]) * at->beta[j] * at->beta[j];
+    }
+    memcpy(solver->gradient, at->score, (size_t)p * sizeof(double));
+    gn_penalties_apply(solver->penalties, at->beta, NULL, solver->gradient);
+    GN_CHECK(solve(solver, gamnum_vector(solver->gradient, p), gamnum_vector(solver->change, p)));
+    for (int64_t j = 0; j < p; j++) {
+        report->gain += solver->change[j] * solver->gradient[j];
+    }
+    return GAMNUM_OK;
+}
+
+static gamnum_status find_step(gn_solver *solver, const gn_point *at) {
+    GN_CHECK(gn_arrow_need_factor(solver, at));
+    if (solver->switched) {
+        return GAMNUM_OK;
+    }
+    return gn_send_report(solver,
+                          gn_leads(solver->design) ? solve_for_step(solver, at) : GAMNUM_OK);
+}
+
+/* ---- The inverse ---- */
+
+static gamnum_status invert(gn_solver *solver) {
+    gn_arrow *arrow = solver->arrow;
+    gn_inverse_parts *inverse = &solver->inverse;
+    inverse->report.logdet = arrow->factor.logdet;
+    inverse->report.rounding_growth = arrow->factor.rounding_growth;
+    gn_shared_inverse(&arrow->factor.parts, arrow->v);
+    return gn_arrow_traces(&arrow->layout, &arrow->factor, arrow->v, arrow->shared_hat,
+                           inverse->traces, inverse->squares);
+}
+
+gamnum_status gn_arrow_invert_into_spare(gn_solver *solver) {
+    gn_arrow *arrow = solver->arrow;
+    GN_CHECK(gn_need_matrix(&arrow->layout.shape, &arrow->spare));
+    if (!gn_leads(solver->design)) {
+        return GAMNUM_OK;
+    }
+    gn_copy(arrow->v, arrow->spare.shared, GN_ALL);
+    return gn_complete_inverse(&arrow->layout.shape, &arrow->factor.parts, &arrow->spare);
+}
+
+static gamnum_status forms_of_spare(gn_solver *solver, double *forms) {
+    gn_arrow *arrow = solver->arrow;
+    GN_CHECK(gn_shards_broadcast(solver->design, 0, arrow->spare.squares, arrow->spare.length));
+    return gn_arrow_row_forms(&arrow->layout, &arrow->spare, forms);
+}
+
+static gamnum_status row_variances(gn_solver *solver, double *variances) {
+    GN_CHECK(gn_arrow_invert_into_spare(solver));
+    return forms_of_spare(solver, variances);
+}
+
+gamnum_status gn_arrow_sandwich_forms(gn_solver *solver, const double *w, double *forms,
+                                      double *traces) {
+    gn_arrow *arrow = solver->arrow;
+    GN_CHECK(gn_arrow_gram(&arrow->layout, w, &arrow->spare));
+    if (gn_leads(solver->design)) {
+        GN_CHECK(
+            gn_arrow_sandwich(&arrow->layout.shape, &arrow->factor.parts, arrow->v, &arrow->spare));
+        GN_CHECK(gn_traces_with_penalties(&arrow->layout, &arrow->spare, traces));
+    }
+    return forms_of_spare(solver, forms);
+}
+
+static gamnum_status penalty_hat(gn_solver *solver, const int64_t *places, gamnum_view hat) {
+    gn_arrow *arrow = solver->arrow;
+    for (int64_t i = 0; i < arrow->shared_hat.rows; i++) {
+        arrow->hat_places[i] = places[arrow->layout.shared_rows[i]];
+    }
+    gn_place_hat(arrow->shared_hat, arrow->hat_places, hat);
+    return GAMNUM_OK;
+}
+
+const gn_method gn_arrow_method = {.find_step = find_step,
+                                   .invert = invert,
+                                   .solve = solve,
+                                   .row_variances = row_variances,
+                                   .penalty_hat = penalty_hat,
+                                   .conclude = gn_arrow_conclude};
