@@ -58,11 +58,11 @@ at_one_level <- function(data, spec) {
   data
 }
 
-# The fitted smooth that takes data from at_one_level().
+# The fitted smooth that takes data from at_one_level(), with no side constraints.
 one_level_smooth <- function(smooth) {
   if (!is.null(smooth[["by.level"]])) smooth$by.level <- ""
   if (is_random_curve(smooth)) smooth$flev <- ""
-  smooth
+  `attr<-`(smooth, "del.index", NULL)
 }
 
 # ---- All the levels ----
@@ -74,13 +74,17 @@ level_indicator <- function(f, first = 1L) {
 
 # In an interaction, the first factor's level changes fastest.
 crossed_indicator <- function(fast, slow) {
-  if (as.double(fast$levels) * slow$levels > compact_limits$levels) {
+  list(levels = fast$levels * slow$levels, index = fast$index + fast$levels * slow$index)
+}
+
+check_levels <- function(spec, frame) {
+  factors <- frame[factors_among(c(spec$term, spec$by), frame)]
+  if (prod(vapply(factors, nlevels, 0L)) > compact_limits$levels) {
     abort("too_large", paste(
-      "a term has more than", compact_limits$levels, "combinations of levels: for nested factors,",
-      "use one factor of the combinations that occur"
+      spec$label, "has more than", compact_limits$levels, "combinations of levels: for nested",
+      "factors, use one factor of the combinations that occur"
     ))
   }
-  list(levels = fast$levels * slow$levels, index = fast$index + fast$levels * slow$index)
 }
 
 # A term's columns once for each level. A row with no level is zero.
@@ -128,9 +132,8 @@ widened_smooth <- function(smooth, factors) {
   smooth
 }
 
-# The smooths for all levels, from that for one. Their matrices X keep only their widths.
+# The smooths for all levels, from that for one.
 widened_smooths <- function(smooth, spec, frame) {
-  smooth$X <- matrix(0, 0, ncol(smooth$X))
   factors <- frame[grouping_factors(spec, frame)]
   if (length(factors) > 0) smooth <- widened_smooth(smooth, factors)
   if (length(factors_among(spec$by, frame)) == 0) {
@@ -207,13 +210,10 @@ constructed_on_base <- function(spec, base, rows, source) {
   data <- at_one_level(extreme_data(spec$term, source), spec)
   spec$smooth <- `[[<-`(base, "X", rows)
   spec$xt <- list(bs = "gamnum_ready")
-  mgcv::smooth.construct(spec, data[rep_len(1:2, nrow(rows)), , drop = FALSE], source$knots)
-}
-
-# A square matrix with the mean products of a margin.
-rows_like <- function(margin) {
-  design <- margin_design(margin)
-  semidefinite_root(mean_products(design) * ncol(design))
+  data <- data[rep_len(1:2, nrow(rows)), , drop = FALSE]
+  # Some versions of mgcv find their method for `sz` only from within.
+  smooth <- mgcv::smooth.construct2(spec, data, source$knots)
+  `class<-`(smooth, setdiff(class(smooth), "mgcv.smooth"))
 }
 
 # Rounding decides the signs of the columns of `fs`. If the base's null space has several axes, it
@@ -226,10 +226,29 @@ random_curve_basis <- function(spec, source) {
   }
   base <- base_spec(spec, source$frame)
   held <- if (base$dim > 0) held_basis(base, source)
-  if (is.null(held) || held$smooth$null.space.dim > 1 && rows <= compact_limits$rows_for_axes) {
+  if (is.null(held) || held$smooth$null.space.dim > 1 && rows <= compact_limits$cheap_rows) {
     return(NULL)
   }
   smooth <- constructed_on_base(spec, held$smooth, rows_like(held$margin), source)
   margins <- reparameterized(list(held$margin), smooth)
   list(smooth = smooth, margins = margins, norm = infinity_norm(margins))
+}
+
+# `sz` multiplies its base by sum-to-zero contrasts of each factor. The last changes fastest.
+contrast_margins <- function(spec, frame) {
+  lapply(frame[factors_among(spec$term, frame)], function(f) {
+    list(table = unname(stats::contr.sum(nlevels(f))), index = level_indicator(f)$index)
+  })
+}
+
+contrast_curve_basis <- function(spec, source) {
+  base <- base_spec(spec, source$frame)
+  held <- if (base$dim > 0 && base$dim < spec$dim) held_basis(base, source)
+  if (!is.null(held)) {
+    list(
+      smooth = constructed_on_base(spec, held$smooth, twice(held$means), source),
+      margins = c(contrast_margins(spec, source$frame), list(held$margin)),
+      norm = infinity_norm(list(held$margin)), has_contrasts = TRUE
+    )
+  }
 }

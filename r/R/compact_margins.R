@@ -2,14 +2,15 @@
 # basis and penalty that all the rows would have given. Whatever else depends on all the rows is
 # computed from the margin that holds the basis.
 
-# What a basis takes from its covariates, or NA if that is not known. The gp and ds bases are left
-# out: on skewed covariates, rounding decides some of their columns.
+# What a basis takes from its covariates, or NA if that is not known.
 basis_kind <- function(spec) {
   switch(sub("[.]smooth[.]spec$", "", class(spec)[1]),
     cr = , cs = , cc = "quantiles",
     ps = , cp = , bs = "range",
     ad = if (spec$dim == 1 && is.null(spec$xt)) "range" else NA,
     tp = , ts = if (length(spec$p.order) == 1) "points" else NA,
+    gp = , ds = "points",
+    mrf = , re = if (spec$dim == 1) "levels" else NA,
     NA
   )
 }
@@ -199,7 +200,7 @@ cubic_margin <- function(smooth, covariate, tolerance = 4e-6, most_breaks = 1000
 # Whether a basis is to be tried as a cubic. A few rows are all looked up, which is exact.
 wants_cubic <- function(covariates) {
   rows <- length(covariates[[1]]$x)
-  length(covariates) == 1 && rows >= compact_limits$rows &&
+  length(covariates) == 1 && rows >= compact_limits$rows && !is.factor(covariates[[1]]$x) &&
     length(covariates[[1]]$values) > min(1000, rows / 10)
 }
 
@@ -218,21 +219,44 @@ basis_margin <- function(smooth, covariates, found = distinct_rows(covariates), 
 
 has_few_points <- function(found) !is.null(found) && nrow(found$values) <= length(found$index) / 2
 
-# A specification's `smooth`, with no constraint, the `margin` that holds its basis, and its
-# columns' `means`. Or else NULL.
-hold_basis <- function(spec, covariates, knots) {
-  found <- distinct_rows(covariates)
-  is_curve <- length(covariates) == 1
-  points <- if (is_curve) list2DF(lapply(covariates, `[[`, "values")) else found$values
-  if (!is_curve && !has_few_points(found)) return(NULL)
-  held <- switch(basis_kind(spec),
+# A field of lower rank than its regions takes its basis from their counts too.
+construct_on_levels <- function(spec, points, knots) {
+  if (inherits(spec, "mrf.smooth.spec") && spec$bs.dim %in% seq_len(nrow(points) - 1)) return(NULL)
+  mgcv::smooth.construct(spec, points, knots)
+}
+
+# The gp and ds bases are eigenvectors too, but unscaled. Rounding decides those whose eigenvalues
+# are tiny, as they can be for a skewed covariate, and then only gam()'s arithmetic repeats them.
+has_sound_spectrum <- function(smooth) {
+  if (!inherits(smooth, c("gp.smooth", "duchon.spline"))) return(TRUE)
+  if (length(smooth[["S"]]) == 0) return(FALSE)
+  values <- eigen(smooth$S[[1]], symmetric = TRUE, only.values = TRUE)$values
+  values[smooth$rank] > 1e-7 * values[1]
+}
+
+# The `smooth`, or NULL if it cannot be made from a few rows, and perhaps its `table` at `found`.
+constructed_basis <- function(spec, covariates, found, knots) {
+  points <- if (is.null(found)) list2DF(lapply(covariates, `[[`, "values")) else found$values
+  if (any(vapply(points, is.factor, NA)) != (basis_kind(spec) == "levels")) return(NULL)
+  switch(basis_kind(spec),
     quantiles = list(smooth = construct_on_quantiles(spec, points[[1]], knots)),
     range = list(smooth = construct_on_range(spec, points[[1]], knots)),
+    levels = list(smooth = construct_on_levels(spec, points, knots)),
     construct_on_points(
       spec, points, lapply(covariates, function(each) mean(each$x)), knots,
       !is.null(found) && !wants_cubic(covariates)
     )
   )
+}
+
+# A specification's `smooth`, with no constraint, the `margin` that holds its basis, and its
+# columns' `means`. Or else NULL. Several covariates must have few distinct rows, unless
+# `looks_up_all`.
+hold_basis <- function(spec, covariates, knots, looks_up_all = FALSE) {
+  found <- distinct_rows(covariates)
+  if (length(covariates) > 1 && !has_few_points(found) && !looks_up_all) return(NULL)
+  held <- constructed_basis(spec, covariates, found, knots)
+  if (is.null(held$smooth) || !has_sound_spectrum(held$smooth)) return(NULL)
   margin <- basis_margin(held$smooth, covariates, found, held$table)
   if (is.null(margin)) return(NULL)
   moments <- margin_moments(margin, covariates[[1]], found$counts)

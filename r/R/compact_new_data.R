@@ -2,13 +2,16 @@
 
 # The margins of a fitted smooth for one level, or NULL if one of them has no compact form.
 fitted_margins <- function(smooth, source) {
-  bases <- if (inherits(smooth, "tensor.smooth")) {
-    smooth$margin
-  } else {
-    list(if (is_random_curve(smooth)) base_smooth(smooth) else smooth)
-  }
-  margins <- lapply(bases, function(each) basis_margin(each, source$covariates[each$term]))
-  if (any(vapply(margins, is.null, NA))) NULL else reparameterized(margins, smooth)
+  has_base <- inherits(smooth, c("fs.interaction", "sz.interaction"))
+  bases <- smooth[["margin"]]
+  if (is.null(bases)) bases <- list(if (has_base) base_smooth(smooth) else smooth)
+  margins <- lapply(bases, function(each) {
+    covariates <- covariates_of(each$term, source)
+    if (!is.null(covariates)) basis_margin(each, covariates)
+  })
+  contrasts <- if (inherits(smooth, "sz.interaction")) contrast_margins(smooth, source$frame)
+  is_whole <- !any(vapply(margins, is.null, NA)) && !anyNA(lapply(contrasts, `[[`, "index"), TRUE)
+  if (is_whole) c(contrasts, reparameterized(margins, smooth))
 }
 
 fitted_level_term <- function(smooth, recipe, source) {
@@ -25,20 +28,28 @@ fitted_level_term <- function(smooth, recipe, source) {
 
 # `recipe` is from compact_setup(), and says which of the smooths make one term.
 fitted_term <- function(recipe, object, source) {
-  smooth <- one_level_smooth(object$smooth[[recipe$smooths[1]]])
-  term <- if (!recipe$is_dense) fitted_level_term(smooth, recipe, source)
-  if (is.null(term)) {
-    term <- dense_term(list(mgcv::PredictMat(smooth, at_one_level(source$frame, smooth))))
+  smooths <- object$smooth[recipe$smooths]
+  smooth <- one_level_smooth(smooths[[1]])
+  core <- if (!recipe$is_dense) fitted_level_term(smooth, recipe, source)
+  if (is.null(core)) {
+    data <- source$frame[setdiff(c(smooth$term, smooth$by), "NA")]
+    rows_of <- function(rows) {
+      x <- mgcv::PredictMat(smooth, at_one_level(data[rows, , drop = FALSE], smooth))
+      if (anyNA(data, recursive = TRUE)) replace(x, is.na(x), 0) else x
+    }
+    core <- tabled_term(rows_of, smooth, source)
   }
-  widened_term(term, smooth, source$frame)
+  whole_term(core, smooths, source$frame)
 }
 
 # The design for a model frame whose factors have the fit's levels. Where a smooth's factor is NA,
 # as for a new level, its columns are zero.
 fitted_design <- function(object, frame, recipes) {
   firsts <- vapply(recipes, function(recipe) recipe$smooths[1], 0L)
-  source <- smooth_source(object$smooth[firsts], frame)
-  parametric <- parametric_part(stats::delete.response(object$pterms), frame, object$contrasts)
+  source <- smooth_source(smooth_variables(object$smooth[firsts]), frame)
+  terms <- stats::delete.response(object$pterms)
+  drops_intercept <- attr(terms, "intercept") > 0 && !0 %in% object$assign
+  parametric <- parametric_part(terms, frame, object$contrasts, drops_intercept)
   terms <- c(parametric$X, lapply(recipes, fitted_term, object, source))
   new_design(with_shared_indexes(terms), nrow(frame))
 }

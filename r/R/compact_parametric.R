@@ -17,15 +17,6 @@ parametric_terms <- function(formula, frame) {
   )
 }
 
-# A factor or a logical as distinct_values() would give it, but with every level.
-as_covariate <- function(x) {
-  if (is.logical(x)) {
-    return(list(values = c(FALSE, TRUE), index = as.integer(x)))
-  }
-  kept <- attributes(x)[intersect(names(attributes(x)), c("levels", "class", "contrasts"))]
-  list(values = `attributes<-`(seq_len(nlevels(x)), kept), index = level_indicator(x)$index)
-}
-
 # One parametric term: a row of model.matrix() for each combination of its factors, times its
 # numbers. `columns_of` gives its columns for a frame.
 parametric_term <- function(variables, frame, columns_of) {
@@ -83,8 +74,9 @@ indicated_term <- function(f, numbers, stand_in_names) {
 }
 
 # The set-up's fields for the parametric part, and its terms as `X`.
-parametric_part <- function(formula, frame, contrasts = NULL) {
+parametric_part <- function(formula, frame, contrasts = NULL, drops_intercept = FALSE) {
   terms <- parametric_terms(formula, frame)
+  if (drops_intercept) attr(terms, "intercept") <- 1L
   frame <- `attr<-`(frame[names(attr(terms, "dataClasses"))], "terms", terms)
   is_text <- vapply(frame, is.character, NA)
   frame[is_text] <- lapply(frame[is_text], factor)
@@ -93,7 +85,8 @@ parametric_part <- function(formula, frame, contrasts = NULL) {
   small[indicated] <- lapply(frame[indicated], with_stand_in_levels)
   layout <- stats::model.matrix(terms, small[1:2, , drop = FALSE], contrasts)
   assign <- attr(layout, "assign")
-  parts <- lapply(unique(assign), function(k) {
+  kept <- setdiff(assign, if (drops_intercept) 0L)
+  parts <- lapply(kept, function(k) {
     used <- if (k > 0) which(attr(terms, "factors")[, k] > 0)
     names <- colnames(layout)[assign == k]
     if (any(used %in% indicated)) {
@@ -107,8 +100,17 @@ parametric_part <- function(formula, frame, contrasts = NULL) {
   names <- lapply(parts, `[[`, "names")
   list(
     X = lapply(parts, `[[`, "term"), pterms = terms, nsdf = sum(lengths(names)),
-    assign = rep(unique(assign), lengths(names)), term.names = unlist(names),
+    assign = rep(kept, lengths(names)), term.names = unlist(names),
     contrasts = attr(layout, "contrasts"), xlevels = stats::.getXlevels(terms, frame),
-    intercept = attr(terms, "intercept") > 0
+    intercept = 0L %in% kept
   )
+}
+
+# Whether the parametric terms span the constant, or with a factor `by` that of each level.
+has_constant <- function(setup, by = "NA") {
+  classes <- attr(setup$pterms, "dataClasses")
+  groups <- names(classes)[classes %in% c("factor", "ordered", "character", "logical")]
+  main_effects <- intersect(groups, attr(setup$pterms, "term.labels"))
+  is_whole <- setup$intercept || attr(setup$pterms, "intercept") == 0 && length(main_effects) > 0
+  is_whole && by %in% c("NA", main_effects)
 }

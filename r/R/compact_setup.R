@@ -7,8 +7,10 @@ compact_limits <- list2env(list(
   penalty_order = 1000,
   # The most levels of a term, and of a parametric factor whose contrasts are looked up.
   levels = 1e8, looked_up_levels = 50,
-  # The most rows on which mgcv finds the axes of an `fs` smooth's null space.
-  rows_for_axes = 1e5,
+  # The most rows on which mgcv is left to make a smooth, so that it rounds just as gam() does.
+  cheap_rows = 1e5,
+  # The most columns of nested smooths among which pure interactions are tested too.
+  nested_columns = 400,
   # The most entries of an X that is worth trying when the compact set-up has failed.
   dense_entries = 1e10
 ))
@@ -57,26 +59,22 @@ formula_variables <- function(names, given, caller) {
 
 is_plain_number <- function(x) is.numeric(x) && is.null(dim(x)) && all(oldClass(x) == "AsIs")
 
-check_covered <- function(given, specs) {
-  asked <- intersect(c("paraPen", "drop.intercept"), names(given))
-  if (length(asked) > 0) stay_dense("the model has ", backquoted(asked))
-  ids <- unlist(lapply(specs, function(spec) as.character(spec[["id"]])))
-  if (anyDuplicated(ids)) stay_dense("several terms have the same `id`")
-  for (spec in specs) {
-    if (inherits(spec, "t2.smooth.spec")) stay_dense(spec$label, " has a second constraint")
+# gam() fits t2() under one constraint and predicts it under another. They give the same model if it
+# has the constant, and `select` does not penalize that.
+check_covered <- function(specs, setup, source) {
+  for (spec in Filter(is_t2, specs)) {
+    is_free <- spec$by %in% names(source$covariates) && is_plain_by(spec$by, source)
+    if (!is_free && (source$select || !has_constant(setup, spec$by))) {
+      stay_dense(spec$label, " has a second constraint")
+    }
   }
 }
 
 # Leaves out constants such as pi.
 row_variables <- function(variables, rows) {
   variables <- variables[vapply(variables, NROW, 0) == rows]
-  for (name in names(variables)) {
-    x <- variables[[name]]
-    is_level <- is.factor(x) || is.character(x) || is.logical(x)
-    is_number <- is_plain_number(x) || inherits(x, c("Date", "POSIXct", "difftime"))
-    if (!is.null(dim(x)) || !is_number && !is_level) {
-      stay_dense(backquoted(name), " is not one number or level for each row")
-    }
+  for (name in names(Filter(Negate(is.atomic), variables))) {
+    stay_dense(backquoted(name), " is not a vector or a matrix")
   }
   variables
 }
@@ -120,8 +118,14 @@ frame_offset <- function(frame) {
   if (is.null(offset)) rep(0, nrow(frame)) else as.double(offset)
 }
 
-# A factor's commonest level, or a number's least, median and greatest values.
-variable_summaries <- function(variables, covariates) {
+# A factor's commonest level, or a number's least, median and greatest values. A matrix among the
+# `parametric` variables has the median of each column.
+variable_summaries <- function(variables, covariates, parametric) {
+  wide <- intersect(parametric, names(Filter(is.matrix, variables)))
+  medians <- lapply(variables[wide], function(x) {
+    t(unname(apply(x, 2, stats::quantile, 0.5, na.rm = TRUE, type = 3)))
+  })
+  variables[wide] <- list(0)
   is_level <- vapply(variables, function(x) is.factor(x) || is.character(x), NA)
   is_known <- vapply(names(variables), function(name) {
     identical(as.double(if (!is_level[[name]]) variables[[name]]), covariates[[name]]$x)
@@ -136,67 +140,12 @@ variable_summaries <- function(variables, covariates) {
     x <- as.factor(x)
     structure(which.max(tabulate(x, nlevels(x))), levels = levels(x), class = "factor")
   })
-  variables
+  replace(variables, wide, medians)
 }
 
-# Adds the smooths' coefficients to a set-up.
-with_smooths <- function(setup, smooths) {
-  widths <- vapply(smooths, function(smooth) ncol(smooth$X), 0L)
-  lasts <- setup$nsdf + cumsum(as.double(widths))
-  prefixes <- paste0(vapply(smooths, `[[`, "", "label"), ".", recycle0 = TRUE)
-  setup$term.names <- c(setup$term.names, paste0(rep(prefixes, widths), sequence(widths)))
-  setup$min.edf <- setup$nsdf + sum(unlist(lapply(smooths, `[[`, "null.space.dim")))
-  setup$smooth <- .mapply(function(smooth, first, last) {
-    smooth$X <- NULL
-    smooth$first.para <- first
-    smooth$last.para <- last
-    smooth
-  }, list(smooths, lasts - widths + 1, lasts), NULL)
-  setup
-}
+smooth_variables <- function(specs) setdiff(unlist(lapply(specs, `[`, c("term", "by"))), "NA")
 
-# A smooth's parameters, all free, under the names of its penalties.
-free_parameters <- function(smooth) {
-  count <- length(smooth[["S"]])
-  suffixes <- if (is.null(names(smooth[["S"]]))) seq_len(count) else names(smooth$S)
-  if (count > 0) stats::setNames(rep(-1, count), paste0(smooth$label, if (count > 1) suffixes))
-}
-
-asked_parameters <- function(smooth) {
-  count <- length(smooth[["S"]])
-  asked <- if (is.null(smooth[["sp"]]) || count == 0) rep(-1, count) else smooth[["sp"]]
-  if (length(asked) != count) stay_dense(smooth$label, " has the wrong number of parameters")
-  asked
-}
-
-# Adds the smooths' penalties. `links` has each one's parameter, which smooths share by their `id`.
-with_penalties <- function(setup) {
-  smooths <- setup$smooth
-  free <- lapply(smooths, free_parameters)
-  counts <- lengths(free)
-  holders <- parameter_holders(smooths)
-  is_holder <- holders == seq_along(holders)
-  if (any(counts != counts[holders])) stay_dense("smooths with one `id` differ in their penalties")
-  of_each <- function(take) do.call(c, lapply(smooths[counts > 0], take))
-  setup$S <- as.list(of_each(function(smooth) unname(smooth$S)))
-  setup$rank <- of_each(function(smooth) smooth$rank[seq_along(smooth$S)])
-  setup$off <- rep(vapply(smooths, `[[`, 0, "first.para"), counts)
-  setup$sp <- c(numeric(), unlist(free[is_holder]))
-  setup$lsp0 <- 0 * c(numeric(), unlist(free))
-  setup$links <- rep((cumsum(counts * is_holder) - counts)[holders], counts) + sequence(counts)
-  if (anyDuplicated(setup$links)) setup$L <- diag(length(setup$sp))[setup$links, , drop = FALSE]
-  setup$smooth[counts > 0] <- .mapply(function(smooth, sp, last) {
-    smooth$S <- lapply(smooth$S, as_in_smooth)
-    smooth$sp <- sp
-    smooth$first.sp <- last - length(sp) + 1
-    smooth$last.sp <- last
-    smooth
-  }, lapply(list(smooths, free[holders], cumsum(as.double(counts))), `[`, counts > 0), NULL)
-  fix_parameters(setup, unlist(lapply(smooths[is_holder], asked_parameters)), count_fixed = FALSE)
-}
-
-smooth_source <- function(specs, frame, knots = NULL, select = NULL) {
-  names <- setdiff(unlist(lapply(specs, `[`, c("term", "by"))), "NA")
+smooth_source <- function(names, frame, knots = NULL, select = NULL) {
   numbers <- Filter(is_plain_number, as.list(frame[names]))
   covariates <- distinct_values(numbers)
   ends <- unlist(lapply(covariates, range_of))
@@ -221,7 +170,8 @@ rounded <- function(covariate, bins) {
 # rounded for every smooth, so that nested smooths stay nested.
 with_rounding <- function(source, specs, discrete) {
   bases <- do.call(c, lapply(specs, function(spec) c(spec[["margin"]], list(spec))))
-  for (spec in Filter(function(spec) spec$dim > 1 && !is.na(basis_kind(spec)), bases)) {
+  is_surface <- function(spec) spec$dim > 1 && is.null(spec[["margin"]]) && !is_random(spec)
+  for (spec in Filter(is_surface, bases)) {
     covariates <- source$covariates[intersect(spec$term, names(source$covariates))]
     if (length(covariates) < spec$dim || has_few_points(distinct_rows(covariates))) next
     bins <- if (isTRUE(discrete)) max(4, round(10000^(1 / spec$dim))) else discrete
@@ -274,26 +224,31 @@ compact_setup <- function(given, caller, discrete = FALSE, known = new.env()) {
   if (rows < compact_limits$rows && !may_have_many_levels(given$formula, variables)) return(NULL)
   grow_heap(rows, length(variables))
   parts <- mgcv::interpret.gam(given$formula)
-  specs <- parts$smooth.spec
+  specs <- with_shared_bases(parts$smooth.spec)
   frame <- model_frame(parts$fake.formula, given, caller)
   level_columns <- most_level_columns(specs, parametric_variables(parts$pf, frame), frame)
   has_many_rows <- nrow(frame) >= compact_limits$rows
   if (!has_many_rows && level_columns < compact_limits$level_columns) return(NULL)
   known$entries <- level_columns * max(level_columns, nrow(frame))
-  check_covered(given, specs)
+  argument <- function(name) eval(given[[name]], caller)
   variables <- row_variables(variables[all.vars(parts$pred.formula)], rows)
-  source <- smooth_source(specs, frame, eval(given$knots, caller), eval(given$select, caller))
+  source <- smooth_source(smooth_variables(specs), frame, argument("knots"), argument("select"))
   if (!isFALSE(discrete)) source <- with_rounding(source, specs, discrete)
-  setup <- c(parametric_part(parts$pf, frame), frame_fields(frame))
-  made <- with_side_constraints(lapply(specs, made_smooth, source), setup$n, setup$intercept)
+  if (isTRUE(as.logical(argument("drop.intercept")))) given$family$drop.intercept <- TRUE
+  setup <- parametric_part(parts$pf, frame, drops_intercept = isTRUE(given$family$drop.intercept))
+  setup <- c(setup, frame_fields(frame))
+  setup$pP <- parametric_penalties(argument("paraPen"), setup)
+  check_covered(specs, setup, source)
+  made <- with_side_constraints(lapply(specs, made_smooth, source), source, has_constant(setup))
   setup <- with_smooths(setup, do.call(c, lapply(made, `[[`, "smooths")))
   means <- c(vector("list", length(setup$X)), lapply(made, `[[`, "means"))
   setup$X <- new_design(with_shared_indexes(c(setup$X, lapply(made, `[[`, "term"))), setup$n)
   dense_specs <- specs[vapply(made, `[[`, NA, "is_dense")]
   with_penalties(c(setup, list(
     family = given$family, formula = given$formula, pred.formula = parts$pred.formula,
-    rounded = source$rounded, n.paraPen = 0, cmX = completed_means(setup$X, means),
-    var.summary = variable_summaries(variables, source$covariates), recipes = term_recipes(made),
+    rounded = source$rounded, cmX = completed_means(setup$X, means),
+    var.summary = variable_summaries(variables, source$covariates, all.vars(parts$pf)),
+    recipes = term_recipes(made),
     reason = compact_reason(has_many_rows, dense_specs, source$rounded)
   )))
 }
@@ -302,7 +257,8 @@ compact_setup <- function(given, caller, discrete = FALSE, known = new.env()) {
 term_recipes <- function(made) {
   owners <- rep(seq_along(made), lengths(lapply(made, `[[`, "smooths")))
   lapply(seq_along(made), function(k) {
-    c(list(smooths = which(owners == k)), made[[k]][c("constraint", "is_dense")])
+    each <- made[[k]]
+    list(smooths = which(owners == k), constraint = each$constraint, is_dense = each$is_dense)
   })
 }
 
@@ -312,6 +268,6 @@ compact_reason <- function(has_many_rows, dense_specs, rounded) {
     "the model has ",
     if (has_many_rows) sprintf("at least %.0f rows", compact_limits$rows) else "many levels",
     if (length(rounded) > 0) paste0("; rounded: ", toString(rounded, width = 200)),
-    if (length(labels) > 0) paste0("; held densely: ", toString(labels, width = 200))
+    if (length(labels) > 0) paste0("; made from all the rows: ", toString(labels, width = 200))
   )
 }

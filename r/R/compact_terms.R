@@ -1,6 +1,7 @@
 # A design that is held as terms, as gamnum_design_from_terms() takes them, and never as a matrix.
 #
 # A term's row is `by` times the Kronecker product of its margins' rows, times its `constraint`.
+# With `summands`, it has that many blocks of rows, which are added up.
 # A margin is one of these lists, where an index counts from 0:
 #   dense      table                 row i of the table
 #   lookup     table, index          row index[i] of the table
@@ -22,7 +23,7 @@ dense_term <- function(blocks) {
 is_dense_term <- function(term) identical(lapply(term$margins, names), list("table"))
 
 term_matrix <- function(term, rows) {
-  if (is_dense_term(term)) {
+  if (is_dense_term(term) && is.null(term$by) && is.null(term$summands)) {
     return(term$margins[[1]]$table)
   }
   design_columns(new_design(list(term), rows), seq_len(term_width(term)))
@@ -162,6 +163,18 @@ stay_dense <- function(...) {
 distinct_values <- function(vectors) {
   vectors <- lapply(vectors, as.double)
   Map(function(x, found) c(list(x = x), found), vectors, .Call(C_distinct, vectors))
+}
+
+# The same for a factor or a logical, with every level among its `values`.
+as_covariate <- function(x) {
+  if (is.logical(x)) {
+    return(list(x = x, values = c(FALSE, TRUE), index = as.integer(x)))
+  }
+  kept <- attributes(x)[intersect(names(attributes(x)), c("levels", "class", "contrasts"))]
+  list(
+    x = x, values = `attributes<-`(seq_len(nlevels(x)), kept), index = level_indicator(x)$index,
+    counts = tabulate(x, nlevels(x))
+  )
 }
 
 range_of <- function(covariate) covariate$values[c(1, length(covariate$values))]

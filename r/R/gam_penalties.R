@@ -115,7 +115,7 @@ gam_penalties <- function(setup) {
     ))
   }
   # mgcv's set-up then has the rows of L in another order than the penalties.
-  is_mixed <- setup$n.paraPen > 0 && length(setup$S) > setup$n.paraPen
+  is_mixed <- is.null(setup$links) && setup$n.paraPen > 0 && length(setup$S) > setup$n.paraPen
   if (is_mixed && length(unlist(term_parameters(setup))) < length(setup$S)) {
     abort("unsupported", "fit_gam() does not support `paraPen` with smooths and linked parameters")
   }

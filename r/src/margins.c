@@ -200,14 +200,14 @@ static void search_rows(void *shared, int64_t task, int worker) {
     self->largest[task] = largest;
 }
 
-SEXP gnr_infinity_norm(SEXP given, SEXP rows) {
-    norm_search search = {.count = LENGTH(given), .n = Rf_asInteger(rows)};
-    bounded_margin *margins = (void *)R_alloc((size_t)search.count, sizeof *margins);
+SEXP gnr_infinity_norm(SEXP margins, SEXP rows) {
+    norm_search search = {.count = LENGTH(margins), .n = Rf_asInteger(rows)};
+    bounded_margin *each = (void *)R_alloc((size_t)search.count, sizeof *each);
     for (int k = 0; k < search.count; k++) {
-        margins[k] = bounded(VECTOR_ELT(given, k));
+        each[k] = bounded(VECTOR_ELT(margins, k));
     }
     int64_t tasks = (search.n + TASK_ROWS - 1) / TASK_ROWS;
-    search.margins = margins;
+    search.margins = each;
     search.largest = (void *)R_alloc((size_t)tasks, sizeof(double));
     gn_parallel_for(gnr_threads(), tasks, search_rows, &search);
     double largest = 0;

@@ -36,7 +36,9 @@ static gamnum_term read_term(SEXP given) {
     for (R_xlen_t k = 0; k < count; k++) {
         margins[k] = gnr_margin(VECTOR_ELT(list, k));
     }
+    SEXP summands = gnr_field(given, "summands");
     return (gamnum_term){.size = sizeof(gamnum_term),
+                         .summands = Rf_isNull(summands) ? 1 : Rf_asInteger(summands),
                          .margins = margins,
                          .margin_count = count,
                          .by = doubles_or_null(gnr_field(given, "by")),

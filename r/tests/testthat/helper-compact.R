@@ -40,14 +40,14 @@ mixed_rows <- withr::with_seed(1, local({
   cbind(rows, y = eta + rnorm(n, 0, 0.5), count = rpois(n, rows$exposure * exp(eta)))
 }))
 
-# Compares the compact set-up with gam()'s. `dense` is the smooths that must be held densely.
+# Compares the compact set-up with gam()'s. `dense` is the smooths that mgcv must make.
 expect_same_setup <- function(formula, ..., data = mixed_rows, dense = NULL, tolerance = 1e-8) {
   local_compact_rows(100)
   given <- list(formula = formula, family = gaussian(), data = data)
   given <- c(given, eval(substitute(alist(...))))
   ours <- compact_setup(given, parent.frame())
   theirs <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), parent.frame())
-  testthat::expect_identical(sub(".*(rows$|densely: )", "", ours$reason), toString(dense))
+  testthat::expect_identical(sub(".*(rows$|all the rows: )", "", ours$reason), toString(dense))
   expect_close(expand_design(ours$X), theirs$X, tolerance, "X")
   expect_close(ours$cmX, theirs$cmX, tolerance, "cmX")
   testthat::expect_equal(
@@ -68,7 +68,7 @@ expect_same_setup <- function(formula, ..., data = mixed_rows, dense = NULL, tol
     if (is_random_curve(smooth)) smooth$df <- NULL # in gam(), one level's or all, by the base
     list(class(smooth), attr(smooth, "nCons"), lapply(smooth[["S"]], unname), unname(smooth[c(
       "label", "sp", "first.para", "last.para", "first.sp", "last.sp", "rank", "null.space.dim",
-      "df", "S.scale", "by.level", "term", "dim", "bs.dim", "xt", "flev", "base.bs"
+      "df", "S.scale", "by.level", "term", "dim", "bs.dim", "xt", "flev", "base.bs", "meanL1"
     )]))
   }
   testthat::expect_equal(

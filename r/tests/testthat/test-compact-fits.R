@@ -88,24 +88,35 @@ test_that("predictions for many rows go through terms", {
   expect_null(compact_prediction(fit, other, list(type = "link", se.fit = TRUE)))
 })
 
-test_that("side constraints give gam()'s fit and predictions, by either route", {
-  call <- quote(fit_gam(y ~ s(age) + te(u, age), data = mixed_rows))
-  result <- fit_from(100, call)
-  expect_identical(result$log$kernel, if (side_uses_penalties()) "dense" else "compact")
-  expect_close(fitted(result$fit), fitted(fit_from(Inf, call)$fit), 1e-6)
-  skip_if(side_uses_penalties())
-  local_compact_rows(100)
-  expect_close(compact_prediction(result$fit, mixed_rows), fitted(result$fit), 1e-8)
+test_that("every kind of term gives the dense fit, and its predictions", {
+  rows <- mixed_rows
+  rows$wide <- cbind(rows$u, rows$east)
+  calls <- alist(
+    fit_gam(y ~ s(age, by = f, k = 4) + te(u, age, by = f, k = 3) + s(f, bs = "re"), data = rows),
+    fit_gam(y ~ t2(u, age, k = c(5, 4)) + t2(east, skewed, by = normal, k = 3), data = rows),
+    fit_gam(y ~ f + t2(u, age, by = f, k = 3) + t2(east, north, ord = 1:2, k = 3), data = rows),
+    fit_gam(y ~ s(wide, k = 5, bs = "cr") + s(age, f, bs = "sz", k = 4, id = 1), data = rows),
+    fit_gam(
+      y ~ f + s(u, id = 1, bs = "cr") + s(age) + s(east, id = 1),
+      data = rows, drop.intercept = TRUE
+    )
+  )
+  for (call in calls) {
+    dense <- fit_from(Inf, call)$fit
+    fit <- fit_from(100, `[[<-`(call, "sp", dense$sp))
+    expect_match(fit$log$reason, "at least 100 rows")
+    expect_close(fitted(fit$fit), fitted(dense), 1e-5)
+    expect_close(fit$fit$gcv.ubre, dense$gcv.ubre, 1e-7)
+    local_compact_rows(100)
+    design <- fitted_design(fit$fit, fit$fit$model, fit$fit$gamnum$recipes)
+    expect_close(expand_design(design), expand_design(fit$fit$gamnum$design), 1e-8)
+  }
 })
 
 test_that("a model that is not covered takes the dense route, and the log says why", {
   rows <- mixed_rows[1:300, ]
-  rows$wide <- cbind(rows$u, rows$east)
   reasons <- list(
-    "the same `id`" = y ~ s(u, id = 1) + s(east, id = 1),
-    "second constraint" = y ~ t2(u, age),
-    "side constraints" = y ~ s(u, bs = "cr", k = 5) + te(u, age) - 1,
-    "`wide` is not one number" = y ~ s(wide),
+    "second constraint" = y ~ t2(u, age, by = f, k = 3),
     "most columns have no compact form" = y ~ s(u, normal, k = 8)
   )
   for (reason in names(reasons)) {
@@ -119,7 +130,7 @@ test_that("`discrete` rounds only what cannot be held exactly", {
   formula <- y ~ s(u, normal, k = 15, xt = list(max.knots = 300)) + s(skewed, bs = "cr", k = 20)
   exact <- fit_from(100, quote(fit_gam(formula, data = mixed_rows)))
   rough <- fit_from(100, quote(fit_gam(formula, data = mixed_rows, discrete = 26)))
-  expect_match(exact$log$reason, "rows; held densely: s(u,normal)", fixed = TRUE)
+  expect_match(exact$log$reason, "rows; made from all the rows: s(u,normal)", fixed = TRUE)
   expect_match(rough$log$reason, "rows; rounded: u, normal$")
   expect_identical(rough$fit$model, exact$fit$model)
   expect_lt(sd(fitted(rough$fit) - fitted(exact$fit)), 0.15 * sd(fitted(exact$fit)))

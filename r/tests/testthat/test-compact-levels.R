@@ -16,7 +16,7 @@ test_that("random curves on few rows are gam()'s", {
 })
 
 test_that("random curves on many rows have gam()'s prior, whatever their signs and axes", {
-  local_compact_limits(rows = 100, rows_for_axes = 0)
+  local_compact_limits(rows = 100, cheap_rows = 0)
   # The covariance of the curves at some rows, where the null space has one variance.
   prior <- function(x, setup) {
     smooth <- setup$smooth[[1]]

@@ -59,11 +59,66 @@ test_that("shrinkage and adaptive bases are gam()'s", {
   expect_same_setup(y ~ s(skewed, bs = "ts", xt = few), tolerance = 2e-6)
 })
 
-test_that("Duchon and Gaussian process bases are held densely", {
+test_that("Duchon and Gaussian process bases are held, unless rounding decides their columns", {
   expect_same_setup(
-    y ~ s(u, bs = "cr") + s(age, bs = "ds") + s(east, bs = "gp"),
-    dense = c("s(age)", "s(east)")
+    y ~ s(age, bs = "ds") + s(east, bs = "gp", m = c(2, 0.3)) + s(north, east, bs = "gp", k = 12),
+    tolerance = 1e-6
   )
+  few <- list(max.knots = 100)
+  expect_same_setup(y ~ s(u, bs = "ds", k = 6, xt = few), tolerance = 2e-6)
+  far <- transform(mixed_rows, age = replace(age, 1, 1e4))
+  expect_same_setup(y ~ s(age, bs = "gp"), data = far, dense = "s(age)")
+})
+
+test_that("fields and margins of levels are held", {
+  ring <- list(nb = setNames(lapply(1:60, function(k) (k + c(-2, 0)) %% 60 + 1), 1:60))
+  expect_same_setup(y ~ s(place, bs = "mrf", xt = ring) + te(u, f, bs = c("cr", "re")))
+  expect_same_setup(y ~ s(place, bs = "mrf", xt = ring, k = 10), dense = "s(place)")
+})
+
+test_that("constrained factor smooths are held by contrasts", {
+  expect_same_setup(y ~ s(f, u, bs = "sz", xt = list(bs = "cr"), k = 5) + s(normal, bs = "cr"))
+  expect_same_setup(y ~ s(age, f, grade, bs = "sz", k = 4, id = 1), select = TRUE)
+})
+
+test_that("smooths that share an `id` take their basis from all their covariates", {
+  expect_same_setup(y ~ s(u, bs = "cr", k = 6, id = 1) + s(age) + s(skewed, id = 1, by = f))
+  expect_same_setup(y ~ s(age, by = u, id = "a", sp = 2) + s(age, by = normal, id = "a"))
+  expect_same_setup(y ~ s(u, bs = "cr", id = 1) + s(east, id = 1))
+  expect_same_setup(y ~ te(u, age, k = 3, id = 1) + te(east, normal, id = 1))
+  expect_same_setup(
+    y ~ s(east, m = c(2, 0), id = 1) + s(north, id = 1),
+    dense = c("s(east)", "s(north)")
+  )
+})
+
+test_that("matrix covariates are summed as in gam()", {
+  rows <- mixed_rows[1:400, ]
+  rows$wide <- with(rows, cbind(u, skewed, normal))
+  rows$lag <- col(rows$wide)
+  rows$ages <- with(rows, cbind(age, rev(age), 30))
+  rows$shares <- prop.table(abs(rows$wide), 1)
+  formula <- y ~ s(wide, bs = "cr") + s(ages, by = wide) + te(wide, lag, by = ages, k = 3) +
+    ti(ages, lag, by = shares, k = 3)
+  expect_same_setup(
+    formula,
+    data = rows, tolerance = 1e-6, dense = c("s(wide)", "s(ages)", "te(wide,lag)", "ti(ages,lag)")
+  )
+  source <- smooth_source(NULL, rows)
+  for (spec in mgcv::interpret.gam(formula)$smooth.spec) {
+    expect_type(summed_smooth(spec, source), "list")
+  }
+  expect_same_setup(y ~ wide + s(age, bs = "cr"), data = rows)
+  expect_same_setup(
+    y ~ s(ages, bs = "cr") + s(wide, by = shares, bs = "ps") + s(u, bs = "cr", k = 25),
+    data = rows, dense = c("s(ages)", "s(wide)")
+  )
+})
+
+test_that("`paraPen` and `drop.intercept` are gam()'s", {
+  penalties <- list(f = list(diag(2), matrix(1, 2, 2)), u = list(diag(1), sp = 2))
+  expect_same_setup(y ~ u + f + s(age), paraPen = penalties)
+  expect_same_setup(y ~ u + f + s(age), drop.intercept = TRUE)
 })
 
 test_that("`fx` leaves every basis unpenalized", {
@@ -74,12 +129,12 @@ test_that("`fx` leaves every basis unpenalized", {
   expect_same_setup(y ~ te(u, age, bs = "ps", fx = TRUE) + s(place, bs = "re", fx = TRUE))
 })
 
-test_that("side constraints that rounding would decide are left to gam()", {
-  local_compact_rows(100)
+test_that("side constraints that rounding would decide are found as in gam()", {
   far <- transform(mixed_rows, u = replace(u, 1, 40))
-  formula <- y ~ s(u, bs = "cr") + te(u, age, k = 4, bs = "ps")
-  given <- list(formula = formula, family = gaussian(), data = far)
-  expect_error(compact_setup(given, environment()), "nearly dependent")
+  expect_same_setup(
+    y ~ s(u, bs = "cr") + te(u, age, k = 4, bs = "ps") + s(east),
+    data = far, dense = c("s(u)", "te(u,age)")
+  )
 })
 
 test_that("dates can be covariates", {
@@ -108,7 +163,9 @@ test_that("tensor products are held by their margins", {
 })
 
 test_that("nested smooths lose the columns that they do in gam()", {
-  skip_if(side_uses_penalties())
+  local_compact_limits(cheap_rows = 0)
+  expect_same_setup(y ~ s(u, bs = "cr", by = f, k = 5) + te(u, age, by = f, k = c(3, 4)))
+  expect_same_setup(y ~ 0 + s(u, bs = "cr") + te(u, age, k = c(3, 4)))
   expect_same_setup(y ~ s(u, bs = "cr") + s(age) + te(u, age))
   expect_same_setup(y ~ te(u, age, k = 4) + te(u, normal, k = 4) + s(u, bs = "cr", k = 4))
   expect_same_setup(y ~ s(east, k = 5) + s(east, north, k = 12), select = TRUE)
@@ -161,4 +218,14 @@ test_that("a smooth with no compact form is held densely, alone", {
       s(north, m = c(2, 0)),
     dense = c("s(u,normal)", "s(east,f)", "s(north)")
   )
+})
+
+test_that("wide pure interactions are tested only against terms that have all their variables", {
+  local_compact_limits(rows = 100, nested_columns = 0)
+  nested <- function(formula) {
+    specs <- mgcv::interpret.gam(formula)$smooth.spec
+    nested_terms(lapply(specs, made_smooth, smooth_source(smooth_variables(specs), mixed_rows)))
+  }
+  expect_length(nested(y ~ s(age) + ti(u, age) + ti(age, east) + ti(u, age, east, k = 3)), 0)
+  expect_identical(nested(y ~ ti(u, east) + ti(u, age) + te(age, u)), 2:3)
 })
