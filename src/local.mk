@@ -38,6 +38,7 @@ libcore_la_SOURCES += src/fit/elimination/factor.c src/fit/elimination/factor.h
 libcore_la_SOURCES += src/fit/elimination/layout.c src/fit/elimination/layout.h
 libcore_la_SOURCES += src/fit/elimination/pieces.c
 libcore_la_SOURCES += src/fit/elimination/products.c src/fit/elimination/products.h
+libcore_la_SOURCES += src/fit/elimination/sorted_terms.c src/fit/elimination/sorted_terms.h
 libcore_la_SOURCES += src/fit/elimination/traces.c src/fit/elimination/traces.h
 
 libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h

@@ -186,7 +186,7 @@ gamnum_status gn_arrow_sandwich(const gn_arrow_shape *shape, const gn_arrow_matr
     if (shape->q > 0) {
         gamnum_view half = gn_packed_like(v, gn_zeros(gn_elements(v)));
         GN_CHECK(gn_present(half) ? GAMNUM_OK : gn_no_memory(shape->context));
-        gn_symm(1, matrix->shared, v, 0, half);
+        gn_symm(1, gamnum_transposed(matrix->shared), v, 0, half);
         gn_gemm(1, v, GN_AS_IS, half, GN_AS_IS, 0, matrix->shared);
         free(half.data);
     }

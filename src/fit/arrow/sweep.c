@@ -9,9 +9,6 @@
 /* A thread must have this many numbers to go through, and all threads' sums at most this many. */
 enum { LEAST_PART = 1 << 15, MOST_SUMS = 1 << 25 };
 
-/* Columns of the shared matrix that are gathered at once. */
-enum { PANEL = 16 };
-
 /* Smaller products are over before the BLAS has checked its arguments. */
 enum { LEAST_FOR_BLAS = 1500 };
 
@@ -51,12 +48,11 @@ static void run_part(void *shared, int64_t part, int worker) {
                       .work = run->sweep.work,
                       .sums = part > 0 ? gn_at(run->sums, 0, part - 1, 0) : run->sweep.total,
                       .state = gn_at(run->states, 0, part, 0),
-                      .may_use_blas = run->may_use_blas,
-                      .panel = gn_at(run->scratch, 0, part, 0)};
+                      .may_use_blas = run->may_use_blas};
     int64_t end = first_block(run, part + 1);
     for (int64_t b = first_block(run, part); b < end; b++) {
         visit.block = gn_block_at(run->shape, b);
-        visit.scratch = visit.panel + PANEL * run->shape->most_met;
+        visit.scratch = gn_at(run->scratch, 0, part, 0);
         run->sweep.visit(&visit);
     }
 }
@@ -71,8 +67,7 @@ gamnum_status gn_run_sweep(const gn_arrow_shape *shape, gn_sweep sweep) {
     run.parts = gn_min(shape->context->settings.threads, useful + 1);
     run.may_use_blas = run.parts == 1 || gn_blas_allows_threads();
     int64_t widest = gn_max(sweep.widest, shape->most_order);
-    int64_t scratch =
-        PANEL * shape->most_met + GN_MOST_TILES * widest * gn_max(widest, shape->most_met);
+    int64_t scratch = GN_MOST_TILES * widest * gn_max(widest, shape->most_met);
     void *memory = GN_WORKSPACE(
         GN_MATRIX(run.scratch, padded(scratch), run.parts),
         GN_MATRIX(run.sums, padded(sweep.total_length), run.parts - 1),
@@ -107,9 +102,21 @@ static bool suits_blas(const gn_visit *visit, gn_tile c, int64_t inner) {
 static void add_columns(double alpha, gn_tile a, const double *b, int64_t row_step,
                         int64_t col_step, gn_tile c) {
     for (int64_t j = 0; j < c.cols; j++) {
-        for (int64_t k = 0; k < a.cols; k++) {
-            gn_axpy(c.rows, alpha * b[k * row_step + j * col_step], gn_tile_column(a, k),
-                    gn_tile_column(c, j));
+        const double *factors = b + j * col_step;
+        double *restrict to = gn_tile_column(c, j);
+        int64_t k = 0;
+        for (; k + 4 <= a.cols; k += 4) {
+            const double *restrict x = gn_tile_column(a, k);
+            const double f[] = {alpha * factors[k * row_step], alpha * factors[(k + 1) * row_step],
+                                alpha * factors[(k + 2) * row_step],
+                                alpha * factors[(k + 3) * row_step]};
+            for (int64_t i = 0; i < c.rows; i++) {
+                to[i] += (f[0] * x[i] + f[1] * x[i + a.stride]) +
+                         (f[2] * x[i + 2 * a.stride] + f[3] * x[i + 3 * a.stride]);
+            }
+        }
+        for (; k < a.cols; k++) {
+            gn_axpy(c.rows, alpha * factors[k * row_step], gn_tile_column(a, k), to);
         }
     }
 }
@@ -149,23 +156,17 @@ void gn_add_shared_times(const gn_visit *visit, double alpha, gamnum_view shared
                          gn_tile c) {
     const gn_arrow_block *block = &visit->block;
     int64_t dense = visit->shape->dense_count;
-    int64_t links = block->met - dense;
     gn_tile whole = gn_tile_of(shared);
-    gn_add_atb(visit, alpha, gn_tile_part(whole, 0, 0, dense, dense),
-               gn_tile_part(b, 0, 0, dense, b.cols), gn_tile_part(c, 0, 0, dense, c.cols));
-    for (int64_t first = 0; first < links; first += PANEL) {
-        gn_tile panel = {visit->panel, block->met, gn_min(PANEL, links - first), block->met};
-        for (int64_t j = 0; j < panel.cols; j++) {
-            const double *from = gn_tile_column(whole, block->links[first + j]);
-            double *to = memcpy(gn_tile_column(panel, j), from, (size_t)dense * sizeof *from);
-            for (int64_t i = 0; i < links; i++) {
-                to[dense + i] = from[block->links[i]];
-            }
+    gn_add_ab(visit, alpha, gn_tile_part(whole, 0, 0, dense, dense),
+              gn_tile_part(b, 0, 0, dense, b.cols), gn_tile_part(c, 0, 0, dense, c.cols));
+    for (int64_t link = 0; link < block->met - dense; link++) {
+        const double *column = gn_tile_column(whole, block->links[link]);
+        for (int64_t k = 0; k < b.cols; k++) {
+            const double *from = gn_tile_column(b, k);
+            double *to = gn_tile_column(c, k);
+            gn_axpy(dense, alpha * from[dense + link], column, to);
+            to[dense + link] += alpha * gn_met_dot(visit->shape, block, from, column);
         }
-        gn_add_atb(visit, alpha, panel, b, gn_tile_part(c, dense + first, 0, panel.cols, c.cols));
-        gn_add_ab(visit, alpha, gn_tile_part(panel, 0, 0, dense, panel.cols),
-                  gn_tile_part(b, dense + first, 0, panel.cols, b.cols),
-                  gn_tile_part(c, 0, 0, dense, c.cols));
     }
 }
 
@@ -173,22 +174,20 @@ void gn_add_to_shared(const gn_visit *visit, double alpha, gn_tile a, gn_tile b,
     const gn_arrow_block *block = &visit->block;
     int64_t q = visit->shape->q;
     int64_t dense = visit->shape->dense_count;
-    for (int64_t first = 0; first < block->met; first += PANEL) {
-        int64_t cols = gn_min(PANEL, block->met - first);
-        int64_t top = gn_max(first, dense);
-        gn_tile right = gn_tile_part(b, first, 0, cols, b.cols);
-        int64_t dense_cols = gn_min(cols, top - first);
-        gn_add_abt(visit, alpha, gn_tile_part(a, first, 0, top - first, a.cols),
-                   gn_tile_part(right, 0, 0, dense_cols, b.cols),
-                   (gn_tile){shared + first + first * q, top - first, dense_cols, q});
-        gn_tile panel = {visit->panel, block->met - top, cols, block->met - top};
-        gn_clear_tile(panel);
-        gn_add_abt(visit, alpha, gn_tile_part(a, top, 0, panel.rows, a.cols), right, panel);
-        const int32_t *links = block->links + top - dense;
-        for (int64_t j = 0; j < cols; j++) {
-            double *to = shared + q * gn_met_column(visit->shape, block, first + j);
-            for (int64_t i = 0; i < panel.rows; i++) {
-                to[links[i]] += gn_tile_column(panel, j)[i];
+    gn_tile corner = {shared, dense, dense, q};
+    bool by_blas = suits_blas(visit, corner, a.cols);
+    if (by_blas) {
+        gn_add_abt(visit, alpha, gn_tile_part(a, 0, 0, dense, a.cols),
+                   gn_tile_part(b, 0, 0, dense, b.cols), corner);
+    }
+    for (int64_t j = by_blas ? dense : 0; j < block->met; j++) {
+        double *column = shared + q * gn_met_column(visit->shape, block, j);
+        for (int64_t k = 0; k < a.cols; k++) {
+            const double *from = gn_tile_column(a, k);
+            double factor = alpha * gn_tile_column(b, k)[j];
+            gn_axpy(gn_min(j + 1, dense), factor, from, column);
+            for (int64_t i = dense; i <= j; i++) {
+                column[block->links[i - dense]] += factor * from[i];
             }
         }
     }

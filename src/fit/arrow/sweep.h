@@ -12,7 +12,7 @@ typedef struct gn_visit {
     double *sums;     /* this thread's own */
     void *state;      /* likewise; it starts as zeros and lasts from block to block */
     bool may_use_blas;
-    double *scratch, *panel;
+    double *scratch;
 } gn_visit;
 
 typedef struct gn_sweep {
@@ -41,7 +41,7 @@ void gn_add_atb(const gn_visit *visit, double alpha, gn_tile a, gn_tile b, gn_ti
 void gn_add_abt(const gn_visit *visit, double alpha, gn_tile a, gn_tile b, gn_tile c);
 
 /* With M the rows and columns of a q x q matrix that the block meets: c += alpha M b, where that
- * matrix is symmetric and has both triangles; and M += alpha a b', at least in its lower triangle.
+ * matrix is symmetric and has both triangles; and M += alpha a b', at least in its upper triangle.
  */
 void gn_add_shared_times(const gn_visit *visit, double alpha, gamnum_view shared, gn_tile b,
                          gn_tile c);

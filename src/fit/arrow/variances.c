@@ -1,7 +1,9 @@
 /* The variances of a design's rows under a factored covariance. A row may have any levels, also
  * ones that never met in the fit. With z(b) its part in block b and x in the shared columns,
  *
- *   variance = the sum of |K(b)' z(b)|^2  +  u' V u,   u = x - the sum of loadings(b) z(b). */
+ *   variance = the sum of |K(b)' z(b)|^2  +  u' V u,   u = x - the sum of loadings(b) z(b).
+ *
+ * A row like those of the fit is quicker from the entries of H^-1, unless they cancel. */
 #include "base/elements.h"
 #include "base/parallel.h"
 #include "base/workspace.h"
@@ -15,7 +17,7 @@
 
 enum { READS_A_TASK = 16 };
 
-/* Where u' V u is less than this fraction of its diagonal terms, it is taken as |K'u|^2 instead. */
+/* A form that is less than this fraction of its diagonal terms is taken from roots instead. */
 static const double least_remainder = 1e-5;
 
 /* A row's numbers that are not zero. Those of the shared columns are also in `u` by column. */
@@ -29,9 +31,9 @@ typedef struct sparse_row {
 
 typedef struct variance_work {
     gn_arrow_shape shape;
-    gn_arrow_matrix factor;
+    gn_arrow_matrix factor, inverse;
     gn_row_reader reader;
-    gamnum_view v, result;
+    gamnum_view result;
     sparse_row *rows; /* for each thread */
 } variance_work;
 
@@ -56,12 +58,19 @@ static void add_values(const gn_arrow_shape *shape, sparse_row *row, int64_t fir
     }
 }
 
+static void clear_row(sparse_row *row) {
+    for (int64_t i = 0; i < row->shared_count; i++) {
+        row->u[row->shared[i]] = 0;
+        row->listed[row->shared[i]] = false;
+    }
+    row->shared_count = row->local_count = 0;
+}
+
 static void list_row(const variance_work *work, sparse_row *row, int64_t i) {
     const gn_row_reader *reader = &work->reader;
     gn_read_rows read = gn_rows_in(reader, row->read);
     const double *values = gn_row_of(read.values, i);
     const int32_t *places = read.places + i * (reader->count - reader->written);
-    row->shared_count = row->local_count = 0;
     add_values(&work->shape, row, 0, values, reader->design->terms ? 0 : reader->length);
     for (int64_t t = 0; t < reader->count; t++) {
         const gn_term *term = reader->terms[t];
@@ -100,31 +109,93 @@ static double use_block(const variance_work *work, sparse_row *row, int64_t firs
 }
 
 static double gathered_dot(const sparse_row *row, int64_t length, const double *column) {
-    double sums[2] = {0};
+    double sums[4] = {0};
     int64_t i = 0;
-    for (; i + 2 <= length; i += 2) {
-        sums[0] += row->shared_values[i] * column[row->shared[i]];
-        sums[1] += row->shared_values[i + 1] * column[row->shared[i + 1]];
+    for (; i + 4 <= length; i += 4) {
+        for (int lane = 0; lane < 4; lane++) {
+            sums[lane] += row->shared_values[i + lane] * column[row->shared[i + lane]];
+        }
     }
-    return sums[0] + sums[1] + (i < length ? row->shared_values[i] * column[row->shared[i]] : 0);
+    for (; i < length; i++) {
+        sums[0] += row->shared_values[i] * column[row->shared[i]];
+    }
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
 }
 
-static double use_shared(const variance_work *work, sparse_row *row) {
-    double diagonal = 0;
-    double rest = 0;
+/* A quadratic form, as its diagonal terms and the rest. */
+typedef struct form {
+    double diagonal, rest;
+} form;
+
+static bool keeps_digits(form sum) {
+    return sum.diagonal + sum.rest >= least_remainder * sum.diagonal;
+}
+
+static form shared_form(const variance_work *work, sparse_row *row) {
+    form sum = {0, 0};
     for (int64_t i = 0; i < row->shared_count; i++) {
         int64_t j = row->shared[i];
-        const double *column = gn_tile_column(gn_tile_of(work->v), j);
+        const double *column = gn_tile_column(gn_tile_of(work->inverse.shared), j);
         double value = row->shared_values[i] = row->u[j];
-        diagonal += value * value * column[j];
-        rest += 2 * value * gathered_dot(row, i, column);
-        row->u[j] = 0;
-        row->listed[j] = false;
+        sum.diagonal += value * value * column[j];
+        sum.rest += 2 * value * gathered_dot(row, i, column);
     }
-    if (diagonal + rest >= least_remainder * diagonal) {
-        return diagonal + rest;
+    return sum;
+}
+
+static int by_value(const void *left, const void *right) {
+    return *(const int32_t *)left - *(const int32_t *)right;
+}
+
+/* False unless the row lies in one block and the shared columns that it meets. */
+static bool form_from_entries(const variance_work *work, sparse_row *row, form *sum) {
+    gn_arrow_block block = gn_block_at(&work->shape, work->shape.blocks[row->local[0]]);
+    int64_t dense = work->shape.dense_count;
+    *sum = shared_form(work, row);
+    for (int64_t entry = 0; entry < row->local_count; entry++) {
+        int64_t j = row->local[entry] - block.first;
+        if (j < 0 || j >= block.order) {
+            return false;
+        }
+        const double *square = gn_tile_column(gn_square_of(&work->inverse, &block), j);
+        const double *cross = gn_tile_column(gn_cross_of(&work->inverse, &block), j);
+        double others = 0;
+        for (int64_t before = 0; before < entry; before++) {
+            others += row->local_values[before] * square[row->local[before] - block.first];
+        }
+        for (int64_t i = 0; i < row->shared_count; i++) {
+            int64_t at = row->shared[i];
+            if (at >= dense) {
+                const int32_t *link = block.met == dense ? NULL
+                                                         : bsearch(&row->shared[i], block.links,
+                                                                   (size_t)(block.met - dense),
+                                                                   sizeof *link, by_value);
+                if (!link) {
+                    return false;
+                }
+                at = dense + (link - block.links);
+            }
+            others += row->shared_values[i] * cross[at];
+        }
+        sum->diagonal += row->local_values[entry] * row->local_values[entry] * square[j];
+        sum->rest += 2 * row->local_values[entry] * others;
+    }
+    return true;
+}
+
+static double variance_of(const variance_work *work, sparse_row *row) {
+    form sum;
+    if (row->local_count > 0 && form_from_entries(work, row, &sum) && keeps_digits(sum)) {
+        return sum.diagonal + sum.rest;
     }
     double squares = 0;
+    for (int64_t entry = 0; entry < row->local_count; entry++) {
+        squares += row->local[entry] < 0 ? 0 : use_block(work, row, entry);
+    }
+    sum = shared_form(work, row);
+    if (keeps_digits(sum)) {
+        return squares + sum.diagonal + sum.rest;
+    }
     for (int64_t k = 0; k < work->shape.q; k++) {
         double entry = gathered_dot(row, row->shared_count,
                                     gn_tile_column(gn_tile_of(work->factor.shared), k));
@@ -143,11 +214,8 @@ static void run_task(void *shared, int64_t task, int worker) {
         gn_read_design(&work->reader, rows, row.read);
         for (int64_t i = 0; i < rows.count; i++) {
             list_row(work, &row, i);
-            double variance = 0;
-            for (int64_t entry = 0; entry < row.local_count; entry++) {
-                variance += row.local[entry] < 0 ? 0 : use_block(work, &row, entry);
-            }
-            *(double *)gn_at(work->result, first + i, 0, 0) = variance + use_shared(work, &row);
+            *(double *)gn_at(work->result, first + i, 0, 0) = variance_of(work, &row);
+            clear_row(&row);
         }
     }
 }
@@ -183,14 +251,16 @@ static gamnum_status find_variances(gamnum_design *design, variance_work *work) 
                           "design_factored_variances: X must be in host memory, with a column for "
                           "each of the covariance's");
     }
+    GN_CHECK(gn_need_matrix(&work->shape, &work->inverse));
+    gn_shared_inverse(&work->factor, work->inverse.shared);
+    GN_CHECK(gn_complete_inverse(&work->shape, &work->factor, &work->inverse));
     int threads = context->settings.threads;
     work->reader = (gn_row_reader){.design = design, .places = work->shape.places};
-    void *memory = GN_WORKSPACE(
-        GN_MATRIX(work->v, work->shape.q, work->shape.q), GN_ARRAY(work->rows, threads),
-        GN_ARRAY(work->reader.terms, design->terms ? design->terms->count : 0));
+    void *memory =
+        GN_WORKSPACE(GN_ARRAY(work->rows, threads),
+                     GN_ARRAY(work->reader.terms, design->terms ? design->terms->count : 0));
     GN_CHECK(memory ? GAMNUM_OK : gn_no_memory(context));
     list_terms(&work->reader);
-    gn_shared_inverse(&work->factor, work->v);
     bool opened = true;
     for (int worker = 0; worker < threads && opened; worker++) {
         opened = open_row(work, &work->rows[worker]);
@@ -220,6 +290,7 @@ gamnum_status gamnum_design_factored_variances(gamnum_design *design,
     gamnum_status status =
         gn_factored_read(design->context, call, covariance, &work.shape, &work.factor);
     status = status == GAMNUM_OK ? find_variances(design, &work) : status;
+    free(work.inverse.memory);
     free(work.shape.memory);
     return status;
 }

@@ -252,11 +252,12 @@ static gamnum_status factor_complement(const factor_work *work, gn_careful_resul
 static gamnum_status factor_shared(const factor_work *work) {
     const gn_arrow_shape *shape = &work->layout->shape;
     gn_arrow_factor *factor = work->factor;
-    gn_copy(work->request.gram->shared, factor->complement, GN_LOWER);
+    gn_copy(work->request.gram->shared, factor->complement, GN_ALL);
     GN_CHECK(gn_run_sweep(shape, (gn_sweep){.visit = eliminate_block,
                                             .work = work,
                                             .total = factor->complement.data,
                                             .total_length = shape->q * shape->q}));
+    gn_mirror_lower(gamnum_transposed(factor->complement));
     gn_careful_result result = {0, INFINITY, 0};
     GN_CHECK(factor_complement(work, &result));
     factor->shared_used_qr = !(result.inflation < most_inflation(shape->q));

@@ -1,6 +1,7 @@
 #include "src/fit/elimination/layout.h"
 
 #include "base/workspace.h"
+#include "src/fit/elimination/sorted_terms.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -177,7 +178,7 @@ static gamnum_status link_own_rows(const builder *work) {
     for (int32_t b = 0; b < layout->shape.block_count; b++) {
         for (const gn_term **term = first; term < end; term++) {
             for (int64_t i = layout->row_starts[b]; i < layout->row_starts[b + 1]; i++) {
-                int64_t column = gn_level_column(*term, layout->rows[i]);
+                int64_t column = gn_level_column(*term, i);
                 for (int64_t k = 0; column >= 0 && k < (*term)->rest_cols; k++) {
                     add_link(&lists, b, work->shared[column + k]);
                 }
@@ -242,11 +243,7 @@ static gamnum_status make_shared_design(gn_arrow_layout *layout) {
     *terms = (gn_terms){.rows = all->rows, .terms = list};
     for (; terms->count < layout->first_local_term; terms->count++) {
         gn_term *term = &list[terms->count];
-        *term = *layout->reader.terms[terms->count];
-        term->memory = NULL;
-        for (int64_t m = 0; m < term->margin_count; m++) {
-            term->margins[m].memory = NULL;
-        }
+        *term = gn_borrow_term(layout->reader.terms[terms->count]);
         gn_append_term(terms, term);
     }
     gamnum_status status =
@@ -260,6 +257,15 @@ static gamnum_status make_shared_design(gn_arrow_layout *layout) {
     return GAMNUM_OK;
 }
 
+static gamnum_status read_sorted_rows(gn_arrow_layout *layout) {
+    GN_CHECK(gn_sort_terms(layout->design, layout->rows, &layout->sorted_terms));
+    for (const gn_term **term = layout->reader.terms;
+         term < layout->reader.terms + layout->reader.count; term++) {
+        *term = layout->sorted_terms->terms + (*term - layout->design->terms->terms);
+    }
+    return GAMNUM_OK;
+}
+
 static gamnum_status build(const builder *work) {
     gn_arrow_layout *layout = work->layout;
     const gn_shard *shard = &layout->design->shard;
@@ -268,15 +274,16 @@ static gamnum_status build(const builder *work) {
     list_terms(work);
     number_blocks(work);
     list_columns(work);
+    GN_CHECK(layout->shape.q > 0 ? make_shared_design(layout) : GAMNUM_OK);
     GN_CHECK(sort_rows(work));
+    GN_CHECK(read_sorted_rows(layout));
     GN_CHECK(link_own_rows(work));
     for (int sender = 0; shard->sum && sender < shard->count; sender++) {
         GN_CHECK(share_links(work, sender));
     }
     GN_CHECK(gn_shape_measure(&layout->shape));
     layout->reader.places = layout->shape.places;
-    GN_CHECK(gn_divide_penalties(layout));
-    return layout->shape.q > 0 ? make_shared_design(layout) : GAMNUM_OK;
+    return gn_divide_penalties(layout);
 }
 
 gamnum_status gn_layout_open(gn_arrow_layout *layout, gamnum_design *design,
@@ -299,6 +306,7 @@ gamnum_status gn_layout_open(gn_arrow_layout *layout, gamnum_design *design,
 
 void gn_layout_close(gn_arrow_layout *layout) {
     gamnum_design_free(layout->shared_design);
+    gn_terms_free(layout->sorted_terms);
     free(layout->shape.memory);
     free(layout->link_memory);
     free(layout->memory);

@@ -19,6 +19,7 @@ typedef struct gn_arrow_layout {
     gn_row_reader reader;
     int64_t first_local_term;
     int64_t *rows, *row_starts; /* this shard's, block by block */
+    gn_terms *sorted_terms;     /* the reader's, whose rows are in that order */
 
     gn_penalty_piece *pieces; /* block by block, and within that in the order of E */
     int64_t *piece_starts;

@@ -156,8 +156,8 @@ static void add_local_penalties(const trace_work *work, double *traces, double *
     int64_t count = work->layout->penalties->count;
     int64_t q = work->v.rows;
     for (int64_t local = 0; q > 0 && local < work->count; local++) {
-        gn_symm(1, gamnum_matrix(work->sums + gram_start(work, local), q, q), work->v, 0,
-                product_of(work, local));
+        gn_symm(1, gamnum_transposed(gamnum_matrix(work->sums + gram_start(work, local), q, q)),
+                work->v, 0, product_of(work, local));
     }
     for (int64_t j = 0; j < count; j++) {
         if (locals[j] < 0) {
