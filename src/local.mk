@@ -63,6 +63,7 @@ libcore_la_SOURCES += src/fit/smoothing/reml.c
 libcore_la_SOURCES += src/fit/smoothing/report.c src/fit/smoothing/report.h
 libcore_la_SOURCES += src/fit/smoothing/scan.c src/fit/smoothing/scan.h
 libcore_la_SOURCES += src/fit/smoothing/search.c src/fit/smoothing/search.h
+libcore_la_SOURCES += src/fit/smoothing/start.c src/fit/smoothing/start.h
 libcore_la_SOURCES += src/fit/smoothing/working_model.c src/fit/smoothing/working_model.h
 
 libcore_la_SOURCES += src/fit/solver/arrow_method.c src/fit/solver/arrow_method.h

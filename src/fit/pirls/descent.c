@@ -5,7 +5,10 @@
  * The length is halved until every row is in the link's range and Armijo's rule holds. A start from
  * the data has no beta, so it is mixed out of eta as steps succeed. An optimum on the edge of the
  * link's range is reached along the central path of a logarithmic barrier (Boyd and Vandenberghe
- * 2004, section 11.2). */
+ * 2004, section 11.2).
+ *
+ * Where X'WX is costly, a short step keeps the last one (the chord method; Kelley 1995, Iterative
+ * Methods for Linear and Nonlinear Equations, section 5.4). The end point always has its own. */
 #include "src/fit/pirls/descent.h"
 
 #include <inttypes.h>
@@ -22,12 +25,21 @@ enum { FIRST_LONGER_STEP = 8 };
 /* A warm start that is still far off after this many iterations is given up. */
 enum { WARM_PATIENCE = 20 };
 
+/* A step that gains this much for each row changes the weights by under a hundredth. It keeps X'WX
+ * if the step before it left less than this fraction of the gain. */
+static const double short_row_gain = 1e-5;
+static const double good_contraction = 3e-3;
+
+typedef enum hessian_age { OWN, KEPT, OWN_AFTER_KEPT } hessian_age;
+
 typedef struct descent_state {
     gn_fitter *fitter;
     gn_convergence convergence;
     int64_t iterations;
-    bool warm;        /* the start from the data is still there to fall back on */
-    bool data_failed; /* that start never came into range */
+    double enough_gain;  /* over the scale, for a rough descent; or 0 */
+    hessian_age hessian; /* of `here` */
+    bool warm;           /* the start from the data is still there to fall back on */
+    bool data_failed;    /* that start never came into range */
 } descent_state;
 
 typedef enum line_search_end { MOVED, MOVED_LITTLE, CHANGED_METHOD, STALLED } line_search_end;
@@ -40,6 +52,7 @@ static gamnum_status start_at(descent_state *descent, gamnum_view beta, double b
     gn_point *start = fitter->next;
     bool from_beta = gn_present(beta);
     descent->warm = from_beta && !descent->data_failed;
+    descent->hessian = OWN;
     forget_last_gain(descent);
     start->rows = fitter->response.start;
     start->rows.barrier = barrier;
@@ -71,6 +84,7 @@ static gamnum_status try_length(gn_fitter *fitter, double length, bool last, uns
     next->rows.start_fraction *= fmax(1 - length, 0);
     next->rows.fisher_fraction = next->rows.start_fraction > 0;
     next->rows.weights = last && !fitter->for_reml ? GN_FISHER : here->rows.weights;
+    next->weights_id = here->weights_id;
     return gn_evaluate(fitter, next, extras);
 }
 
@@ -119,13 +133,36 @@ static gamnum_status lengthen_step(descent_state *descent, bool raised) {
     return GAMNUM_OK;
 }
 
+/* A first step from a beta mostly follows a change of sp, whose gain says little of its length. One
+ * from the data has weights that follow y, which on average are near the final ones, except for a
+ * proportion. After that, a rough descent may end at any point, so each needs its own X'WX. */
+static bool may_keep_hessian(const descent_state *descent) {
+    const gn_fitter *fitter = descent->fitter;
+    const gn_convergence *convergence = &descent->convergence;
+    const gn_row_model *rows = &fitter->here->rows;
+    if (!gn_has_costly_hessian(fitter) || rows->barrier > 0) {
+        return false;
+    }
+    if (descent->iterations == 0 && rows->start_fraction > 0) {
+        return gn_family_of(rows->family).range != GN_PROPORTION;
+    }
+    bool is_short =
+        descent->enough_gain == 0 &&
+        convergence->gain <= short_row_gain * fitter->response.rows * convergence->scale &&
+        convergence->gain <= good_contraction * convergence->last_gain;
+    return rows->fisher_fraction == 0 && (descent->iterations == 0 || is_short);
+}
+
 /* Until a whole step has stayed in range, eta keeps a fraction of the start from the data, and the
  * deviance there cannot be compared with the next. */
 static gamnum_status line_search(descent_state *descent, bool last, line_search_end *end) {
     gn_fitter *fitter = descent->fitter;
     const gn_convergence *convergence = &descent->convergence;
     const gn_row_model rows = fitter->here->rows;
-    unsigned extras = GN_FOR_STEP | (last ? GN_WITH_ETA : 0);
+    bool may_end = last || descent->enough_gain > 0;
+    unsigned extras = GN_FOR_STEP | (!last && may_keep_hessian(descent) ? GN_SAME_WEIGHTS
+                                     : may_end                          ? GN_WITH_ETA
+                                                                        : 0);
     bool near_edge = false;
     *end = STALLED;
     for (int cuts = 0; cuts < (rows.start_fraction > 0 ? 40 : 1000); cuts += cuts < 8 ? 1 : 4) {
@@ -142,6 +179,9 @@ static gamnum_status line_search(descent_state *descent, bool last, line_search_
             (rows.start_fraction > 0 ||
              gn_gains_enough(convergence, length, fitter->next->objective))) {
             gn_accept_next(fitter);
+            descent->hessian = extras & GN_SAME_WEIGHTS   ? KEPT
+                               : descent->hessian == KEPT ? OWN_AFTER_KEPT
+                                                          : OWN;
             *end = cuts < 8 ? MOVED : MOVED_LITTLE;
             return cuts == 0 && rows.start_fraction == 0
                        ? lengthen_step(descent, rows.fisher_fraction > 0)
@@ -231,7 +271,9 @@ static gamnum_status advance(descent_state *descent, bool last, bool *done) {
 static gamnum_status iterate(descent_state *descent, bool *done) {
     gn_fitter *fitter = descent->fitter;
     GN_CHECK(gn_find_step(fitter));
-    descent->convergence = gn_convergence_here(fitter, descent->convergence.gain);
+    /* A gain by a stale X'WX says nothing of the rate, so no comparison with it may hold. */
+    double last_gain = descent->hessian == OWN_AFTER_KEPT ? NAN : descent->convergence.gain;
+    descent->convergence = gn_convergence_here(fitter, last_gain);
     bool far_off = descent->iterations >= WARM_PATIENCE &&
                    descent->convergence.gain > descent->convergence.scale;
     if (descent->warm && (far_off || has_stuck_coefficient(fitter))) {
@@ -241,6 +283,10 @@ static gamnum_status iterate(descent_state *descent, bool *done) {
     gn_stage stage = rows->start_fraction > 0
                          ? GN_GO_ON
                          : gn_stage_of(&descent->convergence, fitter->model->tolerance);
+    if (rows->start_fraction == 0 && rows->barrier == 0 && descent->hessian != KEPT &&
+        descent->convergence.gain < descent->enough_gain * descent->convergence.scale) {
+        stage = GN_SETTLED;
+    }
     bool on_path = rows->start_fraction == 0 &&
                    descent->convergence.gain <= 0.05 * rows->barrier * fitter->response.mean_weight;
     if ((on_path || stage != GN_GO_ON) && barrier_can_fall(descent)) {
@@ -258,16 +304,25 @@ gamnum_status gn_start(gn_fitter *fitter, gamnum_view beta) {
     return start_at(&descent, beta, 0);
 }
 
+/* An end that was judged by a kept X'WX is judged again. */
 static gamnum_status iterate_to_end(descent_state *descent) {
     for (bool done = false; !done;) {
-        GN_CHECK(iterate(descent, &done));
+        gamnum_status status = iterate(descent, &done);
+        if (descent->hessian == KEPT &&
+            (status == GAMNUM_NOT_CONVERGED || (done && status == GAMNUM_OK))) {
+            descent->hessian = OWN_AFTER_KEPT;
+            done = false;
+            status = gn_evaluate(descent->fitter, descent->fitter->here, GN_FOR_STEP | GN_WITH_ETA);
+        }
+        GN_CHECK(status);
     }
     return GAMNUM_OK;
 }
 
-gamnum_status gn_descend(gn_fitter *fitter) {
+gamnum_status gn_descend_roughly(gn_fitter *fitter, double gain) {
     bool warm = fitter->here->rows.start_fraction == 0;
-    descent_state descent = {.fitter = fitter, .convergence.gain = INFINITY, .warm = warm};
+    descent_state descent = {
+        .fitter = fitter, .convergence.gain = INFINITY, .enough_gain = gain, .warm = warm};
     memcpy(fitter->first_beta, fitter->here->beta, (size_t)fitter->p * sizeof(double));
     gamnum_status status = iterate_to_end(&descent);
     bool lost = status == GAMNUM_NOT_CONVERGED || status == GAMNUM_NOT_FINITE;
@@ -279,3 +334,5 @@ gamnum_status gn_descend(gn_fitter *fitter) {
     GN_CHECK(start_at(&descent, gamnum_vector(fitter->first_beta, fitter->p), 0));
     return iterate_to_end(&descent);
 }
+
+gamnum_status gn_descend(gn_fitter *fitter) { return gn_descend_roughly(fitter, 0); }

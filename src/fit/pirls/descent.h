@@ -10,4 +10,7 @@ gamnum_status gn_start(gn_fitter *fitter, gamnum_view beta);
 /* Iterates from `here`. On GAMNUM_NOT_CONVERGED, that is the best point found. */
 gamnum_status gn_descend(gn_fitter *fitter);
 
+/* The same, but it may end as soon as a step promises less than `gain` times the scale. */
+gamnum_status gn_descend_roughly(gn_fitter *fitter, double gain);
+
 #endif

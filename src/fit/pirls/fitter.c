@@ -21,6 +21,9 @@ gamnum_status gn_evaluate(gn_fitter *fitter, gn_point *point, unsigned extras) {
     gn_job job = gn_pass_job(&fitter->data, &gn_op_pirls_pass, &point->rows, point->beta);
     job.operand[GN_DESIGN_XTV] = score;
     job.operand[GN_DESIGN_SUMS] = gamnum_matrix(point->totals, 1, GN_SUM_COUNT);
+    if (extras & GN_SAME_WEIGHTS && point == fitter->next) {
+        job.note = "the next step keeps the last X'WX";
+    }
     if (extras & GN_WITH_ETA) {
         job.operand[GN_DESIGN_RESULT] = gamnum_vector(fitter->fit->eta, design->x.rows);
         fitter->eta_point = point;

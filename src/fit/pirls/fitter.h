@@ -24,6 +24,12 @@ typedef struct gn_fitter {
     void *memory;
 } gn_fitter;
 
+/* True if X'WX changes, and as a dense product would take milliseconds. All shards agree on it. */
+static inline bool gn_has_costly_hessian(const gn_fitter *fitter) {
+    double p = (double)fitter->p;
+    return !gn_has_constant_weights(&fitter->data) && fitter->response.rows * p * p >= 1e8;
+}
+
 /* What a pass does besides finding the score and the totals. */
 enum {
     GN_FOR_STEP = 1,    /* it lets the solver prepare for a step from this point */

@@ -10,7 +10,6 @@
 #include "base/elements.h"
 #include "base/parallel.h"
 #include "base/workspace.h"
-#include "src/fit/smoothing/likelihood.h"
 #include "src/route/router.h"
 
 #include <stdlib.h>
@@ -43,7 +42,9 @@ gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, double *da
     }
 
     GN_CHECK(gn_shards_broadcast(design, 0, data, p));
-    double totals[] = {gn_total_saturated(fitter->model), 0};
+    laplace->saturated =
+        (gn_saturated_model){.model = fitter->model, .threads = design->context->settings.threads};
+    double totals[] = {gn_total_saturated(&laplace->saturated), 0};
     if (gn_leads(design)) {
         GN_CHECK(
             gn_penalty_logdet_open(&laplace->penalty_logdet, design->context, penalties, data));
@@ -210,7 +211,7 @@ static gamnum_status find_moves(const gn_laplace *laplace) {
 
 /* The slope is concave in the precision and starts at or below zero, so Newton's steps rise to its
  * root. A gaussian fit starts there. */
-static gamnum_status profile_scale(gn_laplace *laplace, double deviance) {
+static gamnum_status profile_scale(gn_laplace *laplace, bool working, double deviance) {
     gn_scale_profile *profile = &laplace->profile;
     const gn_fitter *fitter = laplace->fitter;
     double half_rank = laplace->unpenalized / 2;
@@ -219,7 +220,7 @@ static gamnum_status profile_scale(gn_laplace *laplace, double deviance) {
     double next = (fitter->response.rows - laplace->unpenalized) / deviance;
     for (int round = 0; gn_family_of(fitter->model->family).has_scale && round < 50; round++) {
         profile->precision = next;
-        gn_total_saturated_by_scale(fitter->model, next, terms);
+        gn_saturated_by_scale_at(&laplace->saturated, next, working, terms);
         GN_CHECK(gn_shards_sum(fitter->design, terms, GN_SCALE_TERMS));
         profile->curvature = deviance * next / 2 - terms[GN_SCALE_CURVATURE];
         double slope = deviance * next / 2 - terms[GN_SCALE_SLOPE] + half_rank;
@@ -280,13 +281,13 @@ static void add_beta_terms(const gn_laplace *laplace, gn_score *score) {
     }
 }
 
-gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
+static gamnum_status find_score(gn_laplace *laplace, bool working, gn_score *score) {
     gn_fitter *fitter = laplace->fitter;
     gamnum_design *design = fitter->design;
     GN_CHECK(gn_find_step(fitter));
     GN_CHECK(gn_solver_invert(fitter->solver, fitter->here, &laplace->inverse));
     double separated = (double)fitter->step.lost;
-    if (!gn_has_constant_weights(&fitter->data)) {
+    if (!working && !gn_has_constant_weights(&fitter->data)) {
         GN_CHECK(differentiate_logdet(laplace, &separated));
     }
 
@@ -295,7 +296,7 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
     if (gn_family_of(fitter->model->family).has_scale && laplace->floor == 0) {
         laplace->floor = floor_for(fitter, deviance, rounding);
     }
-    GN_CHECK(profile_scale(laplace, deviance + laplace->floor));
+    GN_CHECK(profile_scale(laplace, working, deviance + laplace->floor));
     if (!gn_leads(design)) {
         return GAMNUM_OK;
     }
@@ -307,4 +308,16 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
     start_derivatives(laplace, score);
     add_beta_terms(laplace, score);
     return gn_penalty_logdet_subtract(&laplace->penalty_logdet, score);
+}
+
+gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
+    return find_score(laplace, false, score);
+}
+
+gamnum_status gn_laplace_working_score(gn_laplace *laplace, gn_score *score) {
+    GN_CHECK(find_score(laplace, true, score));
+    for (int64_t j = 0; j < laplace->fitter->p; j++) {
+        score->value += laplace->logdet_gradient[j] * laplace->fitter->step.change[j] / 2;
+    }
+    return GAMNUM_OK;
 }

@@ -12,6 +12,7 @@
 #define GN_FIT_SMOOTHING_LAPLACE_H
 
 #include "src/fit/pirls/fitter.h"
+#include "src/fit/smoothing/likelihood.h"
 #include "src/fit/smoothing/penalty_logdet.h"
 
 /* The terms of the score that hold the scale, at their minimum over it. */
@@ -25,6 +26,7 @@ typedef struct gn_laplace {
     gn_fitter *fitter;
     const double *data; /* diag(X'WX) at the start */
     gn_penalty_logdet penalty_logdet;
+    gn_saturated_model saturated;
     double unpenalized; /* p - rank S */
     double constant;    /* of ls */
     double floor;       /* added to a deviance that sets the scale; 0 until the first score */
@@ -53,6 +55,10 @@ void gn_laplace_close(gn_laplace *laplace);
 
 /* At the fitter's `here`. */
 gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score);
+
+/* The same for the working linear model at `here`, which need not have converged. It takes no pass
+ * over X: log |H| follows the weights to first order, by the last true score's logdet_gradient. */
+gamnum_status gn_laplace_working_score(gn_laplace *laplace, gn_score *score);
 
 /* `factor` times gn_weight_derivatives_at, where only the product need be in a double's range. */
 gn_weight_derivatives gn_times_weight_derivatives(double factor, const gn_row_model *rows, double y,

@@ -1,32 +1,106 @@
 #include "src/fit/smoothing/likelihood.h"
 
+#include "base/parallel.h"
 #include "src/fit/model.h"
 
-double gn_total_saturated(const gamnum_model *model) {
-    double total = 0;
-    for (int64_t i = 0; i < model->y.rows; i++) {
-        double prior_weight = gn_prior_weight(model, i);
-        total += prior_weight > 0 ? gn_saturated(model->family, gn_element(model->y, i, 0),
-                                                 prior_weight, model->theta)
-                                  : 0;
+/* The rows are cut into parts by their number alone, so the sums do not depend on the threads. */
+enum { MOST_PARTS = 64, LEAST_PART = 1 << 15 };
+
+/* In log precision. */
+static const double taylor_reach = 0.01;
+
+typedef struct row_sum {
+    const gamnum_model *model;
+    double precision;
+    int64_t part_rows;
+    gn_log_derivatives parts[MOST_PARTS];
+} row_sum;
+
+static gn_log_derivatives sum_rows(const gn_saturated_model *saturated, double precision,
+                                   gn_task_fn sum_part) {
+    int64_t rows = saturated->model->y.rows;
+    row_sum sum = {.model = saturated->model,
+                   .precision = precision,
+                   .part_rows = gn_max(gn_ceil_div(rows, MOST_PARTS), LEAST_PART)};
+    int64_t parts = gn_ceil_div(rows, sum.part_rows);
+    gn_parallel_for(saturated->threads, parts, sum_part, &sum);
+    gn_log_derivatives total = {0, 0, 0};
+    for (int64_t part = 0; part < parts; part++) {
+        total.value += sum.parts[part].value;
+        total.first += sum.parts[part].first;
+        total.second += sum.parts[part].second;
     }
     return total;
 }
 
-/* Rows of equal weight in a run share one evaluation. */
-void gn_total_saturated_by_scale(const gamnum_model *model, double precision,
-                                 double terms[GN_SCALE_TERMS]) {
-    terms[GN_SCALE_VALUE] = terms[GN_SCALE_SLOPE] = terms[GN_SCALE_CURVATURE] = 0;
-    for (int64_t i = 0, end = 0; i < model->y.rows; i = end) {
+static int64_t part_end(const row_sum *sum, int64_t part) {
+    return gn_min((part + 1) * sum->part_rows, sum->model->y.rows);
+}
+
+/* Counts repeat, and each takes a gamma function, so the values at small ones are remembered. */
+static void sum_free_part(void *shared, int64_t part, int worker) {
+    (void)worker;
+    enum { SLOTS = 128 };
+    struct {
+        double y, prior_weight, value;
+    } known[SLOTS] = {{0, 0, 0}};
+    row_sum *sum = shared;
+    const gamnum_model *model = sum->model;
+    double total = 0;
+    for (int64_t i = part * sum->part_rows, end = part_end(sum, part); i < end; i++) {
         double prior_weight = gn_prior_weight(model, i);
-        while (end < model->y.rows && gn_prior_weight(model, end) == prior_weight) {
-            end++;
-        }
+        double y = gn_element(model->y, i, 0);
         if (prior_weight > 0) {
-            gn_log_derivatives f = gn_saturated_by_scale(model->family, prior_weight * precision);
-            terms[GN_SCALE_VALUE] += (double)(end - i) * f.value;
-            terms[GN_SCALE_SLOPE] += (double)(end - i) * f.first;
-            terms[GN_SCALE_CURVATURE] += (double)(end - i) * f.second;
+            int slot = y > 0 && y < SLOTS ? (int)y : 0;
+            if (known[slot].y != y || known[slot].prior_weight != prior_weight) {
+                known[slot].y = y;
+                known[slot].prior_weight = prior_weight;
+                known[slot].value = gn_saturated(model->family, y, prior_weight, model->theta);
+            }
+            total += known[slot].value;
         }
     }
+    sum->parts[part].value = total;
+}
+
+double gn_total_saturated(const gn_saturated_model *saturated) {
+    return sum_rows(saturated, 0, sum_free_part).value;
+}
+
+/* Rows of equal weight in a run share one evaluation. */
+static void sum_scaled_part(void *shared, int64_t part, int worker) {
+    (void)worker;
+    row_sum *sum = shared;
+    const gamnum_model *model = sum->model;
+    gn_log_derivatives total = {0, 0, 0};
+    for (int64_t i = part * sum->part_rows, end = part_end(sum, part), run_end = i; i < end;
+         i = run_end) {
+        double prior_weight = gn_prior_weight(model, i);
+        while (run_end < end && gn_prior_weight(model, run_end) == prior_weight) {
+            run_end++;
+        }
+        if (prior_weight > 0) {
+            gn_log_derivatives f =
+                gn_saturated_by_scale(model->family, prior_weight * sum->precision);
+            total.value += (double)(run_end - i) * f.value;
+            total.first += (double)(run_end - i) * f.first;
+            total.second += (double)(run_end - i) * f.second;
+        }
+    }
+    sum->parts[part] = total;
+}
+
+/* The series is exact where the curvature is zero, as for the normal distribution. */
+void gn_saturated_by_scale_at(gn_saturated_model *saturated, double precision, bool roughly,
+                              double terms[GN_SCALE_TERMS]) {
+    gn_log_derivatives *last = &saturated->last;
+    double change = log(precision / saturated->precision);
+    if (!isfinite(change) || (last->second != 0 && fabs(change) > (roughly ? taylor_reach : 0))) {
+        *last = sum_rows(saturated, precision, sum_scaled_part);
+        saturated->precision = precision;
+        change = 0;
+    }
+    terms[GN_SCALE_VALUE] = last->value + change * (last->first + change * last->second / 2);
+    terms[GN_SCALE_SLOPE] = last->first + change * last->second;
+    terms[GN_SCALE_CURVATURE] = last->second;
 }

@@ -1,26 +1,21 @@
 /* Choosing the smoothing parameters by outer iteration (Wood 2011, JRSSB 73, 3-36): each trial is a
  * converged fit and its score (laplace.h). A scan (scan.h) picks the basin, and Newton's method
- * (search.h) finds its bottom. The leading shard decides, and tells the others. */
+ * (search.h) finds its bottom. The leading shard decides, and tells the others.
+ *
+ * Where passes over X are what costs, the same search first runs on the working linear model (Gu
+ * 1992, JCGS 1, 169-179). That only moves the start, but mostly so near that one trial confirms it.
+ */
 #include "base/elements.h"
 #include "base/workspace.h"
 #include "src/fit/pirls/descent.h"
 #include "src/fit/pirls/pirls.h"
 #include "src/fit/smoothing/report.h"
 #include "src/fit/smoothing/scan.h"
+#include "src/fit/smoothing/start.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* At the start, the data decide this fraction of a penalized coefficient. */
-static const double first_data_fraction = 0.4;
-
-/* Of a penalty's largest diagonal entry: less may be rounding. */
-static const double covered_fraction = 1e-12;
-
-/* In log sp. From far off, a start would see no slope to come back by. */
-static const double furthest_start = 6;
-static const double furthest_given_start = 15;
 
 /* A jump must promise this much, since each costs a trial. */
 static const double least_jump_gain = 0.1;
@@ -29,94 +24,36 @@ enum { MOST_LOST_JUMPS = 5 };
 /* A first jump that keeps less of its promise than this chose its basin by chance. */
 static const double least_promise_kept = 0.1;
 
+/* The working model is searched when the fit has this much to gain for each row, so that its
+ * weights are within about a tenth, and again when it has this much to gain in all. */
+static const double rough_row_gain = 0.01;
+static const double near_gain = 0.2;
+static const double rough_slope = 0.5;
+enum { MOST_WORKING_TRIALS = 12 };
+
+typedef enum trial_kind {
+    TRUE_TRIAL,
+    ROUGH_TRIAL, /* on the working model, with scans */
+    NEAR_TRIAL   /* the same without */
+} trial_kind;
+
 typedef struct selection {
     gn_fitter *fitter;
     gn_laplace laplace;
     gn_search search;
     gn_score score;
-    double *data, *diagonal, *total; /* diagonals: of X'WX at the start, one penalty, and all */
-    double *balances, *jump;
-    double *best_beta;
+    trial_kind kind;
+    int64_t trials; /* of the current search */
     int lost_jumps;
+    double *data;     /* the diagonal of X'WX at the start */
+    double *first_sp; /* the logs, where the next search will start */
+    double *jump, *best_beta;
     void *memory;
     bool cold; /* the last fit is no start for the next */
 } selection;
 
 static bool is_free(const gn_fitter *fitter, int64_t penalty) {
     return !fitter->model->penalties[penalty].fixed;
-}
-
-/* The log of the multiple of `diagonal` that leaves the data first_data_fraction of a column, on
- * average over those that it really covers; 0 if there are none. */
-static double balance(const selection *work, const double *diagonal) {
-    int64_t p = work->fitter->p;
-    double most = 0;
-    for (int64_t j = 0; j < p; j++) {
-        most = gn_larger(diagonal[j] / work->data[j], most);
-    }
-    if (!(most > 0 && isfinite(most))) {
-        return 0;
-    }
-    double low = -5;
-    double high = 40;
-    while (high - low > 1e-6) {
-        double middle = (low + high) / 2;
-        double multiple = exp(middle);
-        double excess = 0;
-        for (int64_t j = 0; j < p; j++) {
-            double ratio = diagonal[j] / work->data[j] / most;
-            excess +=
-                ratio > covered_fraction ? 1 / (1 + multiple * ratio) - first_data_fraction : 0;
-        }
-        *(excess > 0 ? &low : &high) = middle;
-    }
-    return low - log(most);
-}
-
-/* Adds a multiple of `diagonal` to the total, such that it sums to what the data do over the
- * columns that it covers, and returns the multiple's log. */
-static double match_data(const selection *work) {
-    int64_t p = work->fitter->p;
-    double most = DBL_MIN;
-    for (int64_t j = 0; j < p; j++) {
-        most = gn_larger(work->diagonal[j], most);
-    }
-    double data = 0;
-    double penalty = 0;
-    for (int64_t j = 0; j < p; j++) {
-        data += work->diagonal[j] > covered_fraction * most ? work->data[j] : 0;
-        penalty += work->diagonal[j];
-    }
-    double multiple = data > 0 ? data / penalty : 1;
-    for (int64_t j = 0; j < p; j++) {
-        work->total[j] += multiple * work->diagonal[j];
-    }
-    return log(multiple);
-}
-
-static double clamp(double value, double middle, double reach) {
-    return fmin(fmax(value, middle - reach), middle + reach);
-}
-
-/* Matching the data and then balancing all penalties at once starts near where mgcv does, so that
- * of several minima the same one is mostly found. Each penalty's own balance is the safeguard,
- * since that does not depend on the columns' scales. */
-static void choose_start(selection *work) {
-    const gn_penalties *penalties = work->fitter->penalties;
-    double *start = work->search.trial;
-    for (int64_t index = 0; index < penalties->count; index++) {
-        memset(work->diagonal, 0, (size_t)penalties->p * sizeof(double));
-        gn_add_penalty_diagonal(penalties, index, work->diagonal);
-        work->balances[index] = balance(work, work->diagonal);
-        start[index] = match_data(work);
-    }
-    double common = balance(work, work->total);
-    for (int64_t index = 0; index < penalties->count; index++) {
-        double given = penalties->sp[index];
-        start[index] = given > 0
-                           ? clamp(log(given), work->balances[index], furthest_given_start)
-                           : clamp(start[index] + common, work->balances[index], furthest_start);
-    }
 }
 
 static gamnum_status take_sp(selection *work, const double *log_sp) {
@@ -137,21 +74,28 @@ static gamnum_status choose_beta(selection *work) {
     if (work->cold) {
         return gn_start(fitter, gamnum_none());
     }
-    bool strayed = fitter->fit->reml_iterations > 1 && !work->search.improved &&
-                   fitter->response.start.weights == GN_NEWTON;
+    bool strayed =
+        work->trials > 1 && !work->search.improved && fitter->response.start.weights == GN_NEWTON;
     return strayed ? gn_start(fitter, gamnum_vector(work->best_beta, fitter->p)) : GAMNUM_OK;
 }
 
 static gamnum_status fit_and_score(selection *work) {
     gn_fitter *fitter = work->fitter;
-    int64_t count = fitter->penalties->count;
-    gn_score *score = &work->score;
     GN_CHECK(choose_beta(work));
     work->cold = true;
-    score->value = NAN;
+    work->score.value = NAN;
     GN_CHECK(gn_descend(fitter));
-    GN_CHECK(gn_laplace_score(&work->laplace, score));
+    GN_CHECK(gn_laplace_score(&work->laplace, &work->score));
     work->cold = fitter->here->rows.barrier > 0; /* the barrier's path must be walked again */
+    return GAMNUM_OK;
+}
+
+static gamnum_status score_trial(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    int64_t count = fitter->penalties->count;
+    gn_score *score = &work->score;
+    GN_CHECK(work->kind == TRUE_TRIAL ? fit_and_score(work)
+                                      : gn_laplace_working_score(&work->laplace, score));
     for (int64_t i = 0; i < count * count; i++) {
         score->hessian[i] =
             is_free(fitter, i % count) && is_free(fitter, i / count) ? score->hessian[i] : 0;
@@ -174,9 +118,11 @@ static gamnum_status judge(selection *work, bool first) {
     bool jumped = search->jumping;
     GN_CHECK(gn_search_judge(search, score));
     work->lost_jumps += jumped && !search->improved;
-    bool opening = first && work->fitter->here->totals[GN_SUM_SATURATED] == 0;
+    bool opening =
+        first && work->kind != NEAR_TRIAL && work->fitter->here->totals[GN_SUM_SATURATED] == 0;
     double loss = score->value - search->at_best.value;
-    bool due = search->improved ? opening || search->verdict != GN_SEARCH_ON : jumped && loss >= 0;
+    bool closing = work->kind == TRUE_TRIAL && search->verdict != GN_SEARCH_ON;
+    bool due = search->improved ? opening || closing : jumped && loss >= 0;
     if (!due || work->lost_jumps >= MOST_LOST_JUMPS || !isfinite(score->value + score->noise)) {
         return GAMNUM_OK;
     }
@@ -190,9 +136,10 @@ static gamnum_status judge(selection *work, bool first) {
 
 static gamnum_status try_next(selection *work) {
     gn_fitter *fitter = work->fitter;
-    bool first = fitter->fit->reml_iterations++ == 0;
+    bool first = work->trials++ == 0;
+    fitter->fit->reml_iterations += work->kind == TRUE_TRIAL;
     GN_CHECK(first ? GAMNUM_OK : take_sp(work, work->search.trial));
-    gamnum_status status = fit_and_score(work);
+    gamnum_status status = score_trial(work);
     if (!first && status == GAMNUM_NOT_CONVERGED) {
         work->score.value = INFINITY;
     } else {
@@ -216,10 +163,71 @@ static gamnum_status try_next(selection *work) {
     return GAMNUM_OK;
 }
 
+/* From first_sp, which the fitter has already taken. */
+static gamnum_status search_to(selection *work, trial_kind kind, double slope) {
+    const gn_fitter *fitter = work->fitter;
+    int64_t count = fitter->penalties->count;
+    gn_search_close(&work->search);
+    GN_CHECK(gn_search_open(&work->search, fitter->design->context, count, slope));
+    memcpy(work->search.trial, work->first_sp, (size_t)count * sizeof(double));
+    work->kind = kind;
+    work->trials = work->lost_jumps = 0;
+    int64_t most = kind == TRUE_TRIAL ? fitter->model->max_iterations : MOST_WORKING_TRIALS;
+    while (work->search.verdict == GN_SEARCH_ON && work->trials < most) {
+        GN_CHECK(try_next(work));
+    }
+    return GAMNUM_OK;
+}
+
 static gamnum_status return_to_best(selection *work) {
     GN_CHECK(take_sp(work, work->search.best));
-    return fit_and_score(work);
+    return score_trial(work);
 }
+
+static double slope_tolerance(const gn_fitter *fitter) {
+    return 10 * sqrt(fitter->model->tolerance);
+}
+
+/* ---- The approach, on the working model ---- */
+
+/* A trial there costs about p^3 flops. A row of compact terms takes about as long as 5000. */
+static gamnum_status approach_pays(const gn_fitter *fitter, double *pays) {
+    double p = (double)fitter->p;
+    double row_flops = fitter->design->terms ? fmin(p * p, 5000) : p * p;
+    bool any_free = false;
+    for (int64_t j = 0; j < fitter->penalties->count; j++) {
+        any_free |= is_free(fitter, j);
+    }
+    *pays = any_free && gn_has_costly_hessian(fitter) && fitter->response.rows >= 20 * p &&
+            fitter->response.rows * row_flops >= 3 * p * p * p;
+    return gn_shards_broadcast(fitter->design, 0, pays, 1);
+}
+
+static gamnum_status search_working_model(selection *work, trial_kind kind, double slope) {
+    GN_CHECK(search_to(work, kind, slope));
+    memcpy(work->first_sp, work->search.best,
+           (size_t)work->fitter->penalties->count * sizeof(double));
+    return work->search.improved ? GAMNUM_OK : take_sp(work, work->first_sp);
+}
+
+/* The first search ignores how log |H| changes with the weights, which takes passes to find. A fit
+ * on the edge of its range has no working model. */
+static gamnum_status approach(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    GN_CHECK(gn_descend_roughly(fitter, rough_row_gain * fitter->response.rows));
+    if (fitter->here->rows.barrier > 0) {
+        return GAMNUM_OK;
+    }
+    GN_CHECK(search_working_model(work, ROUGH_TRIAL, rough_slope));
+    GN_CHECK(gn_descend_roughly(fitter, near_gain));
+    if (fitter->here->rows.barrier > 0) {
+        return GAMNUM_OK;
+    }
+    GN_CHECK(gn_laplace_score(&work->laplace, &work->score));
+    return search_working_model(work, NEAR_TRIAL, slope_tolerance(fitter) / 2);
+}
+
+/* ---- The whole ---- */
 
 /* A search that stalled may be as near as the score's rounding or kinks allow. */
 static gamnum_status check_convergence(const selection *work) {
@@ -241,39 +249,45 @@ static gamnum_status check_convergence(const selection *work) {
                        : "");
 }
 
+static gamnum_status start(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    if (gn_leads(fitter->design)) {
+        GN_CHECK(gn_choose_first_sp(fitter->design->context, fitter->penalties, work->data,
+                                    work->first_sp));
+    }
+    GN_CHECK(take_sp(work, work->first_sp));
+    /* Only now: the weights at a wild beta would put the first sp where the score is flat. */
+    return gn_present(fitter->model->start) ? gn_start(fitter, fitter->model->start) : GAMNUM_OK;
+}
+
 static gamnum_status prepare(selection *work) {
     gn_fitter *fitter = work->fitter;
     int64_t count = fitter->penalties->count;
-    int64_t p = fitter->p;
     gn_score *score = &work->score;
     work->memory =
-        GN_WORKSPACE(GN_ARRAY(work->data, p), GN_ARRAY(work->diagonal, p), GN_ARRAY(work->total, p),
-                     GN_ARRAY(work->balances, count), GN_ARRAY(work->jump, count),
-                     GN_ARRAY(work->best_beta, p), GN_ARRAY(score->penalty_term, count),
-                     GN_ARRAY(score->gradient, count), GN_ARRAY_2D(score->hessian, count, count));
-    GN_CHECK(gn_search_open(&work->search, fitter->design->context, count,
-                            10 * sqrt(fitter->model->tolerance)));
+        GN_WORKSPACE(GN_ARRAY(work->data, fitter->p), GN_ARRAY(work->best_beta, fitter->p),
+                     GN_ARRAY(work->first_sp, count), GN_ARRAY(work->jump, count),
+                     GN_ARRAY(score->penalty_term, count), GN_ARRAY(score->gradient, count),
+                     GN_ARRAY_2D(score->hessian, count, count));
     if (!work->memory) {
         return gn_no_memory(fitter->design->context);
     }
     GN_CHECK(gn_solver_gram_diagonal(fitter->solver, fitter->here, work->data));
-    if (gn_leads(fitter->design)) {
-        choose_start(work);
-    }
-    GN_CHECK(take_sp(work, work->search.trial));
-    /* Only now: the weights at a wild beta would put the first sp where the score is flat. */
-    GN_CHECK(gn_present(fitter->model->start) ? gn_start(fitter, fitter->model->start) : GAMNUM_OK);
+    GN_CHECK(start(work));
     return gn_laplace_open(&work->laplace, fitter, work->data);
 }
 
+/* An approach that fails is forgotten, but for where it left the sp. */
 static gamnum_status run(selection *work) {
     gn_fitter *fitter = work->fitter;
-    gamnum_fit *fit = fitter->fit;
     GN_CHECK(prepare(work));
-    while (work->search.verdict == GN_SEARCH_ON &&
-           fit->reml_iterations < fitter->model->max_iterations) {
-        GN_CHECK(try_next(work));
-    }
+    double pays = 0;
+    GN_CHECK(approach_pays(fitter, &pays));
+    gamnum_status outcome = pays != 0 ? approach(work) : GAMNUM_OK;
+    work->cold = outcome == GAMNUM_NOT_CONVERGED || outcome == GAMNUM_NOT_FINITE;
+    GN_CHECK(work->cold ? take_sp(work, work->first_sp) : outcome);
+    work->laplace.floor = 0;
+    GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
     gamnum_status status = work->search.improved ? GAMNUM_OK : return_to_best(work);
     GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
     GN_CHECK(gn_report_reml(&work->laplace, &work->score));
