@@ -46,9 +46,20 @@ static void reorder(gn_mapper *mapper, const gn_term *term, gamnum_view product,
     copy(mapper, earlier > 1 ? inside : product, earlier > 1 ? outside : columns, back, GN_ALL);
 }
 
+static bool changes_columns(const gn_term_side *side) {
+    bool changes = false;
+    for (const gn_term **term = side->terms; term < side->terms + side->term_count; term++) {
+        changes |= gn_present((*term)->constraint) || !gn_keeps_order(*term);
+    }
+    return changes;
+}
+
 /* From the columns of the terms' products to those of X, or `back`. */
 static gamnum_view times_constraints(gn_mapper *mapper, const gn_term_side *side, gamnum_view y,
                                      bool back) {
+    if (!changes_columns(side)) {
+        return y;
+    }
     gamnum_view result = next_matrix(mapper, y.rows, back ? side->product_cols : side->cols);
     for (int64_t t = 0, first_product = 0, first = 0; t < side->term_count; t++) {
         const gn_term *term = side->terms[t];
@@ -79,15 +90,6 @@ static gamnum_view to_cells(gn_mapper *mapper, const gn_term_side *side, gamnum_
     return times_table(mapper, side, times_constraints(mapper, side, y, true), true);
 }
 
-/* A term's part of a vector, which may be a million long, takes only the steps that it needs. */
-static gamnum_view as_row(const double *values, int64_t length) {
-    return gamnum_matrix(values, 1, length);
-}
-
-static bool is_rearranged(const gn_term *term) {
-    return gn_present(term->constraint) || !gn_keeps_order(term);
-}
-
 static gn_term_side part_of(const gn_term_side *side, int64_t t) {
     gn_term_side part = *side;
     part.terms += t;
@@ -104,13 +106,12 @@ void gn_column_to_cells(gn_mapper *mapper, const gn_compact_plan *plan, gamnum_v
         for (int64_t t = 0, first = side->first_cell; t < side->term_count; t++) {
             gn_term_side part = part_of(side, t);
             gamnum_view own = gn_block(b, side->terms[t]->first_col, 0, part.cols, 1);
-            gamnum_view row = as_row(own.data, part.cols);
+            gamnum_view row = gamnum_matrix(own.data, 1, part.cols);
             if (own.row_stride != 1) {
                 row = next_matrix(mapper, 1, part.cols);
                 copy(mapper, own, gamnum_vector(row.data, part.cols), false, GN_ALL);
             }
-            row = is_rearranged(side->terms[t]) ? to_cells(mapper, &part, row)
-                                                : times_table(mapper, &part, row, true);
+            row = to_cells(mapper, &part, row);
             copy(mapper, gamnum_vector(row.data, part.cells),
                  gamnum_vector(cells + first, part.cells), false, GN_ALL);
             first += part.cells;
@@ -123,9 +124,8 @@ void gn_cells_to_column(gn_mapper *mapper, const gn_compact_plan *plan, const do
     for (const gn_term_side *side = plan->sides; side < plan->sides + plan->own_count; side++) {
         for (int64_t t = 0, first = side->first_cell; t < side->term_count; t++) {
             gn_term_side part = part_of(side, t);
-            gamnum_view row = as_row(cells + first, part.cells);
-            row = is_rearranged(side->terms[t]) ? to_columns(mapper, &part, row)
-                                                : times_table(mapper, &part, row, false);
+            gamnum_view row = gamnum_matrix(cells + first, 1, part.cells);
+            row = to_columns(mapper, &part, row);
             copy(mapper, gamnum_vector(row.data, part.cols),
                  gn_block(result, side->terms[t]->first_col, 0, part.cols, 1), false, GN_ALL);
             first += part.cells;
@@ -160,52 +160,69 @@ static void place_block(gn_mapper *mapper, const gn_side_pair *pair, gamnum_view
 
 static void unfold(gn_mapper *mapper, const gn_side_pair *pair, double *blocks, gamnum_view whole,
                    bool back) {
-    const gn_margin *margin = pair->outer->terms[0]->margins;
+    const gn_term_side *side = pair->unfolded;
+    const gn_term_side *other = gn_other_side(pair, side);
+    bool is_outer = side == pair->outer;
     gn_unfolding unfolding = {.whole = whole,
-                              .outer_table = margin->table,
-                              .indices =
-                                  gn_min(pair->inner->terms[0]->margins[0].levels, margin->levels) -
-                                  margin->width + 1,
-                              .width = margin->width,
-                              .inner_step = pair->inner->step,
-                              .outer_step = pair->outer->step,
-                              .stride = pair->inner->stride,
+                              .table = side->terms[0]->margins[0].table,
+                              .indices = gn_min(gn_index_count(side), gn_index_count(other)),
+                              .width = side->terms[0]->margins[0].width,
+                              .block_size = pair->table.inner_step,
+                              .step = side->step,
+                              .other_step = other->step,
+                              .stride = is_outer ? pair->table.col_stride : 1,
+                              .other_stride = is_outer ? 1 : pair->table.col_stride,
                               .back = back};
     unfolding.blocks = blocks;
     mapper->unfold(mapper->back_end, &unfolding);
 }
 
-static const gn_term_side *mapped_outer(const gn_side_pair *pair) {
-    return pair->outer_products ? pair->outer_products : pair->outer;
+/* times_constraints for the rows of y. */
+static gamnum_view constrain_rows(gn_mapper *mapper, const gn_term_side *side, gamnum_view y,
+                                  bool back) {
+    return changes_columns(side)
+               ? transposed(mapper, times_constraints(mapper, side, transposed(mapper, y), back))
+               : y;
+}
+
+/* Returns the outer side's columns x the inner's. */
+static gamnum_view table_to_block(gn_mapper *mapper, const gn_side_pair *pair, double *table) {
+    const gn_term_side *side = pair->unfolded;
+    if (side) {
+        const gn_term_side *other = gn_other_side(pair, side);
+        gamnum_view y = next_matrix(mapper, side->product_cols, other->cells);
+        unfold(mapper, pair, table, y, false);
+        y = constrain_rows(mapper, side, to_columns(mapper, other, y), false);
+        return side == pair->outer ? y : gamnum_transposed(y);
+    }
+    gamnum_view y = gamnum_matrix(table, pair->table.col_stride, pair->outer->cells);
+    if (gn_is_dense_gram(pair)) {
+        mapper->mirror_lower(mapper->back_end, gn_block(y, 0, 0, y.cols, y.cols));
+    }
+    y = to_columns(mapper, pair->outer, y);
+    y = transposed(mapper, gn_block(y, 0, 0, pair->inner->cells, y.cols));
+    return to_columns(mapper, pair->inner, y);
 }
 
 void gn_tables_to_gram(gn_mapper *mapper, const gn_compact_plan *plan, double *tables,
                        gamnum_view gram) {
     for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count; pair++) {
-        const gn_term_side *outer = mapped_outer(pair);
-        gamnum_view y = gamnum_matrix(tables + pair->offset, pair->table.col_stride, outer->cells);
-        if (pair->outer_products) {
-            y = next_matrix(mapper, pair->inner->cells, outer->cells);
-            unfold(mapper, pair, tables + pair->offset, y, false);
-        } else if (gn_is_dense_gram(pair)) {
-            mapper->mirror_lower(mapper->back_end, gn_block(y, 0, 0, y.cols, y.cols));
-        }
-        y = to_columns(mapper, outer, y);
-        y = transposed(mapper, gn_block(y, 0, 0, pair->inner->cells, y.cols));
-        place_block(mapper, pair, to_columns(mapper, pair->inner, y), gram, false);
+        place_block(mapper, pair, table_to_block(mapper, pair, tables + pair->offset), gram, false);
     }
 }
 
 void gn_covariance_to_tables(gn_mapper *mapper, const gn_compact_plan *plan, gamnum_view v,
                              double *tables) {
     for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count; pair++) {
-        gamnum_view y = next_matrix(mapper, pair->outer->cols, pair->inner->cols);
-        place_block(mapper, pair, y, v, true);
-        y = to_cells(mapper, mapped_outer(pair),
-                     transposed(mapper, to_cells(mapper, pair->inner, y)));
-        if (pair->outer_products) {
+        const gn_term_side *side = pair->unfolded ? pair->unfolded : pair->outer;
+        const gn_term_side *other = gn_other_side(pair, side);
+        gamnum_view y = next_matrix(mapper, side->cols, other->cols);
+        place_block(mapper, pair, side == pair->outer ? y : gamnum_transposed(y), v, true);
+        if (pair->unfolded) {
+            y = to_cells(mapper, other, constrain_rows(mapper, side, y, true));
             unfold(mapper, pair, tables + pair->offset, y, true);
         } else {
+            y = to_cells(mapper, side, transposed(mapper, to_cells(mapper, other, y)));
             gamnum_view table =
                 gamnum_matrix(tables + pair->offset, pair->table.col_stride, y.cols);
             copy(mapper, y, gn_block(table, 0, 0, y.rows, y.cols), false, GN_ALL);

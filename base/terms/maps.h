@@ -5,15 +5,16 @@
 
 #include "base/terms/plan.h"
 
-/* Between a table with a block for each shared index and `whole`, the inner cells x the outer
- * products, into which the outer table is multiplied. It sets `whole`, or with `back` the blocks,
- * by the transposed map. */
+/* Between a table with a block for each shared index and `whole`, the unfolded side's products x
+ * the other side's cells. It sets `whole`, or with `back` the blocks, by the transposed map. */
 typedef struct gn_unfolding {
     double *blocks;
-    gamnum_view whole;
-    gamnum_view outer_table; /* absent for the identity */
-    int64_t indices, width;  /* the values that the index takes, and the entries that start there */
-    int64_t inner_step, outer_step, stride;
+    gamnum_view whole;      /* packed */
+    gamnum_view table;      /* the unfolded side's; absent for the identity */
+    int64_t indices, width; /* the values that the index takes, and the entries that start there */
+    int64_t block_size;
+    int64_t step, other_step;     /* each side's cells for a unit of index, */
+    int64_t stride, other_stride; /* and the distance in a block between its neighbouring cells */
     int back;
 } gn_unfolding;
 

@@ -23,7 +23,7 @@ static double miss_cycles(const gn_side_pair *pair, const gn_pair_setting *setti
     double size = (double)pair->size;
     double kilobytes = size / 128;
     double miss = kilobytes <= 32 ? 0 : kilobytes <= 128 ? 3 : kilobytes <= 4096 ? 8 : 20;
-    double gaps = pair->outer_products ? 1 : (double)pair->outer->length;
+    double gaps = pair->unfolded ? 1 : (double)pair->outer->length;
     double lines = gaps + (double)(pair->inner->length * pair->outer->length - 1) / LINE_DOUBLES;
     double share = fmin(share_in_block(pair->inner, setting), share_in_block(pair->outer, setting));
     return miss * (share < 1 ? fmin(lines, share * size / LINE_DOUBLES / USUAL_BLOCK_ROWS) : lines);
@@ -42,10 +42,9 @@ static double cycles_in_groups(const gn_side_pair *pair, const gn_pair_setting *
     if (setting->reads || gn_needs_starts(inner) || gn_needs_starts(outer)) {
         return INFINITY;
     }
-    bool two_keys = inner->indexed && outer->indexed && !pair->outer_products;
+    bool two_keys = inner->indexed && outer->indexed && !pair->unfolded;
     double groups = (double)gn_index_count(inner) * share_in_block(inner, setting);
-    groups *=
-        pair->outer_products ? 1 : (double)gn_index_count(outer) * share_in_block(outer, setting);
+    groups *= pair->unfolded ? 1 : (double)gn_index_count(outer) * share_in_block(outer, setting);
     double vectors = (double)gn_ceil_div(inner->length, setting->lanes);
     double across = ceil((double)outer->length / 4);
     double tiles = ceil(vectors / 3) * across;

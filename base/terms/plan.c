@@ -67,8 +67,13 @@ static gn_term_side *form_of(const gn_compact_plan *plan, int64_t own, bool mult
     return &plan->sides[multiplied && plan->sides[own].indexed ? plan->own_count + own : own];
 }
 
-static gn_side_pair pair_of(const gn_compact_plan *plan, const gn_term_side *a,
-                            const gn_term_side *b, bool by_shared_index) {
+/* The identity counts as the widest, since multiplying it in would make a matrix of zeros. */
+static int64_t table_cols(const gn_term_side *side) {
+    const gn_margin *margin = side->terms[0]->margins;
+    return gn_present(margin->table) ? margin->cols : INT64_MAX;
+}
+
+static gn_side_pair pair_of(const gn_term_side *a, const gn_term_side *b, bool by_shared_index) {
     int64_t gain = gn_vector_updates(b, a) - gn_vector_updates(a, b);
     bool a_inside = gain > 0 || (gain == 0 && a->length >= b->length);
     gn_side_pair pair = {
@@ -76,7 +81,7 @@ static gn_side_pair pair_of(const gn_compact_plan *plan, const gn_term_side *a,
     const gn_term_side *inner = pair.inner;
     const gn_term_side *outer = pair.outer;
     if (by_shared_index) {
-        pair.outer_products = form_of(plan, outer - plan->sides, true);
+        pair.unfolded = table_cols(inner) < table_cols(outer) ? inner : outer;
         pair.table = (gn_cell_table){.inner_step = inner->stride * outer->length,
                                      .col_stride = inner->stride};
         pair.size = inner->terms[0]->margins[0].levels * pair.table.inner_step;
@@ -93,12 +98,12 @@ static gn_side_pair pair_of(const gn_compact_plan *plan, const gn_term_side *a,
 static double choose_pair(const gn_compact_plan *plan, int64_t a, int64_t b,
                           const gn_pair_setting *setting, gn_side_pair *best) {
     const gn_term_side *sides = plan->sides;
-    *best = pair_of(plan, &sides[a], &sides[b],
+    *best = pair_of(&sides[a], &sides[b],
                     has_one_index(&sides[a]) && sides[a].index_owner == sides[b].index_owner);
     double least = gn_weigh_pair(best, setting);
     for (int forms = 1; forms < 4; forms++) {
         gn_side_pair other =
-            pair_of(plan, form_of(plan, a, forms & 1), form_of(plan, b, forms & 2), false);
+            pair_of(form_of(plan, a, forms & 1), form_of(plan, b, forms & 2), false);
         double cost = gn_weigh_pair(&other, setting);
         *best = cost < least ? other : *best;
         least = cost < least ? cost : least;
@@ -144,6 +149,13 @@ static int64_t extent(const gn_term_side *side) {
     return gn_max(gn_max(side->cells, side->stride), gn_max(side->product_cols, side->cols));
 }
 
+static int64_t scratch_for(const gn_side_pair *pair) {
+    const gn_term_side *unfolded = pair->unfolded;
+    return unfolded ? extent(gn_other_side(pair, unfolded)) *
+                          gn_max(unfolded->product_cols, unfolded->cols)
+                    : extent(pair->inner) * extent(pair->outer);
+}
+
 /* The last run may reach over a table's end, and the next table starts on a cache line. */
 static int64_t with_room(int64_t cells) { return gn_round_up(cells + GN_RUN_GROUP, 8); }
 
@@ -152,9 +164,7 @@ static void add_pair(gn_compact_plan *plan, gn_side_pair pair) {
         true;
     pair.offset = plan->table_doubles;
     plan->table_doubles += with_room(pair.size);
-    plan->scratch_doubles =
-        gn_max(plan->scratch_doubles,
-               extent(pair.inner) * extent(pair.outer_products ? pair.outer_products : pair.outer));
+    plan->scratch_doubles = gn_max(plan->scratch_doubles, scratch_for(&pair));
     plan->row_cost += pair.row_cost;
     plan->pairs[plan->pair_count++] = pair;
 }

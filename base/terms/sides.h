@@ -34,14 +34,22 @@ typedef struct gn_term_side {
 
 typedef struct gn_side_pair {
     const gn_term_side *inner, *outer;
-    const gn_term_side
-        *outer_products;  /* where the two share their index: `outer` multiplied out */
+
+    /* NULL unless the two share their index, and the table has a block for each. Then it is the one
+     * whose margin's table is multiplied into the blocks. */
+    const gn_term_side *unfolded;
+
     bool diagonal;        /* both have the same terms */
     bool grouped;         /* a CPU sums the rows that reach the same cells first */
     double row_cost;      /* in the unit of pair_costs.h */
     gn_cell_table table;  /* without its cells, */
     int64_t offset, size; /* which lie here among those of all the pairs */
 } gn_side_pair;
+
+static inline const gn_term_side *gn_other_side(const gn_side_pair *pair,
+                                                const gn_term_side *side) {
+    return side == pair->inner ? pair->outer : pair->inner;
+}
 
 /* The values that a side's index can take. */
 static inline int64_t gn_index_count(const gn_term_side *side) {

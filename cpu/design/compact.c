@@ -59,7 +59,7 @@ static int64_t spread_vector_doubles(const compact_pass *pass, int64_t s) {
 }
 
 static int64_t spread_pair_doubles(const gn_side_pair *pair) {
-    return pair->outer_products || pair->grouped ? 0 : gn_spread_doubles(pair->inner, pair->outer);
+    return pair->unfolded || pair->grouped ? 0 : gn_spread_doubles(pair->inner, pair->outer);
 }
 
 /* eta += B cells */

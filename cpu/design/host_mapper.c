@@ -3,6 +3,8 @@
 #include "base/elements.h"
 #include "cpu/blas/lapack.h"
 
+#include <string.h>
+
 static void multiply(void *unused, gamnum_view a, gamnum_view b, gamnum_view c) {
     (void)unused;
     bool as_is = gn_is_column_major(b);
@@ -20,32 +22,40 @@ static void mirror_lower(void *unused, gamnum_view square) {
     gn_mirror_lower(square);
 }
 
-/* Adds column j of one index's block, times the outer table's row, to `whole`; or the reverse. */
-static void unfold_column(const gn_unfolding *map, int64_t index, int64_t j) {
-    bool identity = !gn_present(map->outer_table);
-    double *block = map->blocks + (index * map->width * map->outer_step + j) * map->stride;
-    int64_t level = index + j / map->outer_step;
-    for (int64_t col = identity ? level : 0; col < (identity ? level + 1 : map->outer_table.cols);
-         col++) {
-        double factor = identity ? 1 : gn_element(map->outer_table, level, col);
-        double *cells = gn_at(map->whole, index * map->inner_step,
-                              col * map->outer_step + j % map->outer_step, 0);
-        double *to = map->back ? block : cells;
-        const double *from = map->back ? cells : block;
-        for (int64_t i = 0; i < map->width * map->inner_step; i++) {
-            to[i] += factor * from[i];
-        }
+/* Adds one element of a block, times a row of the table, to every step-th element of `column`; or
+ * the reverse. */
+static void unfold_element(const gn_unfolding *map, int64_t level, double *element,
+                           double *column) {
+    if (!gn_present(map->table)) {
+        *(map->back ? element : column + level * map->step) +=
+            map->back ? column[level * map->step] : *element;
+        return;
     }
+    const double *row = gn_at(map->table, level, 0, 0);
+    double value = *element;
+    for (int64_t col = 0; !map->back && col < map->table.cols; col++) {
+        column[col * map->step] += value * row[col];
+    }
+    for (int64_t col = 0; map->back && col < map->table.cols; col++) {
+        value += column[col * map->step] * row[col];
+    }
+    *element = value;
 }
 
 static void unfold(void *unused, const gn_unfolding *map) {
     (void)unused;
     if (!map->back) {
-        gn_fill(map->whole, 0);
+        memset(map->whole.data, 0, (size_t)gn_bytes(map->whole));
     }
     for (int64_t index = 0; index < map->indices; index++) {
-        for (int64_t j = 0; j < map->width * map->outer_step; j++) {
-            unfold_column(map, index, j);
+        for (int64_t i = 0; i < map->width * map->other_step; i++) {
+            double *element = map->blocks + index * map->block_size + i * map->other_stride;
+            double *column = gn_at(map->whole, 0, index * map->other_step + i, 0);
+            for (int64_t level = index; level < index + map->width; level++) {
+                for (int64_t rest = 0; rest < map->step; rest++, element += map->stride) {
+                    unfold_element(map, level, element, column + rest);
+                }
+            }
         }
     }
 }

@@ -99,43 +99,43 @@ GN_FORMULA void gn_load_element(const gn_load_arguments *args, int64_t i, int ru
 }
 
 GN_FORMULA int64_t gn_unfolded_count(const gn_unfolding *map) {
-    return map->back ? map->indices * map->width * map->outer_step * map->stride
+    return map->back ? map->indices * map->width * map->other_step * map->width * map->step
                      : map->whole.rows * map->whole.cols;
+}
+
+/* Sets one element of the blocks. */
+GN_FORMULA void gn_fold_element(const gn_unfolding *map, int64_t element) {
+    const bool identity = !map->table.data;
+    const int64_t j = element % (map->width * map->step);
+    const int64_t i = element / (map->width * map->step) % (map->width * map->other_step);
+    const int64_t index = element / (map->width * map->step) / (map->width * map->other_step);
+    const int64_t level = index + j / map->step;
+    const int64_t rest = j % map->step;
+    double sum = 0;
+    for (int64_t col = identity ? level : 0; col < (identity ? level + 1 : map->table.cols);
+         col++) {
+        sum += (identity ? 1 : gn_matrix_at(map->table, level, col)) *
+               gn_matrix_at(map->whole, col * map->step + rest, index * map->other_step + i);
+    }
+    map->blocks[index * map->block_size + i * map->other_stride + j * map->stride] = sum;
 }
 
 /* Sets one element of `whole`, or with `back` of the blocks. */
 GN_FORMULA void gn_unfold_element(const gn_unfolding *map, int64_t element) {
-    const int64_t block_cols = map->width * map->outer_step;
-    const bool identity = !map->outer_table.data;
-    double sum = 0;
     if (map->back) {
-        const int64_t i = element % map->stride;
-        const int64_t j = element / map->stride % block_cols;
-        const int64_t index = element / map->stride / block_cols;
-        const int64_t level = index + j / map->outer_step;
-        const int64_t end = i >= map->width * map->inner_step ? 0
-                            : identity                        ? level + 1
-                                                              : map->outer_table.cols;
-        for (int64_t col = identity ? level : 0; col < end; col++) {
-            sum += (identity ? 1 : gn_matrix_at(map->outer_table, level, col)) *
-                   gn_matrix_at(map->whole, index * map->inner_step + i,
-                                col * map->outer_step + j % map->outer_step);
-        }
-        map->blocks[element] = sum;
+        gn_fold_element(map, element);
         return;
     }
-    const int64_t row = element % map->whole.rows;
-    const int64_t col = element / map->whole.rows / map->outer_step;
-    const int64_t rest = element / map->whole.rows % map->outer_step;
-    for (int64_t index = row / map->inner_step - map->width + 1; index <= row / map->inner_step;
-         index++) {
+    const int64_t cell = element / map->whole.rows;
+    const int64_t col = element % map->whole.rows / map->step;
+    const int64_t rest = element % map->whole.rows % map->step;
+    const int64_t last = cell / map->other_step;
+    double sum = 0;
+    for (int64_t index = last - map->width + 1; index <= last; index++) {
         for (int64_t u = 0; index >= 0 && index < map->indices && u < map->width; u++) {
-            double factor =
-                identity ? index + u == col : gn_matrix_at(map->outer_table, index + u, col);
-            int64_t j = u * map->outer_step + rest;
-            sum +=
-                factor *
-                map->blocks[(index * block_cols + j) * map->stride + row - index * map->inner_step];
+            sum += (map->table.data ? gn_matrix_at(map->table, index + u, col) : index + u == col) *
+                   map->blocks[index * map->block_size + (u * map->step + rest) * map->stride +
+                               (cell - index * map->other_step) * map->other_stride];
         }
     }
     ((double *)map->whole.data)[element] = sum;

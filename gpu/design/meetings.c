@@ -118,7 +118,7 @@ static gn_meeting *list_meetings(const gn_sweeper *sweeper, gn_sweep sweep, bool
                                                 .outer = sweeper->runs[pair->outer - plan->sides],
                                                 .table = gn_pair_table(pair, sweep.tables),
                                                 .size = pair->size,
-                                                .shares_index = pair->outer_products != NULL,
+                                                .shares_index = pair->unfolded != NULL,
                                                 .rows = sweep.of_tables.data,
                                                 .row_stride = sweep.of_tables.row_stride};
         }

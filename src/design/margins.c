@@ -6,8 +6,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 
-enum { ROWS_A_TASK = 1 << 16 };
+enum { ROWS_A_TASK = 1 << 16, BINS_AN_INTERVAL = 32, CHECKED_AT_ONCE = 64 };
 
 gamnum_status gn_refuse_term(const gn_term_source *source, gamnum_status status, int64_t entry,
                              const char *format, ...) {
@@ -78,10 +80,27 @@ static gamnum_status read_dense(const gn_term_source *source, gn_margin *margin)
                    : gn_refuse_term(source, GAMNUM_NOT_FINITE, bad, "the table is not finite");
 }
 
+/* Counts good entries in whole groups, which the compiler vectorizes. */
+static int64_t skip_good_indices(const int32_t *index, int64_t count, int64_t levels) {
+    uint32_t end = (uint32_t)gn_min(levels, INT32_MAX);
+    int64_t first = 0;
+    for (; first + CHECKED_AT_ONCE <= count; first += CHECKED_AT_ONCE) {
+        int bad = 0;
+        for (int i = 0; i < CHECKED_AT_ONCE; i++) {
+            bad |= (uint32_t)index[first + i] >= end;
+        }
+        if (bad) {
+            break;
+        }
+    }
+    return first;
+}
+
 static gamnum_status read_index(const gn_term_source *source, const int32_t *index,
                                 gn_margin *margin) {
     GN_CHECK(need_array(source, "index", index, entries(source)));
-    for (int64_t i = 0; i < entries(source); i++) {
+    for (int64_t i = skip_good_indices(index, entries(source), margin->levels); i < entries(source);
+         i++) {
         if (index[i] < 0 || index[i] >= margin->levels) {
             return gn_refuse_term(source, GAMNUM_INVALID_ARGUMENT, i,
                                   "index is %" PRId32 ", but must be from 0 to %" PRId64, index[i],
@@ -138,19 +157,62 @@ typedef struct interval_search {
     int32_t count; /* of intervals, up to the last that is not empty */
     int64_t entries;
     int32_t *index;
+
+    /* An even grid narrows the search: an x in bin b lies from interval lowest[b] to lowest[b + 1].
+     */
+    double scale;
+    int32_t *lowest;
+    atomic_bool out_of_range;
 } interval_search;
 
 static void find_intervals(void *shared, int64_t task, int worker) {
     (void)worker;
-    const interval_search *search = shared;
+    interval_search *search = shared;
+    const double *breaks = search->breaks;
+    const double left = breaks[0];
+    const double right = breaks[search->count];
     for (int64_t i = task * ROWS_A_TASK; i < gn_min((task + 1) * ROWS_A_TASK, search->entries);
          i++) {
-        int32_t low = 0;
-        for (int32_t left = search->count; left > 1; left -= left / 2) {
-            low += search->breaks[low + left / 2] <= search->x[i] ? left / 2 : 0;
+        double x = search->x[i];
+        if (!(x >= left && x <= right)) {
+            search->out_of_range = true;
+            return;
         }
-        search->index[i] = low;
+        const int32_t *range = search->lowest + (int64_t)((x - left) * search->scale);
+        int32_t low = range[0];
+        int32_t high = range[1];
+        while (high - low > 1) {
+            int32_t middle = low + (high - low) / 2;
+            *(breaks[middle] <= x ? &low : &high) = middle;
+        }
+        search->index[i] = breaks[high] <= x ? high : low;
     }
+}
+
+static gamnum_status search_intervals(const gn_term_source *source, interval_search *search) {
+    const double left = search->breaks[0];
+    const double right = search->breaks[search->count];
+    int64_t bins = gn_min(BINS_AN_INTERVAL * (int64_t)search->count, search->entries);
+    void *memory = GN_WORKSPACE(GN_ARRAY(search->lowest, bins + 2));
+    GN_CHECK(memory ? GAMNUM_OK : gn_no_memory(source->context));
+    search->scale = (double)bins / (right - left);
+    for (int32_t k = 1; k < search->count; k++) {
+        search->lowest[(int64_t)((search->breaks[k] - left) * search->scale) + 1]++;
+    }
+    for (int64_t bin = 0; bin <= bins; bin++) {
+        search->lowest[bin + 1] += search->lowest[bin];
+    }
+    gn_parallel_for(source->context->settings.threads, gn_ceil_div(search->entries, ROWS_A_TASK),
+                    find_intervals, search);
+    free(memory);
+    for (int64_t i = 0; search->out_of_range; i++) {
+        double x = search->x[i];
+        if (!(x >= left && x <= right)) {
+            return gn_refuse_term(source, isfinite(x) ? GAMNUM_INVALID_ARGUMENT : GAMNUM_NOT_FINITE,
+                                  i, "x is %.15g, but must be from %.15g to %.15g", x, left, right);
+        }
+    }
+    return GAMNUM_OK;
 }
 
 static gamnum_status check_cubic(const gn_term_source *source, const gamnum_margin *given) {
@@ -172,14 +234,6 @@ static gamnum_status check_cubic(const gn_term_source *source, const gamnum_marg
     if (knots[3] == knots[m]) {
         return gn_refuse_term(source, GAMNUM_INVALID_ARGUMENT, -1, "the knots span no interval");
     }
-    for (int64_t i = 0; i < entries(source); i++) {
-        double x = given->x[i];
-        if (!(x >= knots[3] && x <= knots[m])) {
-            return gn_refuse_term(source, isfinite(x) ? GAMNUM_INVALID_ARGUMENT : GAMNUM_NOT_FINITE,
-                                  i, "x is %.15g, but must be from %.15g to %.15g", x, knots[3],
-                                  knots[m]);
-        }
-    }
     return GAMNUM_OK;
 }
 
@@ -187,8 +241,10 @@ static gamnum_status read_cubic(const gn_term_source *source, const gamnum_margi
                                 const gn_margin *twin, gn_margin *margin) {
     GN_CHECK(gn_check_term_matrix(source, "the table", margin->table));
     GN_CHECK(twin ? GAMNUM_OK : check_cubic(source, given));
-    interval_search search = {given->knots + 3, given->x, (int32_t)margin->levels - 3,
-                              entries(source), NULL};
+    interval_search search = {.breaks = given->knots + 3,
+                              .x = given->x,
+                              .count = (int32_t)margin->levels - 3,
+                              .entries = entries(source)};
     gamnum_view room;
     gn_cubic_interval *intervals = NULL;
     margin->memory = GN_WORKSPACE(GN_MATRIX(room, margin->cols, margin->levels),
@@ -218,9 +274,7 @@ static gamnum_status read_cubic(const gn_term_source *source, const gamnum_margi
                 "the cube of the gap after knot %" PRId32 " is out of a double's range", k + 4);
         }
     }
-    gn_parallel_for(source->context->settings.threads, gn_ceil_div(search.entries, ROWS_A_TASK),
-                    find_intervals, &search);
-    return GAMNUM_OK;
+    return search_intervals(source, &search);
 }
 
 /* ---- Sparse columns ---- */

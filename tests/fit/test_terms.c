@@ -66,9 +66,8 @@ static void count_tables(const term_list *list, int counts[TABLE_KINDS]) {
     gn_job job = {.op = &gn_op_design_variances, .m = list->n};
     require(gn_plan_compact(&plan, design->terms, &job, 4), "no plan");
     for (const gn_side_pair *pair = plan.pairs; pair < plan.pairs + plan.pair_count; pair++) {
-        counts[SHARED_INDEX] += pair->outer_products && !pair->diagonal;
-        counts[BOTH_INDEXED] +=
-            !pair->outer_products && pair->inner->indexed && pair->outer->indexed;
+        counts[SHARED_INDEX] += pair->unfolded && !pair->diagonal;
+        counts[BOTH_INDEXED] += !pair->unfolded && pair->inner->indexed && pair->outer->indexed;
         counts[ONE_MULTIPLIED_OUT] +=
             gn_max(pair->inner - plan.sides, pair->outer - plan.sides) >= plan.own_count;
         counts[DENSE_GRAM] += gn_is_dense_gram(pair);

@@ -42,8 +42,8 @@ static void load_runs(const void *arguments, standin_grid grid) {
 static void unfold(const void *arguments, standin_grid grid) {
     gn_unfolding map = *(const gn_unfolding *)arguments;
     REQUIRE(grid.x * grid.threads >= gn_unfolded_count(&map));
-    RESOLVE(&map.whole, &map.outer_table);
-    RESOLVE_ARRAY(map.blocks, map.indices * map.width * map.outer_step * map.stride);
+    RESOLVE(&map.whole, &map.table);
+    RESOLVE_ARRAY(map.blocks, map.indices * map.block_size);
     for (int64_t element = 0; element < gn_unfolded_count(&map); element++) {
         gn_unfold_element(&map, element);
     }
