@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* With TERM_ROWS, what a pass sends to describe its tables is small beside X. */
-enum { ROWS = 40, TERM_ROWS = 160, STREAMED_ROWS = 700, COLUMNS = 4, RESPONSES = 3 };
+enum { ROWS = 40, TERM_ROWS = 320, STREAMED_ROWS = 700, COLUMNS = 4, RESPONSES = 3 };
 enum { AMPLE_BYTES = 1 << 20, STREAMING_BYTES = 21 << 10 };
 
 static void add_answers(fit_answer *answer, const double *values, int64_t count) {
