@@ -1,4 +1,4 @@
-/* Fits a smooth curve and a random effect to 200000 rows, with no model matrix.
+/* Fits a smooth curve and a random effect of 5000 levels to 200000 rows, with no model matrix.
  *
  *     cc terms.c $(pkg-config --cflags --libs gamnum) -lm && ./a.out
  */
@@ -6,17 +6,17 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { N = 200000, SPLINES = 20, GROUPS = 50 };
+enum { N = 200000, SPLINES = 20, GROUPS = 5000 };
 
 static double x[N], y[N];
 static int32_t group[N];
 
-/* A sine, a shift for each group, and a fast wave that stands for noise. */
+/* A sine, a shift for each group, and a chirp that stands for noise. */
 static void simulate(void) {
     for (int i = 0; i < N; i++) {
         x[i] = (i + 0.5) / N;
         group[i] = i % GROUPS;
-        y[i] = sin(6 * x[i]) + 0.3 * cos(group[i]) + sin(1.7 * i);
+        y[i] = sin(6 * x[i]) + 0.3 * cos(group[i]) + sin(1.7 * i * i);
     }
 }
 
@@ -36,20 +36,21 @@ int main(void) {
             roughness[k - 1][k] = -1;
         }
     }
-    double ridge[GROUPS];
-    for (int k = 0; k < GROUPS; k++) {
-        ridge[k] = 1;
-    }
+    const double one = 1;
 
     gamnum_margin curve = {GAMNUM_MARGIN_CUBIC, gamnum_matrix(*table, SPLINES, SPLINES), .x = x,
                            .knots = knots};
     gamnum_margin effect = {GAMNUM_MARGIN_INDICATOR, .cols = GROUPS, .index = group};
     gamnum_term terms[] = {{.size = sizeof *terms, .margins = &curve, .margin_count = 1},
                            {.size = sizeof *terms, .margins = &effect, .margin_count = 1}};
-    gamnum_penalty penalties[] = {{.s = gamnum_matrix(*roughness, SPLINES, SPLINES)},
-                                  {.s = gamnum_vector(ridge, GROUPS), .first = SPLINES}};
-    gamnum_model model = {
-        .size = sizeof model, .y = gamnum_vector(y, N), .penalties = penalties, .penalty_count = 2};
+    gamnum_penalty penalties[] = {
+        {.s = gamnum_matrix(*roughness, SPLINES, SPLINES)},
+        {.s = gamnum_vector(&one, 1), .first = SPLINES, .repeats = GROUPS}};
+    gamnum_model model = {.size = sizeof model,
+                          .y = gamnum_vector(y, N),
+                          .penalties = penalties,
+                          .penalty_count = 2,
+                          .takes_factored = 1};
 
     gamnum_context *context = NULL;
     gamnum_design *design = NULL;

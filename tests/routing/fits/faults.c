@@ -26,6 +26,8 @@ static void assert_undisturbed_route(int device) {
     if (trial.kind == STREAMED_FIT) {
         require_at(0, log->passes > 1 && log->x_uploads == log->passes);
         require_at(0, standin_count(device).peak_device_bytes < gn_bytes(trial.problem.x));
+    } else if (trial.kind == ARROW_FIT) {
+        require_at(0, log->arrow_factors > 0);
     } else if (trial.kind == MANY_FITS) {
         require_at(0, log->passes == 1);
     } else {

@@ -19,7 +19,9 @@ static gamnum_status fit_one(const fit_problem *problem, gamnum_design *design,
                              fit_answer *answer) {
     gamnum_model model = model_of(problem);
     gamnum_fit *fit = NULL;
-    gamnum_status status = (problem->reml ? gamnum_reml : gamnum_pirls)(design, &model, &fit);
+    gamnum_status status = (model.takes_factored ? gamnum_reml_at
+                            : problem->reml      ? gamnum_reml
+                                                 : gamnum_pirls)(design, &model, &fit);
     require(status >= 0 || !fit, "a fault came with a fit");
     if (fit) {
         add_answers(answer, fit->beta, fit->p);
@@ -87,17 +89,23 @@ gamnum_status run_on_design(fit_trial *trial, gamnum_design *design) {
 
 gamnum_status create_trial_design(const fit_trial *trial, gamnum_design **design) {
     static int32_t own_row[TERM_ROWS];
+    static int32_t level[TERM_ROWS];
     gamnum_view x = trial->problem.x;
-    if (trial->kind != FIT_OF_TERMS) {
+    if (trial->kind < FIT_OF_TERMS) {
         return gamnum_design_create(test_context(), x, design);
     }
     for (int32_t i = 0; i < TERM_ROWS; i++) {
         own_row[i] = i;
+        level[i] = i % 2;
     }
-    gamnum_margin lookup = {GAMNUM_MARGIN_LOOKUP, gn_block(x, 0, 1, TERM_ROWS, COLUMNS - 1),
-                            .index = own_row};
-    gamnum_term terms[] = {{sizeof *terms}, {sizeof *terms, &lookup, 1}};
-    return gamnum_design_from_terms(test_context(), TERM_ROWS, terms, 2, design);
+    bool arrow = trial->kind == ARROW_FIT;
+    gamnum_margin margins[] = {{GAMNUM_MARGIN_LOOKUP,
+                                gn_block(x, 0, 1, TERM_ROWS, arrow ? 1 : COLUMNS - 1),
+                                .index = own_row},
+                               {GAMNUM_MARGIN_INDICATOR, .cols = 2, .index = level}};
+    gamnum_term terms[] = {
+        {sizeof *terms}, {sizeof *terms, margins, 1}, {sizeof *terms, margins + 1, 1}};
+    return gamnum_design_from_terms(test_context(), TERM_ROWS, terms, 2 + arrow, design);
 }
 
 gamnum_status run_fit_trial(fit_trial *trial) {
@@ -123,6 +131,7 @@ static void count_event(const gamnum_event *event, void *data) {
     log->unexplained += event->backend == GAMNUM_CPU && !is_explained;
     log->passes += is_pass;
     log->x_uploads += is_pass && event->bytes_to_device >= gn_bytes(trial->problem.x);
+    log->arrow_factors += strstr(event->note, "arrow solver") != NULL;
     log->qr_passes += strcmp(event->op, "pirls_qr") == 0;
     log->resident_solves += strstr(event->op, "chol_") && strcmp(event->rule, "resident") == 0;
     log->on_gpu_after_fault += on_gpu && log->fault_has_struck;
@@ -141,12 +150,21 @@ static void draw_responses(fit_problem *problem) {
 /* A loose tolerance saves iterations that would only repeat the same calls. */
 static fit_problem problem_for(fit_kind kind) {
     family_and_link poisson = {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG};
-    int64_t rows = kind == STREAMED_FIT ? STREAMED_ROWS : kind == FIT_OF_TERMS ? TERM_ROWS : ROWS;
+    int64_t rows = kind == STREAMED_FIT ? STREAMED_ROWS : kind >= FIT_OF_TERMS ? TERM_ROWS : ROWS;
     fit_problem problem = random_problem(poisson, rows, COLUMNS, 1);
     problem.model.tolerance = 1e-2;
     problem.reml = kind == REML_FIT;
     if (kind != STREAMED_FIT) { /* these would fill its device */
         add_weights_and_offset(&problem, 2);
+    }
+    if (kind == ARROW_FIT) { /* the last two columns are a random effect */
+        for (int64_t i = 0; i < rows; i++) {
+            *cell(problem.x, i, 2 + i % 2) = 1;
+            *cell(problem.x, i, 3 - i % 2) = 0;
+        }
+        problem.model.takes_factored = problem.model.wants_roots = 1;
+        add_differences(&problem, 2, 2, 0, 0.5);
+        return problem;
     }
     add_differences(&problem, 0, COLUMNS, 1, 0.5);
     if (kind == QR_FIT) { /* a column that is the intercept again */
@@ -163,9 +181,9 @@ static fit_problem problem_for(fit_kind kind) {
 }
 
 void prepare_fit_trial(fit_trial *trial, fit_kind kind) {
-    static const char *const names[FIT_KINDS] = {"a fit",         "a fit by QR",    "a REML fit",
-                                                 "a Newton step", "a streamed fit", "many fits",
-                                                 "a fit of terms"};
+    static const char *const names[FIT_KINDS] = {"a fit",          "a fit by QR",    "a REML fit",
+                                                 "a Newton step",  "a streamed fit", "many fits",
+                                                 "a fit of terms", "an arrow fit"};
     *trial = (fit_trial){.kind = kind,
                          .name = names[kind],
                          .problem = problem_for(kind),
@@ -173,6 +191,7 @@ void prepare_fit_trial(fit_trial *trial, fit_kind kind) {
     gamnum_design *design = NULL;
     set_option("device", "cpu");
     set_option("threads", "1");
+    set_option("solver", kind == ARROW_FIT ? "arrow" : "dense");
     assert_ok(gamnum_design_create(test_context(), trial->problem.x, &design));
     assert_ok(compute(trial, design, &trial->expected));
     gamnum_design_free(design);

@@ -13,6 +13,7 @@ typedef enum fit_kind {
     STREAMED_FIT,
     MANY_FITS,
     FIT_OF_TERMS,
+    ARROW_FIT,
     FIT_KINDS
 } fit_kind;
 
@@ -30,6 +31,7 @@ typedef struct fit_log {
     int unexplained;        /* on the CPU with no setback, or with one that omits its cause */
     int passes, x_uploads;  /* calls on X's rows, and those that sent as many bytes as X has */
     int qr_passes;          /* of those */
+    int arrow_factors;      /* batches of the arrow solver's blocks */
     int resident_solves;    /* factorizations of a Hessian that was on the device already */
     int on_gpu_after_fault; /* that began after the stand-in's fault */
     bool fault_has_struck;
