@@ -178,7 +178,7 @@ cubic_margin <- function(smooth, covariate, tolerance = 4e-6, most_breaks = 1000
   basis <- basis_function(smooth)
   breaks <- first_breaks(smooth, values)
   typical <- basis(c(breaks, covariate$x[spread_over(length(covariate$x), 300)]))
-  ridge <- diag(1e-6 * max(abs(typical)), ncol(typical))
+  ridge <- diag(1e-6 * pmax(apply(abs(typical), 2, max), 1e-100), ncol(typical))
   triangle <- qr.R(qr(rbind(typical / sqrt(nrow(typical)), ridge), tol = 0))
   repeat {
     cubic <- interpolating_cubic(basis, breaks)
@@ -226,12 +226,14 @@ construct_on_levels <- function(spec, points, knots) {
 }
 
 # The gp and ds bases are eigenvectors too, but unscaled. Rounding decides those whose eigenvalues
-# are tiny, as they can be for a skewed covariate, and then only gam()'s arithmetic repeats them.
-has_sound_spectrum <- function(smooth) {
+# are tiny, as for a skewed covariate, and the centring of columns that differ hugely in size. Only
+# gam()'s own arithmetic repeats that.
+is_beyond_rounding <- function(smooth) {
   if (!inherits(smooth, c("gp.smooth", "duchon.spline"))) return(TRUE)
   if (length(smooth[["S"]]) == 0) return(FALSE)
   values <- eigen(smooth$S[[1]], symmetric = TRUE, only.values = TRUE)$values
-  values[smooth$rank] > 1e-7 * values[1]
+  sizes <- apply(abs(smooth$X), 2, stats::median)
+  values[smooth$rank] > 1e-7 * values[1] && min(sizes) > 1e-8 * max(sizes)
 }
 
 # The `smooth`, or NULL if it cannot be made from a few rows, and perhaps its `table` at `found`.
@@ -256,7 +258,7 @@ hold_basis <- function(spec, covariates, knots, looks_up_all = FALSE) {
   found <- distinct_rows(covariates)
   if (length(covariates) > 1 && !has_few_points(found) && !looks_up_all) return(NULL)
   held <- constructed_basis(spec, covariates, found, knots)
-  if (is.null(held$smooth) || !has_sound_spectrum(held$smooth)) return(NULL)
+  if (is.null(held$smooth) || !is_beyond_rounding(held$smooth)) return(NULL)
   margin <- basis_margin(held$smooth, covariates, found, held$table)
   if (is.null(margin)) return(NULL)
   moments <- margin_moments(margin, covariates[[1]], found$counts)

@@ -38,24 +38,31 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \code{\link[mgcv]{gamObject}}, except \code{control}, \code{data}, \code{db.drho},
   \code{mgcv.conv} and \code{rV}. \code{\link{gamnum_gam}} describes its methods.
 }
-\section{Many rows}{
-  From 20000 rows the model matrix is held as compact terms, and never formed. Unless
-  \code{discrete} allows it no covariate is rounded, and the bases, constraints and penalties are
-  still \code{gam}'s. A basis that is not a cubic spline may be interpolated, which moves the linear
-  predictor by less than about 1e-5 of that smooth's size.
+\section{Many rows or levels}{
+  From 20000 rows, or about 200 columns for the levels of one term, the model matrix is held as
+  compact terms. Unless \code{discrete} allows it no covariate is rounded, and the bases, constraints
+  and penalties are still \code{gam}'s. From 20000 rows a basis that is not a cubic spline may be
+  interpolated, which moves the linear predictor by less than about 1e-5 of that smooth's size.
 
   Compact forms exist for factors, numbers and their interactions; the bases \code{cr}, \code{cs},
-  \code{cc}, \code{ps}, \code{cp}, \code{bs}, \code{ad}, \code{tp} and
-  \code{ts} of one covariate; \code{tp} and \code{ts} of several with few distinct points; \code{te}
-  and \code{ti} of those; \code{re}; and \code{by} variables. Any other term keeps its own columns
-  of the matrix.
+  \code{cc}, \code{ps}, \code{cp}, \code{bs}, \code{ad}, \code{tp}, \code{ts}, \code{gp} and
+  \code{ds} of one covariate, and the last four of several with few distinct points; \code{re};
+  \code{mrf} of full rank; \code{te}, \code{ti}, \code{t2}, \code{fs} and \code{sz} of those; and
+  \code{by} variables. \pkg{mgcv} makes any other smooth from all the rows, as it may those that
+  need side constraints, such as \code{s(x) + te(x, z)}. Such a smooth, or one of matrix covariates,
+  keeps its own columns of the matrix, unless its rows repeat.
 
-  The whole matrix is formed with \code{G}, \code{t2}, an \code{id} on several terms,
-  \code{paraPen}, \code{drop.intercept}, a matrix among the variables, or mostly terms that have no
-  compact form. It may be for smooths that need side constraints, such as \code{s(x) + te(x, z)},
-  depending on the model and the version of \pkg{mgcv}; \code{ti} needs none. In
-  \code{\link{route_log}}, the row whose \code{op} is \code{"design"} has the \code{kernel}
-  \code{"compact"} or \code{"dense"}, and the \code{reason}.
+  Time and memory are linear in the levels for \code{re}, \code{fs}, a factor \code{by} with an
+  \code{id}, and a parametric factor under treatment contrasts. A term may have \eqn{10^8} levels,
+  counting every combination in an interaction. Such a smooth's \code{S} holds each penalty of order
+  over 1000 as a \code{block} and its \code{repeats}, which \code{as.matrix} expands.
+
+  The whole matrix is formed with \code{G}; for mostly terms that have no compact form; for a smooth
+  or a \code{paraPen} with a matrix \code{L}, or a smooth with an offset; for an \code{id} shared by
+  smooths of factors or matrices; and for \code{t2} with \code{select}, with side constraints, or
+  without the intercept or the main effect of its factor \code{by}. In \code{\link{route_log}}, the
+  row whose \code{op} is \code{"design"} has the \code{kernel} \code{"compact"} or \code{"dense"},
+  and the \code{reason}.
 }
 \section{Differences from gam}{
   \itemize{
@@ -78,6 +85,11 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
       the error names it.
     \item \code{Vc}, the covariance for \code{unconditional = TRUE}, is in the basis of the
       coefficients for \code{t2} terms too, and keeps its whole correction when columns are dropped.
+    \item In \code{gam}, rounding decides the signs of an \code{fs} term's columns, and the axes of its
+      null space, which have a penalty each. The signs may differ here from 20000 rows, and the axes
+      above 100000.
+    \item In a compact design whose nested smooths have over 400 columns, \code{ti} terms are taken
+      to be independent of smooths of fewer variables, as they are unless the data are degenerate.
     \item \code{sigma} uses the effective degrees of freedom. \code{plot}, \code{vcov} and
       \code{cooks.distance} allow for \code{na.exclude}.
   }

@@ -32,7 +32,7 @@ test_that("random curves on many rows have gam()'s prior, whatever their signs a
     expect_false(ours$recipes[[1]]$is_dense)
     expect_identical(ours$term.names, theirs$term.names)
     expect_close(prior(expand_design(ours$X), ours), prior(theirs$X, theirs), 1e-8)
-    if (length(ours$S) == 2) expect_equal(lapply(ours$S, as.matrix), theirs$S, tolerance = 1e-8)
+    if (length(ours$S) == 2) expect_close(sapply(ours$S, as.matrix), sapply(theirs$S, c), 1e-8)
   }
 })
 

@@ -61,11 +61,12 @@ test_that("shrinkage and adaptive bases are gam()'s", {
 
 test_that("Duchon and Gaussian process bases are held, unless rounding decides their columns", {
   expect_same_setup(
-    y ~ s(age, bs = "ds") + s(east, bs = "gp", m = c(2, 0.3)) + s(north, east, bs = "gp", k = 12),
+    y ~ s(age, bs = "ds") + s(north, east, bs = "gp", m = c(2, 0.3), k = 12),
     tolerance = 1e-6
   )
   few <- list(max.knots = 100)
   expect_same_setup(y ~ s(u, bs = "ds", k = 6, xt = few), tolerance = 2e-6)
+  expect_same_setup(y ~ s(I(1e-6 * east), bs = "ds"), dense = "s(I(1e-06 * east))")
   far <- transform(mixed_rows, age = replace(age, 1, 1e4))
   expect_same_setup(y ~ s(age, bs = "gp"), data = far, dense = "s(age)")
 })
