@@ -24,6 +24,7 @@ libcore_la_SOURCES += base/family/stirling.h
 libcore_la_SOURCES += base/family/table.h
 libcore_la_SOURCES += base/family/tails.h
 
+libcore_la_SOURCES += base/terms/expansion.c
 libcore_la_SOURCES += base/terms/maps.c base/terms/maps.h
 libcore_la_SOURCES += base/terms/pair_costs.c base/terms/pair_costs.h
 libcore_la_SOURCES += base/terms/plan.c base/terms/plan.h

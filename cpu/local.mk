@@ -15,6 +15,7 @@ libcore_la_SOURCES += cpu/design/host_mapper.c cpu/design/host_mapper.h
 libcore_la_SOURCES += cpu/design/row_block.c cpu/design/row_block.h
 libcore_la_SOURCES += cpu/design/row_order.c cpu/design/row_order.h
 libcore_la_SOURCES += cpu/design/runs.c cpu/design/runs.h
+libcore_la_SOURCES += cpu/design/sweeper.c cpu/design/sweeper.h
 
 libcore_la_SOURCES += cpu/factor/cholesky.c
 libcore_la_SOURCES += cpu/factor/eigen.c

@@ -20,10 +20,12 @@ static const double thread_start_seconds = 250e-6;
 static const double thread_wake_seconds = 100e-6;
 static const double fraction_of_nominal = 0.5;
 
-/* On terms, a GPU is this much further from its peak than a CPU, and launches kernels for each
- * pair. */
-static const double gpu_scattered_cost = 20;
-static const double term_pair_seconds = 30e-6;
+/* The seconds for each count of a gn_term_work, fitted to passes over designs of 3 to 11 terms on
+ * one core of a Xeon and on an H100. These passes wait for memory, so that other cards are taken to
+ * be slower only by the square root of their nominal rate. */
+static const gn_term_work core_term_seconds = {0.55e-9, 3e-9, 0.1e-9, 12e-9, 5e-6, 20e-9};
+static const gn_term_work gpu_term_seconds = {17e-12, 80e-12, 5e-12, 0.1e-9, 25e-6, 0.1e-9};
+static const double timed_gpu_flops = 33e12;
 
 /* Until CUDA is loaded the card is assumed to be fast, or it would never be tried. */
 static const double unseen_gpu_flops = 10e12;
@@ -38,16 +40,28 @@ static double gpu_seconds_a_column(const gn_work *work) {
     return work->op->gate == GN_GATE_CHOL ? 0.5e-6 : work->op->gate == GN_GATE_SYEVD ? 12e-6 : 3e-6;
 }
 
+static bool is_on_terms(const gn_work *work) { return work->on_terms.numbers > 0; }
+
+static double term_row_seconds(const gn_work *work, const gn_term_work *rate) {
+    const gn_term_work *count = &work->on_terms;
+    return (double)work->m * (count->numbers * rate->numbers + count->pairs * rate->pairs +
+                              count->products * rate->products + count->formulas * rate->formulas);
+}
+
+static double term_map_seconds(const gn_work *work, const gn_term_work *rate) {
+    return work->on_terms.maps * rate->maps + work->on_terms.results * rate->results;
+}
+
 static double cpu_seconds(const gn_work *work, const gn_machine *machine) {
     /* BLAS gains about a core for each 512 rows of one matrix; items are independent. */
     double cores = fmin(machine->threads, fmax((double)work->count, (double)work->m / 512));
     double rate = core_flops * efficiency(work) * (work->type == GAMNUM_F32 ? 2 : 1);
     double bytes = work->bytes_to_device + work->bytes_from_device - work->expanded_bytes;
-    double alone = bytes / core_bytes +
-                   (work->compact_flops > 0
-                        ? work->compact_flops / rate
-                        : work->flops / rate + work->expanded_bytes / expansion_bytes_a_thread);
-    return fmin(alone, thread_start_seconds + alone / cores);
+    double alone = is_on_terms(work) ? term_row_seconds(work, &core_term_seconds)
+                                     : bytes / core_bytes + work->flops / rate +
+                                           work->expanded_bytes / expansion_bytes_a_thread;
+    return fmin(alone, thread_start_seconds + alone / cores) +
+           term_map_seconds(work, &core_term_seconds);
 }
 
 static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
@@ -59,11 +73,13 @@ static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
         fmin(bytes / staging_bytes_a_thread, thread_wake_seconds + bytes / staged_bytes);
     double expansion =
         work->expanded_bytes / work->expected_uses / (expansion_bytes_a_thread * machine->threads);
-    bool on_terms = work->compact_flops > 0 && work->expanded_bytes == 0;
-    double flops = on_terms ? gpu_scattered_cost * work->compact_flops : work->flops;
-    return call_seconds + expansion + (on_terms ? term_pair_seconds * work->term_pairs : 0) +
-           gpu_seconds_a_column(work) * (double)work->n + transfer +
-           flops / (nominal * fraction_of_nominal * efficiency(work));
+    double arithmetic = work->flops / (nominal * fraction_of_nominal * efficiency(work));
+    if (is_on_terms(work) && work->expanded_bytes == 0) {
+        arithmetic = term_row_seconds(work, &gpu_term_seconds) * sqrt(timed_gpu_flops / nominal) +
+                     term_map_seconds(work, &gpu_term_seconds);
+    }
+    return call_seconds + expansion + gpu_seconds_a_column(work) * (double)work->n + transfer +
+           arithmetic;
 }
 
 static bool same_op_group(const gn_op *a, const gn_op *b) {
@@ -91,11 +107,12 @@ static double nearness(double order_gap, double size_gap) {
     return 1 / (square * square);
 }
 
-/* Only samples of related ops correct the model. */
+/* Only samples of related ops correct the model, and none is of terms. */
 gn_estimate gn_estimate_cost(const gn_work *work, const gn_machine *machine,
                              const gn_calibration *calibration) {
     const gn_machine as_sampled = {.threads = machine->threads};
-    const int samples = calibration && work->flops > 0 ? calibration->sample_count : 0;
+    const int samples =
+        calibration && work->flops > 0 && !is_on_terms(work) ? calibration->sample_count : 0;
     const double order = log2((double)work->n);
     const double size = log_size(work);
     double weights = 0;

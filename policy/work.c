@@ -2,12 +2,29 @@
 
 #include "base/terms/terms.h"
 
-/* A number of a run takes about as long as this many columns of a dense X. */
-static const double scattered_cost = 2.5;
-
 static double bytes_moved(gamnum_view view, const gn_operand_rule *rule) {
     double fraction = rule->flags & GN_TRIANGLE ? 0.5 + 0.5 / (double)view.rows : 1;
     return fraction * (double)gn_bytes(view);
+}
+
+static gn_term_work work_on_terms(const gn_job *job) {
+    const gn_terms *terms = job->terms;
+    bool variances = job->op->id == GN_OP_DESIGN_VARIANCES;
+    bool pass = job->op->id == GN_OP_PIRLS_PASS;
+    double vectors = pass ? 2 : variances ? 0 : (double)job->k;
+    double count = (double)terms->count;
+    double cols = (double)terms->cols;
+    gn_term_work work = {.numbers = (1 + vectors) * terms->row_length,
+                         .formulas = pass,
+                         .maps = vectors * count,
+                         .results = vectors * cols};
+    if (variances || gn_present(job->operand[GN_DESIGN_GRAM])) {
+        work.pairs = count * (count + 1) / 2;
+        work.products = terms->row_length * terms->row_length / 2;
+        work.maps += work.pairs;
+        work.results += cols * cols;
+    }
+    return work;
 }
 
 /* Returns the bytes that stand for X on the way to a device. */
@@ -15,10 +32,7 @@ static double count_terms(const gn_job *job, gn_work *work) {
     const gn_cache *cache = job->cache[0];
     bool compact = gn_job_is_compact(job);
     if (compact) {
-        gn_job as_dense = *job;
-        as_dense.n = (int64_t)(scattered_cost * job->terms->row_length) + 1;
-        work->compact_flops = job->op->flops(&as_dense);
-        work->term_pairs = (double)job->terms->count * (double)(job->terms->count + 1) / 2;
+        work->on_terms = work_on_terms(job);
     }
     if (compact && cache && !cache->too_large) {
         return job->terms->bytes;

@@ -32,26 +32,28 @@ static double miss_cycles(const gn_side_pair *pair, const gn_pair_setting *setti
 static double cycles_one_by_one(const gn_side_pair *pair, const gn_pair_setting *setting) {
     double updates = (double)gn_vector_updates(pair->inner, pair->outer);
     return mean_runs(pair->inner) * mean_runs(pair->outer) *
-           (3 + updates * (setting->reads ? 0.7 : 1.3));
+           (4 + updates * (setting->reads ? 0.9 : 1.6));
 }
 
 /* As cpu/simd/run_groups.h does it. */
 static double cycles_in_groups(const gn_side_pair *pair, const gn_pair_setting *setting) {
     const gn_term_side *inner = pair->inner;
     const gn_term_side *outer = pair->outer;
-    if (setting->reads || gn_needs_starts(inner) || gn_needs_starts(outer)) {
+    if (gn_needs_starts(inner) || gn_needs_starts(outer)) {
         return INFINITY;
     }
     bool two_keys = inner->indexed && outer->indexed && !pair->unfolded;
     double groups = (double)gn_index_count(inner) * share_in_block(inner, setting);
     groups *= pair->unfolded ? 1 : (double)gn_index_count(outer) * share_in_block(outer, setting);
     double vectors = (double)gn_ceil_div(inner->length, setting->lanes);
-    double across = ceil((double)outer->length / 4);
-    double tiles = ceil(vectors / 3) * across;
+    double across = ceil((double)outer->length / (setting->lanes == 8 ? 9 : 4));
+    double share = gn_is_dense_gram(pair) ? 0.5 + 0.5 / across : 1;
+    double tiles = share * ceil(vectors / 3) * across;
+    double products = share * vectors * ((double)outer->length + across);
     double sorting = two_keys ? 8 : inner->indexed || outer->indexed ? 3 : 0;
-    double each_row = fmax(0.6 * vectors * ((double)outer->length + across), 4 * tiles);
-    double each_group = 30 + 15 * tiles + 3 * vectors * (double)outer->length;
-    return sorting + each_row + each_group * groups / USUAL_BLOCK_ROWS;
+    double each_row = 0.6 * products + tiles * (setting->reads ? 5 : 3);
+    double each_group = 30 + 25 * tiles + 2 * products;
+    return sorting + each_row + each_group * (groups / USUAL_BLOCK_ROWS + 0.01);
 }
 
 static double cpu_row_cost(gn_side_pair *pair, const gn_pair_setting *setting) {

@@ -40,7 +40,7 @@ typedef struct gn_compact_plan {
 bool gn_plan_compact(gn_compact_plan *plan, const gn_terms *terms, const gn_job *job, int lanes);
 
 static inline gn_cell_table gn_vector_table(const gn_term_side *side, double *vector) {
-    gn_cell_table table = {NULL, side->step, 0, 0, 1};
+    gn_cell_table table = {NULL, side->step, 0, 0, 1, false};
     table.cells = vector + side->first_cell;
     return table;
 }
@@ -49,6 +49,7 @@ static inline gn_cell_table gn_pair_table(const gn_side_pair *pair, double *tabl
     gn_cell_table table = pair->table;
     table.cells = tables + pair->offset;
     table.factor = pair->diagonal ? 1 : 2;
+    table.is_triangle = gn_is_dense_gram(pair);
     return table;
 }
 

@@ -12,7 +12,8 @@ enum { GN_RUN_GROUP = 4 };
 typedef struct gn_cell_table {
     double *cells;
     int64_t inner_step, outer_step, col_stride;
-    double factor; /* of what is read from it: 2 where it also stands for its transpose */
+    double factor;    /* of what is read from it: 2 where it also stands for its transpose */
+    bool is_triangle; /* only its lower triangle is needed */
 } gn_cell_table;
 
 /* One indexed term, or terms multiplied out side by side. */
@@ -40,7 +41,7 @@ typedef struct gn_side_pair {
     const gn_term_side *unfolded;
 
     bool diagonal;        /* both have the same terms */
-    bool grouped;         /* a CPU sums the rows that reach the same cells first */
+    bool grouped;         /* a CPU takes together the rows that reach the same cells */
     double row_cost;      /* in the unit of pair_costs.h */
     gn_cell_table table;  /* without its cells, */
     int64_t offset, size; /* which lie here among those of all the pairs */

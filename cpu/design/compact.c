@@ -11,7 +11,7 @@
 #include "cpu/design/cell_sums.h"
 #include "cpu/design/host_mapper.h"
 #include "cpu/design/row_block.h"
-#include "cpu/design/row_order.h"
+#include "cpu/design/sweeper.h"
 #include "cpu/simd/levels.h"
 
 #include <stdlib.h>
@@ -27,7 +27,6 @@ static const double formula_cycles = 50;
 
 typedef struct compact_pass {
     const gn_job *job;
-    const gn_block_kernels *kernels;
     gn_compact_plan plan;
     int64_t block_rows;
     int range_count;
@@ -40,131 +39,14 @@ typedef struct compact_pass {
 typedef struct row_range {
     const compact_pass *pass;
     int64_t first, end;
-    gn_block_runs runs;
-    gn_row_sorter sorter;
+    gn_row_sweeper sweeper;
     gn_block_rows rows;
-    double *dense, *dense_scratch;
-    gamnum_view xtv_cells, spread_xtv_cells;
-    double *tables, *spread_tables;
     double sums[GN_SUM_COUNT];
     void *memory;
 } row_range;
 
 static bool divides_cells(const compact_pass *pass, int64_t s) {
     return gn_divides_cells(&pass->plan.sides[s], pass->job->m, pass->range_count);
-}
-
-static int64_t spread_vector_doubles(const compact_pass *pass, int64_t s) {
-    return divides_cells(pass, s) ? 0 : gn_spread_doubles(&pass->plan.sides[s], NULL);
-}
-
-static int64_t spread_pair_doubles(const gn_side_pair *pair) {
-    return pair->unfolded || pair->grouped ? 0 : gn_spread_doubles(pair->inner, pair->outer);
-}
-
-/* eta += B cells */
-static void read_vector(const row_range *range, double *cells) {
-    const compact_pass *pass = range->pass;
-    for (int64_t s = 0; s < pass->plan.own_count; s++) {
-        pass->kernels->add_bilinear_forms(&range->runs.of_side[s], &range->runs.ones,
-                                          gn_vector_table(&pass->plan.sides[s], cells),
-                                          range->rows.eta);
-    }
-}
-
-/* eta += diag(B tables B') */
-static void read_pairs(const row_range *range) {
-    const compact_pass *pass = range->pass;
-    const gn_compact_plan *plan = &pass->plan;
-    for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count; pair++) {
-        pass->kernels->add_bilinear_forms(&range->runs.of_side[pair->inner - plan->sides],
-                                          &range->runs.of_side[pair->outer - plan->sides],
-                                          gn_pair_table(pair, pass->v_tables), range->rows.eta);
-    }
-}
-
-/* A column of the cells += B' v. */
-static void add_to_vector(const row_range *range, int64_t col, const double *v) {
-    const compact_pass *pass = range->pass;
-    double *spread = gn_at(range->spread_xtv_cells, 0, col, 0);
-    for (int64_t s = 0; s < pass->plan.own_count; s++) {
-        const gn_term_side *side = &pass->plan.sides[s];
-        int64_t doubles = spread_vector_doubles(pass, s);
-        if (!side->indexed) {
-            pass->kernels->add_group_products(
-                &range->runs.of_side[s], &range->runs.ones, v,
-                gn_group_rows(&range->sorter, side, NULL),
-                gn_vector_table(side, gn_at(range->xtv_cells, 0, col, 0)));
-        } else if (!divides_cells(pass, s)) {
-            pass->kernels->add_outer_products(
-                &range->runs.of_side[s], &range->runs.ones, v,
-                doubles > 0 ? gn_spread_table(side, NULL, spread)
-                            : gn_vector_table(side, gn_at(range->xtv_cells, 0, col, 0)));
-        }
-        spread += doubles;
-    }
-}
-
-static void add_dense_gram(const row_range *range, const gn_runs *runs, const double *w,
-                           double *table) {
-    gamnum_view x = gamnum_transposed(gamnum_matrix(runs->values, runs->stride, runs->rows));
-    int64_t height = gn_block_height(range->pass->block_rows);
-    double *weights =
-        range->rows.offset; /* the kernel may overwrite them, and offsets are used up */
-    for (int64_t first = 0; first < x.rows; first += height) {
-        int64_t rows = gn_min(height, x.rows - first);
-        memset(weights, 0, (size_t)height * sizeof *weights);
-        memcpy(weights, w + first, (size_t)rows * sizeof *weights);
-        gn_add_gram(gn_block_of(x, first, rows, range->dense), weights, range->dense_scratch,
-                    table);
-    }
-}
-
-/* tables += B' diag(w) B */
-static void add_to_pairs(const row_range *range, const double *w) {
-    const gn_compact_plan *plan = &range->pass->plan;
-    double *spread = range->spread_tables;
-    for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count; pair++) {
-        const gn_runs *inner = &range->runs.of_side[pair->inner - plan->sides];
-        int64_t doubles = spread_pair_doubles(pair);
-        gn_cell_table table = doubles > 0 ? gn_spread_table(pair->inner, pair->outer, spread)
-                                          : gn_pair_table(pair, range->tables);
-        const gn_runs *outer = &range->runs.of_side[pair->outer - plan->sides];
-        gn_row_groups groups = pair->grouped
-                                   ? gn_group_rows(&range->sorter, pair->inner, pair->outer)
-                                   : (gn_row_groups){0};
-        if (groups.count > 0) {
-            range->pass->kernels->add_group_products(inner, outer, w, groups, table);
-        } else if (gn_is_dense_gram(pair)) {
-            add_dense_gram(range, inner, w, table.cells);
-        } else {
-            range->pass->kernels->add_outer_products(inner, outer, w, table);
-        }
-        spread += doubles;
-    }
-}
-
-static void fold_tables(const row_range *range) {
-    const gn_compact_plan *plan = &range->pass->plan;
-    const double *spread = range->spread_xtv_cells.data;
-    for (int64_t k = 0; k < range->xtv_cells.cols * plan->own_count; k++) {
-        const gn_term_side *side = &plan->sides[k % plan->own_count];
-        int64_t doubles = spread_vector_doubles(range->pass, k % plan->own_count);
-        if (doubles > 0) {
-            gn_fold_table(
-                side, NULL, spread,
-                gn_vector_table(side, gn_at(range->xtv_cells, 0, k / plan->own_count, 0)));
-        }
-        spread += doubles;
-    }
-    spread = range->spread_tables;
-    for (int64_t k = 0; !range->pass->v_tables && k < plan->pair_count; k++) {
-        const gn_side_pair *pair = &plan->pairs[k];
-        if (spread_pair_doubles(pair) > 0) {
-            gn_fold_table(pair->inner, pair->outer, spread, gn_pair_table(pair, range->tables));
-        }
-        spread += spread_pair_doubles(pair);
-    }
 }
 
 static void run_block(row_range *range, gn_entries of_design) {
@@ -174,16 +56,15 @@ static void run_block(row_range *range, gn_entries of_design) {
     gn_block_rows *rows = &range->rows;
     gn_entries of_job = of_design;
     of_job.first -= pass->job->first_row;
-    gn_load_block_runs(&range->runs, of_design);
-    gn_forget_groups(&range->sorter);
+    gn_load_block(&range->sweeper, of_design);
     gn_load_listed_rows(rows, operand[GN_DESIGN_Y], operand[GN_DESIGN_W], operand[GN_DESIGN_OFFSET],
                         of_job);
     for (int64_t col = 0; col < gn_max(pass->b_cells.cols, 1); col++) {
         memset(rows->eta, 0, (size_t)rows->count * sizeof(double));
         if (op == GN_OP_DESIGN_VARIANCES) {
-            read_pairs(range);
+            gn_read_pairs(&range->sweeper, pass->v_tables, rows->eta);
         } else if (col < pass->b_cells.cols) {
-            read_vector(range, gn_at(pass->b_cells, 0, col, 0));
+            gn_read_vector(&range->sweeper, gn_at(pass->b_cells, 0, col, 0), rows->eta);
         }
         if (op == GN_OP_PIRLS_PASS) {
             gn_apply_family(pass->job->parameters, of_job.count, rows, range->sums);
@@ -193,17 +74,18 @@ static void run_block(row_range *range, gn_entries of_design) {
                        gn_block(operand[GN_DESIGN_RESULT], 0, col, pass->job->m, 1));
         }
     }
-    for (int64_t col = 0; col < range->xtv_cells.cols; col++) {
+    for (int64_t col = 0; col < range->sweeper.vectors.cols; col++) {
         if (op != GN_OP_PIRLS_PASS) {
             gn_gather(gn_block(operand[GN_DESIGN_V], 0, col, pass->job->m, 1), of_job, rows->score);
         }
-        add_to_vector(range, col, rows->score);
+        gn_add_to_vector(&range->sweeper, col, rows->score);
     }
     if (pass->scores) {
         gn_scatter(rows->score, of_job, gamnum_vector(pass->scores, pass->job->m));
     }
     if (gn_present(operand[GN_DESIGN_GRAM])) {
-        add_to_pairs(range, op == GN_OP_PIRLS_PASS ? rows->weight : rows->prior_weight);
+        gn_add_to_pairs(&range->sweeper,
+                        op == GN_OP_PIRLS_PASS ? rows->weight : rows->prior_weight);
     }
 }
 
@@ -214,13 +96,13 @@ static void run_range(void *ranges, int64_t index, int worker) {
     const gn_term_side *key = pass->plan.sorted_by;
     int64_t window_rows = key ? gn_window_rows(key) : pass->block_rows;
     for (int64_t first = range->first; first < range->end; first += window_rows) {
-        gn_entries window = gn_sort_window(&range->sorter, pass->job->first_row + first,
+        gn_entries window = gn_sort_window(&range->sweeper.sorter, pass->job->first_row + first,
                                            gn_min(window_rows, range->end - first));
         for (int64_t done = 0; done < window.count; done += pass->block_rows) {
             run_block(range, gn_some_entries(window, done, pass->block_rows));
         }
     }
-    fold_tables(range);
+    gn_fold_sums(&range->sweeper);
 }
 
 /* Once all the rows' scores are known, each thread sums its share of the divided cells. */
@@ -233,9 +115,9 @@ static void run_share(void *ranges, int64_t index, int worker) {
         pass->scores ? gamnum_vector(pass->scores, job->m) : job->operand[GN_DESIGN_V];
     for (int64_t s = 0; s < pass->plan.own_count; s++) {
         if (divides_cells(pass, s)) {
-            gn_add_to_share(&all[index].runs,
+            gn_add_to_share(&all[index].sweeper.runs,
                             (gn_cell_share){s, (int)index, pass->range_count, job->first_row,
-                                            pass->block_rows, columns, all->xtv_cells});
+                                            pass->block_rows, columns, all->sweeper.vectors});
         }
     }
 }
@@ -253,56 +135,30 @@ static void sum_ranges(void *ranges, int64_t index, int worker) {
     const compact_pass *pass = all->pass;
     const gn_compact_plan *plan = &pass->plan;
     for (const row_range *range = all + 1; range < all + pass->range_count; range++) {
-        for (int64_t k = 0; k < all->xtv_cells.cols * plan->own_count; k++) {
+        for (int64_t k = 0; k < all->sweeper.vectors.cols * plan->own_count; k++) {
             const gn_term_side *side = &plan->sides[k % plan->own_count];
             int64_t col = k / plan->own_count;
-            add_part(gn_at(all->xtv_cells, side->first_cell, col, 0),
-                     gn_at(range->xtv_cells, side->first_cell, col, 0),
+            add_part(gn_at(all->sweeper.vectors, side->first_cell, col, 0),
+                     gn_at(range->sweeper.vectors, side->first_cell, col, 0),
                      divides_cells(pass, k % plan->own_count) ? 0 : side->cells, index,
                      pass->range_count);
         }
-        add_part(all->tables, range->tables, pass->v_tables ? 0 : plan->table_doubles, index,
-                 pass->range_count);
+        add_part(all->sweeper.tables, range->sweeper.tables,
+                 pass->v_tables ? 0 : plan->table_doubles, index, pass->range_count);
     }
 }
 
 /* ---- Before and after ---- */
 
-static int64_t widest_dense_gram(const gn_compact_plan *plan) {
-    int64_t widest = 0;
-    for (const gn_side_pair *pair = plan->pairs; pair < plan->pairs + plan->pair_count; pair++) {
-        widest = gn_is_dense_gram(pair) ? gn_max(widest, pair->inner->stride) : widest;
-    }
-    return widest;
-}
-
-/* The divided cells of all ranges but the first are never touched, and so take no memory. */
 static bool allocate_range(row_range *range) {
     const compact_pass *pass = range->pass;
-    const gn_compact_plan *plan = &pass->plan;
-    bool gram = gn_present(pass->job->operand[GN_DESIGN_GRAM]);
-    int64_t cols = pass->job->operand[GN_DESIGN_XTV].cols;
-    int64_t rows = pass->block_rows;
-    int64_t dense =
-        gram ? gn_block_scratch_length(gn_block_height(rows), widest_dense_gram(plan)) : 0;
-    int64_t spread_cells = 0;
-    int64_t spread_tables = 0;
-    for (int64_t s = 0; s < plan->own_count; s++) {
-        spread_cells += spread_vector_doubles(pass, s);
-    }
-    for (int64_t k = 0; gram && k < plan->pair_count; k++) {
-        spread_tables += spread_pair_doubles(&plan->pairs[k]);
-    }
-    range->memory =
-        GN_WORKSPACE(GN_BLOCK_ROWS_ARRAYS(range->rows, rows), GN_ARRAY(range->dense, dense),
-                     GN_ARRAY(range->dense_scratch, dense),
-                     GN_MATRIX(range->xtv_cells, plan->vector_cells, cols),
-                     GN_MATRIX(range->spread_xtv_cells, spread_cells, cols),
-                     GN_ARRAY(range->tables, gram ? plan->table_doubles : 0),
-                     GN_ARRAY(range->spread_tables, spread_tables));
-    return range->memory && gn_open_block_runs(&range->runs, plan, rows) &&
-           gn_open_row_sorter(&range->sorter, &range->runs, rows,
-                              gn_max(range->end - range->first, 0));
+    range->sweeper = (gn_row_sweeper){.job = pass->job,
+                                      .plan = &pass->plan,
+                                      .threads = pass->range_count,
+                                      .block_rows = pass->block_rows};
+    range->memory = GN_WORKSPACE(GN_BLOCK_ROWS_ARRAYS(range->rows, pass->block_rows));
+    return range->memory &&
+           gn_open_row_sweeper(&range->sweeper, gn_max(range->end - range->first, 0));
 }
 
 static void make_tables(compact_pass *pass) {
@@ -325,12 +181,12 @@ static void write_sums(compact_pass *pass, row_range *ranges) {
         gn_add_to(ranges->sums, range->sums, GN_SUM_COUNT);
     }
     for (int64_t col = 0; col < xtv.cols; col++) {
-        gn_cells_to_column(&pass->mapper, plan, gn_at(ranges->xtv_cells, 0, col, 0),
+        gn_cells_to_column(&pass->mapper, plan, gn_at(ranges->sweeper.vectors, 0, col, 0),
                            gn_block(xtv, 0, col, xtv.rows, 1));
     }
     if (gn_present(gram)) {
         gn_zero_upper(gram);
-        gn_tables_to_gram(&pass->mapper, plan, ranges->tables, gram);
+        gn_tables_to_gram(&pass->mapper, plan, ranges->sweeper.tables, gram);
     }
     if (pass->job->op->id == GN_OP_PIRLS_PASS) {
         gn_copy(gamnum_matrix(ranges->sums, 1, GN_SUM_COUNT), pass->job->operand[GN_DESIGN_SUMS],
@@ -343,7 +199,7 @@ static int count_ranges(const compact_pass *pass) {
     const gn_job *job = pass->job;
     const gn_compact_plan *plan = &pass->plan;
     bool gram = gn_present(job->operand[GN_DESIGN_GRAM]);
-    if (gram && gn_gram_calls_blas(widest_dense_gram(plan)) && !gn_blas_allows_threads()) {
+    if (gram && gn_sweep_calls_blas(plan) && !gn_blas_allows_threads()) {
         return 1;
     }
     double cycles =
@@ -387,8 +243,7 @@ static bool run_ranges(compact_pass *pass) {
     }
     for (int i = 0; ranges && i < count; i++) {
         free(ranges[i].memory);
-        free(ranges[i].sorter.memory);
-        gn_close_block_runs(&ranges[i].runs);
+        gn_close_row_sweeper(&ranges[i].sweeper);
     }
     free(ranges);
     return allocated;
@@ -397,9 +252,8 @@ static bool run_ranges(compact_pass *pass) {
 static bool run_planned(compact_pass *pass) {
     const gn_job *job = pass->job;
     const gn_compact_plan *plan = &pass->plan;
-    pass->block_rows = gn_round_up(
-        gn_min(gn_min(gn_max(BLOCK_DOUBLES / plan->row_doubles, 1), MOST_BLOCK_ROWS), job->m),
-        GN_ROW_GROUP);
+    int64_t block_rows = gn_min(gn_max(BLOCK_DOUBLES / plan->row_doubles, 1), MOST_BLOCK_ROWS);
+    pass->block_rows = gn_round_up(gn_min(block_rows, job->m), GN_ROW_GROUP);
     pass->range_count = count_ranges(pass);
     bool variances = job->op->id == GN_OP_DESIGN_VARIANCES;
     bool keeps_scores = job->op->id == GN_OP_PIRLS_PASS && divides_any(pass);
@@ -417,8 +271,7 @@ static bool run_planned(compact_pass *pass) {
 }
 
 static gamnum_status run_compact(const gn_job *job, gn_result *result) {
-    compact_pass pass = {
-        .job = job, .kernels = &gn_simd(GAMNUM_F64)->design, .mapper = gn_host_mapper()};
+    compact_pass pass = {.job = job, .mapper = gn_host_mapper()};
     bool done = gn_plan_compact(&pass.plan, job->terms, job, gn_simd(GAMNUM_F64)->lanes) &&
                 run_planned(&pass);
     free(pass.plan.memory);

@@ -55,9 +55,10 @@ typedef struct gn_block_kernels {
     void (*add_bilinear_forms)(const gn_runs *inner, const gn_runs *outer, gn_cell_table table,
                                double *sums);
 
-    /* add_outer_products for single runs, where each group's rows reach the same cells. */
-    void (*add_group_products)(const gn_runs *inner, const gn_runs *outer, const double *w,
-                               gn_row_groups groups, gn_cell_table table);
+    /* Either of those, for single runs, where each group's rows reach the same cells. `rows` are
+     * the sums if it `reads`, and otherwise the weights. */
+    void (*meet_groups)(bool reads, const gn_runs *inner, const gn_runs *outer,
+                        gn_row_groups groups, gn_cell_table table, double *rows);
 } gn_block_kernels;
 
 #endif

@@ -3,7 +3,6 @@
 #include "gpu/design/gram.h"
 #include "gpu/design/sortings.h"
 #include "gpu/runtime/launch.h"
-#include <stdlib.h>
 
 enum { BLOCK_BYTES = 512 << 20, MOST_ENCOUNTERS = 1 << 30, SHORTEST_PIECE_BITS = 8 };
 
@@ -11,8 +10,6 @@ enum { BLOCK_BYTES = 512 << 20, MOST_ENCOUNTERS = 1 << 30, SHORTEST_PIECE_BITS =
 static int64_t rows_in_block(gn_lease *lease, const gn_job *job, const gn_compact_plan *plan) {
     int64_t limit = job->settings.gpu_memory_limit;
     int64_t bytes = limit > 0 ? gn_min(BLOCK_BYTES, limit / 16) : BLOCK_BYTES;
-    if (getenv("KBYTES"))
-        bytes = atoll(getenv("KBYTES")) << 20;
     double encounters = 0;
     for (int64_t s = 0; s < plan->own_count; s++) {
         encounters += (double)plan->sides[s].most_runs;
@@ -150,7 +147,7 @@ void gn_read_tables(gn_sweeper *sweeper, gn_sweep sweep) {
  */
 static void cut_into_pieces(gn_meeting *meeting, int64_t rows) {
     int64_t encounters = rows * meeting->inner.per_row * meeting->outer.per_row;
-    meeting->length_bits = getenv("KBITS") ? atoi(getenv("KBITS")) : SHORTEST_PIECE_BITS;
+    meeting->length_bits = SHORTEST_PIECE_BITS;
     while (encounters / meeting->keys >> 2 * meeting->length_bits > 8) {
         meeting->length_bits++;
     }

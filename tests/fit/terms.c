@@ -155,7 +155,7 @@ static double margin_at(const gamnum_margin *margin, int64_t row, int64_t col) {
     case GAMNUM_MARGIN_DENSE: return *cell(margin->table, row, col);
     case GAMNUM_MARGIN_LOOKUP: return *cell(margin->table, margin->index[row], col);
     case GAMNUM_MARGIN_INDICATOR: return margin->index[row] == col;
-    case GAMNUM_MARGIN_CUBIC:
+    default:
         for (int64_t k = 0; k < margin->table.rows; k++) {
             double x = margin->x[row];
             if (margin->knots[k] <= x && x <= margin->knots[k + 4]) {
@@ -164,22 +164,35 @@ static double margin_at(const gamnum_margin *margin, int64_t row, int64_t col) {
             }
         }
         return sum;
-    default:
-        for (int64_t k = margin->starts[col]; k < margin->starts[col + 1]; k++) {
-            sum += margin->index[k] == row ? margin->x[k] : 0;
-        }
-        return sum;
     }
 }
 
+static gamnum_view margin_matrix(const gamnum_margin *margin, int64_t rows) {
+    gamnum_view matrix = scratch_matrix(rows, margin->cols);
+    bool sparse = margin->kind == GAMNUM_MARGIN_SPARSE;
+    for (int64_t col = 0; col < margin->cols; col++) {
+        for (int64_t k = sparse ? margin->starts[col] : 0;
+             k < (sparse ? margin->starts[col + 1] : rows); k++) {
+            *cell(matrix, sparse ? margin->index[k] : k, col) =
+                sparse ? margin->x[k] : margin_at(margin, k, col);
+        }
+    }
+    return matrix;
+}
+
 static gamnum_view product_of(const gamnum_term *term, int64_t n) {
+    int64_t rows = n * gn_max(term->summands, 1);
+    gamnum_view margins[MOST_MARGINS];
+    for (int64_t m = 0; m < term->margin_count; m++) {
+        margins[m] = margin_matrix(&term->margins[m], rows);
+    }
     gamnum_view product = scratch_matrix(n, product_cols(term));
-    for (int64_t row = 0; row < n * gn_max(term->summands, 1); row++) {
+    for (int64_t row = 0; row < rows; row++) {
         for (int64_t col = 0; col < product.cols; col++) {
             double value = term->by ? term->by[row] : 1;
             for (int64_t m = term->margin_count - 1, left = col; m >= 0;
                  left /= term->margins[m--].cols) {
-                value *= margin_at(&term->margins[m], row, left % term->margins[m].cols);
+                value *= *cell(margins[m], row, left % term->margins[m].cols);
             }
             *cell(product, row % n, col) += value;
         }

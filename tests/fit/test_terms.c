@@ -1,6 +1,7 @@
 /* Designs of terms, against the same X held dense. */
 #include "base/elements.h"
 #include "base/terms/plan.h"
+#include "cpu/simd/levels.h"
 #include "src/design/design.h"
 #include "src/route/ops.h"
 #include "tests/fit/reference.h"
@@ -58,18 +59,22 @@ static void require_dense_products(const term_list *list, const char *kernel) {
     require_close(actual.variances, expected.variances, "diag(X V X')", list->seed);
 }
 
-enum { SHARED_INDEX, BOTH_INDEXED, ONE_MULTIPLIED_OUT, DENSE_GRAM, TABLE_KINDS };
+enum { SHARED_INDEX, BOTH_INDEXED, ONE_MULTIPLIED_OUT, DENSE_GRAM, GROUPED, SORTED, TABLE_KINDS };
 
+/* As the route under test plans them. */
 static void count_tables(const term_list *list, int counts[TABLE_KINDS]) {
     gamnum_design *design = design_of(list);
     gn_compact_plan plan;
     gn_job job = {.op = &gn_op_design_variances, .m = list->n};
-    require(gn_plan_compact(&plan, design->terms, &job, 4), "no plan");
+    int lanes = backend_under_test() == ON_CPU ? gn_simd(GAMNUM_F64)->lanes : 0;
+    require(gn_plan_compact(&plan, design->terms, &job, lanes), "no plan");
+    counts[SORTED] += plan.sorted_by != NULL;
     for (const gn_side_pair *pair = plan.pairs; pair < plan.pairs + plan.pair_count; pair++) {
         counts[SHARED_INDEX] += pair->unfolded && !pair->diagonal;
         counts[BOTH_INDEXED] += !pair->unfolded && pair->inner->indexed && pair->outer->indexed;
         counts[ONE_MULTIPLIED_OUT] +=
             gn_max(pair->inner - plan.sides, pair->outer - plan.sides) >= plan.own_count;
+        counts[GROUPED] += pair->grouped && pair->inner->indexed;
         counts[DENSE_GRAM] += gn_is_dense_gram(pair);
     }
     free(plan.memory);
@@ -85,9 +90,31 @@ START_TEST(products_are_those_of_the_expanded_rows) {
         count_tables(&list, counts);
         release_scratch();
     }
-    for (int kind = 0; kind < TABLE_KINDS; kind++) {
+    for (int kind = 0; kind <= (backend_under_test() == ON_CPU ? GROUPED : DENSE_GRAM); kind++) {
         require(counts[kind] >= 5, "only %d tables of kind %d were tried", counts[kind], kind);
     }
+}
+END_TEST
+
+/* Tensor products on one index of many levels make tables so large that a CPU sorts the rows, and
+ * the first case has two windows of them. The last terms have other than one run to a row. */
+START_TEST(sorted_rows_give_the_same_products) {
+    term_list list = {.n = _i ? 10000 : 34000, .seed = 7};
+    gamnum_margin_kind kind = _i ? GAMNUM_MARGIN_CUBIC : GAMNUM_MARGIN_LOOKUP;
+    gamnum_margin place = random_margin(&list, kind, _i ? 150 : 400, 8, 1);
+    for (int k = 0; k < 2; k++) {
+        gamnum_margin other = random_margin(&list, GAMNUM_MARGIN_LOOKUP, 300, _i ? 4 : 7, 1);
+        add_term(&list, (gamnum_margin[]){place, other}, 2);
+    }
+    add_term(&list, (gamnum_margin[]){random_margin(&list, GAMNUM_MARGIN_DENSE, 1, 40, 1)}, 1);
+    add_term(&list, (gamnum_margin[]){random_margin(&list, GAMNUM_MARGIN_SPARSE, 1, 3, 1)}, 1);
+    add_term(&list, (gamnum_margin[]){random_margin(&list, GAMNUM_MARGIN_LOOKUP, 9, 4, 2)}, 1)
+        ->summands = 2;
+    int counts[TABLE_KINDS] = {0};
+    count_tables(&list, counts);
+    require(counts[SORTED] == (backend_under_test() == ON_CPU), "sorted: %d", counts[SORTED]);
+    assert_ok(gamnum_set_option(test_context(), "threads", _i ? "2" : "1"));
+    require_dense_products(&list, "compact");
 }
 END_TEST
 
@@ -282,6 +309,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("terms");
     TCase *answers = add_case(suite, "answers");
     tcase_add_test(answers, products_are_those_of_the_expanded_rows);
+    tcase_add_loop_test(answers, sorted_rows_give_the_same_products, 0, 2);
     tcase_add_loop_test(answers, threads_and_a_memory_limit_change_only_rounding, 0, 2);
     tcase_add_loop_test(answers, terms_of_very_many_levels_multiply, 0, 2);
     tcase_add_loop_test(answers, fits_are_those_of_the_expanded_rows, 0, 4);

@@ -1,7 +1,11 @@
 /* The decision, rule by rule. */
+#include "src/design/design.h"
+#include "src/route/ops.h"
+#include "src/route/plan.h"
 #include "tests/routing/rig.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static const gamnum_event *explain(const char *op, int64_t n, int64_t count) {
     const gamnum_event *route = NULL;
@@ -71,6 +75,56 @@ START_TEST(a_card_with_weak_fp64_loses_to_many_cores) {
     const gamnum_event *route = explain("cholesky_lower", 8192, 1);
     ck_assert_int_eq(route->backend, GAMNUM_CPU);
     ck_assert_str_eq(route->rule, "cost");
+}
+END_TEST
+
+/* The plan for a product with ten lookups of 50 columns, with or without X'WX. Nothing is run, so
+ * the operands need only their shapes. */
+static gn_plan plan_on_terms(int64_t rows, bool with_gram) {
+    enum { TERMS = 10, LEVELS = 50, P = TERMS * LEVELS };
+    void *zeros = calloc((size_t)rows, sizeof(double));
+    gamnum_margin lookup = {GAMNUM_MARGIN_LOOKUP, gamnum_matrix(zeros, LEVELS, LEVELS),
+                            .index = zeros};
+    gamnum_term terms[TERMS];
+    for (int t = 0; t < TERMS; t++) {
+        terms[t] = (gamnum_term){sizeof *terms, &lookup, 1};
+    }
+    gamnum_design *design = NULL;
+    assert_ok(gamnum_design_from_terms(test_context(), rows, terms, TERMS, &design));
+    gn_job job = gn_design_job(design, &gn_op_design_crossprod);
+    job.operand[GN_DESIGN_V] = gamnum_vector(zeros, rows);
+    job.operand[GN_DESIGN_XTV] = gamnum_vector(zeros, P);
+    job.operand[GN_DESIGN_GRAM] = with_gram ? gamnum_matrix(zeros, P, P) : gamnum_none();
+    job.m = rows;
+    job.n = P;
+    job.k = job.count = 1;
+    job.type = GAMNUM_F64;
+    job.settings = test_context()->settings;
+    gn_plan plan;
+    gn_make_plan(test_context(), &job, -1, &plan);
+    gamnum_design_free(design);
+    free(zeros);
+    return plan;
+}
+
+START_TEST(terms_are_routed_by_their_own_cost_and_not_by_that_of_x) {
+    set_option("threads", "8");
+    ck_assert_int_eq(plan_on_terms(1000000, true).decision.rule, GN_RULE_STARTUP);
+    assert_cuda_is_untouched();
+    set_option("threads", "1");
+    ck_assert(plan_on_terms(1000000, true).devices);
+    static const struct {
+        const char *threads;
+        int64_t rows;
+        bool with_gram, on_gpu;
+    } cases[] = {
+        {"8", 1000000, true, true}, {"1", 1000000, false, true}, {"64", 200000, false, false}};
+    for (size_t k = 0; k < sizeof cases / sizeof *cases; k++) {
+        set_option("threads", cases[k].threads);
+        gn_plan plan = plan_on_terms(cases[k].rows, cases[k].with_gram);
+        ck_assert_int_eq(plan.decision.rule, GN_RULE_COST);
+        require((plan.devices != 0) == cases[k].on_gpu, "case %d took the other route", (int)k);
+    }
 }
 END_TEST
 
@@ -178,6 +232,7 @@ void add_route_cases(Suite *suite) {
     tcase_add_test(routes, explaining_does_not_count_towards_the_start_up);
     tcase_add_test(routes, warming_up_removes_the_start_up_cost);
     tcase_add_test(routes, a_card_with_weak_fp64_loses_to_many_cores);
+    tcase_add_test(routes, terms_are_routed_by_their_own_cost_and_not_by_that_of_x);
     tcase_add_loop_test(routes, a_gate_that_the_user_set_is_obeyed_at_its_edge, 0, 3);
     tcase_add_test(routes, a_batch_is_gated_by_its_flops_whatever_its_order);
     tcase_add_test(routes, a_forced_device_overrides_the_gates);

@@ -31,7 +31,7 @@ const gn_simd_kernels GN_SIMD_BUILD = {
     .lane_qr = lane_qr_method,
 #if REAL_BYTES == 8
     .design = {block_product, block_transposed_product, block_gram, EVALUATE_ROWS, write_rows,
-               add_outer_products, add_bilinear_forms, add_group_products},
+               add_outer_products, add_bilinear_forms, meet_groups},
 #endif
 };
 
