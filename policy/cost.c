@@ -23,8 +23,8 @@ static const double fraction_of_nominal = 0.5;
 /* The seconds for each count of a gn_term_work, fitted to passes over designs of 3 to 11 terms on
  * one core of a Xeon and on an H100. These passes wait for memory, so that other cards are taken to
  * be slower only by the square root of their nominal rate. */
-static const gn_term_work core_term_seconds = {0.55e-9, 3e-9, 0.1e-9, 12e-9, 5e-6, 20e-9};
-static const gn_term_work gpu_term_seconds = {17e-12, 80e-12, 5e-12, 0.1e-9, 25e-6, 0.1e-9};
+static const gn_term_work core_term_seconds = {0.55e-9, 4e-9, 0.03e-9, 12e-9, 5e-6, 20e-9};
+static const gn_term_work gpu_term_seconds = {17e-12, 100e-12, 2e-12, 0.1e-9, 23e-6, 0.1e-9};
 static const double timed_gpu_flops = 33e12;
 
 /* Until CUDA is loaded the card is assumed to be fast, or it would never be tried. */

@@ -31,6 +31,7 @@ static double miss_cycles(const gn_side_pair *pair, const gn_pair_setting *setti
 
 static double cycles_one_by_one(const gn_side_pair *pair, const gn_pair_setting *setting) {
     double updates = (double)gn_vector_updates(pair->inner, pair->outer);
+    updates *= setting->lanes < GN_RUN_GROUP && pair->inner->length > 1 ? 2 : 1;
     return mean_runs(pair->inner) * mean_runs(pair->outer) *
            (4 + updates * (setting->reads ? 0.9 : 1.6));
 }

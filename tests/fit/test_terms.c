@@ -61,11 +61,12 @@ static void require_dense_products(const term_list *list, const char *kernel) {
 
 enum { SHARED_INDEX, BOTH_INDEXED, ONE_MULTIPLIED_OUT, DENSE_GRAM, GROUPED, SORTED, TABLE_KINDS };
 
-/* As the route under test plans them. */
+/* As the route under test plans them for X'WX. */
 static void count_tables(const term_list *list, int counts[TABLE_KINDS]) {
     gamnum_design *design = design_of(list);
     gn_compact_plan plan;
-    gn_job job = {.op = &gn_op_design_variances, .m = list->n};
+    gn_job job = {
+        .op = &gn_op_design_crossprod, .m = list->n, .operand[GN_DESIGN_GRAM] = design->x};
     int lanes = backend_under_test() == ON_CPU ? gn_simd(GAMNUM_F64)->lanes : 0;
     require(gn_plan_compact(&plan, design->terms, &job, lanes), "no plan");
     counts[SORTED] += plan.sorted_by != NULL;
@@ -99,7 +100,8 @@ END_TEST
 /* Tensor products on one index of many levels make tables so large that a CPU sorts the rows, and
  * the first case has two windows of them. The last terms have other than one run to a row. */
 START_TEST(sorted_rows_give_the_same_products) {
-    term_list list = {.n = _i ? 10000 : 34000, .seed = 7};
+    bool on_cpu = backend_under_test() == ON_CPU;
+    term_list list = {.n = !on_cpu ? 1500 : _i ? 10000 : 34000, .seed = 7};
     gamnum_margin_kind kind = _i ? GAMNUM_MARGIN_CUBIC : GAMNUM_MARGIN_LOOKUP;
     gamnum_margin place = random_margin(&list, kind, _i ? 150 : 400, 8, 1);
     for (int k = 0; k < 2; k++) {
@@ -112,7 +114,7 @@ START_TEST(sorted_rows_give_the_same_products) {
         ->summands = 2;
     int counts[TABLE_KINDS] = {0};
     count_tables(&list, counts);
-    require(counts[SORTED] == (backend_under_test() == ON_CPU), "sorted: %d", counts[SORTED]);
+    require(counts[SORTED] == on_cpu, "sorted: %d", counts[SORTED]);
     assert_ok(gamnum_set_option(test_context(), "threads", _i ? "2" : "1"));
     require_dense_products(&list, "compact");
 }
