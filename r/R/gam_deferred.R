@@ -115,7 +115,7 @@ fitted_variances <- function(state) {
 }
 
 `[[.gamnum_gam` <- function(x, i, ...) {
-  if (is_string(i) && i %in% format_1_deferred) `$.gamnum_gam`(x, i) else NextMethod()
+  if (is_string(i) && i %in% c("Vp", format_1_deferred)) `$.gamnum_gam`(x, i) else NextMethod()
 }
 
 str.gamnum_gam <- function(object, ...) {

@@ -83,7 +83,8 @@ prediction_frame <- function(object, newdata, asked, kept) {
   variables <- vapply(as.list(attr(terms, "variables"))[-1], deparse1, "")
   action <- if (is.null(asked[["na.action"]])) stats::na.pass else match.fun(asked$na.action)
   if (!is.null(attr(newdata, "terms")) && all(variables %in% names(newdata))) {
-    return(action(`attr<-`(newdata[variables], "terms", terms)))
+    terms <- structure(terms, dataClasses = attr(terms, "dataClasses")[variables])
+    return(action(structure(newdata[variables], terms = terms)))
   }
   absent <- setdiff(intersect(all.vars(terms), names(object$var.summary)), names(newdata))
   smooths <- object$smooth[utils::tail(kept, length(object$smooth))]
@@ -234,5 +235,6 @@ model_matrix_rows <- function(object, state, at, asked, kept) {
     x[block, ] <- t(design_crossprod(part, diag(length(block))))
   }
   x[unknown_rows(object, at, kept), ] <- NA
-  structure(for_all_rows(x, at, names(object$coefficients)), model.offset = at$offset)
+  offset <- if (is.null(attr(object$terms, "offset"))) 0 else at$offset
+  structure(for_all_rows(x, at, names(object$coefficients)), model.offset = offset)
 }

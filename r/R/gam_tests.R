@@ -167,7 +167,8 @@ widened_triangle <- function(state, penalty, fixed, random) {
 # What the tests of all terms with the same other `random` columns share, computed when first read.
 null_model <- function(state, penalty, random) {
   delayedAssign("fixed", which(!replace(logical(length(state$beta)), random, TRUE)))
-  delayedAssign("are_shared", all(fixed %in% shared_columns(state)))
+  delayedAssign("is_fixed_shared", all(fixed %in% shared_columns(state)))
+  delayedAssign("splits_blocks", !is_fixed_shared && !all(random %in% shared_columns(state)))
   delayedAssign("triangle", widened_triangle(state, penalty, fixed, random))
   delayedAssign("fixed_inverse", inverse_block(state, fixed))
   is_random <- vapply(penalty, `[[`, 0, "first") %in% random
@@ -175,14 +176,30 @@ null_model <- function(state, penalty, random) {
   environment()
 }
 
-# T with T'T = M.
+# Without the triangle, M^-1 needs only blocks of V = H^-1. With B = V_mr V_rr^-1, it is
+#   V_mm - B V_rm - B (S_r + H_rr - V_rr^-1)^-1 B'
+# by Woodbury's identity.
+widened_block <- function(state, null, columns) {
+  own <- seq_along(columns)
+  joint <- inverse_block(state, c(columns, null$random))
+  precision <- crossprod(inverse_root(joint[-own, -own, drop = FALSE]))
+  slopes <- precision %*% joint[-own, own, drop = FALSE]
+  information <- state$information_root[, match(null$random, shared_columns(state)), drop = FALSE]
+  penalty <- penalty_times(penalty_within(null$penalty, null$random), diag(length(null$random)))
+  middle <- inverse_root(2 * penalty + crossprod(information) - precision)
+  joint[own, own] - joint[own, -own, drop = FALSE] %*% slopes - crossprod(middle %*% slopes)
+}
+
+# T with T'T = M. Where the levels' blocks hold columns of both f and r, M is as if there were no r.
 statistic_root <- function(state, null, columns) {
-  if (length(null$random) == 0 || !null$are_shared) {
-    return(inverse_root(inverse_block(state, columns)))
-  }
-  used <- null$fixed[state$variances[null$fixed] > 0]
-  units <- outer(used, columns, "==") + 0
-  inverse_root(crossprod(backsolve(null$triangle, units, transpose = TRUE)))
+  inverse_root(if (length(null$random) == 0 || null$splits_blocks) {
+    inverse_block(state, columns)
+  } else if (null$is_fixed_shared) {
+    units <- outer(null$fixed[state$variances[null$fixed] > 0], columns, "==") + 0
+    crossprod(backsolve(null$triangle, units, transpose = TRUE))
+  } else {
+    widened_block(state, null, columns)
+  })
 }
 
 # The eigenvalues of T N T', less those that are rounding.
@@ -217,9 +234,7 @@ exact_random_test <- function(state, null, columns, reference) {
   list(
     statistic = statistic, df = df,
     p_value = if (df > 0) mixture_tail(statistic, weights, reference$residual_df) else 1,
-    method = if (length(null$random) > 0 && !null$are_shared) {
-      "Wald statistic, with its exact null distribution"
-    }
+    method = if (null$splits_blocks) "Wald statistic, with its exact null distribution"
   )
 }
 

@@ -93,6 +93,7 @@ static gamnum_model read_model(SEXP given) {
                           .wants_roots = !Rf_isNull(gnr_field(given, "wants_roots")),
                           .tolerance = Rf_asReal(gnr_field(given, "tolerance")),
                           .max_iterations = (int64_t)Rf_asReal(gnr_field(given, "max_iterations"))};
+    model.takes_factored = Rf_asLogical(gnr_field(given, "takes_factored")) == TRUE;
     gnr_read_family(given, &model);
     read_penalties(given, &model);
     return model;
@@ -106,7 +107,7 @@ static gamnum_model read_model(SEXP given) {
 #define COUNT(name) gnr_put(list, #name, gnr_counts(&fit->name, 1))
 
 static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
-    SEXP list = PROTECT(gnr_list(27));
+    SEXP list = PROTECT(gnr_list(29));
     int64_t m = fit->penalty_count;
     gnr_put(list, "message", message);
     gnr_put(list, "converged", Rf_ScalarLogical(fit->status == GAMNUM_OK));
@@ -114,7 +115,11 @@ static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
     gnr_put(list, "reml_hessian_is_exact", Rf_ScalarLogical(fit->reml_hessian_is_exact));
     MATRIX(covariance, fit->p, fit->p);
     MATRIX(covariance_root, fit->p, fit->p);
-    MATRIX(information_root, fit->p, fit->p);
+    int64_t shared = fit->factored ? fit->factored->shared_count : fit->p;
+    MATRIX(information_root, shared, shared);
+    gnr_put(list, "factored", fit->factored ? gnr_factored_as_list(fit->factored) : R_NilValue);
+    gnr_put(list, "coefficient_edf1",
+            fit->factored ? gnr_doubles(fit->coefficient_edf1, fit->p) : R_NilValue);
     MATRIX(reml_hessian, m + 1, m + 1);
     MATRIX(beta_derivatives, fit->p, m);
     DOUBLES(fit, beta, fit->p);

@@ -62,6 +62,16 @@ SEXP gnr_force(SEXP x); /* returns x, which may be anything */
 SEXP gnr_weak_reference(SEXP key, SEXP value);
 SEXP gnr_weak_parts(SEXP reference); /* its key and value, which are NULL once the key is gone */
 
+/* factored.c */
+SEXP gnr_factored_as_list(const gamnum_factored_covariance *covariance);
+SEXP gnr_factored_multiply(SEXP factored, SEXP b);
+SEXP gnr_factored_block(SEXP factored, SEXP columns);
+SEXP gnr_factored_variances(SEXP x, SEXP factored);
+
+/* H_sb D H_bs, for the Hessian H, its shared columns s, those of all blocks b, and the diagonal
+ * matrix D of `variances`, which has an entry for every column. */
+SEXP gnr_level_spread(SEXP factored, SEXP variances);
+
 /* factor.c and fit.c */
 SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);
 SEXP gnr_fit(SEXP method, SEXP x, SEXP model);

@@ -61,6 +61,10 @@ attribute_visible void R_init_gamnum(DllInfo *library) {
                                                ROUTINE(weak_reference, 2),
                                                ROUTINE(weak_parts, 1),
                                                ROUTINE(column_squares, 1),
+                                               ROUTINE(factored_multiply, 2),
+                                               ROUTINE(factored_block, 2),
+                                               ROUTINE(factored_variances, 2),
+                                               ROUTINE(level_spread, 2),
                                                {NULL, NULL, 0}};
     R_registerRoutines(library, NULL, routines, NULL, NULL);
     R_useDynamicSymbols(library, FALSE);
