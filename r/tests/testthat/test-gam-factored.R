@@ -74,7 +74,7 @@ test_that("a factored fit's fields and blocks are a plain one's", {
     expect_same_result(pair, residuals)
     expect_same_result(pair, function(fit) {
       utils::capture.output(print(fit), components <- mgcv::gam.vcomp(fit))
-      components[, "std.dev"]
+      (if (is.list(components)) components$vc else components)[, "std.dev"]
     })
   }
 })
