@@ -322,6 +322,7 @@ static gn_search_verdict judge_step(gn_search *search, const gn_score *score) {
     bool at_kink = pin_kinks(search, score);
     bool past_pole = search->poles_crossed < MOST_POLES && crossed_pole(search, score);
     search->poles_crossed += past_pole;
+    search->retreats_due = past_pole ? search->count : 0;
     search->improved |= past_pole;
     if (search->improved) {
         accept(search, score);
@@ -353,9 +354,8 @@ void gn_search_jump(gn_search *search, const double *step, double margin) {
 }
 
 void gn_search_retreat(gn_search *search) {
-    while (search->poles_crossed > 0 && search->verdict == GN_SEARCH_DONE &&
-           search->retreats < search->count) {
-        int64_t raised = search->retreats++;
+    while (search->retreats_due > 0 && !search->jumping) {
+        int64_t raised = --search->retreats_due;
         if (!stays(search, raised)) {
             for (int64_t j = 0; j < search->count; j++) {
                 search->step[j] = search->best[j] - search->last[j];

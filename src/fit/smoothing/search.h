@@ -33,9 +33,9 @@ typedef struct gn_search {
     double radius; /* the most that a step may change a parameter */
     int blind_trials;
     int poles_crossed;
-    int64_t retreats; /* the parameters that gn_search_retreat has been through */
-    bool *pinned;     /* each parameter that has met its minimum at a kink, or has none */
-    bool jumping;     /* `trial` is not of the search's own choosing */
+    int64_t retreats_due; /* the parameters that gn_search_retreat has yet to raise */
+    bool *pinned;         /* each parameter that has met its minimum at a kink, or has none */
+    bool jumping;         /* `trial` is not of the search's own choosing */
     double jump_margin;
     gn_search_verdict before_jump;
     double *correction; /* to the Hessian, once `scale` has brought that to a unit diagonal */
@@ -57,8 +57,8 @@ gamnum_status gn_search_judge(gn_search *search, const gn_score *score);
  * stand. */
 void gn_search_jump(gn_search *search, const double *step, double margin);
 
-/* A search that has crossed a pole may have ended in the higher of the fit's minima. Each call then
- * jumps to `best` with one more parameter raised, until all have been. Otherwise it does nothing.
+/* Past a pole the fit is in the higher of its minima, and a smoother one may do better with no pole
+ * near. So each call then jumps to `best` with another parameter raised. Otherwise it does nothing.
  */
 void gn_search_retreat(gn_search *search);
 
