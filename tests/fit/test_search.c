@@ -137,6 +137,128 @@ START_TEST(the_search_goes_on_past_a_pole) {
 }
 END_TEST
 
+/* A variance component with many levels: the score is (rank / 2) log(1 + exp(x)) - x rank / 4. */
+START_TEST(the_search_does_not_leap_across_a_narrow_valley) {
+    const double rank = 2000;
+    double slope = 0;
+    double curvature = 0;
+    double term = 0;
+    gn_score score = {.gradient = &slope, .hessian = &curvature, .penalty_term = &term};
+    gn_search search;
+    assert_ok(gn_search_open(&search, test_context(), 1, 1e-4));
+    search.trial[0] = _i % 2 ? 3 + _i : -3 - _i;
+    while (search.verdict == GN_SEARCH_ON) {
+        double x = search.trial[0];
+        term = rank / 2 / (1 + exp(-x));
+        score.value = rank / 2 * log1p(exp(x)) - x * rank / 4;
+        slope = term - rank / 4;
+        curvature = term / (1 + exp(x));
+        assert_ok(gn_search_judge(&search, &score));
+        require(search.improved, "the trial at %g was wasted", x);
+    }
+    require_near(search.best[0], 0, 1e-6);
+    gn_search_close(&search);
+}
+END_TEST
+
+/* ---- Fewer passes ---- */
+
+typedef struct pass_counts {
+    int all, keeping, variances;
+} pass_counts;
+
+static void count_passes(const gamnum_event *event, void *data) {
+    pass_counts *counts = data;
+    counts->all += !strcmp(event->op, "pirls_pass");
+    counts->keeping += strstr(event->note, "keeps the last X'WX") != NULL;
+    counts->variances += !strcmp(event->op, "design_variances");
+}
+
+static const gamnum_fit *fit_and_count(const fit_problem *problem, pass_counts *counts) {
+    *counts = (pass_counts){0};
+    gamnum_set_log(test_context(), count_passes, counts);
+    const gamnum_fit *fit = fit_ok(problem);
+    gamnum_set_log(test_context(), NULL, NULL);
+    return fit;
+}
+
+/* The signal is in the second column, which the first penalty covers. The second covers noise. */
+static fit_problem wide_problem(family_and_link pair, int64_t rows, int64_t columns) {
+    fit_problem problem = random_problem(pair, rows, columns, 5);
+    add_weights_and_offset(&problem, 6);
+    add_differences(&problem, 1, 9, 0, 0);
+    add_differences(&problem, 10, columns - 10, 0, 0);
+    problem.reml = true;
+    return problem;
+}
+
+/* The fit is converged, its figures are those of its own weights, and the score is level. */
+static void require_converged(fit_problem problem, const gamnum_fit *fit) {
+    double score = fit->reml;
+    double edf = fit->edf;
+    fix_sp(&problem, fit);
+    problem.model.start = scratch_copy(gamnum_vector(fit->beta, fit->p));
+    fit = fit_ok(&problem);
+    require(fit->iterations <= 1, "%d more steps", (int)fit->iterations);
+    require_near(fit->reml, score, 1e-7);
+    require_near(fit->edf, edf, 1e-7);
+    problem.penalties[0].sp *= exp(0.005);
+    double rise = fit_ok(&problem)->reml;
+    problem.penalties[0].sp *= exp(-0.01);
+    require_near((rise - fit_ok(&problem)->reml) / 0.01, 0, 1.5e-4);
+}
+
+static const family_and_link costly_pairs[] = {{GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOGIT},
+                                               {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG},
+                                               {GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG}};
+
+/* The working model takes one pass for the leverages beyond the trials' own. */
+START_TEST(a_long_design_is_searched_on_the_working_model) {
+    fit_problem problem = wide_problem(costly_pairs[_i], 14000, 100);
+    pass_counts counts;
+    const gamnum_fit *fit = fit_and_count(&problem, &counts);
+    require(fit->reml_iterations <= 2 && counts.variances == fit->reml_iterations + 1,
+            "%d trials and %d passes for leverages", (int)fit->reml_iterations, counts.variances);
+    require(counts.keeping > 0 && counts.all - counts.keeping <= 7, "%d passes, of which %d kept",
+            counts.all, counts.keeping);
+    require_converged(problem, fit);
+}
+END_TEST
+
+START_TEST(rough_trials_end_in_a_converged_fit) {
+    fit_problem problem = wide_problem(costly_pairs[_i], 2200, 250);
+    pass_counts counts;
+    const gamnum_fit *fit = fit_and_count(&problem, &counts);
+    require(counts.keeping > 0 && counts.variances == fit->reml_iterations,
+            "%d passes kept X'WX, and %d found leverages", counts.keeping, counts.variances);
+    require_converged(problem, fit);
+}
+END_TEST
+
+START_TEST(a_small_fit_takes_no_short_cuts) {
+    fit_problem problem = smooth_problem(poisson, ROWS);
+    pass_counts counts;
+    const gamnum_fit *fit = fit_and_count(&problem, &counts);
+    require(counts.keeping == 0 && counts.variances == fit->reml_iterations, "it took one");
+}
+END_TEST
+
+/* The last column is a level of five rows with no events, and nothing penalizes it. */
+START_TEST(a_kept_hessian_does_not_hide_separation) {
+    fit_problem problem = random_problem(costly_pairs[_i % 2], 10000, 101, 7);
+    add_differences(&problem, 1, 99, 0, _i < 2 ? 1 : 0);
+    problem.reml = _i >= 2;
+    for (int64_t i = 0; i < problem.x.rows; i++) {
+        *cell(problem.x, i, 100) = i < 5;
+        *cell(problem.model.y, i, 0) *= i >= 5;
+    }
+    pass_counts counts;
+    const gamnum_fit *fit = fit_and_count(&problem, &counts);
+    require(counts.keeping > 0, "no pass kept X'WX");
+    require(fit->saturated == 5 && strstr(fit->warning, "separation"), "%s", fit->warning);
+}
+END_TEST
+
 /* ---- Origin and units ---- */
 
 /* smooth_problem with an intercept that no penalty can stand in for, and y on a grid of 2^-10. */
@@ -261,6 +383,12 @@ Suite *test_suite(void) {
     tcase_add_loop_test(basin, the_working_model_has_the_true_gradient, 0, PAIR_COUNT);
     tcase_add_loop_test(basin, no_sp_on_a_grid_scores_lower, 0, 40);
     tcase_add_loop_test(basin, the_search_goes_on_past_a_pole, 0, 10);
+    tcase_add_loop_test(basin, the_search_does_not_leap_across_a_narrow_valley, 0, 4);
+    TCase *passes = add_case(suite, "passes");
+    tcase_add_loop_test(passes, a_long_design_is_searched_on_the_working_model, 0, 3);
+    tcase_add_loop_test(passes, rough_trials_end_in_a_converged_fit, 0, 3);
+    tcase_add_test(passes, a_small_fit_takes_no_short_cuts);
+    tcase_add_loop_test(passes, a_kept_hessian_does_not_hide_separation, 0, 4);
     TCase *units = add_case(suite, "units");
     tcase_add_loop_test(units, the_origin_of_y_does_not_matter, 0, 20);
     tcase_add_loop_test(units, a_large_offset_does_not_matter, 0, PAIR_COUNT);

@@ -314,10 +314,16 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
     return find_score(laplace, false, score);
 }
 
+double gn_laplace_step_term(const gn_laplace *laplace) {
+    double change = 0;
+    for (int64_t j = 0; j < laplace->fitter->p; j++) {
+        change += laplace->logdet_gradient[j] * laplace->fitter->step.change[j];
+    }
+    return change / 2;
+}
+
 gamnum_status gn_laplace_working_score(gn_laplace *laplace, gn_score *score) {
     GN_CHECK(find_score(laplace, true, score));
-    for (int64_t j = 0; j < laplace->fitter->p; j++) {
-        score->value += laplace->logdet_gradient[j] * laplace->fitter->step.change[j] / 2;
-    }
+    score->value += gn_laplace_step_term(laplace);
     return GAMNUM_OK;
 }

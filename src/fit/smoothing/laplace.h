@@ -56,7 +56,10 @@ void gn_laplace_close(gn_laplace *laplace);
 /* At the fitter's `here`. */
 gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score);
 
-/* The same for the working linear model at `here`, which need not have converged. It takes no pass
+/* What the fit's untaken step would add to the score through the weights, to first order. */
+double gn_laplace_step_term(const gn_laplace *laplace);
+
+/* The score of the working linear model at `here`, which need not have converged. It takes no pass
  * over X: log |H| follows the weights to first order, by the last true score's logdet_gradient. */
 gamnum_status gn_laplace_working_score(gn_laplace *laplace, gn_score *score);
 

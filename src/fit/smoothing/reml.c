@@ -31,6 +31,11 @@ static const double near_gain = 0.2;
 static const double rough_slope = 0.5;
 enum { MOST_WORKING_TRIALS = 12 };
 
+/* A step that promises the score this much is not the last. Where X'WX is costly, its fit may keep
+ * this fraction of that to gain. */
+static const double least_rough_promise = 0.01;
+static const double rough_fraction = 1e-3;
+
 typedef enum trial_kind {
     TRUE_TRIAL,
     ROUGH_TRIAL, /* on the working model, with scans */
@@ -45,15 +50,25 @@ typedef struct selection {
     trial_kind kind;
     int64_t trials; /* of the current search */
     int lost_jumps;
-    double *data;     /* the diagonal of X'WX at the start */
-    double *first_sp; /* the logs, where the next search will start */
+    double enough_gain; /* for the next fit; 0 if it must converge */
+    double *data;       /* the diagonal of X'WX at the start */
+    double *first_sp;   /* the logs, where the next search will start */
     double *jump, *best_beta;
     void *memory;
+    bool best_is_rough;
     bool cold; /* the last fit is no start for the next */
 } selection;
 
 static bool is_free(const gn_fitter *fitter, int64_t penalty) {
     return !fitter->model->penalties[penalty].fixed;
+}
+
+static bool has_free_sp(const gn_fitter *fitter) {
+    bool any = false;
+    for (int64_t j = 0; j < fitter->penalties->count; j++) {
+        any |= is_free(fitter, j);
+    }
+    return any;
 }
 
 static gamnum_status take_sp(selection *work, const double *log_sp) {
@@ -84,8 +99,12 @@ static gamnum_status fit_and_score(selection *work) {
     GN_CHECK(choose_beta(work));
     work->cold = true;
     work->score.value = NAN;
-    GN_CHECK(gn_descend(fitter));
+    GN_CHECK(gn_descend_roughly(fitter, work->enough_gain));
     GN_CHECK(gn_laplace_score(&work->laplace, &work->score));
+    if (work->enough_gain > 0) {
+        work->score.value += gn_laplace_step_term(&work->laplace);
+        work->score.noise += work->laplace.profile.precision * fitter->step.gain / 10;
+    }
     work->cold = fitter->here->rows.barrier > 0; /* the barrier's path must be walked again */
     return GAMNUM_OK;
 }
@@ -126,12 +145,22 @@ static gamnum_status judge(selection *work, bool first) {
     if (!due || work->lost_jumps >= MOST_LOST_JUMPS || !isfinite(score->value + score->noise)) {
         return GAMNUM_OK;
     }
+    for (int64_t j = 0; j < search->count; j++) {
+        work->jump[j] = first ? search->trial[j] - search->last[j] : 0;
+    }
     double gain = 0;
     GN_CHECK(gn_scan(&work->laplace, work->jump, &gain));
     if (gain > loss / 2 + least_jump_gain + score->noise) {
         gn_search_jump(search, work->jump, first ? least_promise_kept * gain : 0);
     }
     return GAMNUM_OK;
+}
+
+static double next_enough_gain(const selection *work) {
+    double promise = gn_search_promise(&work->search);
+    bool rough = work->kind == TRUE_TRIAL && gn_has_costly_hessian(work->fitter) &&
+                 promise > least_rough_promise;
+    return rough ? fmin(rough_fraction * promise, 1) : 0;
 }
 
 static gamnum_status try_next(selection *work) {
@@ -153,17 +182,19 @@ static gamnum_status try_next(selection *work) {
         GN_CHECK(judge(work, first));
         gn_search_retreat(&work->search);
     }
-    double outcome[] = {work->search.verdict, work->search.improved};
-    GN_CHECK(gn_shards_broadcast(fitter->design, 0, outcome, 2));
+    double outcome[] = {work->search.verdict, work->search.improved, next_enough_gain(work)};
+    GN_CHECK(gn_shards_broadcast(fitter->design, 0, outcome, 3));
     work->search.verdict = (gn_search_verdict)outcome[0];
     work->search.improved = outcome[1] != 0;
     if (work->search.improved) {
+        work->best_is_rough = work->enough_gain > 0;
         memcpy(work->best_beta, fitter->here->beta, (size_t)fitter->p * sizeof(double));
     }
+    work->enough_gain = outcome[2];
     return GAMNUM_OK;
 }
 
-/* From first_sp, which the fitter has already taken. */
+/* From first_sp, which the fitter has already taken, and which is left at the best trial. */
 static gamnum_status search_to(selection *work, trial_kind kind, double slope) {
     const gn_fitter *fitter = work->fitter;
     int64_t count = fitter->penalties->count;
@@ -172,10 +203,14 @@ static gamnum_status search_to(selection *work, trial_kind kind, double slope) {
     memcpy(work->search.trial, work->first_sp, (size_t)count * sizeof(double));
     work->kind = kind;
     work->trials = work->lost_jumps = 0;
-    int64_t most = kind == TRUE_TRIAL ? fitter->model->max_iterations : MOST_WORKING_TRIALS;
+    int64_t most = kind == TRUE_TRIAL
+                       ? gn_max(fitter->model->max_iterations - fitter->fit->reml_iterations, 1)
+                       : MOST_WORKING_TRIALS;
     while (work->search.verdict == GN_SEARCH_ON && work->trials < most) {
         GN_CHECK(try_next(work));
     }
+    work->enough_gain = 0;
+    memcpy(work->first_sp, work->search.best, (size_t)count * sizeof(double));
     return GAMNUM_OK;
 }
 
@@ -194,19 +229,13 @@ static double slope_tolerance(const gn_fitter *fitter) {
 static gamnum_status approach_pays(const gn_fitter *fitter, double *pays) {
     double p = (double)fitter->p;
     double row_flops = fitter->design->terms ? fmin(p * p, 5000) : p * p;
-    bool any_free = false;
-    for (int64_t j = 0; j < fitter->penalties->count; j++) {
-        any_free |= is_free(fitter, j);
-    }
-    *pays = any_free && gn_has_costly_hessian(fitter) && fitter->response.rows >= 20 * p &&
-            fitter->response.rows * row_flops >= 3 * p * p * p;
+    *pays = has_free_sp(fitter) && gn_has_costly_hessian(fitter) &&
+            fitter->response.rows >= 10 * p && fitter->response.rows * row_flops >= 3 * p * p * p;
     return gn_shards_broadcast(fitter->design, 0, pays, 1);
 }
 
 static gamnum_status search_working_model(selection *work, trial_kind kind, double slope) {
     GN_CHECK(search_to(work, kind, slope));
-    memcpy(work->first_sp, work->search.best,
-           (size_t)work->fitter->penalties->count * sizeof(double));
     return work->search.improved ? GAMNUM_OK : take_sp(work, work->first_sp);
 }
 
@@ -287,7 +316,13 @@ static gamnum_status run(selection *work) {
     work->cold = outcome == GAMNUM_NOT_CONVERGED || outcome == GAMNUM_NOT_FINITE;
     GN_CHECK(work->cold ? take_sp(work, work->first_sp) : outcome);
     work->laplace.floor = 0;
+    work->enough_gain =
+        pays == 0 && gn_has_costly_hessian(fitter) && has_free_sp(fitter) ? near_gain : 0;
     GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
+    while (work->best_is_rough) { /* only a converged fit may end the search */
+        GN_CHECK(take_sp(work, work->first_sp));
+        GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
+    }
     gamnum_status status = work->search.improved ? GAMNUM_OK : return_to_best(work);
     GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
     GN_CHECK(gn_report_reml(&work->laplace, &work->score));

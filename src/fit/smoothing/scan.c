@@ -6,8 +6,6 @@
 
 #include "src/fit/smoothing/working_model.h"
 
-#include <string.h>
-
 /* In log sp. A dip in the score is several of these wide. */
 static const double spacing = 0.5;
 enum { MOST_POINTS = 56 }; /* on each side of the fit */
@@ -97,7 +95,9 @@ static gamnum_status scan(gn_working_model *model, double *step, double *gain) {
         GN_CHECK(descend(model));
         if (-model->score > *gain + least_gain) {
             *gain = -model->score;
-            memcpy(step, model->log_sp, (size_t)count * sizeof *step);
+            for (int64_t j = 0; j < count; j++) {
+                step[j] = model->first[j + 1] > model->first[j] ? model->log_sp[j] : step[j];
+            }
         }
     }
     return GAMNUM_OK;

@@ -7,7 +7,7 @@
 
 /* Scans from the fit that was scored last. Sets *gain to the greatest fall in the score that the
  * working model expects and, unless that is 0, `step` to the change in each log sp that gives it.
- */
+ * A penalty that is too large to scan keeps the step that it had. */
 gamnum_status gn_scan(const gn_laplace *laplace, double *step, double *gain);
 
 #endif

@@ -26,7 +26,7 @@ enum { BLIND_TRIALS = 15 };
 static const double least_blind_radius = 1e-3;
 
 /* The score may lead from each of two poles to the other, with no minimum between. */
-enum { MOST_POLES = 3 };
+enum { MOST_POLES = 4 };
 
 /* In log sp: enough to flatten a curve, and with it any direction of negative curvature. */
 static const double retreat_length = 8;
@@ -39,6 +39,9 @@ static const double least_eigenvalue = 1e-6;
 
 /* A term whose gradient is below this has about twice as many degrees of freedom left to lose. */
 static const double tail_gradient = 0.1;
+
+static const double steep_gradient = 100;
+static const double longest_steep_step = 2;
 
 gamnum_status gn_search_open(gn_search *search, gamnum_context *context, int64_t count,
                              double tolerance) {
@@ -84,6 +87,14 @@ double gn_search_slope(const gn_search *search) {
         most = search->pinned[j] ? most : gn_larger(slope, most);
     }
     return most;
+}
+
+double gn_search_promise(const gn_search *search) {
+    double promise = 0;
+    for (int64_t j = 0; j < search->count; j++) {
+        promise -= search->at_best.gradient[j] * (search->trial[j] - search->best[j]) / 2;
+    }
+    return promise;
 }
 
 static double curvature(const gn_search *search, int64_t j) {
@@ -164,6 +175,19 @@ static void lengthen_tail_steps(gn_search *search) {
             double ratio =
                 fmax(1 - gradient / search->at_best.penalty_term[j], exp(-search->radius));
             search->step[j] = fmin(search->step[j], log(ratio));
+        }
+    }
+}
+
+/* A penalty of large rank has a narrow valley between two nearly straight slopes, and Newton's step
+ * from one would land on the other. Fellner and Schall's update does not overshoot. */
+static void shorten_steep_steps(gn_search *search) {
+    for (int64_t j = 0; j < search->count; j++) {
+        double gradient = search->at_best.gradient[j];
+        double ratio = 1 - gradient / search->at_best.penalty_term[j];
+        if (fabs(gradient) > steep_gradient && ratio > 0) {
+            double most = fmax(fabs(log(ratio)), longest_steep_step);
+            search->step[j] = fmin(fmax(search->step[j], -most), most);
         }
     }
 }
@@ -322,7 +346,7 @@ static gn_search_verdict judge_step(gn_search *search, const gn_score *score) {
     bool at_kink = pin_kinks(search, score);
     bool past_pole = search->poles_crossed < MOST_POLES && crossed_pole(search, score);
     search->poles_crossed += past_pole;
-    search->retreats_due = past_pole ? search->count : 0;
+    search->retreats_due = past_pole && search->poles_crossed == 1 ? search->count : 0;
     search->improved |= past_pole;
     if (search->improved) {
         accept(search, score);
@@ -372,6 +396,7 @@ gamnum_status gn_search_judge(gn_search *search, const gn_score *score) {
     if (search->verdict == GN_SEARCH_ON) {
         GN_CHECK(newton_step(search));
         lengthen_tail_steps(search);
+        shorten_steep_steps(search);
         set_trial(search);
     }
     return GAMNUM_OK;

@@ -57,10 +57,14 @@ gamnum_status gn_search_judge(gn_search *search, const gn_score *score);
  * stand. */
 void gn_search_jump(gn_search *search, const double *step, double margin);
 
-/* Past a pole the fit is in the higher of its minima, and a smoother one may do better with no pole
- * near. So each call then jumps to `best` with another parameter raised. Otherwise it does nothing.
+/* Past the first pole the fit is in the higher of its minima, and a smoother one may do better with
+ * no pole near. So each call then jumps to `best` with another parameter raised. Otherwise it does
+ * nothing.
  */
 void gn_search_retreat(gn_search *search);
+
+/* How much lower the score at `trial` should be than at `best`, if that is Newton's step. */
+double gn_search_promise(const gn_search *search);
 
 /* The largest entry of the gradient at `best`, less what rounding or a kink may have put there. */
 double gn_search_slope(const gn_search *search);
