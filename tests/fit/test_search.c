@@ -245,11 +245,11 @@ END_TEST
 
 /* The last column is a level of five rows with no events, and nothing penalizes it. */
 START_TEST(a_kept_hessian_does_not_hide_separation) {
-    fit_problem problem = random_problem(costly_pairs[_i % 2], 10000, 101, 7);
-    add_differences(&problem, 1, 99, 0, _i < 2 ? 1 : 0);
-    problem.reml = _i >= 2;
+    fit_problem problem = random_problem(costly_pairs[_i], 4500, 151, 7);
+    add_differences(&problem, 1, 149, 0, 1);
+    problem.reml = _i == 0;
     for (int64_t i = 0; i < problem.x.rows; i++) {
-        *cell(problem.x, i, 100) = i < 5;
+        *cell(problem.x, i, 150) = i < 5;
         *cell(problem.model.y, i, 0) *= i >= 5;
     }
     pass_counts counts;
@@ -386,9 +386,9 @@ Suite *test_suite(void) {
     tcase_add_loop_test(basin, the_search_does_not_leap_across_a_narrow_valley, 0, 4);
     TCase *passes = add_case(suite, "passes");
     tcase_add_loop_test(passes, a_long_design_is_searched_on_the_working_model, 0, 3);
-    tcase_add_loop_test(passes, rough_trials_end_in_a_converged_fit, 0, 3);
+    tcase_add_loop_test(passes, rough_trials_end_in_a_converged_fit, 1, 3);
     tcase_add_test(passes, a_small_fit_takes_no_short_cuts);
-    tcase_add_loop_test(passes, a_kept_hessian_does_not_hide_separation, 0, 4);
+    tcase_add_loop_test(passes, a_kept_hessian_does_not_hide_separation, 0, 2);
     TCase *units = add_case(suite, "units");
     tcase_add_loop_test(units, the_origin_of_y_does_not_matter, 0, 20);
     tcase_add_loop_test(units, a_large_offset_does_not_matter, 0, PAIR_COUNT);

@@ -283,7 +283,7 @@ static gamnum_status iterate(descent_state *descent, bool *done) {
     gn_stage stage = rows->start_fraction > 0
                          ? GN_GO_ON
                          : gn_stage_of(&descent->convergence, fitter->model->tolerance);
-    if (rows->start_fraction == 0 && rows->barrier == 0 && descent->hessian != KEPT &&
+    if (rows->fisher_fraction == 0 && rows->barrier == 0 && descent->hessian != KEPT &&
         descent->convergence.gain < descent->enough_gain * descent->convergence.scale) {
         stage = GN_SETTLED;
     }

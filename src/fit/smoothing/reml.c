@@ -4,7 +4,7 @@
  *
  * Where passes over X are what costs, the same search first runs on the working linear model (Gu
  * 1992, JCGS 1, 169-179). That only moves the start, but mostly so near that one trial confirms it.
- */
+ * Trials that cannot be the last are then rough: their fits stop short of convergence. */
 #include "base/elements.h"
 #include "base/workspace.h"
 #include "src/fit/pirls/descent.h"
@@ -26,9 +26,9 @@ static const double least_promise_kept = 0.1;
 
 /* The working model is searched when the fit has this much to gain for each row, so that its
  * weights are within about a tenth, and again when it has this much to gain in all. */
-static const double rough_row_gain = 0.01;
+static const double far_row_gain = 0.01;
 static const double near_gain = 0.2;
-static const double rough_slope = 0.5;
+static const double far_slope = 0.5;
 enum { MOST_WORKING_TRIALS = 12 };
 
 /* A step that promises the score this much is not the last. Where X'WX is costly, its fit may keep
@@ -38,8 +38,8 @@ static const double rough_fraction = 1e-3;
 
 typedef enum trial_kind {
     TRUE_TRIAL,
-    ROUGH_TRIAL, /* on the working model, with scans */
-    NEAR_TRIAL   /* the same without */
+    FAR_TRIAL, /* on the working model, with scans */
+    NEAR_TRIAL /* the same without */
 } trial_kind;
 
 typedef struct selection {
@@ -243,11 +243,11 @@ static gamnum_status search_working_model(selection *work, trial_kind kind, doub
  * on the edge of its range has no working model. */
 static gamnum_status approach(selection *work) {
     gn_fitter *fitter = work->fitter;
-    GN_CHECK(gn_descend_roughly(fitter, rough_row_gain * fitter->response.rows));
+    GN_CHECK(gn_descend_roughly(fitter, far_row_gain * fitter->response.rows));
     if (fitter->here->rows.barrier > 0) {
         return GAMNUM_OK;
     }
-    GN_CHECK(search_working_model(work, ROUGH_TRIAL, rough_slope));
+    GN_CHECK(search_working_model(work, FAR_TRIAL, far_slope));
     GN_CHECK(gn_descend_roughly(fitter, near_gain));
     if (fitter->here->rows.barrier > 0) {
         return GAMNUM_OK;
