@@ -109,6 +109,7 @@ gamnum_status gn_factored_read(gamnum_context *context, const char *call,
                                const gamnum_factored_covariance *given, gn_arrow_shape *shape,
                                gn_arrow_matrix *factor) {
     *shape = (gn_arrow_shape){.context = context};
+    *factor = (gn_arrow_matrix){0};
     if (given && has_its_arrays(given) && has_sound_lists(given)) {
         *shape = (gn_arrow_shape){.context = context,
                                   .p = given->p,

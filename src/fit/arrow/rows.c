@@ -21,7 +21,8 @@ void gn_reader_measure(gn_row_reader *reader) {
         reader->length += written ? term->cols : term->rest_cols;
         reader->widest = gn_max(reader->widest, written ? term->product_cols : term->rest_cols);
     }
-    reader->height = gn_min(gn_max(READ_DOUBLES / reader->length, LEAST_HEIGHT), MOST_HEIGHT);
+    reader->height =
+        gn_min(gn_max(READ_DOUBLES / gn_max(reader->length, 1), LEAST_HEIGHT), MOST_HEIGHT);
 }
 
 /* The memory has the values, a term's products, the scratch of write_rows, and the places. */

@@ -256,9 +256,11 @@ static gamnum_status find_variances(gamnum_design *design, variance_work *work) 
     GN_CHECK(gn_complete_inverse(&work->shape, &work->factor, &work->inverse));
     int threads = context->settings.threads;
     work->reader = (gn_row_reader){.design = design, .places = work->shape.places};
+    // NOLINTBEGIN(bugprone-sizeof-expression): the reader's terms are an array of pointers
     void *memory =
         GN_WORKSPACE(GN_ARRAY(work->rows, threads),
                      GN_ARRAY(work->reader.terms, design->terms ? design->terms->count : 0));
+    // NOLINTEND(bugprone-sizeof-expression)
     GN_CHECK(memory ? GAMNUM_OK : gn_no_memory(context));
     list_terms(&work->reader);
     bool opened = true;

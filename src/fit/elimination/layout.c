@@ -151,7 +151,6 @@ static gamnum_status open_lists(const builder *work, double most, link_lists *li
         return gn_fail(shape->context, GAMNUM_TOO_LARGE,
                        "pirls: crossed factors may meet in at most 2^31 pairs of columns");
     }
-    *lists = (link_lists){0};
     lists->memory =
         GN_WORKSPACE(GN_ARRAY(lists->starts, shape->block_count + 1),
                      GN_ARRAY(lists->last_blocks, shape->q), GN_ARRAY(lists->links, (int64_t)most));
@@ -173,7 +172,7 @@ static gamnum_status link_own_rows(const builder *work) {
     for (const gn_term **term = first; term < end; term++) {
         most += (double)layout->design->x.rows * (double)(*term)->rest_cols;
     }
-    link_lists lists;
+    link_lists lists = {0};
     GN_CHECK(open_lists(work, most, &lists));
     for (int32_t b = 0; b < layout->shape.block_count; b++) {
         for (const gn_term **term = first; term < end; term++) {
@@ -194,7 +193,7 @@ static gamnum_status link_own_rows(const builder *work) {
 static gamnum_status merge_links(const builder *work, const double *sent) {
     gn_arrow_layout *layout = work->layout;
     int64_t count = layout->shape.block_count;
-    link_lists lists;
+    link_lists lists = {0};
     GN_CHECK(open_lists(work, sent[count] + layout->shape.link_starts[count], &lists));
     for (int32_t b = 0; b < count; b++) {
         for (int64_t i = layout->shape.link_starts[b]; i < layout->shape.link_starts[b + 1]; i++) {
@@ -294,8 +293,10 @@ gamnum_status gn_layout_open(gn_arrow_layout *layout, gamnum_design *design,
                                 .shape = {.context = design->context, .p = p},
                                 .reader.design = design};
     builder work = {.layout = layout, .choice = choice};
+    // NOLINTBEGIN(bugprone-sizeof-expression): the reader's terms are an array of pointers
     layout->memory = GN_WORKSPACE(GN_ARRAY(work.columns, p), GN_ARRAY(work.block_starts, p + 1),
                                   GN_ARRAY(layout->reader.terms, design->terms->count));
+    // NOLINTEND(bugprone-sizeof-expression)
     void *memory =
         GN_WORKSPACE(GN_ARRAY(work.blocks, p), GN_ARRAY(work.shared, p), GN_ARRAY(work.orders, p),
                      GN_ARRAY(work.starts, p + 2), GN_ARRAY(work.row_blocks, design->x.rows));

@@ -2,6 +2,7 @@
 #include "base/elements.h"
 #include "src/route/ragged.h"
 #include "tests/fit/arrow/levels.h"
+#include "tests/fit/terms.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -187,6 +188,41 @@ START_TEST(a_factored_covariance_is_the_dense_one) {
     gamnum_fit_free(dense);
 }
 
+/* Every kind of margin, summands and constraints, beside or within the levels' own term. */
+START_TEST(any_terms_may_stand_beside_the_levels) {
+    enum { N = 90 };
+    term_list list = {.n = N, .seed = (uint64_t)_i};
+    add_random_terms(&list);
+    list.count = gn_min(list.count, MOST_TERMS - 1);
+    gamnum_margin own[] = {
+        random_margin(&list, GAMNUM_MARGIN_INDICATOR, 12, 12, 1),
+        random_margin(&list, _i % 2 ? GAMNUM_MARGIN_DENSE : GAMNUM_MARGIN_CUBIC, 5, 2, 1)};
+    add_term(&list, own, 2);
+    gamnum_view x = expanded(&list);
+    fit_problem problem = random_problem(poisson, N, 2, 1);
+    add_differences(&problem, 0, 1, 0, 2);
+    problem.penalties[0].repeats = x.cols;
+    gamnum_model model = model_of(&problem);
+    model.takes_factored = 1;
+    gamnum_design *design = design_of(&list);
+    gamnum_fit *fits[2] = {NULL};
+    for (int arrow = 0; arrow < 2; arrow++) {
+        assert_ok(gamnum_set_option(test_context(), "solver", arrow ? "arrow" : "dense"));
+        assert_ok(gamnum_reml_at(design, &model, &fits[arrow]));
+    }
+    require(fits[1]->factored, "the arrow solver did not run");
+    require_same_fit(fits[1], fits[0], 1e-8);
+    gamnum_view found = scratch_matrix(N, 1);
+    gamnum_view expected = scratch_matrix(N, 1);
+    assert_ok(gamnum_design_factored_variances(design, fits[1]->factored, found));
+    assert_ok(gamnum_design_variances(design, gamnum_matrix(fits[0]->covariance, x.cols, x.cols),
+                                      expected));
+    require(relative_gap(found, expected) < 1e-8, "the variances are wrong");
+    gamnum_design_free(design);
+    gamnum_fit_free(fits[0]);
+    gamnum_fit_free(fits[1]);
+}
+
 /* A huge sp is a variance of zero for a ridge, and for the others leaves only their null space. */
 START_TEST(extreme_smoothing_parameters_keep_their_digits) {
     levels_problem made;
@@ -334,6 +370,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(fits, it_agrees_with_the_dense_solver_at_equal_sp, 0,
                         2 * LEVELS_KINDS + PAIR_COUNT);
     tcase_add_loop_test(fits, the_search_ends_where_the_dense_one_does, 0, LEVELS_KINDS);
+    tcase_add_loop_test(fits, any_terms_may_stand_beside_the_levels, 0, 12);
     tcase_add_loop_test(fits, extreme_smoothing_parameters_keep_their_digits, 0, 4);
     tcase_add_loop_test(fits, columns_that_others_determine_are_dropped, 0, 2);
     tcase_add_loop_test(fits, separated_levels_are_ordinary, 0, 2);
