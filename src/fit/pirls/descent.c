@@ -19,6 +19,10 @@ static const double first_barrier = 0.3;
 static const double barrier_factor = 0.15;
 static const double last_barrier = 1e-12;
 
+/* The barrier's weights grow as it falls, and the arrow solver has no QR of the rows to keep them
+ * from swamping the data's. */
+static const double last_arrow_barrier = 1e-7;
+
 /* Ordinary fits are over by this iteration, and never pay for trying a longer step. */
 enum { FIRST_LONGER_STEP = 8 };
 
@@ -94,7 +98,8 @@ static bool barrier_can_fall(const descent_state *descent) {
     const gn_row_model *rows = &descent->fitter->here->rows;
     double size = fmin(response->edge_scale, rows->theta > 0 ? fmin(rows->theta, 1) : 1);
     double next = rows->barrier * barrier_factor;
-    return rows->barrier > last_barrier * size &&
+    bool arrow = gn_solver_is_arrow(descent->fitter->solver, &(gn_arrow_facts){0});
+    return rows->barrier > (arrow ? last_arrow_barrier : last_barrier) * size &&
            descent->convergence.floor / barrier_factor < 0.01 * next * response->mean_weight;
 }
 

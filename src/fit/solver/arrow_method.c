@@ -137,12 +137,14 @@ static gamnum_status factorize(gn_solver *solver, const gn_point *at) {
     return GAMNUM_OK;
 }
 
-static bool lacks_rank(const gn_solver *solver) {
-    bool lacks = solver->report.lost > 0;
+/* Where columns are dependent, or the weights span many digits. */
+static bool needs_more_digits(const gn_solver *solver, const gn_point *at) {
+    bool needs =
+        solver->report.lost > 0 || at->rows.barrier > 0 || at->totals[GN_SUM_SATURATED] > 0;
     for (int64_t j = 0; j < solver->p; j++) {
-        lacks |= solver->dropped[j] != 0;
+        needs |= solver->dropped[j] != 0;
     }
-    return lacks;
+    return needs;
 }
 
 gamnum_status gn_arrow_need_factor(gn_solver *solver, const gn_point *at) {
@@ -159,7 +161,7 @@ gamnum_status gn_arrow_need_factor(gn_solver *solver, const gn_point *at) {
         (gn_may_be_indefinite(at) && solver->report.lost > 0)) {
         return GAMNUM_NOT_POSITIVE_DEFINITE;
     }
-    if (arrow->may_hand_over && lacks_rank(solver)) {
+    if (arrow->may_hand_over && needs_more_digits(solver, at)) {
         gn_arrow_close(solver);
         solver->switched = true;
         return gn_open_dense(solver);

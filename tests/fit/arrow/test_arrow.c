@@ -273,6 +273,21 @@ START_TEST(separated_levels_are_ordinary) {
     gamnum_fit_free(dense);
 }
 
+START_TEST(a_fit_on_the_edge_of_its_range_loses_no_column) {
+    levels_problem made;
+    make_levels(&made, _i, (family_and_link){GAMNUM_FAMILY_POISSON, GAMNUM_LINK_IDENTITY}, 130,
+                LEVELS);
+    for (int j = 0; j < MOST_PENALTIES; j++) {
+        made.problem.penalties[j].sp = 0.1;
+    }
+    gamnum_fit *dense = fit_by("dense", gamnum_pirls, &made);
+    gamnum_fit *arrow = fit_by("arrow", gamnum_pirls, &made);
+    require(arrow->saturated > 0 && arrow->rank == made.p, "%s", arrow->warning);
+    require_same(arrow->eta, dense->eta, made.n, 1e-5);
+    gamnum_fit_free(arrow);
+    gamnum_fit_free(dense);
+}
+
 START_TEST(it_is_chosen_by_cost) {
     levels_problem made;
     make_levels(&made, INTERCEPTS, gaussian, ROWS, _i ? 300 : 30);
@@ -374,6 +389,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(fits, extreme_smoothing_parameters_keep_their_digits, 0, 4);
     tcase_add_loop_test(fits, columns_that_others_determine_are_dropped, 0, 2);
     tcase_add_loop_test(fits, separated_levels_are_ordinary, 0, 2);
+    tcase_add_loop_test(fits, a_fit_on_the_edge_of_its_range_loses_no_column, 0, CURVES);
     tcase_add_loop_test(fits, it_is_chosen_by_cost, 0, 3);
     tcase_add_test(fits, many_levels_give_the_same_fit_on_any_threads);
     TCase *parts = add_case(suite, "parts");
