@@ -51,9 +51,12 @@ suits_mgcv <- function(object, state, dispersion) {
 
 has_finite_tests <- function(state) isTRUE(state$scale > 0) && all(is.finite(state$variances))
 
-# mgcv's summary of a fit in which one more coefficient holds all the smooths' degrees of freedom.
+# mgcv's summary of a fit in which one more coefficient holds all the other degrees of freedom. Of a
+# long term of a factored fit, it sees only the first column.
 parametric_report <- function(object, state, dispersion, freq, reference) {
-  columns <- seq_len(object$nsdf)
+  counts <- tabulate(object$assign)
+  long <- which(counts > report_limits$term & is_factored(state) & !freq)
+  columns <- which(!(object$assign %in% long & duplicated(object$assign)))
   if (is_factored(state)) {
     block <- factored_block(state, columns, if (freq) "Ve" else "Vp")
     places <- match(columns, shared_columns(state))
@@ -63,20 +66,38 @@ parametric_report <- function(object, state, dispersion, freq, reference) {
     root <- if (freq) frequentist_root(state, columns) else posterior_root(state, columns)
     block <- tcrossprod(root)
   }
-  covariance <- diag(object$nsdf + 1)
-  covariance[columns, columns] <- block
+  covariance <- diag(length(columns) + 1)
+  covariance[seq_along(columns), seq_along(columns)] <- block
   edf <- object$edf[columns]
-  fields <- unclass(object)
-  fields[c("Vp", "Ve", "coefficients", "edf", "smooth")] <- list(
-    covariance, covariance, c(object$coefficients[columns], smooths = 0),
-    c(edf, smooths = sum(object$edf) - sum(edf)), list()
+  short <- structure(unclass(object), class = "gam")
+  short[c("Vp", "Ve", "coefficients", "edf", "smooth", "nsdf", "assign")] <- list(
+    covariance, covariance, c(object$coefficients[columns], others = 0),
+    c(edf, others = sum(object$edf) - sum(edf)), list(), length(columns), object$assign[columns]
   )
-  summarize <- function() mgcv::summary.gam(`oldClass<-`(fields, "gam"), dispersion, freq)
-  if (!is_ill_conditioned(state) || is.null(root)) {
-    return(summarize())
+  report <- if (is_ill_conditioned(state) && !is.null(root)) {
+    report <- suppressWarnings(mgcv::summary.gam(short, dispersion, freq))
+    with_wald_tests(report, short, sqrt(reference$scale / object$sig2) * root, reference)
+  } else {
+    mgcv::summary.gam(short, dispersion, freq)
   }
-  root <- sqrt(reference$scale / object$sig2) * root
-  with_wald_tests(suppressWarnings(summarize()), object, root, reference$residual_df)
+  if (length(long) > 0) with_long_terms(report, object, state, long, reference) else report
+}
+
+with_long_terms <- function(report, object, state, long, reference) {
+  columns <- seq_len(object$nsdf)
+  estimates <- object$coefficients[columns]
+  report$se <- sqrt(state$variances[columns] * reference$scale / object$sig2)
+  ratios <- estimates / report$se
+  p_values <- chi_squared_tail(ratios^2, 1, reference$residual_df)
+  report[c("p.coeff", "p.t", "p.pv")] <- list(estimates, ratios, p_values)
+  table <- cbind(estimates, report$se, ratios, p_values)
+  report$p.table <- `colnames<-`(table, colnames(report$p.table))
+  for (term in long) {
+    own <- which(object$assign == term & report$se > 0)
+    wald <- wald_by_products(state, own, unname(estimates[own])) / reference$scale
+    report <- with_term_test(report, term, wald, length(own), reference)
+  }
+  report
 }
 
 # The fields that cover all coefficients. A factored fit lacks the diagonal of Ve.
@@ -138,19 +159,24 @@ rows_in_use <- function(object) {
 
 # For each parametric term, b' (B B')^-1 b = |T^-T b|^2, where B' = Q T. A term that is wholly
 # aliased keeps mgcv's NaN.
-with_wald_tests <- function(report, object, root, residual_df) {
+with_wald_tests <- function(report, object, root, reference) {
   for (term in seq_len(NROW(report$pTerms.table))) {
     columns <- which(object$assign == term)
     columns <- columns[rowSums(root[columns, , drop = FALSE]^2) > 0]
-    df <- length(columns)
-    if (df == 0) next
+    if (length(columns) == 0) next
     triangle <- qr.R(qr(t(root[columns, , drop = FALSE]), tol = 0))
     wald <- sum(backsolve(triangle, object$coefficients[columns], transpose = TRUE)^2)
-    p_value <- chi_squared_tail(wald, df, residual_df)
-    report$pTerms.df[term] <- df
-    report$pTerms.chi.sq[term] <- wald
-    report$pTerms.pv[term] <- p_value
-    report$pTerms.table[term, ] <- c(df, if (is.finite(residual_df)) wald / df else wald, p_value)
+    report <- with_term_test(report, term, wald, length(columns), reference)
   }
+  report
+}
+
+with_term_test <- function(report, term, wald, df, reference) {
+  p_value <- chi_squared_tail(wald, df, reference$residual_df)
+  shown <- if (is.finite(reference$residual_df)) wald / df else wald
+  report$pTerms.df[term] <- df
+  report$pTerms.chi.sq[term] <- wald
+  report$pTerms.pv[term] <- p_value
+  report$pTerms.table[term, ] <- c(df, shown, p_value)
   report
 }

@@ -21,6 +21,27 @@ chi_squared_tail <- function(statistic, df, residual_df) {
   stats::pf(statistic / df, df, residual_df, lower.tail = FALSE)
 }
 
+# b' V^-1 b, for the block V of H^-1 in these columns, by conjugate gradients that are scaled by its
+# diagonal. Each step adds to the form, and V is a diagonal plus a low rank, so few are needed.
+wald_by_products <- function(state, columns, b) {
+  size <- sqrt(state$variances[columns] / state$scale)
+  residual <- direction <- b / size
+  form <- 0
+  for (step in seq_len(1000)) {
+    squares <- sum(residual^2)
+    if (!isTRUE(squares > 1e-14 * form)) {
+      return(form)
+    }
+    product <- inverse_times(state, in_rows(cbind(direction / size), columns, length(state$beta)))
+    product <- product[columns] / size
+    distance <- squares / sum(direction * product)
+    form <- form + distance * squares
+    residual <- residual - distance * product
+    direction <- residual + sum(residual^2) / squares * direction
+  }
+  NaN
+}
+
 # ---- A smooth with a null space: Wood (2013), Biometrika 100, 221-228 ----
 
 # The weighted values of a smooth along their principal axes, over their unscaled standard errors.

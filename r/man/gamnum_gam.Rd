@@ -56,6 +56,7 @@
     \item A smaller random effect has \pkg{mgcv}'s test, unless the eliminated blocks hold both
       another random effect and something else, as for nested factors. Then it has the Wald
       statistic, with its exact null distribution.
+    \item The Wald test of a parametric term of over 1000 columns is found by conjugate gradients.
     \item The smooth for each level of an eliminated \code{by} factor is tested as an ordinary
       smooth, even if it is wholly penalized.
     \item \code{Vp}, \code{Ve}, \code{Vc}, \code{F}, \code{R} and \code{vcov} form at most 20000 rows

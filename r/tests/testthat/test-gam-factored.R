@@ -109,6 +109,16 @@ test_that("the test of a huge term is named, and close to the exact one", {
   }
 })
 
+test_that("a factor of many fixed levels is tested without its whole block", {
+  formula <- count ~ text + pair + z + s(x, k = 5)
+  data <- transform(people, count = count + 1, pair = gl(60, 10))
+  fit <- fit_factored(formula, poisson(), data)
+  expected <- mgcv::summary.gam(fit_plain(formula, poisson(), data))
+  local_report_limits(term = 10, matrix = 10)
+  fields <- c("se", grep("^p[.T]", names(expected), value = TRUE))
+  expect_equal(summary(fit)[fields], expected[fields], tolerance = 1e-5)
+})
+
 test_that("its predictions are mgcv's", {
   new <- people[c(1:9, 9), ]
   new$z[2] <- NA

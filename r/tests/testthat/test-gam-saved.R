@@ -72,6 +72,16 @@ test_that("a fit in format 2 still opens, with its deferred fields", {
   expect_same_gam(list(ours = saved, mgcv = fit_for_fixture()))
 })
 
+test_that("a factored fit in format 3 still opens", {
+  saved <- readRDS(test_path("fixtures", "gam-format-3.rds"))
+  expect_true(is_factored(saved$gamnum))
+  fresh <- mgcv::gam(formula(saved), data = chicks, method = "REML")
+  except <- c("likelihood_df", "unconditional")
+  suppressMessages(expect_same_gam(list(ours = saved, mgcv = fresh), except = except))
+  predicted <- function(fit) predict(fit, chicks[1:20, ], se.fit = TRUE)
+  expect_equal(predicted(saved), predicted(fresh), tolerance = 1e-4)
+})
+
 test_that("a fit from a later release is refused", {
   fit <- fit_for_fixture()
   fit$gamnum$format <- 1000L
