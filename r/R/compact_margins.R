@@ -55,18 +55,25 @@ seeded_sample <- function(n, size, seed) {
   sample.int(n, size)
 }
 
+# Whether distinct values may become equal once `centre` is taken from them.
+may_merge <- function(covariate, centre) {
+  covariate$least_gap <= .Machine$double.eps * max(abs(range_of(covariate) - centre))
+}
+
 # All the distinct points, or mgcv's subsample of them, which it draws once they are centred.
-knot_points <- function(spec, points, centres) {
+knot_points <- function(spec, points, covariates, centres) {
   options <- utils::modifyList(list(max.knots = 2000, seed = 1), as.list(spec$xt))
   if (nrow(points) <= options$max.knots) {
     return(points)
   }
-  centred <- Map(`-`, points, centres)
-  if (length(centred) > 1) {
-    places <- attr(mgcv::uniquecombs(do.call(cbind, unname(centred)), TRUE), "index")
+  if (length(points) > 1) {
+    centred <- do.call(cbind, unname(Map(`-`, points, centres)))
+    places <- attr(mgcv::uniquecombs(centred, TRUE), "index")
     points <- points[match(seq_len(max(places)), places), ]
-  } else if (is.unsorted(centred[[1]], strictly = TRUE)) {
-    points <- list2DF(lapply(points, `[`, !duplicated(centred[[1]])))
+  } else if (may_merge(covariates[[1]], centres[[1]])) {
+    centred <- points[[1]] - centres[[1]]
+    merged <- if (is.unsorted(centred, strictly = TRUE)) which(diff(centred) == 0)
+    if (length(merged) > 0) points <- list2DF(lapply(points, `[`, -merged - 1))
   }
   size <- min(nrow(points), options$max.knots)
   list2DF(lapply(points, `[`, seeded_sample(nrow(points), size, options$seed)))
@@ -82,9 +89,10 @@ with_mean <- function(values, centre) {
 
 # mgcv evaluates the basis at no fewer rows than knots. So it can give the `table` at the points
 # for little more, beside the `smooth`.
-construct_on_points <- function(spec, points, centres, knots, wants_table) {
-  has_knots <- all(spec$term %in% names(knots))
-  knots <- as.list(if (has_knots) knots[spec$term] else knot_points(spec, points, centres))
+construct_on_points <- function(spec, points, covariates, knots, wants_table) {
+  centres <- lapply(covariates, function(each) mean(each$x))
+  if (!all(spec$term %in% names(knots))) knots <- knot_points(spec, points, covariates, centres)
+  knots <- as.list(knots[spec$term])
   gives_table <- wants_table && nrow(points) >= length(knots[[1]])
   data <- Map(with_mean, if (gives_table) points else knots, centres)
   smooth <- mgcv::smooth.construct(spec, data, knots)
@@ -240,14 +248,12 @@ is_beyond_rounding <- function(smooth) {
 constructed_basis <- function(spec, covariates, found, knots) {
   points <- if (is.null(found)) list2DF(lapply(covariates, `[[`, "values")) else found$values
   if (any(vapply(points, is.factor, NA)) != (basis_kind(spec) == "levels")) return(NULL)
+  is_looked_up <- !is.null(found) && !wants_cubic(covariates)
   switch(basis_kind(spec),
     quantiles = list(smooth = construct_on_quantiles(spec, points[[1]], knots)),
     range = list(smooth = construct_on_range(spec, points[[1]], knots)),
     levels = list(smooth = construct_on_levels(spec, points, knots)),
-    construct_on_points(
-      spec, points, lapply(covariates, function(each) mean(each$x)), knots,
-      !is.null(found) && !wants_cubic(covariates)
-    )
+    construct_on_points(spec, points, covariates, knots, is_looked_up)
   )
 }
 

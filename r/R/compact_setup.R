@@ -120,21 +120,22 @@ frame_offset <- function(frame) {
 
 # A factor's commonest level, or a number's least, median and greatest values. A matrix among the
 # `parametric` variables has the median of each column.
-variable_summaries <- function(variables, covariates, parametric) {
+variable_summaries <- function(variables, source, parametric) {
   wide <- intersect(parametric, names(Filter(is.matrix, variables)))
   medians <- lapply(variables[wide], function(x) {
     t(unname(apply(x, 2, stats::quantile, 0.5, na.rm = TRUE, type = 3)))
   })
   variables[wide] <- list(0)
   is_level <- vapply(variables, function(x) is.factor(x) || is.character(x), NA)
-  is_known <- vapply(names(variables), function(name) {
-    identical(as.double(if (!is_level[[name]]) variables[[name]]), covariates[[name]]$x)
-  }, NA)
-  others <- lapply(variables[!is_level & !is_known], function(x) if (anyNA(x)) x[!is.na(x)] else x)
-  numbers <- c(covariates[names(which(is_known))], distinct_values(others))
-  variables[names(numbers)] <- lapply(numbers, function(found) {
-    median <- found$middle[1 + (length(found$x) %% 4 == 3)]
-    append(range_of(found), median, 1)
+  known <- Filter(x = intersect(names(variables), names(source$covariates)), function(name) {
+    identical(variables[[name]], source$frame[[name]])
+  })
+  others <- !is_level & !names(variables) %in% known
+  variables[others] <- .Call(C_summaries, lapply(variables[others], function(x) {
+    as.double(if (!anyNA(x)) x else if (all(is.na(x))) NA else x[!is.na(x)])
+  }))
+  variables[known] <- lapply(source$covariates[known], function(found) {
+    append(range_of(found), found$median, 1)
   })
   variables[is_level] <- lapply(variables[is_level], function(x) {
     x <- as.factor(x)
@@ -247,7 +248,7 @@ compact_setup <- function(given, caller, discrete = FALSE, known = new.env()) {
   with_penalties(c(setup, list(
     family = given$family, formula = given$formula, pred.formula = parts$pred.formula,
     rounded = source$rounded, cmX = completed_means(setup$X, means),
-    var.summary = variable_summaries(variables, source$covariates, all.vars(parts$pf)),
+    var.summary = variable_summaries(variables, source, all.vars(parts$pf)),
     recipes = term_recipes(made),
     reason = compact_reason(has_many_rows, dense_specs, source$rounded)
   )))

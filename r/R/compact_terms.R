@@ -157,9 +157,9 @@ stay_dense <- function(...) {
   abort("unsupported", paste0(...))
 }
 
-# For each vector: itself as `x`, its distinct `values` in order, their `counts`, the two in the
-# `middle` of all its values, the `extreme_rows` of the least and greatest, and, if there are no
-# more than 65536, each row's `index` in them.
+# For each vector: itself as `x`, its distinct `values` in order, their `counts` and `least_gap`,
+# its `median`, the `extreme_rows` of its least and greatest, and, if there are no more than 65536
+# values, each row's `index` in them.
 distinct_values <- function(vectors) {
   vectors <- lapply(vectors, as.double)
   Map(function(x, found) c(list(x = x), found), vectors, .Call(C_distinct, vectors))

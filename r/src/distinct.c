@@ -34,8 +34,12 @@ typedef struct covariate {
     double *values;     /* `count` */
     int *counts;        /* `count`: the rows with each value */
     int64_t extreme[2]; /* a row of the least value and of the greatest, from 1 */
-    double middle[2];   /* the values of ranks n / 2 and n / 2 + 1, from 1, with repeats */
+    double median;
+    double least_gap; /* between distinct values */
 } covariate;
+
+/* From 0, as quantile()'s type 3 has it. */
+static int median_rank(int n) { return n / 2 - (n % 4 != 3 && n > 1); }
 
 static const uint64_t sign_bit = UINT64_C(1) << 63;
 
@@ -157,19 +161,26 @@ static void find_extremes(covariate *self) {
     }
 }
 
+/* The buckets of x itself, with each one's start. */
+static void bucket_rows(const covariate *self, buckets *spread) {
+    uint64_t least = key_of(self->x[self->extreme[0] - 1]);
+    open_buckets(spread, least, key_of(self->x[self->extreme[1] - 1]), self->n);
+    int shift = spread->shift;
+    for (int i = 0, n = self->n; i < n; i++) {
+        spread->ends[((key_of(self->x[i]) - least) >> shift) + 1]++;
+    }
+    start_buckets(spread);
+}
+
 /* As sort_keys, but straight from x, so that only a bucket's worth of `spare` is ever touched. */
 static void find_by_sorting(covariate *self) {
     const double *x = self->x;
     uint64_t *keys = self->keys;
     int n = self->n;
-    uint64_t least = key_of(x[self->extreme[0] - 1]);
     buckets spread;
-    open_buckets(&spread, least, key_of(x[self->extreme[1] - 1]), n);
+    bucket_rows(self, &spread);
+    uint64_t least = spread.least;
     int shift = spread.shift;
-    for (int i = 0; i < n; i++) {
-        spread.ends[((key_of(x[i]) - least) >> shift) + 1]++;
-    }
-    start_buckets(&spread);
     for (int i = 0; i < n; i++) {
         uint64_t key = key_of(x[i]);
         keys[spread.ends[(key - least) >> shift]++] = key;
@@ -233,9 +244,7 @@ static void write_hashed(covariate *self) {
         table->ranks[place] = rank;
         self->values[rank] = value_of(self->keys[rank]);
         self->counts[rank] = table->counts[place];
-        for (int k = 0; k < 2; k++) {
-            self->middle[k] = below < self->n / 2 + k ? self->values[rank] : self->middle[k];
-        }
+        self->median = below <= median_rank(self->n) ? self->values[rank] : self->median;
         below += table->counts[place];
     }
     for (int i = 0; i < self->n; i++) {
@@ -246,8 +255,7 @@ static void write_hashed(covariate *self) {
 static void write_sorted(covariate *self) {
     const uint64_t *keys = self->keys;
     int n = self->n;
-    self->middle[0] = value_of(keys[n / 2 - 1]);
-    self->middle[1] = value_of(keys[n / 2]);
+    self->median = value_of(keys[median_rank(n)]);
     for (int i = 0, next = 0, rank = 0; i < n; i = next, rank++) {
         while (next < n && keys[next] == keys[i]) {
             next++;
@@ -261,6 +269,12 @@ static void write_distinct(void *covariates, int64_t task, int worker) {
     (void)worker;
     covariate *self = (covariate *)covariates + task;
     (self->is_indexed ? write_hashed : write_sorted)(self);
+    double least_gap = R_PosInf;
+    for (int k = 1; k < self->count; k++) {
+        double gap = self->values[k] - self->values[k - 1];
+        least_gap = gap < least_gap ? gap : least_gap;
+    }
+    self->least_gap = least_gap;
 }
 
 /* R allocates the results between the two stages, once their lengths are known. */
@@ -275,7 +289,7 @@ static void find_batch(covariate *batch, int count, SEXP vectors, R_xlen_t first
     gn_parallel_for(count, count, find_distinct, batch);
     for (int k = 0; k < count; k++) {
         covariate *found = &batch[k];
-        SEXP result = SET_VECTOR_ELT(results, first + k, gnr_list(5));
+        SEXP result = SET_VECTOR_ELT(results, first + k, gnr_list(6));
         found->values = REAL(gnr_put(result, "values", Rf_allocVector(REALSXP, found->count)));
         found->counts = INTEGER(gnr_put(result, "counts", Rf_allocVector(INTSXP, found->count)));
         gnr_put(result, "index", found->is_indexed ? VECTOR_ELT(indexes, k) : R_NilValue);
@@ -283,7 +297,8 @@ static void find_batch(covariate *batch, int count, SEXP vectors, R_xlen_t first
     }
     gn_parallel_for(count, count, write_distinct, batch);
     for (int k = 0; k < count; k++) {
-        gnr_put(VECTOR_ELT(results, first + k), "middle", gnr_doubles(batch[k].middle, 2));
+        gnr_put(VECTOR_ELT(results, first + k), "median", Rf_ScalarReal(batch[k].median));
+        gnr_put(VECTOR_ELT(results, first + k), "least_gap", Rf_ScalarReal(batch[k].least_gap));
     }
     UNPROTECT(1);
 }
@@ -308,6 +323,49 @@ SEXP gnr_distinct(SEXP vectors) {
         find_batch(batch, count - first < width ? (int)(count - first) : width, vectors, first,
                    results);
     }
+    UNPROTECT(1);
+    return results;
+}
+
+/* Sorts only the bucket that has the median. */
+static void find_summary(void *covariates, int64_t task, int worker) {
+    (void)worker;
+    covariate *self = (covariate *)covariates + task;
+    find_extremes(self);
+    buckets spread;
+    bucket_rows(self, &spread);
+    int rank = median_rank(self->n);
+    int bucket = spread.count - 1;
+    while (spread.ends[bucket] > rank) {
+        bucket--;
+    }
+    int count = 0;
+    for (int i = 0, n = self->n; i < n; i++) {
+        uint64_t key = key_of(self->x[i]);
+        self->keys[count] = key;
+        count += (key - spread.least) >> spread.shift == (uint64_t)bucket;
+    }
+    sort_keys(self->keys, count, self->spare);
+    self->values[0] = self->x[self->extreme[0] - 1];
+    self->values[1] = value_of(self->keys[rank - spread.ends[bucket]]);
+    self->values[2] = self->x[self->extreme[1] - 1];
+}
+
+SEXP gnr_summaries(SEXP vectors) {
+    R_xlen_t count = XLENGTH(vectors);
+    covariate *covariates = (void *)R_alloc((size_t)count, sizeof *covariates);
+    SEXP results = PROTECT(Rf_allocVector(VECSXP, count));
+    for (R_xlen_t k = 0; k < count; k++) {
+        SEXP x = VECTOR_ELT(vectors, k);
+        size_t n = (size_t)LENGTH(x);
+        SEXP result = SET_VECTOR_ELT(results, k, Rf_allocVector(REALSXP, 3));
+        covariates[k] = (covariate){.x = REAL_RO(x),
+                                    .n = LENGTH(x),
+                                    .keys = (void *)R_alloc(n, sizeof(uint64_t)),
+                                    .spare = (void *)R_alloc(n, sizeof(uint64_t)),
+                                    .values = REAL(result)};
+    }
+    gn_parallel_for(gnr_threads(), count, find_summary, covariates);
     UNPROTECT(1);
     return results;
 }

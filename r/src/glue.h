@@ -90,6 +90,7 @@ SEXP gnr_grow_heap(SEXP bytes); /* by a vector that is dropped untouched */
 
 /* distinct.c */
 SEXP gnr_distinct(SEXP vectors);
+SEXP gnr_summaries(SEXP vectors); /* the least, median and greatest of each; none is empty */
 
 /* For each of the groups in `other`, 1 + the `index` of its rows, or 0 if it has none. NULL if the
  * rows of some group differ in `index`. */

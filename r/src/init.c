@@ -50,6 +50,7 @@ attribute_visible void R_init_gamnum(DllInfo *library) {
                                                ROUTINE(lower_gram, 3),
                                                ROUTINE(log_design, 4),
                                                ROUTINE(distinct, 1),
+                                               ROUTINE(summaries, 1),
                                                ROUTINE(power_sums, 3),
                                                ROUTINE(regrouping, 3),
                                                ROUTINE(counts_up_to, 2),

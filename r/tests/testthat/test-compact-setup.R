@@ -1,12 +1,15 @@
 test_that("distinct values are found in order, whether few or many", {
   withr::local_seed(1)
   vectors <- list(
-    c(0, -0, 3, -2, 3, Inf, 1), rep(2, 50), round(rnorm(5001), 1), sample(1e5, 2e5, TRUE),
+    5, 2:1, 4:1, c(0, -0, 3, -2, 3, Inf, 1), rep(2, 50), round(rnorm(5001), 1), sample(1e5, 2e5, TRUE),
     c(rcauchy(7e4), rep(1, 500), 2^(-1000:1000), 0, -0)
   )
   for (found in distinct_values(vectors)) {
     expect_identical(found$values, sort(unique(found$x)))
-    expect_identical(found$middle, sort(found$x)[length(found$x) %/% 2 + 0:1])
+    summary <- quantile(found$x, 0:2 / 2, names = FALSE, type = 3)
+    expect_identical(found$median, summary[2])
+    expect_identical(.Call(C_summaries, list(found$x))[[1]], summary)
+    expect_identical(found$least_gap, min(Inf, diff(found$values)))
     expect_identical(is.null(found$index), length(found$values) > 65536)
     if (!is.null(found$index)) expect_identical(found$values[found$index + 1], found$x)
     expect_identical(rep(found$values, found$counts), sort(found$x))
@@ -49,6 +52,8 @@ test_that("thin plate splines have gam()'s knots, shift and scale", {
   expect_same_setup(y ~ s(age, k = 20) + s(east, north, k = 15))
   expect_same_setup(y ~ s(east, north, k = 12, xt = list(max.knots = 40, seed = 3)))
   expect_same_setup(y ~ s(u, xt = few) + s(skewed, k = 15, xt = few), tolerance = 2e-6)
+  merging <- transform(mixed_rows, u = replace(u, 1:3, 1e-20 * 1:3))
+  expect_same_setup(y ~ s(u, xt = few), data = merging, tolerance = 2e-6)
   expect_same_setup(y ~ s(normal, m = 3), data = mixed_rows[1:303, ], tolerance = 2e-6)
   expect_same_setup(y ~ s(u), knots = list(u = 0:30 / 30), tolerance = 2e-6)
 })
