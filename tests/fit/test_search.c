@@ -255,6 +255,7 @@ START_TEST(a_kept_hessian_does_not_hide_separation) {
     pass_counts counts;
     const gamnum_fit *fit = fit_and_count(&problem, &counts);
     require(counts.keeping > 0, "no pass kept X'WX");
+    require(fit->iterations <= 28, "%d steps", (int)fit->iterations);
     require(fit->saturated == 5 && strstr(fit->warning, "separation"), "%s", fit->warning);
 }
 END_TEST

@@ -158,6 +158,17 @@ static bool may_keep_hessian(const descent_state *descent) {
     return rows->fisher_fraction == 0 && (descent->iterations == 0 || is_short);
 }
 
+/* Under separation each step moves eta by 1 and leaves 1 / e of the gain, some thirty times over.
+ * A longer step breaks that rate, so a plain one follows and mends the other coefficients. */
+static double first_length(const descent_state *descent) {
+    const gn_convergence *convergence = &descent->convergence;
+    double rate = convergence->gain / convergence->last_gain;
+    bool separating = gn_has_costly_hessian(descent->fitter) && descent->hessian == OWN &&
+                      descent->fitter->response.edge_scale == 0 &&
+                      convergence->gain < 0.1 * convergence->scale && fabs(log(rate) + 1) < 0.1;
+    return separating ? 5 : 1;
+}
+
 /* Until a whole step has stayed in range, eta keeps a fraction of the start from the data, and the
  * deviance there cannot be compared with the next. */
 static gamnum_status line_search(descent_state *descent, bool last, line_search_end *end) {
@@ -168,10 +179,11 @@ static gamnum_status line_search(descent_state *descent, bool last, line_search_
     unsigned extras = GN_FOR_STEP | (!last && may_keep_hessian(descent) ? GN_SAME_WEIGHTS
                                      : may_end                          ? GN_WITH_ETA
                                                                         : 0);
+    double longest = last || rows.start_fraction > 0 ? 1 : first_length(descent);
     bool near_edge = false;
     *end = STALLED;
     for (int cuts = 0; cuts < (rows.start_fraction > 0 ? 40 : 1000); cuts += cuts < 8 ? 1 : 4) {
-        double length = ldexp(1, -cuts);
+        double length = ldexp(longest, -cuts);
         GN_CHECK(try_length(fitter, length, last, extras));
         bool in_range = isfinite(fitter->next->objective);
         if (in_range && near_edge) {
