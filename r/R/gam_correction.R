@@ -95,19 +95,24 @@ root_variation <- function(state, spread) {
   reversed <- t(state$covariance_root[rev(kept), , drop = FALSE])
   u[kept, ] <- t(qr_r(reversed))[back, back]
 
-  blocks <- lapply(penalty_roots(state), function(penalty) {
-    penalty$root %*% u[penalty$columns, , drop = FALSE]
-  })
+  penalties <- penalty_roots(state)
+  blocks <- lapply(penalties, function(penalty) penalty$root %*% u[penalty$columns, , drop = FALSE])
+  firsts <- vapply(penalties, function(penalty) penalty$columns[1], 0)
   total <- matrix(0, length(kept), length(kept))
-  # These columns of every T are zero below the last of them.
-  for (panel in in_blocks(seq_along(kept), 128)) {
+  for (panel in in_blocks(seq_along(kept), 192)) {
+    # These columns of T are zero below the last of them, and wholly so for a later penalty.
     top <- seq_len(max(panel))
-    triangle <- outer(top, panel, "<") + outer(top, panel, "==") / 2
-    changes <- vapply(blocks, FUN.VALUE = numeric(length(triangle)), function(block) {
-      triangle * crossprod(block[, top, drop = FALSE], block[, panel, drop = FALSE])
+    active <- which(firsts <= kept[max(panel)])
+    if (length(active) == 0) next
+    size <- length(top) * length(panel)
+    changes <- vapply(blocks[active], FUN.VALUE = numeric(size), function(block) {
+      crossprod(block[, top, drop = FALSE], block[, panel, drop = FALSE])
     })
-    changes <- matrix(changes, ncol = length(blocks)) %*% spread
-    dim(changes) <- c(length(top), length(changes) / length(top))
+    dim(changes) <- c(size, length(active))
+    changes <- changes %*% t(semidefinite_root(tcrossprod(spread[active, , drop = FALSE])))
+    dim(changes) <- c(length(top), length(panel) * length(active))
+    triangle <- outer(panel, panel, "<") + diag(0.5, length(panel))
+    changes[panel, ] <- changes[panel, ] * c(triangle)
     total[top, top] <- total[top, top] + tcrossprod(changes)
   }
   tcrossprod(u, semidefinite_root(total))

@@ -143,7 +143,8 @@ penalty_times <- function(penalty, b) {
   result <- array(0, dim(b))
   for (part in penalty) {
     rows <- part_columns(part)
-    product <- part$block %*% matrix(b[rows, ], ncol(part$block))
+    k <- ncol(part$block)
+    product <- part$block %*% `dim<-`(b[rows, , drop = FALSE], c(k, part$repeats * ncol(b)))
     result[rows, ] <- result[rows, ] + `dim<-`(product, c(length(rows), ncol(b)))
   }
   result

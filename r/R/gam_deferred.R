@@ -169,9 +169,13 @@ whole_information_root <- function(state) {
   gram_root(t(lower))
 }
 
+has_sound_inverse <- function(state) {
+  is_factored(state) || !is.null(state[["inverse"]]) && !is_ill_conditioned(state)
+}
+
 # F = H^-1 X'WX.
 shrinkage <- function(state) {
-  if (is_factored(state) || !is.null(state[["inverse"]]) && !is_ill_conditioned(state)) {
+  if (has_sound_inverse(state)) {
     return(t(transposed_shrinkage(state)))
   }
   root <- state$covariance_root
@@ -202,7 +206,7 @@ transposed_shrinkage <- function(state) {
 # The diagonal of 2 F - F F.
 alternative_edf <- function(state) {
   if (is.null(state[["edf1"]])) {
-    f <- shrinkage(state)
+    f <- if (has_sound_inverse(state)) transposed_shrinkage(state) else shrinkage(state)
     state$edf1 <- 2 * state$edf - rowSums(f * t(f))
   }
   state$edf1

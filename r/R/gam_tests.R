@@ -161,8 +161,11 @@ penalty_within <- function(penalty, columns) {
 penalty_rows <- function(penalty, columns, root_of) {
   do.call(rbind, lapply(penalty_within(penalty, columns), function(part) {
     root <- root_of(part$block)
-    root <- diag(part$repeats) %x% root[rowSums(root != 0) > 0, , drop = FALSE]
-    t(in_rows(t(root), part_columns(part), length(columns)))
+    root <- root[rowSums(root != 0) > 0, , drop = FALSE]
+    if (part$repeats > 1) root <- diag(part$repeats) %x% root
+    rows <- matrix(0, nrow(root), length(columns))
+    rows[, part_columns(part)] <- root
+    rows
   }))
 }
 
@@ -228,7 +231,11 @@ null_weights <- function(state, null, columns, root) {
   if (!is_factored(state)) {
     # As a sum of squares, N is the block m of H^-1 (X'WX + S_r) H^-1.
     covariance <- state$covariance_root
-    spread <- tcrossprod(covariance, root %*% covariance[columns, , drop = FALSE])
+    spread <- if (has_sound_inverse(state)) {
+      tcrossprod(state$inverse[, columns, drop = FALSE], root)
+    } else {
+      tcrossprod(covariance, root %*% covariance[columns, , drop = FALSE])
+    }
     random <- spread[null$random, , drop = FALSE]
     product <- crossprod(state$information_root %*% spread) +
       crossprod(random, penalty_times(penalty_within(null$penalty, null$random), random))
