@@ -112,11 +112,29 @@ typedef struct entry_work {
     double *diagonal;
 } entry_work;
 
-void gn_shared_inverse(const gn_arrow_matrix *factor, gamnum_view v) {
-    if (v.rows > 0) {
-        gn_syrk(1, factor->shared, GN_AS_IS, 0, v);
-        gn_mirror_lower(v);
+static bool is_upper_triangular(gamnum_view square) {
+    for (int64_t j = 0; j < square.cols; j++) {
+        for (int64_t i = j + 1; i < square.rows; i++) {
+            if (*at(square, i, j) != 0) {
+                return false;
+            }
+        }
     }
+    return true;
+}
+
+/* A root from Cholesky is a triangle, whose square takes a third of the flops. */
+void gn_shared_inverse(const gn_arrow_matrix *factor, gamnum_view v) {
+    if (v.rows == 0) {
+        return;
+    }
+    if (is_upper_triangular(factor->shared)) {
+        gn_copy(gamnum_transposed(factor->shared), v, GN_LOWER);
+        gn_lauum(v);
+    } else {
+        gn_syrk(1, factor->shared, GN_AS_IS, 0, v);
+    }
+    gn_mirror_lower(v);
 }
 
 static void invert_block(gn_visit *visit) {

@@ -12,6 +12,8 @@ enum { LEAST_PART = 1 << 15, MOST_SUMS = 1 << 25 };
 /* Smaller products are over before the BLAS has checked its arguments. */
 enum { LEAST_FOR_BLAS = 1500 };
 
+enum { MOST_WAITING = 16 };
+
 typedef struct running_sweep {
     const gn_arrow_shape *shape;
     gn_sweep sweep;
@@ -41,6 +43,15 @@ static int64_t first_block(const running_sweep *run, int64_t part) {
     return high;
 }
 
+static void add_waiting(gn_visit *visit) {
+    int64_t dense = visit->shape->dense_count;
+    if (visit->waiting_a.cols > 0) {
+        gn_add_abt(visit, 1, visit->waiting_a, visit->waiting_b,
+                   (gn_tile){visit->waiting_for, dense, dense, visit->shape->q});
+    }
+    visit->waiting_a.cols = visit->waiting_b.cols = 0;
+}
+
 static void run_part(void *shared, int64_t part, int worker) {
     (void)worker;
     const running_sweep *run = shared;
@@ -49,12 +60,16 @@ static void run_part(void *shared, int64_t part, int worker) {
                       .sums = part > 0 ? gn_at(run->sums, 0, part - 1, 0) : run->sweep.total,
                       .state = gn_at(run->states, 0, part, 0),
                       .may_use_blas = run->may_use_blas};
+    int64_t dense = run->shape->dense_count;
+    visit.waiting_a = (gn_tile){gn_at(run->scratch, 0, part, 0), dense, 0, dense};
+    visit.waiting_b = gn_tile_part(visit.waiting_a, 0, MOST_WAITING, dense, 0);
     int64_t end = first_block(run, part + 1);
     for (int64_t b = first_block(run, part); b < end; b++) {
         visit.block = gn_block_at(run->shape, b);
-        visit.scratch = gn_at(run->scratch, 0, part, 0);
+        visit.scratch = gn_tile_column(visit.waiting_b, MOST_WAITING);
         run->sweep.visit(&visit);
     }
+    add_waiting(&visit);
 }
 
 /* Whole cache lines, so that no two threads write to one. */
@@ -67,7 +82,8 @@ gamnum_status gn_run_sweep(const gn_arrow_shape *shape, gn_sweep sweep) {
     run.parts = gn_min(shape->context->settings.threads, useful + 1);
     run.may_use_blas = run.parts == 1 || gn_blas_allows_threads();
     int64_t widest = gn_max(sweep.widest, shape->most_order);
-    int64_t scratch = GN_MOST_TILES * widest * gn_max(widest, shape->most_met);
+    int64_t scratch = shape->dense_count * 2 * MOST_WAITING +
+                      GN_MOST_TILES * widest * gn_max(widest, shape->most_met);
     void *memory = GN_WORKSPACE(
         GN_MATRIX(run.scratch, padded(scratch), run.parts),
         GN_MATRIX(run.sums, padded(sweep.total_length), run.parts - 1),
@@ -170,24 +186,34 @@ void gn_add_shared_times(const gn_visit *visit, double alpha, gamnum_view shared
     }
 }
 
-void gn_add_to_shared(const gn_visit *visit, double alpha, gn_tile a, gn_tile b, double *shared) {
-    const gn_arrow_block *block = &visit->block;
-    int64_t q = visit->shape->q;
+static void add_to_corner(gn_visit *visit, double alpha, gn_tile a, gn_tile b, double *shared) {
     int64_t dense = visit->shape->dense_count;
-    gn_tile corner = {shared, dense, dense, q};
-    bool by_blas = suits_blas(visit, corner, a.cols);
-    if (by_blas) {
-        gn_add_abt(visit, alpha, gn_tile_part(a, 0, 0, dense, a.cols),
-                   gn_tile_part(b, 0, 0, dense, b.cols), corner);
+    for (int64_t k = 0; dense > 0 && k < a.cols; k++) {
+        if (visit->waiting_for != shared || visit->waiting_a.cols == MOST_WAITING) {
+            add_waiting(visit);
+        }
+        visit->waiting_for = shared;
+        double *restrict left = gn_tile_column(visit->waiting_a, visit->waiting_a.cols++);
+        double *restrict right = gn_tile_column(visit->waiting_b, visit->waiting_b.cols++);
+        for (int64_t i = 0; i < dense; i++) {
+            left[i] = alpha * gn_tile_column(a, k)[i];
+            right[i] = gn_tile_column(b, k)[i];
+        }
     }
-    for (int64_t j = by_blas ? dense : 0; j < block->met; j++) {
-        double *column = shared + q * gn_met_column(visit->shape, block, j);
+}
+
+void gn_add_to_shared(gn_visit *visit, double alpha, gn_tile a, gn_tile b, double *shared) {
+    const int32_t *links = visit->block.links;
+    int64_t dense = visit->shape->dense_count;
+    add_to_corner(visit, alpha, a, b, shared);
+    for (int64_t j = 0; j < visit->block.met - dense; j++) {
+        double *restrict column = shared + visit->shape->q * links[j];
         for (int64_t k = 0; k < a.cols; k++) {
-            const double *from = gn_tile_column(a, k);
-            double factor = alpha * gn_tile_column(b, k)[j];
-            gn_axpy(gn_min(j + 1, dense), factor, from, column);
-            for (int64_t i = dense; i <= j; i++) {
-                column[block->links[i - dense]] += factor * from[i];
+            const double *restrict from = gn_tile_column(a, k);
+            double factor = alpha * gn_tile_column(b, k)[dense + j];
+            gn_axpy(dense, factor, from, column);
+            for (int64_t i = 0; i <= j; i++) {
+                column[links[i]] += factor * from[dense + i];
             }
         }
     }

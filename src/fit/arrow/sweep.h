@@ -13,6 +13,10 @@ typedef struct gn_visit {
     void *state;      /* likewise; it starts as zeros and lasts from block to block */
     bool may_use_blas;
     double *scratch;
+
+    /* The dense rows of what gn_add_to_shared was given, until there are enough for one product. */
+    gn_tile waiting_a, waiting_b;
+    double *waiting_for;
 } gn_visit;
 
 typedef struct gn_sweep {
@@ -41,11 +45,12 @@ void gn_add_atb(const gn_visit *visit, double alpha, gn_tile a, gn_tile b, gn_ti
 void gn_add_abt(const gn_visit *visit, double alpha, gn_tile a, gn_tile b, gn_tile c);
 
 /* With M the rows and columns of a q x q matrix that the block meets: c += alpha M b, where that
- * matrix is symmetric and has both triangles; and M += alpha a b', at least in its upper triangle.
+ * matrix is symmetric and has both triangles; and M += alpha a b', at least in its upper triangle
+ * and by the end of the sweep.
  */
 void gn_add_shared_times(const gn_visit *visit, double alpha, gamnum_view shared, gn_tile b,
                          gn_tile c);
-void gn_add_to_shared(const gn_visit *visit, double alpha, gn_tile a, gn_tile b, double *shared);
+void gn_add_to_shared(gn_visit *visit, double alpha, gn_tile a, gn_tile b, double *shared);
 
 static inline void gn_axpy(int64_t length, double factor, const double *restrict x,
                            double *restrict y) {
