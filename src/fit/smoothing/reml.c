@@ -156,10 +156,11 @@ static gamnum_status judge(selection *work, bool first) {
     return GAMNUM_OK;
 }
 
+/* With saturated rows, a little gain can still mean a long way in eta. */
 static double next_enough_gain(const selection *work) {
     double promise = gn_search_promise(&work->search);
     bool rough = work->kind == TRUE_TRIAL && gn_has_costly_hessian(work->fitter) &&
-                 promise > least_rough_promise;
+                 work->fitter->here->totals[GN_SUM_SATURATED] == 0 && promise > least_rough_promise;
     return rough ? fmin(rough_fraction * promise, 1) : 0;
 }
 
