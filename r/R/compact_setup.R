@@ -11,6 +11,8 @@ compact_limits <- list2env(list(
   cheap_rows = 1e5,
   # The most columns of nested smooths among which pure interactions are tested too.
   nested_columns = 400,
+  # The most coefficients between penalties that share a parameter, whose sum is held whole.
+  linked_gap = 20000,
   # The most entries of an X that is worth trying when the compact set-up has failed.
   dense_entries = 1e10
 ))
@@ -171,14 +173,15 @@ rounded <- function(covariate, bins) {
 # rounded for every smooth, so that nested smooths stay nested.
 with_rounding <- function(source, specs, discrete) {
   bases <- do.call(c, lapply(specs, function(spec) c(spec[["margin"]], list(spec))))
-  is_surface <- function(spec) spec$dim > 1 && is.null(spec[["margin"]]) && !is_random(spec)
+  is_surface <- function(spec) is.null(spec[["margin"]]) && !is_random(spec)
   for (spec in Filter(is_surface, bases)) {
     covariates <- source$covariates[intersect(spec$term, names(source$covariates))]
-    if (length(covariates) < spec$dim || has_few_points(distinct_rows(covariates))) next
-    bins <- if (isTRUE(discrete)) max(4, round(10000^(1 / spec$dim))) else discrete
-    source$frame[spec$term] <- lapply(covariates, rounded, bins)
-    source$covariates[spec$term] <- distinct_values(source$frame[spec$term])
-    source$rounded <- union(source$rounded, spec$term)
+    names <- names(covariates)
+    if (length(names) < 2 || has_few_points(distinct_rows(covariates))) next
+    bins <- if (isTRUE(discrete)) max(4, round(10000^(1 / length(names)))) else discrete
+    source$frame[names] <- lapply(covariates, rounded, bins)
+    source$covariates[names] <- distinct_values(source$frame[names])
+    source$rounded <- union(source$rounded, names)
   }
   source
 }

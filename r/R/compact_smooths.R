@@ -2,7 +2,7 @@
 # norm of its matrix, and constrains it by the column means. It is given two rows that have both.
 #
 # `source` has the model `frame`, its numeric `covariates` from distinct_values(), the user's
-# `knots` and `select`, and an environment of the bases `held` so far.
+# `knots` and `select`, an environment of the bases `held` so far, and perhaps `looks_up_all`.
 
 # A specification whose smooth is already made, with these rows as its matrix.
 ready_spec <- function(smooth, rows) {

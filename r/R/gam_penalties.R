@@ -97,6 +97,12 @@ sum_penalties <- function(matrices, first, multipliers, ranks) {
   }
   widths <- vapply(matrices, ncol, 0L)
   size <- max(first + widths) - min(first)
+  if (size - sum(widths) > compact_limits$linked_gap) {
+    abort("too_large", paste(
+      "smooths that share an `id` have", size - sum(widths), "other coefficients between them:",
+      "put them next to each other in the formula"
+    ))
+  }
   total <- matrix(0, size, size)
   for (j in seq_along(matrices)) {
     at <- penalty_columns(matrices[[j]], first[j] - min(first) + 1)

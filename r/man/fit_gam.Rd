@@ -55,7 +55,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   Time and memory are linear in the levels for \code{re}, \code{fs}, a factor \code{by} with an
   \code{id}, and a parametric factor under treatment contrasts. A term may have \eqn{10^8} levels,
   counting every combination in an interaction. Such a smooth's \code{S} holds each penalty of order
-  over 1000 as a \code{block} and its \code{repeats}, which \code{as.matrix} expands.
+  over 1000 as a \code{block} and its \code{repeats}, which \code{as.matrix} expands. Smooths
+  that share an \code{id} may have 20000 other coefficients between them.
 
   The whole matrix is formed with \code{G}; for mostly terms that have no compact form; for a smooth
   or a \code{paraPen} with a matrix \code{L}, or a smooth with an offset; for an \code{id} shared by
@@ -98,8 +99,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
 }
 \section{Errors}{
   What is not supported gives an error of class \code{"gamnum_unsupported"} that names it: other
-  methods and arguments, a list of formulas, extended and quasi families, \code{paraPen} in a model
-  with smooths and linked parameters, and a matrix \code{L} that multiplies a penalty by anything but
+  methods and arguments, a list of formulas, extended and quasi families, \code{paraPen} in a dense
+  model with smooths and linked parameters, and a matrix \code{L} that multiplies a penalty by anything but
   one smoothing parameter. \code{\link{pirls}} describes the conditions of the fit itself. Counts
   that are not whole numbers give the warning \code{"gamnum_not_integer"}.
 }

@@ -134,6 +134,8 @@ test_that("`discrete` rounds only what cannot be held exactly", {
   expect_match(rough$log$reason, "rows; rounded: u, normal$")
   expect_identical(rough$fit$model, exact$fit$model)
   expect_lt(sd(fitted(rough$fit) - fitted(exact$fit)), 0.15 * sd(fitted(exact$fit)))
+  curves <- quote(fit_gam(y ~ s(u, normal, f, bs = "fs", k = 5), data = mixed_rows, discrete = 9))
+  expect_match(fit_from(100, curves)$log$reason, "rounded: u, normal")
   expect_length(unique(rounded(distinct_values(mixed_rows["skewed"])[[1]], 9)), 9)
   expect_error(fit_gam(formula, data = mixed_rows, discrete = 2.5), "`discrete` must be")
 })

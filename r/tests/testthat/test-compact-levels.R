@@ -84,6 +84,13 @@ test_that("the set-up is linear in the levels, even with few rows", {
     fit_gam(y ~ s(age, g, bs = "fs", k = 90), data = rows, drop.unused.levels = FALSE),
     "fewer unique"
   )
+  expect_error(
+    fit_gam(
+      y ~ s(age, id = 1) + s(g, bs = "re") + s(east, id = 1),
+      data = rows, drop.unused.levels = FALSE
+    ),
+    "next to each other"
+  )
   rows$h <- rows$g
   expect_error(
     fit_gam(y ~ s(g, h, bs = "re"), data = rows, drop.unused.levels = FALSE),

@@ -1,8 +1,8 @@
 test_that("distinct values are found in order, whether few or many", {
   withr::local_seed(1)
   vectors <- list(
-    5, 2:1, 4:1, c(0, -0, 3, -2, 3, Inf, 1), rep(2, 50), round(rnorm(5001), 1), sample(1e5, 2e5, TRUE),
-    c(rcauchy(7e4), rep(1, 500), 2^(-1000:1000), 0, -0)
+    5, 2:1, 4:1, c(0, -0, 3, -2, 3, Inf, 1), rep(2, 50), round(rnorm(5001), 1),
+    sample(1e5, 2e5, TRUE), c(rcauchy(7e4), rep(1, 500), 2^(-1000:1000), 0, -0)
   )
   for (found in distinct_values(vectors)) {
     expect_identical(found$values, sort(unique(found$x)))
