@@ -63,7 +63,7 @@ SEXP gnr_weak_reference(SEXP key, SEXP value);
 SEXP gnr_weak_parts(SEXP reference); /* its key and value, which are NULL once the key is gone */
 
 /* factored.c */
-SEXP gnr_factored_as_list(const gamnum_factored_covariance *covariance);
+SEXP gnr_factored_as_list(const gamnum_factored_covariance *v);
 SEXP gnr_factored_multiply(SEXP factored, SEXP b);
 SEXP gnr_factored_block(SEXP factored, SEXP columns);
 SEXP gnr_factored_variances(SEXP x, SEXP factored);

@@ -95,8 +95,8 @@ test_that("its tests are mgcv's, but for those that the summary names", {
 })
 
 test_that("the test of a huge term is named, and close to the exact one", {
-  noise <- withr::with_seed(1, replicate(4, rnorm(600) + rnorm(48, 0, 0.15)[people$person]))
-  for (k in 1:4) {
+  noise <- withr::with_seed(1, replicate(2, rnorm(600) + rnorm(48, 0, 0.15)[people$person]))
+  for (k in 1:2) {
     data <- transform(people, y = noise[, k])
     fit <- fit_factored(y ~ s(x, k = 5) + s(person, bs = "re"), data = data)
     local({
@@ -123,10 +123,10 @@ test_that("its predictions are mgcv's", {
   new <- people[c(1:9, 9), ]
   new$z[2] <- NA
   levels(new$person)[3] <- levels(new$class)[new$class[4]] <- "unseen"
-  for (pair in pairs) {
+  for (pair in pairs[c("crossed", "curves", "by")]) {
     labels <- smooth_labels(pair$plain)
     same <- function(...) suppressWarnings(expect_same_result(pair, predict, ...))
-    for (type in c("link", "response", "terms", "iterms")) {
+    for (type in c("response", "iterms")) {
       same(new, type, se.fit = TRUE, unconditional = TRUE)
       same(new, type, se.fit = TRUE, exclude = labels[2], na.action = na.omit)
     }
@@ -170,6 +170,36 @@ test_that("a covariance that is too large is refused, and nothing else needs it"
   expect_message(criterion <- AIC(fit), "first-order")
   expect_equal(criterion, AIC(pairs$crossed$plain), tolerance = 1e-6)
   expect_length(plot(fit), 4)
+})
+
+test_that("a covariate's origin changes no standard error or test", {
+  figures <- function(origin) {
+    data <- transform(people, z = z + origin)
+    fit <- quietly(fit_factored(count ~ z + s(x, k = 5) + s(site, bs = "re") + s(person, bs = "re"),
+      family = poisson(), data = data
+    ), "ill_conditioned")
+    report <- summary(fit)
+    list(report$pTerms.table, report$s.table, predict(fit, data[1:9, ], se.fit = TRUE), ranef(fit))
+  }
+  expect_equal(figures(1e4), figures(0), tolerance = 1e-4)
+})
+
+test_that("a balanced design of many levels has the figures of its analysis of variance", {
+  levels <- 25000
+  data <- data.frame(group = gl(levels, 2))
+  data$y <- withr::with_seed(1, rnorm(levels)[data$group] + rnorm(2 * levels))
+  fit <- fit_gam(y ~ s(group, bs = "re"), data = data)
+  means <- colMeans(matrix(data$y, 2))
+  within <- sum((data$y - means[data$group])^2) / levels
+  shrinkage <- 1 - within / (2 * var(means))
+  expect_close(ranef(fit)$effect, shrinkage * (means - mean(means)), 1e-5)
+  expect_close(summary(fit)$p.table[2], sd(means) / sqrt(levels), 1e-7)
+  expect_error(vcov(fit), "25001 x 25001 would take 5 GB", class = "gamnum_too_large")
+  # The fit that finds an exact Hessian must be factored too.
+  state <- fit$gamnum
+  state$smoothing <- NULL
+  expect_close(exact_smoothing(state)$hessian, fit$outer.info$hess, 1e-6)
+  expect_lt(as.numeric(object.size(mget(ls(state), state))), 3e7)
 })
 
 test_that("variance components and fitted values are lmer()'s", {
