@@ -17,8 +17,9 @@ enum { GN_CUBIC_WIDTH = 4, GN_MOST_MARGINS = 8 };
 
 /* The B-splines that are not zero between two knots, as polynomials in x - left. */
 typedef struct gn_cubic_interval {
-    double left;
     double coefficients[GN_CUBIC_WIDTH][GN_CUBIC_WIDTH]; /* by power, then by B-spline */
+    double left;
+    double padding[GN_CUBIC_WIDTH - 1]; /* so that no vector straddles two cache lines */
 } gn_cubic_interval;
 
 typedef struct gn_margin {

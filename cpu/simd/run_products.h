@@ -23,7 +23,7 @@ enum { PANEL_VECTORS = 6 };
 typedef struct run_shape {
     bool reads;
     int64_t vectors, length;
-    bool inner_ones, outer_ones, one_index;
+    bool inner_ones, outer_ones, one_index, two_cubics;
 } run_shape;
 
 /* inner' cells outer */
@@ -50,6 +50,22 @@ INLINE void add_outer_product(run_shape shape, double weight, const row_lanes *i
                               int64_t col_stride) {
     row_lanes weighted[PANEL_VECTORS];
     UNROLLED for (int64_t k = 0; k < shape.vectors; k++) { weighted[k] = weight * inner[k]; }
+    if (shape.two_cubics) {
+        /* All the loads go first, so that none waits to learn where a store goes. */
+        row_lanes sums[GN_CUBIC_WIDTH][PANEL_VECTORS];
+        UNROLLED for (int64_t j = 0; j < GN_CUBIC_WIDTH; j++) {
+            UNROLLED for (int64_t k = 0; k < shape.vectors; k++) {
+                sums[j][k] = GN_ROW_ADD_PRODUCT(((row_lanes *)(cells + j * col_stride))[k],
+                                                outer[j], weighted[k]);
+            }
+        }
+        UNROLLED for (int64_t j = 0; j < GN_CUBIC_WIDTH; j++) {
+            UNROLLED for (int64_t k = 0; k < shape.vectors; k++) {
+                ((row_lanes *)(cells + j * col_stride))[k] = sums[j][k];
+            }
+        }
+        return;
+    }
     _Pragma("GCC unroll 4") for (int64_t j = 0; j < shape.length; j++, cells += col_stride) {
         row_lanes *column = (row_lanes *)cells;
         double factor = outer[j];
@@ -114,6 +130,7 @@ INLINE void meet_panel(bool reads, int64_t vectors, gn_runs inner, gn_runs outer
         meet_single_runs(ones, inner, outer, table, rows);
     } else if (vectors * GN_ROW_LANES == GN_CUBIC_WIDTH && inner.stride == GN_CUBIC_WIDTH &&
                outer.length == GN_CUBIC_WIDTH) {
+        shape.two_cubics = true;
         shape.length = inner.stride = outer.stride = GN_CUBIC_WIDTH;
         meet_single_runs(shape, inner, outer, table, rows);
     } else {

@@ -134,7 +134,7 @@ static gamnum_status read_lookup(const gn_term_source *source, const gamnum_marg
 /* The recurrence of Cox and de Boor (de Boor 2001, A Practical Guide to Splines, chapter 9) on
  * polynomials. `knots` are the eight around the interval, which runs from knots[3] to knots[4]. */
 static gn_cubic_interval b_splines_between(const double *knots) {
-    gn_cubic_interval lower = {knots[3], {{0, 0, 0, 1}}};
+    gn_cubic_interval lower = {.coefficients = {{0, 0, 0, 1}}, .left = knots[3]};
     for (int degree = 1; degree < GN_CUBIC_WIDTH; degree++) {
         gn_cubic_interval raised = {.left = knots[3]};
         for (int k = GN_CUBIC_WIDTH - degree; k < GN_CUBIC_WIDTH; k++) {
