@@ -8,6 +8,9 @@
 
 enum { BLOCK_DOUBLES = 1 << 22, ROWS_A_TASK = 256 };
 
+/* Terms that would grow by more than this are better left to the CPU. */
+static const double most_growth = 256;
+
 typedef struct expansion {
     const gn_terms *terms;
     int64_t first;
@@ -27,6 +30,12 @@ static void expand_some(void *shared, int64_t task, int worker) {
 }
 
 static void upload_expanded(gn_lease *lease, const gn_job *job, gamnum_view device) {
+    if (gn_job_is_compact(job) &&
+        (double)device.cols > most_growth * (job->terms->row_length + 1)) {
+        gn_lease_fail(lease, GAMNUM_TOO_LARGE,
+                      "the terms do not fit on the device, and X is too wide to stream");
+        return;
+    }
     int64_t block_rows = gn_min(gn_ceil_div(BLOCK_DOUBLES, device.cols), device.rows);
     double *memory = gn_allocate(block_rows * device.cols, sizeof(double));
     for (int64_t first = 0; first < device.rows && gn_lease_ok(lease); first += block_rows) {

@@ -182,6 +182,21 @@ START_TEST(terms_of_very_many_levels_multiply) {
 }
 END_TEST
 
+START_TEST(a_gpu_declines_to_stream_very_many_levels) {
+    enum { N = 100000, LEVELS = 600 };
+    term_list list = {.n = N, .seed = 8};
+    add_term(&list, (gamnum_margin[]){random_margin(&list, GAMNUM_MARGIN_INDICATOR, 1, LEVELS, 1)},
+             1);
+    assert_ok(gamnum_set_option(test_context(), "gpu_memory_limit", "400K"));
+    gamnum_design *design = design_of(&list);
+    bool on_cpu = backend_under_test() == ON_CPU;
+    assert_status(gamnum_design_multiply(design, random_matrix(LEVELS, 1, 1), scratch_matrix(N, 1)),
+                  on_cpu ? GAMNUM_OK : GAMNUM_TOO_LARGE);
+    require_message(on_cpu ? "" : "too wide to stream");
+    gamnum_design_free(design);
+}
+END_TEST
+
 static fit_problem model_on(const term_list *list, family_and_link pair) {
     fit_problem problem = random_problem(pair, list->n, 2, 1);
     problem.x = expanded(list);
@@ -314,6 +329,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(answers, sorted_rows_give_the_same_products, 0, 2);
     tcase_add_loop_test(answers, threads_and_a_memory_limit_change_only_rounding, 0, 2);
     tcase_add_loop_test(answers, terms_of_very_many_levels_multiply, 0, 2);
+    tcase_add_test(answers, a_gpu_declines_to_stream_very_many_levels);
     tcase_add_loop_test(answers, fits_are_those_of_the_expanded_rows, 0, 4);
     tcase_add_test(answers, many_responses_stay_on_the_fast_path);
     TCase *input = add_case(suite, "input");
