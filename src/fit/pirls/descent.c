@@ -7,8 +7,8 @@
  * link's range is reached along the central path of a logarithmic barrier (Boyd and Vandenberghe
  * 2004, section 11.2).
  *
- * Where X'WX is costly, a short step keeps the last one (the chord method; Kelley 1995, Iterative
- * Methods for Linear and Nonlinear Equations, section 5.4). The end point always has its own. */
+ * Where X'WX is costly, a short step keeps the last one (the chord method). The end point always
+ * has its own. */
 #include "src/fit/pirls/descent.h"
 
 #include <inttypes.h>

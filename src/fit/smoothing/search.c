@@ -40,6 +40,7 @@ static const double least_eigenvalue = 1e-6;
 /* A term whose gradient is below this has about twice as many degrees of freedom left to lose. */
 static const double tail_gradient = 0.1;
 
+/* A slope this steep mostly belongs to a penalty of large rank. */
 static const double steep_gradient = 100;
 static const double longest_steep_step = 2;
 
