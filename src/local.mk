@@ -68,7 +68,6 @@ libcore_la_SOURCES += src/fit/smoothing/working_model.c src/fit/smoothing/workin
 
 libcore_la_SOURCES += src/fit/solver/arrow_method.c src/fit/solver/arrow_method.h
 libcore_la_SOURCES += src/fit/solver/arrow_result.c
-libcore_la_SOURCES += src/fit/solver/dense_inverse.c src/fit/solver/dense_inverse.h
 libcore_la_SOURCES += src/fit/solver/method.c src/fit/solver/method.h
 libcore_la_SOURCES += src/fit/solver/newton_step.c
 libcore_la_SOURCES += src/fit/solver/normal.c src/fit/solver/normal.h

@@ -178,7 +178,7 @@ static void subtract_traces(hessian_work *work) {
 
 static gamnum_status subtract_dense_traces(hessian_work *work) {
     gn_fitter *fitter = work->fitter;
-    GN_CHECK(gn_solver_inverse_root(fitter->solver, &work->root));
+    GN_CHECK(gn_solver_inverse_root(fitter->solver, work->root));
     GN_CHECK(work->laplace->inverse.would_cancel ? triangles_from_rows(work)
                                                  : triangles_from_grams(work));
     GN_CHECK(gn_shards_sum(fitter->design, work->triangles.data, gn_elements(work->triangles)));
@@ -244,7 +244,8 @@ gamnum_status gn_complete_hessian(const gn_laplace *laplace, gamnum_view hessian
         GN_ARRAY(work.penalty, count), GN_MATRIX(work.beta_moves, p, count + 1),
         GN_MATRIX(work.eta_moves, n, count + 1), GN_ARRAY(work.slopes, n),
         GN_ARRAY(work.curvatures, n), GN_MATRIX(work.row_weights, n, 1),
-        GN_MATRIX(work.square, dense, dense), GN_MATRIX(work.product, dense, dense),
+        GN_MATRIX(work.root, dense, dense), GN_MATRIX(work.square, dense, dense),
+        GN_MATRIX(work.product, dense, dense),
         GN_MATRIX(work.penalty_roots, dense, fitter->penalties->rows),
         GN_MATRIX(work.rows, block_rows, dense),
         GN_MATRIX(work.triangles, dense * (dense + 1) / 2, count),

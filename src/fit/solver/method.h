@@ -55,10 +55,9 @@ typedef struct gn_inverse_parts {
     gn_inverse_report report;
     double *traces, *squares;
 
-    /* The dense methods' matrices, whose memory is taken on first use. */
-    bool from_root;              /* K is set, and the whole only where the weights vary */
-    gamnum_view whole, root;     /* H^-1 and K, with H^-1 = K K' */
-    gamnum_view times_penalties; /* K'E' if from_root, or else H^-1 E' */
+    /* The QR method's matrices, whose memory is taken on first use. */
+    gamnum_view whole, root;     /* H^-1, only where the weights vary; and K, with H^-1 = K K' */
+    gamnum_view times_penalties; /* K'E' */
     gamnum_view penalty_hat;
     void *memory;
 } gn_inverse_parts;

@@ -47,7 +47,6 @@ static gamnum_status find_step(gn_solver *solver, const gn_point *at) {
 
 static gamnum_status invert(gn_solver *solver) {
     gn_inverse_parts *inverse = &solver->inverse;
-    inverse->from_root = false;
     GN_CHECK(gn_normal_invert(&solver->normal, gamnum_none(), &inverse->report.logdet,
                               &inverse->report.rounding_growth));
     return gn_normal_traces(&solver->normal, inverse->traces, inverse->squares);

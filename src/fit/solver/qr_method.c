@@ -1,9 +1,12 @@
 /* The careful method: it gets a triangle R with R'R = X'WX, by a QR of the weighted rows if need
  * be, and leaves the rest to augmented_qr.h. */
 #include "base/elements.h"
+#include "base/workspace.h"
 #include "src/fit/hat.h"
-#include "src/fit/solver/dense_inverse.h"
+#include "src/fit/solver/method.h"
 #include "src/route/router.h"
+
+#include <stdlib.h>
 
 static bool wants_gram(const gn_solver *solver) { return solver->gram_has_root; }
 
@@ -126,12 +129,54 @@ static gamnum_status inverse_root(gn_solver *solver, gamnum_view root) {
     return GAMNUM_OK;
 }
 
+static gamnum_status need_matrices(gn_solver *solver) {
+    gn_inverse_parts *parts = &solver->inverse;
+    int64_t p = solver->p;
+    int64_t rows = solver->penalties->rows;
+    if (!parts->memory) {
+        parts->memory = GN_WORKSPACE(GN_MATRIX(parts->whole, p, p), GN_MATRIX(parts->root, p, p),
+                                     GN_MATRIX(parts->times_penalties, p, rows),
+                                     GN_MATRIX(parts->penalty_hat, rows, rows));
+    }
+    return parts->memory ? GAMNUM_OK : gn_no_memory(solver->design->context);
+}
+
+static gamnum_status solve_each(gn_solver *solver, gamnum_view right, gamnum_view solution) {
+    const gn_inverse_parts *parts = &solver->inverse;
+    gamnum_view half = gn_packed_like(right, gn_zeros(gn_elements(right)));
+    if (!gn_present(half)) {
+        return gn_no_memory(solver->design->context);
+    }
+    gn_gemm(1, parts->root, GN_TRANSPOSE, right, GN_AS_IS, 0, half);
+    gn_gemm(1, parts->root, GN_AS_IS, half, GN_AS_IS, 0, solution);
+    free(half.data);
+    return GAMNUM_OK;
+}
+
+static gamnum_status row_variances(gn_solver *solver, double *variances) {
+    gamnum_design *design = solver->design;
+    const gn_inverse_parts *parts = &solver->inverse;
+    GN_CHECK(need_matrices(solver));
+    gamnum_view matrix = gn_would_cancel(parts) ? parts->root : parts->whole;
+    GN_CHECK(gn_shards_broadcast(design, 0, matrix.data, gn_elements(matrix)));
+    if (gn_would_cancel(parts)) {
+        return gn_root_variances(design, matrix, variances);
+    }
+    gn_job job = gn_by_row_job(design, &gn_op_design_variances, matrix,
+                               gamnum_vector(variances, design->x.rows));
+    return gn_route(design->context, &job);
+}
+
+static gamnum_status penalty_hat(gn_solver *solver, const int64_t *places, gamnum_view hat) {
+    gn_place_hat(solver->inverse.penalty_hat, places, hat);
+    return GAMNUM_OK;
+}
+
 /* Through a root of the inverse, rounding grows by only the root of the inflation. */
 static gamnum_status invert(gn_solver *solver) {
     gn_augmented_qr *qr = &solver->qr;
     gn_inverse_parts *inverse = &solver->inverse;
-    GN_CHECK(gn_need_dense_inverse(solver));
-    inverse->from_root = true;
+    GN_CHECK(need_matrices(solver));
     gn_augmented_qr_inverse_root(qr, inverse->root);
     gn_times_penalty_root(solver->penalties, inverse->root, GN_TRANSPOSE, inverse->times_penalties);
     gn_syrk(1, inverse->times_penalties, GN_TRANSPOSE, 0, inverse->penalty_hat);
@@ -172,6 +217,5 @@ static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most
     return GAMNUM_OK;
 }
 
-const gn_method gn_qr_method = {
-    wants_gram,           find_step,    invert,  gn_dense_solve, gn_dense_row_variances,
-    gn_dense_penalty_hat, inverse_root, conclude};
+const gn_method gn_qr_method = {wants_gram,    find_step,   invert,       solve_each,
+                                row_variances, penalty_hat, inverse_root, conclude};

@@ -2,7 +2,6 @@
 
 #include "base/workspace.h"
 #include "src/fit/solver/arrow_method.h"
-#include "src/fit/solver/dense_inverse.h"
 #include "src/route/router.h"
 
 #include <stdlib.h>
@@ -122,13 +121,10 @@ gamnum_status gn_solver_penalty_hat(gn_solver *solver, const int64_t *places, ga
     return solver->inverse.method->penalty_hat(solver, places, hat);
 }
 
-gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view *root) {
-    GN_CHECK(gn_need_dense_inverse(solver));
-    *root = solver->inverse.root;
-    if (gn_leads(solver->design) && !solver->inverse.from_root) {
-        GN_CHECK(solver->method->inverse_root(solver, *root));
-    }
-    return gn_shards_broadcast(solver->design, 0, root->data, gn_elements(*root));
+gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view root) {
+    GN_CHECK(gn_leads(solver->design) ? solver->inverse.method->inverse_root(solver, root)
+                                      : GAMNUM_OK);
+    return gn_shards_broadcast(solver->design, 0, root.data, gn_elements(root));
 }
 
 gamnum_status gn_solver_sandwich(gn_solver *solver, const double *w, double *forms,

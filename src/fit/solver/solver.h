@@ -59,8 +59,8 @@ bool gn_solver_has_hat(const gn_solver *solver, int64_t penalty);
  * the leading shard trace(M S(j)) for each penalty. */
 gamnum_status gn_solver_sandwich(gn_solver *solver, const double *w, double *forms, double *traces);
 
-/* For the others: lends every shard a p x p K with K K' = H^-1, until the next inversion. */
-gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view *root);
+/* For the others: sets a packed p x p K with K K' = H^-1, on every shard. */
+gamnum_status gn_solver_inverse_root(gn_solver *solver, gamnum_view root);
 
 /* Sets a fit's covariance, coefficient_edf, logdet, rank, dropped, used_qr and roots, at Fisher's
  * weights, and leaves diag(H^-1) in its se. The normal equations serve only below `most_inflation`.

@@ -153,7 +153,7 @@ static fit_problem problem_for(fit_kind kind) {
     int64_t rows = kind == STREAMED_FIT ? STREAMED_ROWS : kind >= FIT_OF_TERMS ? TERM_ROWS : ROWS;
     fit_problem problem = random_problem(poisson, rows, COLUMNS, 1);
     problem.model.tolerance = 1e-2;
-    problem.reml = kind == REML_FIT;
+    problem.model.wants_roots = problem.reml = kind == REML_FIT;
     if (kind != STREAMED_FIT) { /* these would fill its device */
         add_weights_and_offset(&problem, 2);
     }
