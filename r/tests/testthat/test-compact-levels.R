@@ -37,18 +37,17 @@ test_that("random curves on many rows have gam()'s prior, whatever their signs a
 })
 
 test_that("a smooth `by` a factor is one term, whose penalties repeat if it has an `id`", {
-  formula <- y ~ s(u, by = place, id = 1, k = 4, bs = "cr") +
-    te(age, normal, by = place, id = 2, k = 3)
-  local_compact_limits(rows = 100, penalty_order = 100)
+  formula <- y ~ s(u, by = f, id = 1, k = 4, bs = "cr") + te(age, normal, by = f, id = 2, k = 3)
+  local_compact_limits(rows = 100, penalty_order = 20)
   expect_same_setup(formula, select = TRUE)
   setup <- compact_setup(list(formula = formula, data = mixed_rows), environment())
   for (term in setup$X$terms[-1]) {
-    expect_identical(term$margins[[1]]$levels, 60L)
+    expect_identical(term$margins[[1]]$levels, 3L)
     expect_null(term$constraint)
   }
   penalties <- gam_penalties(fix_parameters(setup, c(NA, 3, NA), TRUE))
-  expect_identical(vapply(penalties$matrices, penalty_repeats, 0L), rep(60L, 3))
-  expect_equal(penalties[c("first", "sp")], list(first = c(2, 182, 182), sp = c(NA, NA, 3)))
+  expect_identical(vapply(penalties$matrices, penalty_repeats, 0L), rep(3L, 3))
+  expect_equal(penalties[c("first", "sp")], list(first = c(2, 11, 11), sp = c(NA, NA, 3)))
   expect_same_setup(
     y ~ s(u, normal, by = grade, k = 6, xt = list(max.knots = 50)),
     dense = "s(u,normal)"
