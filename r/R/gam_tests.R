@@ -310,7 +310,7 @@ takes_rank_test <- function(smooth, is_eliminated) {
   !is_wholly_penalized(smooth) || is_eliminated && is_of_level
 }
 
-# The smooths' penalties come after those of paraPen, which the tests leave out as mgcv's do.
+# The smooths' penalties come after those of paraPen.
 smooth_penalty <- function(object) {
   matrices <- lapply(object$smooth, `[[`, "S")
   first <- rep(vapply(object$smooth, `[[`, 0, "first.para"), lengths(matrices))
@@ -319,7 +319,10 @@ smooth_penalty <- function(object) {
 }
 
 smooth_tests <- function(object, state, wanted, reference) {
-  penalty <- smooth_penalty(object)
+  parametric <- if (is_factored(state)) {
+    Filter(function(part) part$first <= object$nsdf, fitted_penalty(state))
+  }
+  penalty <- c(parametric, smooth_penalty(object))
   roots_of <- smooth_roots(state, penalty)
   is_eliminated <- replace(!logical(length(state$beta)), shared_columns(state), FALSE)
   random <- which(vapply(object$smooth, function(smooth) isTRUE(smooth[["random"]]), NA))

@@ -94,6 +94,17 @@ test_that("its tests are mgcv's, but for those that the summary names", {
   expect_output(print(anova(pairs$nested$factored)), "s(school), s(person): Wald", fixed = TRUE)
 })
 
+# mgcv's test of a random effect is not this Wald statistic once there is a paraPen.
+test_that("the test of a random effect allows for a parametric penalty", {
+  model <- list(y ~ z + s(person, bs = "re"), paraPen = list(z = list(matrix(1), sp = 500)))
+  pair <- list(factored = do.call(fit_factored, model), plain = do.call(fit_plain, model))
+  local_report_limits(mgcv = 0)
+  expect_same_result(pair, function(fit) summary(fit)$s.table)
+  effects <- ranef(pair$plain)$effect
+  wald <- sum(effects * solve(vcov(pair$plain, columns = "s(person)"), effects))
+  expect_close(summary(pair$factored)$chi.sq, wald, 1e-4)
+})
+
 test_that("the test of a huge term is named, and close to the exact one", {
   noise <- withr::with_seed(1, replicate(2, rnorm(600) + rnorm(48, 0, 0.15)[people$person]))
   for (k in 1:2) {
