@@ -22,7 +22,7 @@ static double share_in_block(const gn_term_side *side, const gn_pair_setting *se
 static double miss_cycles(const gn_side_pair *pair, const gn_pair_setting *setting) {
     double size = (double)pair->size;
     double kilobytes = size / 128;
-    double miss = kilobytes <= 32 ? 0 : kilobytes <= 128 ? 3 : kilobytes <= 4096 ? 8 : 20;
+    double miss = kilobytes <= 32 ? 0 : kilobytes <= 128 ? 4 : kilobytes <= 4096 ? 14 : 30;
     double gaps = pair->unfolded ? 1 : (double)pair->outer->length;
     double lines = gaps + (double)(pair->inner->length * pair->outer->length - 1) / LINE_DOUBLES;
     double share = fmin(share_in_block(pair->inner, setting), share_in_block(pair->outer, setting));

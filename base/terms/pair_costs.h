@@ -15,9 +15,9 @@ typedef struct gn_pair_setting {
     const gn_term_side *sorted_by;
 } gn_pair_setting;
 
-/* Long enough to give each index a few dozen rows. */
+/* Long enough to give each index dozens of rows, and to read the tables seldom. */
 static inline int64_t gn_window_rows(const gn_term_side *sorted_by) {
-    return gn_min(gn_max(32 * gn_index_count(sorted_by), 1 << 15), 1 << 22);
+    return gn_min(gn_max(64 * gn_index_count(sorted_by), 1 << 17), 1 << 22);
 }
 
 static inline int64_t gn_vector_updates(const gn_term_side *inner, const gn_term_side *outer) {

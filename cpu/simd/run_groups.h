@@ -24,7 +24,7 @@ INLINE int64_t lanes_in(const group_tile *tile, int64_t k, int vectors) {
     return k + 1 < vectors ? LANES : tile->height - k * LANES;
 }
 
-INLINE void add_tile(int vectors, int cols, group_tile tile) {
+SPECIALIZED void add_tile(int vectors, int cols, group_tile tile) {
     vec sums[GROUP_COLS][GROUP_VECTORS];
     UNROLLED for (int j = 0; j < cols; j++) {
         UNROLLED for (int k = 0; k < vectors; k++) { sums[j][k] = splat(0); }
@@ -61,7 +61,7 @@ INLINE double sum_of_lanes(vec v) {
 #endif
 }
 
-INLINE void read_tile(int vectors, int cols, group_tile tile) {
+SPECIALIZED void read_tile(int vectors, int cols, group_tile tile) {
     vec cells[GROUP_COLS][GROUP_VECTORS];
     UNROLLED for (int j = 0; j < cols; j++) {
         UNROLLED for (int64_t k = 0; k < vectors; k++) {

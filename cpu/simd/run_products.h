@@ -76,8 +76,8 @@ INLINE void add_outer_product(run_shape shape, double weight, const row_lanes *i
 }
 
 /* Runs a and b of one row, whose weight or sum is *row. */
-INLINE void meet_runs(run_shape shape, const gn_runs *inner, int64_t a, const gn_runs *outer,
-                      int64_t b, const gn_cell_table *table, double *row) {
+SPECIALIZED void meet_runs(run_shape shape, const gn_runs *inner, int64_t a, const gn_runs *outer,
+                           int64_t b, const gn_cell_table *table, double *row) {
     static const double one = 1;
     const double *along = shape.inner_ones ? &one : inner->values + a * inner->stride;
     const double *across = shape.outer_ones ? &one : outer->values + b * outer->stride;

@@ -53,6 +53,14 @@ typedef int32_t real_bits;
 #define UNROLLED _Pragma("GCC unroll 16")
 #define ROLLED _Pragma("GCC unroll 1")
 
+/* For code that is only faster for a copy with each constant argument. A sanitizer would take long
+ * to compile those copies, and learn nothing more from them. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SPECIALIZED static __attribute__((noinline))
+#else
+#define SPECIALIZED INLINE
+#endif
+
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
 typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES)));

@@ -101,14 +101,15 @@ END_TEST
  * the first case has two windows of them. The last terms have other than one run to a row. */
 START_TEST(sorted_rows_give_the_same_products) {
     bool on_cpu = backend_under_test() == ON_CPU;
-    term_list list = {.n = !on_cpu ? 1500 : _i ? 10000 : 34000, .seed = 7};
+    term_list list = {.n = !on_cpu ? 1500 : _i ? 10000 : 132000, .seed = 7};
     gamnum_margin_kind kind = _i ? GAMNUM_MARGIN_CUBIC : GAMNUM_MARGIN_LOOKUP;
-    gamnum_margin place = random_margin(&list, kind, _i ? 150 : 400, 8, 1);
+    gamnum_margin place = random_margin(&list, kind, _i ? 150 : 4000, _i ? 8 : 4, 1);
     for (int k = 0; k < 2; k++) {
-        gamnum_margin other = random_margin(&list, GAMNUM_MARGIN_LOOKUP, 300, _i ? 4 : 7, 1);
+        gamnum_margin other = random_margin(&list, GAMNUM_MARGIN_LOOKUP, 300, _i ? 4 : 3, 1);
         add_term(&list, (gamnum_margin[]){place, other}, 2);
     }
-    add_term(&list, (gamnum_margin[]){random_margin(&list, GAMNUM_MARGIN_DENSE, 1, 40, 1)}, 1);
+    add_term(&list, (gamnum_margin[]){random_margin(&list, GAMNUM_MARGIN_DENSE, 1, _i ? 40 : 1, 1)},
+             1);
     add_term(&list, (gamnum_margin[]){random_margin(&list, GAMNUM_MARGIN_SPARSE, 1, 3, 1)}, 1);
     add_term(&list, (gamnum_margin[]){random_margin(&list, GAMNUM_MARGIN_LOOKUP, 9, 4, 2)}, 1)
         ->summands = 2;
