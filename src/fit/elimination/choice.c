@@ -217,7 +217,7 @@ static gamnum_status choose(chooser *work) {
     }
     choice->trial_flops = least;
     choice->forced = work->design->context->solver == GN_SOLVER_ARROW;
-    choice->taken = least < (choice->forced ? INFINITY : 3 * pow((double)p, 3));
+    choice->taken = least < (choice->forced ? INFINITY : pow((double)p, 3));
     for (int64_t j = 0; j < p; j++) {
         choice->heads[j] = work->kept.parents[j] < 0 ? -1 : head_of(work->kept, j);
     }
