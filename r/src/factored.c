@@ -99,16 +99,16 @@ static void find_cross(int k, int met, const double *root, const double *loading
     for (int j = 0; j < k; j++) {
         for (int i = j; i < k; i++) {
             double sum = 0;
-            for (size_t l = 0; l < (size_t)k; l++) {
+            for (int64_t l = 0; l < k; l++) {
                 sum += root[i + l * k] * root[j + l * k];
             }
-            square[i + (size_t)j * k] = sum;
+            square[i + (int64_t)j * k] = sum;
         }
     }
     double factor = k > 1 ? 1 : square[0] > 0 ? 1 / square[0] : 0;
     bool is_solved = k > 1 && LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'L', k, square, k) == 0;
-    for (size_t i = 0; i < (size_t)met; i++) {
-        for (size_t j = 0; j < (size_t)k; j++) {
+    for (int64_t i = 0; i < met; i++) {
+        for (int64_t j = 0; j < k; j++) {
             cross[j + i * k] = k > 1 && !is_solved ? 0 : factor * loadings[i + j * met];
         }
     }
