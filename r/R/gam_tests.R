@@ -319,7 +319,7 @@ smooth_penalty <- function(object) {
 }
 
 smooth_tests <- function(object, state, wanted, reference) {
-  parametric <- if (is_factored(state)) {
+  parametric <- if (is_factored(state) || length(state$beta) > report_limits$block) {
     Filter(function(part) part$first <= object$nsdf, fitted_penalty(state))
   }
   penalty <- c(parametric, smooth_penalty(object))
@@ -343,7 +343,8 @@ smooth_tests <- function(object, state, wanted, reference) {
       test <- rank_test(z, sum(edf1[columns]), reference$residual_df)
       return(c(test, method = if (is_wholly_penalized(smooth)) "the test of an ordinary smooth"))
     }
-    is_large <- sum(is_eliminated[columns]) > report_limits$term
+    is_large <- sum(is_eliminated[columns]) > report_limits$term ||
+      length(columns) > report_limits$block
     test <- if (is_large) moment_random_test else exact_random_test
     test(state, if (i %in% random) null_without(i) else common_null, columns, reference)
   })

@@ -49,8 +49,9 @@
   If the fit eliminated the levels of a factor by the arrow solver, it holds its covariance in
   factored form, and time and memory are linear in the levels. Then:
   \itemize{
-    \item A term with over 1000 eliminated coefficients is tested by the sum of their squared
-      z-scores, and \code{Ref.df} counts them. The null distribution is that of Wood (2013),
+    \item A wholly penalized term with over 1000 eliminated coefficients, or over 2000 in any fit,
+      is tested by the sum of their squared z-scores,
+      and \code{Ref.df} counts them. The null distribution is that of Wood (2013),
       approximated by a scaled chi-squared one whose two moments come from 8 to 64 products with the
       covariance.
     \item A smaller random effect has \pkg{mgcv}'s test, unless the eliminated blocks hold both

@@ -27,6 +27,14 @@ test_that("a large fit's tests and degrees of freedom are a small one's", {
   }
 })
 
+test_that("a large random effect gets the moment test even where nothing is eliminated", {
+  exact <- summary(small[[3]])$s.table["s(place)", ]
+  local_report_limits(mgcv = 0, block = 5)
+  result <- summary(quietly(fit_gam(formulas[[3]], gaussian, rows)))
+  expect_output(print(result), "Satterthwaite")
+  expect_lt(abs(result$s.table["s(place)", "p-value"] - exact[["p-value"]]), 0.05)
+})
+
 test_that("past the limit, the correction for choosing sp is of the first order, and is named", {
   local_report_limits(whole = 0)
   fit <- fit_gam(y ~ s(u) + s(skewed), data = rows)
