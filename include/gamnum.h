@@ -385,11 +385,11 @@ typedef struct gamnum_term {
     gamnum_view constraint; /* optional, in host memory: the product's columns x the term's */
 } gamnum_term;
 
-/* A design of n rows whose columns are the terms', in order. It checks every index and number now,
- * and a refusal names the term and its row. It borrows `by`, a dense margin's table, and `index`
- * and `x` unless they are sparse. Those must not change until the design is freed. Margins that
- * share their `index`, or their `x` and `knots`, should point to the same memory, which makes X'WX
- * cheaper. */
+/* A design of n rows whose columns, up to 2^30, are the terms' in order. It checks every index and
+ * number now, and a refusal names the term and its row. It borrows `by`, a dense margin's table,
+ * and `index` and `x` unless they are sparse. Those must not change until the design is freed.
+ * Margins that share their `index`, or their `x` and `knots`, should point to the same memory,
+ * which makes X'WX cheaper. */
 GAMNUM_API gamnum_status gamnum_design_from_terms(gamnum_context *context, int64_t n,
                                                   const gamnum_term *terms, int64_t count,
                                                   gamnum_design **design);
@@ -575,7 +575,7 @@ typedef struct gamnum_fit {
      * converge, reml is NaN and the others mean nothing. */
     double reml;             /* minus the log of the restricted likelihood, which is mgcv's score */
     double reml_scale;       /* the scale that minimises it; 1 where the scale is known */
-    int64_t reml_iterations; /* the sets of sp that were tried */
+    int64_t reml_iterations; /* the sets of sp that were fitted */
 
     /* The score's Hessian, of order penalty_count + 1, in each log sp and then the log scale; 0 for
      * those that are fixed or known. Where the exact one would cost more than about 1e8 flops, it

@@ -3,9 +3,8 @@
 # arrays of gamnum_factored_covariance, beside an `information_root` of the shared columns alone.
 
 # In coefficients: the most for which mgcv lays out and computes a whole summary; the most for which
-# a fit is never factored and corrects AIC to second order; the most in an eliminated term for an
-# exact test; and the order of the largest matrix that a factored fit forms.
-# `block` is `term` for coefficients that are not eliminated.
+# a fit is never factored and corrects AIC to second order; the most in an eliminated term, and in
+# any term, for an exact test; and the order of the largest matrix that a factored fit forms.
 report_limits <- list2env(list(mgcv = 200, whole = 2000, term = 1000, block = 2000, matrix = 20000))
 
 is_factored <- function(state) !is.null(state[["factored"]])
