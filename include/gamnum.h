@@ -441,13 +441,20 @@ GAMNUM_API gamnum_status gamnum_newton_step(gamnum_design *design, gamnum_view w
                                             gamnum_view gradient, gamnum_view penalty,
                                             double max_ridge, gamnum_view step, double *ridge);
 
-/* Each family with its links, the default first. */
+/* Each family with its default link, and its thetas. doc/families.md has the other links. */
 typedef enum gamnum_family {
-    GAMNUM_FAMILY_GAUSSIAN = 0, /* identity, log, inverse */
-    GAMNUM_FAMILY_BINOMIAL = 1, /* logit, probit, cloglog, cauchit, log; y is a proportion */
-    GAMNUM_FAMILY_POISSON = 2,  /* log, identity, sqrt */
-    GAMNUM_FAMILY_GAMMA = 3,    /* inverse, identity, log */
-    GAMNUM_FAMILY_NEGBIN = 4    /* log, identity, sqrt; the variance is mu + mu^2 / theta */
+    GAMNUM_FAMILY_GAUSSIAN = 0,         /* identity */
+    GAMNUM_FAMILY_BINOMIAL = 1,         /* logit; y is a proportion */
+    GAMNUM_FAMILY_POISSON = 2,          /* log */
+    GAMNUM_FAMILY_GAMMA = 3,            /* inverse */
+    GAMNUM_FAMILY_NEGBIN = 4,           /* log; the variance is mu + mu^2 / theta */
+    GAMNUM_FAMILY_INVERSE_GAUSSIAN = 5, /* inverse_square */
+    GAMNUM_FAMILY_TWEEDIE = 6,          /* log; the variance is scale mu^theta, 1 < theta <= 2 */
+    GAMNUM_FAMILY_BETA = 7,             /* logit; the variance is mu (1 - mu) / (1 + theta) */
+    GAMNUM_FAMILY_SCALED_T = 8,         /* identity; the degrees of freedom, and then sigma */
+    GAMNUM_FAMILY_QUASIPOISSON = 9,     /* log */
+    GAMNUM_FAMILY_QUASIBINOMIAL = 10,   /* logit */
+    GAMNUM_FAMILY_QUASI = 11 /* identity; the variance is scale mu^theta, never estimated */
 } gamnum_family;
 
 typedef enum gamnum_link {
@@ -459,12 +466,71 @@ typedef enum gamnum_link {
     GAMNUM_LINK_LOGIT = 5,
     GAMNUM_LINK_PROBIT = 6,
     GAMNUM_LINK_CLOGLOG = 7,
-    GAMNUM_LINK_CAUCHIT = 8
+    GAMNUM_LINK_CAUCHIT = 8,
+    GAMNUM_LINK_INVERSE_SQUARE = 9,
+    GAMNUM_LINK_POWER = 10 /* eta = mu^link_power */
 } gamnum_link;
 
 /* Lower-case names such as "negbin" and "cloglog"; NULL past the last. */
 GAMNUM_API const char *gamnum_family_name(gamnum_family family);
 GAMNUM_API const char *gamnum_link_name(gamnum_link link);
+
+/* A parameter of a family. gamnum_reml searches over the log of value - lower or, with an upper
+ * bound, over log((value - lower) / (upper - value)). A custom family's are searched as they are.
+ */
+typedef struct gamnum_theta {
+    double value; /* if it is to be estimated, the start; 0 leaves a built-in family's to the
+                     library */
+    int fixed;    /* nonzero if gamnum_reml must keep the value, as gamnum_pirls always does */
+
+    /* 0 is the family's: 1.01 to 1.99 for Tweedie's power, from 3 for t's degrees of freedom, and
+     * otherwise from 0. They bind only an estimate. */
+    double lower, upper;
+} gamnum_theta;
+
+/* A block of rows for a custom family to fill in. With l a row's log likelihood at scale one, prior
+ * weight included, a suffix names the variables of a derivative. Each array has `count` rows, with
+ * a column for each theta if its name has one, and for each pair (0, 0), (1, 0), ..., (1, 1), ...
+ * of the lower triangle if it has two. All start as zeros, and one that is NULL is not wanted. */
+typedef struct gamnum_family_rows {
+    int64_t first, count; /* among the design's rows, from 0 */
+    const double *eta, *thetas;
+
+    double *deviance; /* twice l's shortfall from the saturated l; NaN if eta is out of range */
+    double *score;    /* dl / d eta */
+    double *newton, *fisher; /* the weights: -d score / d eta, and its expectation */
+    double *pearson;         /* with a scale: prior weight (y - mu)^2 / V(mu) */
+    double *skew;            /* with a scale: (y - mu) V'(mu) / V(mu) */
+
+    /* For the gradient of a criterion. */
+    double *newton_eta, *fisher_eta;
+    double *deviance_theta, *score_theta, *newton_theta, *deviance_theta_theta;
+
+    /* For its exact Hessian. */
+    double *newton_eta_eta, *newton_eta_theta, *score_theta_theta, *newton_theta_theta;
+} gamnum_family_rows;
+
+/* The caller's own family with its link. The callbacks run on the calling thread with no lock held,
+ * while X stays where it is. Nonzero ends the fit as GAMNUM_CALLBACK_FAILED. */
+typedef struct gamnum_custom_family {
+    int (*rows)(const gamnum_family_rows *rows, void *user_data);
+
+    /* For REML and ML. Sets the saturated log likelihood of the design's rows, with its gradient
+     * and its whole Hessian in each theta and then the log of the scale. All start as zeros. */
+    int (*saturated)(const double *thetas, double scale, double *value, double *gradient,
+                     double *hessian, void *user_data);
+
+    void *user_data;
+    gamnum_view start_eta; /* n x 1: near the data, and in range */
+    int has_scale;         /* nonzero if a scale is to be estimated */
+} gamnum_custom_family;
+
+/* What gamnum_reml minimises. */
+typedef enum gamnum_criterion {
+    GAMNUM_CRITERION_REML = 0,
+    GAMNUM_CRITERION_ML = 1,
+    GAMNUM_CRITERION_GCV = 2 /* or UBRE where the scale is known; it estimates no theta */
+} gamnum_criterion;
 
 /* Adds sp b' S b to the deviance, where b is the coefficients from `first` (counted from 0) on.
  * Penalties may overlap. Start from zeros: later releases may add fields at the end, and will know
@@ -483,6 +549,9 @@ typedef struct gamnum_penalty {
     /* Optional: the rank of s, if it is known. What s has beyond that is left out if it can be
      * rounding, and otherwise stays. */
     int64_t rank;
+
+    /* gamnum_reml keeps sp above this, and searches over the log of the excess. */
+    double min_sp;
 } gamnum_penalty;
 
 /* The state after an iteration of a fit, or after some responses of gamnum_pirls_many, which leaves
@@ -503,7 +572,7 @@ typedef struct gamnum_model {
     size_t size;
     gamnum_family family;
     gamnum_link link;
-    double theta;        /* negbin alone, which needs it */
+    double theta;        /* short for one fixed entry in `thetas` */
     gamnum_view y;       /* n x 1 */
     gamnum_view weights; /* n x 1, optional: prior weights or binomial trials; 0 leaves a row out */
     gamnum_view offset;  /* n x 1, optional */
@@ -525,6 +594,17 @@ typedef struct gamnum_model {
     /* Nonzero if the caller can take a fit whose covariance is `factored`. Without it, random
      * effects are fitted as quickly, but the result needs memory for p x p matrices. */
     int takes_factored;
+
+    double link_power;          /* for GAMNUM_LINK_POWER alone; not 0 */
+    const gamnum_theta *thetas; /* as many as the family has */
+    int64_t theta_count;
+    const gamnum_custom_family *custom; /* optional, in place of family, link and y */
+
+    gamnum_criterion criterion;
+    double gamma; /* default 1; above that, the criterion sees n / gamma rows and smooths more */
+
+    /* Positive if the scale is known. Negative has GCV estimate that of any family. */
+    double scale;
 } gamnum_model;
 
 /* A covariance in memory that is linear in a random effect's levels. The coefficients divide into
@@ -560,7 +640,7 @@ typedef struct gamnum_fit {
     double penalized_deviance;
     double edf;    /* trace(H^-1 X'WX) */
     double logdet; /* log |H| */
-    double scale;  /* gaussian and gamma: Pearson's statistic / (rows in use - edf); otherwise 1 */
+    double scale;  /* Pearson's statistic / (rows in use - edf), unless the scale is known */
     double *beta;  /* p; 0 for a column that others determine */
     double *eta;   /* n, with the offset */
     double *se;    /* p: sqrt(scale diag(H^-1)); 0 where dropped */
@@ -573,16 +653,17 @@ typedef struct gamnum_fit {
 
     /* From gamnum_reml; gamnum_pirls leaves NaN, 0 and NULL. If the fit at these sp did not
      * converge, reml is NaN and the others mean nothing. */
-    double reml;             /* minus the log of the restricted likelihood, which is mgcv's score */
-    double reml_scale;       /* the scale that minimises it; 1 where the scale is known */
+    double reml;             /* the criterion, which is mgcv's score */
+    double reml_scale;       /* the scale that minimises REML or ML; otherwise `scale` */
     int64_t reml_iterations; /* the sets of sp that were fitted */
 
-    /* The score's Hessian, of order penalty_count + 1, in each log sp and then the log scale; 0 for
-     * those that are fixed or known. Where the exact one would cost more than about 1e8 flops, it
-     * may be a tenth off, and gamnum_reml_at gives the exact one. */
+    /* The score's Hessian, of order penalty_count + theta_count + 1, in what is searched over for
+     * each sp and each theta, and then the log scale; 0 for those that are fixed or known. Where
+     * the exact one would cost more than about 1e8 flops, it may be a tenth off, and gamnum_reml_at
+     * gives the exact one. GCV's is never exact. */
     double *reml_hessian;
     int reml_hessian_is_exact;
-    double *beta_derivatives; /* p x penalty_count: of beta, in each log sp */
+    double *beta_derivatives; /* p x (penalty_count + theta_count): of beta, in the same */
 
     /* `scale` with the correction of Fletcher (2012) for skewed residuals, at most tenfold. */
     double fletcher_scale;
@@ -595,6 +676,9 @@ typedef struct gamnum_fit {
      * covariance_root, which are NULL, and information_root is q x q, of the shared columns. */
     const gamnum_factored_covariance *factored;
     double *coefficient_edf1; /* p, with `factored` alone: diag(2 F - F F) for F = H^-1 X'WX */
+
+    int64_t theta_count; /* the model's */
+    double *thetas;
 } gamnum_fit;
 
 /* Minimises deviance(beta) + beta' S beta, with eta = X beta + offset. *fit is set on GAMNUM_OK,
@@ -604,14 +688,15 @@ typedef struct gamnum_fit {
 GAMNUM_API gamnum_status gamnum_pirls(gamnum_design *design, const gamnum_model *model,
                                       gamnum_fit **fit);
 
-/* gamnum_pirls at the smoothing parameters that minimise the Laplace-approximate REML score, at the
- * observed Hessian and with the scale of a gaussian or gamma fit estimated. The sp of a penalty
- * that is not fixed is where the search starts, or 0 to leave that to the library; the search may
- * leave that start's basin. It ends when no derivative in log sp passes 10 sqrt(tolerance), or 100
- * times that once no step helps, so a parameter that runs off to infinity comes back large and
- * finite. A parameter may also stop at a kink of the score, where its derivative jumps across zero.
- * max_iterations limits the search, and each fit within it. To estimate a scale it needs more rows
- * in use than unpenalized coefficients, and gives GAMNUM_INVALID_ARGUMENT otherwise. */
+/* gamnum_pirls at the smoothing parameters and thetas that minimise the model's criterion. REML and
+ * ML are Laplace's approximations at the observed Hessian, and estimate an unknown scale. The sp of
+ * a penalty that is not fixed is where the search starts, or 0 to leave that to the library; the
+ * search may leave that start's basin. It ends when no derivative in log sp passes 10
+ * sqrt(tolerance), or 100 times that once no step helps, so a parameter that runs off to infinity
+ * comes back large and finite. A parameter may also stop at a kink of the score, where its
+ * derivative jumps across zero. max_iterations limits the search, and each fit within it. To
+ * estimate a scale it needs more rows in use than unpenalized coefficients, and gives
+ * GAMNUM_INVALID_ARGUMENT otherwise. */
 GAMNUM_API gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model,
                                      gamnum_fit **fit);
 

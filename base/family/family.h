@@ -24,7 +24,7 @@ typedef struct gn_row {
 GN_FORMULA gn_unit gn_family_unit(const gn_row_model *model, double y, double eta) {
 #define GN_CASE(ID, name, ...)                                                                     \
     case GAMNUM_FAMILY_##ID: return gn_##name##_unit(model, y, eta);
-    switch (model->family) { GN_FAMILIES(GN_CASE) }
+    switch ((int)model->family) { GN_FAMILIES(GN_CASE) }
 #undef GN_CASE
     __builtin_unreachable();
 }
@@ -34,7 +34,7 @@ GN_FORMULA gn_weight_derivatives gn_weight_derivatives_at(const gn_row_model *mo
                                                           double eta, gn_unit unit) {
 #define GN_CASE(ID, name, ...)                                                                     \
     case GAMNUM_FAMILY_##ID: return gn_##name##_weight_derivatives(model, y, eta, unit);
-    switch (model->family) { GN_FAMILIES(GN_CASE) }
+    switch ((int)model->family) { GN_FAMILIES(GN_CASE) }
 #undef GN_CASE
     __builtin_unreachable();
 }
@@ -43,7 +43,7 @@ GN_FORMULA gn_weight_derivatives gn_weight_derivatives_at(const gn_row_model *mo
 GN_FORMULA double gn_saturated(gamnum_family family, double y, double prior_weight, double theta) {
 #define GN_CASE(ID, name, ...)                                                                     \
     case GAMNUM_FAMILY_##ID: return gn_##name##_saturated(y, prior_weight, theta);
-    switch (family) { GN_FAMILIES(GN_CASE) }
+    switch ((int)family) { GN_FAMILIES(GN_CASE) }
 #undef GN_CASE
     __builtin_unreachable();
 }

@@ -72,7 +72,7 @@ GN_FORMULA gn_family gn_family_of(gamnum_family family) {
             theta, GAMNUM_LINK_##USUAL, GAMNUM_LINK_##CANONICAL, links};                           \
         return row;                                                                                \
     }
-    switch (family) { GN_FAMILIES(GN_CASE) }
+    switch ((int)family) { GN_FAMILIES(GN_CASE) }
 #undef GN_CASE
     gn_family none = {NULL,
                       false,
