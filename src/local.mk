@@ -41,6 +41,16 @@ libcore_la_SOURCES += src/fit/elimination/products.c src/fit/elimination/product
 libcore_la_SOURCES += src/fit/elimination/sorted_terms.c src/fit/elimination/sorted_terms.h
 libcore_la_SOURCES += src/fit/elimination/traces.c src/fit/elimination/traces.h
 
+libcore_la_SOURCES += src/fit/family/rows.h
+
+libcore_la_SOURCES += src/fit/laplace/exact_hessian.c src/fit/laplace/exact_hessian.h
+libcore_la_SOURCES += src/fit/laplace/laplace.c src/fit/laplace/laplace.h
+libcore_la_SOURCES += src/fit/laplace/likelihood.c src/fit/laplace/likelihood.h
+libcore_la_SOURCES += src/fit/laplace/penalty_logdet.c src/fit/laplace/penalty_logdet.h
+libcore_la_SOURCES += src/fit/laplace/report.c src/fit/laplace/report.h
+libcore_la_SOURCES += src/fit/laplace/scan.c src/fit/laplace/scan.h
+libcore_la_SOURCES += src/fit/laplace/working_model.c src/fit/laplace/working_model.h
+
 libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h
 libcore_la_SOURCES += src/fit/many/many.c
 
@@ -55,16 +65,11 @@ libcore_la_SOURCES += src/fit/pirls/fitter.c src/fit/pirls/fitter.h
 libcore_la_SOURCES += src/fit/pirls/pirls.c src/fit/pirls/pirls.h
 libcore_la_SOURCES += src/fit/pirls/result.c src/fit/pirls/result.h
 
-libcore_la_SOURCES += src/fit/smoothing/exact_hessian.c src/fit/smoothing/exact_hessian.h
-libcore_la_SOURCES += src/fit/smoothing/laplace.c src/fit/smoothing/laplace.h
-libcore_la_SOURCES += src/fit/smoothing/likelihood.c src/fit/smoothing/likelihood.h
-libcore_la_SOURCES += src/fit/smoothing/penalty_logdet.c src/fit/smoothing/penalty_logdet.h
+libcore_la_SOURCES += src/fit/search/criterion.h
+libcore_la_SOURCES += src/fit/search/search.c src/fit/search/search.h
+
 libcore_la_SOURCES += src/fit/smoothing/reml.c
-libcore_la_SOURCES += src/fit/smoothing/report.c src/fit/smoothing/report.h
-libcore_la_SOURCES += src/fit/smoothing/scan.c src/fit/smoothing/scan.h
-libcore_la_SOURCES += src/fit/smoothing/search.c src/fit/smoothing/search.h
 libcore_la_SOURCES += src/fit/smoothing/start.c src/fit/smoothing/start.h
-libcore_la_SOURCES += src/fit/smoothing/working_model.c src/fit/smoothing/working_model.h
 
 libcore_la_SOURCES += src/fit/solver/arrow_method.c src/fit/solver/arrow_method.h
 libcore_la_SOURCES += src/fit/solver/arrow_result.c

@@ -1,6 +1,6 @@
 /* Penalties as blocks: how they are cut, their products, and log |S|+ by each of its routes. */
 #include "base/elements.h"
-#include "src/fit/smoothing/penalty_logdet.h"
+#include "src/fit/laplace/penalty_logdet.h"
 #include "tests/fit/problem.h"
 
 #include <math.h>

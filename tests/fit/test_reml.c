@@ -1,7 +1,7 @@
 /* gamnum_reml: its score, the minimum that it finds, and what must not change either. */
 #include "base/elements.h"
+#include "src/fit/laplace/working_model.h"
 #include "src/fit/pirls/pirls.h"
-#include "src/fit/smoothing/working_model.h"
 #include "tests/fit/reference.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* The search for smoothing parameters: its working model, the basin that it ends in, and what the
  * smoothness must not depend on. */
 #include "base/elements.h"
+#include "src/fit/laplace/working_model.h"
 #include "src/fit/pirls/descent.h"
 #include "src/fit/pirls/pirls.h"
-#include "src/fit/smoothing/working_model.h"
 #include "tests/fit/problem.h"
 
 #include <math.h>

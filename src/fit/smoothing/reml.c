@@ -7,10 +7,10 @@
  * Trials that cannot be the last are then rough: their fits stop short of convergence. */
 #include "base/elements.h"
 #include "base/workspace.h"
+#include "src/fit/laplace/report.h"
+#include "src/fit/laplace/scan.h"
 #include "src/fit/pirls/descent.h"
 #include "src/fit/pirls/pirls.h"
-#include "src/fit/smoothing/report.h"
-#include "src/fit/smoothing/scan.h"
 #include "src/fit/smoothing/start.h"
 
 #include <inttypes.h>

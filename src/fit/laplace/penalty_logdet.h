@@ -1,13 +1,13 @@
 /* log |S|+, the log product of the total penalty's positive eigenvalues, as a function of the
  * smoothing parameters. A block that overlaps no other adds rank log sp and a constant. Blocks that
  * overlap are taken together, and once for all their repeats. Nothing here is collective. */
-#ifndef GN_FIT_SMOOTHING_PENALTY_LOGDET_H
-#define GN_FIT_SMOOTHING_PENALTY_LOGDET_H
+#ifndef GN_FIT_LAPLACE_PENALTY_LOGDET_H
+#define GN_FIT_LAPLACE_PENALTY_LOGDET_H
 
 #include "src/fit/overlap/components.h"
 #include "src/fit/overlap/general_sum.h"
 #include "src/fit/overlap/kronecker_sum.h"
-#include "src/fit/smoothing/search.h"
+#include "src/fit/search/search.h"
 
 /* Components that match. Their penalties are a Kronecker sum if `kronecker` is set. */
 typedef struct gn_overlap_group {

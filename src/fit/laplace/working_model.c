@@ -12,7 +12,7 @@
  * diag(c / d), the rest of its columns V diag(sqrt(t) / d), and all else grows by
  * V diag((t - 1) / d) V'. E beta and g are two more rows of C, so the same update carries them, and
  * adds up the two sums above in their corner. */
-#include "src/fit/smoothing/working_model.h"
+#include "src/fit/laplace/working_model.h"
 
 #include "base/elements.h"
 #include "base/workspace.h"

@@ -1,6 +1,6 @@
 /* With A(j, k) the block of E S^+ E' for two penalties, the derivatives of log |S|+ in log sp are
  * trace A(j, j), and [j = k] trace A(j, j) - |A(j, k)|^2 (Wood 2011, JRSSB 73, 3-36). */
-#include "src/fit/smoothing/penalty_logdet.h"
+#include "src/fit/laplace/penalty_logdet.h"
 
 #include "base/elements.h"
 #include "base/workspace.h"

@@ -9,10 +9,10 @@
  *   - trace(A(j) A(k) + A(j) B(k) + B(j) A(k)).
  *
  * For each penalty that is not fixed, it takes a pass over X and keeps a triangle of order p. */
-#ifndef GN_FIT_SMOOTHING_EXACT_HESSIAN_H
-#define GN_FIT_SMOOTHING_EXACT_HESSIAN_H
+#ifndef GN_FIT_LAPLACE_EXACT_HESSIAN_H
+#define GN_FIT_LAPLACE_EXACT_HESSIAN_H
 
-#include "src/fit/smoothing/laplace.h"
+#include "src/fit/laplace/laplace.h"
 
 /* About what gn_complete_hessian costs; the same on every shard. */
 double gn_exact_hessian_flops(const gn_fitter *fitter);

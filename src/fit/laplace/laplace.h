@@ -8,12 +8,12 @@
  * The Hessian leaves out the terms in the weights' change that would each cost a pass over X.
  *
  * The calls are collective, and the leading shard alone gets the score. */
-#ifndef GN_FIT_SMOOTHING_LAPLACE_H
-#define GN_FIT_SMOOTHING_LAPLACE_H
+#ifndef GN_FIT_LAPLACE_LAPLACE_H
+#define GN_FIT_LAPLACE_LAPLACE_H
 
+#include "src/fit/laplace/likelihood.h"
+#include "src/fit/laplace/penalty_logdet.h"
 #include "src/fit/pirls/fitter.h"
-#include "src/fit/smoothing/likelihood.h"
-#include "src/fit/smoothing/penalty_logdet.h"
 
 /* The terms of the score that hold the scale, at their minimum over it. */
 typedef struct gn_scale_profile {

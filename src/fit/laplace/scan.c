@@ -2,9 +2,9 @@
  * score on a grid over one log sp's whole range. So it crosses the ridges that stop Newton's
  * method. Optimizing on the working model is performance iteration (Gu 1992, JCGS 1, 169-179); here
  * it only proposes points, and the true score judges them. */
-#include "src/fit/smoothing/scan.h"
+#include "src/fit/laplace/scan.h"
 
-#include "src/fit/smoothing/working_model.h"
+#include "src/fit/laplace/working_model.h"
 
 /* In log sp. A dip in the score is several of these wide. */
 static const double spacing = 0.5;

@@ -5,7 +5,7 @@
  *
  * (Wood 2011, JRSSB 73, 3-36). d log |H| / d beta = X'(w' diag(X H^-1 X')), where w' is each
  * weight's slope in eta, so it takes two passes over X however many penalties there are. */
-#include "src/fit/smoothing/laplace.h"
+#include "src/fit/laplace/laplace.h"
 
 #include "base/elements.h"
 #include "base/parallel.h"

@@ -1,4 +1,4 @@
-#include "src/fit/smoothing/exact_hessian.h"
+#include "src/fit/laplace/exact_hessian.h"
 
 #include "base/elements.h"
 #include "base/workspace.h"

@@ -1,4 +1,4 @@
-#include "src/fit/smoothing/likelihood.h"
+#include "src/fit/laplace/likelihood.h"
 
 #include "base/parallel.h"
 #include "src/fit/model.h"

@@ -5,7 +5,7 @@
  *
  * cut so that no parameter moves further than the radius. That doubles after a step that lowers the
  * score, and falls to a third of one that does not. */
-#include "src/fit/smoothing/search.h"
+#include "src/fit/search/search.h"
 
 #include "base/workspace.h"
 #include "cpu/blas/lapack.h"

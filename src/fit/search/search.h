@@ -1,7 +1,7 @@
 /* A safeguarded Newton search over the logs of the smoothing parameters. It sees only scores: the
  * caller evaluates `trial`, and asks what to do next. */
-#ifndef GN_FIT_SMOOTHING_SEARCH_H
-#define GN_FIT_SMOOTHING_SEARCH_H
+#ifndef GN_FIT_SEARCH_SEARCH_H
+#define GN_FIT_SEARCH_SEARCH_H
 
 #include "src/design/design.h"
 

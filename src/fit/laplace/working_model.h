@@ -1,10 +1,10 @@
 /* The REML score of the working linear model: a fit's quadratic approximation, whose sp can move
  * with no pass over X. It is the true score where the weights are constant, and otherwise has the
  * true gradient at the fit. Nothing here is collective. */
-#ifndef GN_FIT_SMOOTHING_WORKING_MODEL_H
-#define GN_FIT_SMOOTHING_WORKING_MODEL_H
+#ifndef GN_FIT_LAPLACE_WORKING_MODEL_H
+#define GN_FIT_LAPLACE_WORKING_MODEL_H
 
-#include "src/fit/smoothing/laplace.h"
+#include "src/fit/laplace/laplace.h"
 
 /* I - E M^-1 E', where M is H or the total penalty. */
 typedef struct gn_complement {

@@ -1,9 +1,9 @@
-#include "src/fit/smoothing/report.h"
+#include "src/fit/laplace/report.h"
 
 #include "base/workspace.h"
+#include "src/fit/laplace/exact_hessian.h"
 #include "src/fit/pirls/descent.h"
 #include "src/fit/pirls/pirls.h"
-#include "src/fit/smoothing/exact_hessian.h"
 
 #include <stdlib.h>
 #include <string.h>

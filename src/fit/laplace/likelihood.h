@@ -1,6 +1,6 @@
 /* The saturated model's log likelihood, summed over a model's rows. */
-#ifndef GN_FIT_SMOOTHING_LIKELIHOOD_H
-#define GN_FIT_SMOOTHING_LIKELIHOOD_H
+#ifndef GN_FIT_LAPLACE_LIKELIHOOD_H
+#define GN_FIT_LAPLACE_LIKELIHOOD_H
 
 #include "base/family/formula.h"
 
