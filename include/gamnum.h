@@ -757,6 +757,19 @@ typedef struct gamnum_fits {
     int64_t *iterations, *rank, *saturated;
     double *deviance, *penalized_deviance, *edf, *logdet, *scale;
     double *beta, *se;
+
+    /* The rest is from gamnum_reml_many. gamnum_pirls_many leaves 0 and NULL. */
+    int64_t penalty_count, theta_count;
+    double *sp, *thetas; /* a column of that many for each response */
+    double *reml, *reml_scale, *fletcher_scale;
+    double *coefficient_edf;
+    int64_t *reml_iterations;
+    int64_t *rows_in_use; /* with a value and a positive weight */
+    int *careful;         /* nonzero where gamnum_reml itself had to make the fit */
+    int has_scale;        /* nonzero if the scales are estimates */
+
+    /* A p x p square for each response, if the responses want them: H^-1, and X'WX. */
+    double *covariance, *information;
 } gamnum_fits;
 
 /* Fits each column of y (n x count) as gamnum_pirls would. weights and offset have one column for
@@ -766,8 +779,60 @@ typedef struct gamnum_fits {
 GAMNUM_API gamnum_status gamnum_pirls_many(gamnum_design *design, const gamnum_model *model,
                                            gamnum_fits **fits);
 
+/* A matrix of responses in host memory, which is read a few responses at a time. Start from
+ * {.size = sizeof(gamnum_responses)}: later releases may add fields at the end. */
+typedef struct gamnum_responses {
+    size_t size;
+    int64_t rows, cols;
+    int transposed; /* nonzero if each row is a response, and not each column */
+
+    /* The entries, column by column, in one of these two. NaN or INT32_MIN is a missing value,
+     * which gives its row of that response zero weight. */
+    const double *values;
+    const int32_t *integers;
+
+    /* For compressed sparse columns: column j has the entries k from starts[j] up to starts[j + 1],
+     * in the rows index[k], which rise from 0. All others are zero. */
+    const int64_t *starts;
+    const int32_t *index;
+
+    int wants_covariances; /* nonzero for the fits' `covariance` and `information` */
+} gamnum_responses;
+
+/* Fits each response as gamnum_reml would, with its own smoothing parameters, thetas and scale. If
+ * `responses` is NULL they are the columns of the model's y, where NaN is a missing value too. The
+ * model has no each_sp, each_theta or custom family. All else is as in gamnum_pirls_many. */
+GAMNUM_API gamnum_status gamnum_reml_many(gamnum_design *design, const gamnum_model *model,
+                                          const gamnum_responses *responses, gamnum_fits **fits);
+
 /* NULL is allowed. The fits may outlive their design and context. */
 GAMNUM_API void gamnum_fits_free(gamnum_fits *fits);
+
+/* How to test that a term is zero. */
+typedef enum gamnum_test_kind {
+    GAMNUM_TEST_WALD = 0,      /* for parametric terms and contrasts */
+    GAMNUM_TEST_SMOOTH = 1,    /* with a null space: Wood (2013), Biometrika 100, 221-228 */
+    GAMNUM_TEST_PENALIZED = 2, /* with none: Wood (2013), Biometrika 100, 1005-1010 */
+    GAMNUM_TEST_RANDOM = 3     /* the same, for a term that stays random in the others' tests */
+} gamnum_test_kind;
+
+typedef struct gamnum_test {
+    gamnum_test_kind kind;
+    int64_t first, cols; /* the term's coefficients b, from 0 */
+
+    /* Optional, for Wald's test of C b = 0: C, with any number of rows, in host memory. */
+    gamnum_view contrast;
+} gamnum_test;
+
+/* Makes each test for each response. `result` is a 3 x test_count item for each, in host memory:
+ * the statistic on the scale of chi-squared, its degrees of freedom, and the p-value. They are NaN
+ * where there is no fit, and the p-value is 1 where every row is saturated, as by counts that are
+ * all zero. Of the model it reads the penalties, less their sp. Of the fits it reads p, count,
+ * beta, sp, edf, fletcher_scale, has_scale, rows_in_use, saturated, covariance and information, so
+ * a caller may fill those in from arrays that it saved. */
+GAMNUM_API gamnum_status gamnum_test_many(gamnum_context *context, const gamnum_model *model,
+                                          const gamnum_fits *fits, const gamnum_test *tests,
+                                          int64_t test_count, gamnum_view result);
 
 #ifdef __cplusplus
 }
