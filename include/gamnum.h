@@ -297,6 +297,18 @@ GAMNUM_API gamnum_status gamnum_chol_inverse(gamnum_context *context, gamnum_vie
 GAMNUM_API gamnum_status gamnum_chol_logdet(gamnum_context *context, gamnum_view a,
                                             gamnum_view logdet, gamnum_view outcomes);
 
+/* gamnum_cholesky_lower and gamnum_chol_solve for a ragged batch, whose item k has the order
+ * orders[k] >= 0. `orders` is in host memory. Each of a, l, b and x is one column, with no gaps,
+ * that holds the `count` column-major items one after another. */
+GAMNUM_API gamnum_status gamnum_cholesky_lower_ragged(gamnum_context *context,
+                                                      const int32_t *orders, int64_t count,
+                                                      gamnum_view a, gamnum_view l,
+                                                      gamnum_view outcomes);
+GAMNUM_API gamnum_status gamnum_chol_solve_ragged(gamnum_context *context, const int32_t *orders,
+                                                  int64_t count, int64_t nrhs, gamnum_view a,
+                                                  gamnum_view b, gamnum_view x, gamnum_view l,
+                                                  gamnum_view outcomes);
+
 /* Eigenvalues (n x 1, ascending) of symmetric A and, optionally, orthonormal eigenvectors (over a)
  * as columns. */
 GAMNUM_API gamnum_status gamnum_syevd(gamnum_context *context, gamnum_view a, gamnum_view values,

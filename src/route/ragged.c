@@ -1,7 +1,9 @@
 #include "src/route/ragged.h"
 
+#include "src/context/context.h"
+
 static int64_t order_of(gn_orders orders, int64_t item) {
-    return orders.starts[item + 1] - orders.starts[item];
+    return orders.orders ? orders.orders[item] : orders.starts[item + 1] - orders.starts[item];
 }
 
 static int64_t length_of(gn_extent extent, int64_t order, int64_t sides) {
@@ -41,4 +43,46 @@ gamnum_status gn_route_ragged(gamnum_context *context, gn_job job, gn_orders ord
         job.note = NULL;
     }
     return first_failure;
+}
+
+static gamnum_status check_and_route(gamnum_context *context, gn_job job, gn_orders orders) {
+    if (!context) {
+        return GAMNUM_INVALID_ARGUMENT;
+    }
+    gn_clear_error(context);
+    bool valid = orders.count >= 0 && orders.sides >= 0 && (orders.orders || orders.count == 0);
+    for (int role = 0; role < GN_MAX_OPERANDS && valid; role++) {
+        const gn_operand_rule *rule = &job.op->operand[role];
+        gamnum_view view = job.operand[role];
+        double length = 0;
+        for (int64_t item = 0; item < orders.count && gn_present(view); item++) {
+            int64_t order = order_of(orders, item);
+            valid &= order >= 0;
+            length += (double)order * (double)length_of(rule->cols, order, orders.sides);
+        }
+        valid &= !gn_present(view) || ((double)view.rows == length && view.row_stride == 1);
+    }
+    valid &= !gn_present(job.outcomes) || job.outcomes.count == orders.count;
+    return valid ? gn_route_ragged(context, job, orders)
+                 : gn_fail(context, GAMNUM_INVALID_ARGUMENT,
+                           "%s: the operands do not match the orders", job.op->name);
+}
+
+gamnum_status gamnum_cholesky_lower_ragged(gamnum_context *context, const int32_t *orders,
+                                           int64_t count, gamnum_view a, gamnum_view l,
+                                           gamnum_view outcomes) {
+    gn_job job = {.op = &gn_op_cholesky_lower,
+                  .operand = {[GN_CHOL_A] = a, [GN_CHOL_L] = l},
+                  .outcomes = outcomes};
+    return check_and_route(context, job, (gn_orders){.orders = orders, .count = count});
+}
+
+gamnum_status gamnum_chol_solve_ragged(gamnum_context *context, const int32_t *orders,
+                                       int64_t count, int64_t nrhs, gamnum_view a, gamnum_view b,
+                                       gamnum_view x, gamnum_view l, gamnum_view outcomes) {
+    gn_job job = {.op = &gn_op_chol_solve,
+                  .operand = {[GN_CHOL_A] = a, [GN_CHOL_B] = b, [GN_CHOL_L] = l, [GN_CHOL_X] = x},
+                  .outcomes = outcomes};
+    return check_and_route(context, job,
+                           (gn_orders){.orders = orders, .count = count, .sides = nrhs});
 }

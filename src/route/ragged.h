@@ -10,7 +10,8 @@ enum { GN_SQUARE_SIDES = -1 };
 typedef struct gn_orders {
     const int32_t *starts; /* count + 1: item i has the order starts[i + 1] - starts[i] */
     int64_t count;
-    int64_t sides; /* of a solve */
+    int64_t sides;         /* of a solve */
+    const int32_t *orders; /* in place of `starts` */
 } gn_orders;
 
 /* Of each operand only the data, type and memory are read: its items lie packed, one after another.

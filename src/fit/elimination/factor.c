@@ -176,7 +176,7 @@ static gamnum_status run_batches(const factor_work *work) {
     const gn_arrow_shape *shape = &work->layout->shape;
     gamnum_view squares = gamnum_vector(work->factor->parts.squares, 1);
     gamnum_view triangles = gamnum_vector(work->factor->triangles, 1);
-    gn_orders orders = {shape->block_starts, shape->block_count, GN_SQUARE_SIDES};
+    gn_orders orders = {shape->block_starts, shape->block_count, GN_SQUARE_SIDES, NULL};
     gn_job job = {.op = &gn_op_cholesky_lower,
                   .operand = {[GN_CHOL_A] = squares, [GN_CHOL_L] = triangles},
                   .note = work->request.note};

@@ -351,7 +351,7 @@ START_TEST(batches_of_differing_orders_match_single_calls) {
         at += order * order;
     }
     gamnum_outcome outcomes[ITEMS];
-    gn_orders orders = {starts, ITEMS, SIDES};
+    gn_orders orders = {starts, ITEMS, SIDES, NULL};
     gn_job solve = {
         .op = &gn_op_chol_solve,
         .operand = {[GN_CHOL_A] = gamnum_vector(a, 1), [GN_CHOL_B] = b, [GN_CHOL_X] = x},
