@@ -136,8 +136,12 @@ static bool run_row(const bench_program *program, const bench_suite *suite, cons
     bench_require(&row, gamnum_set_option(row.context, "device", program->device));
     bench_require(&row, gamnum_set_option(row.context, "threads", program->threads));
     suite->run(&row);
-    printf("%s\t%.3s\t%s\t%.5g\t%s\t%.5g\t%.3g\n", suite->name, text, text + 4, row.ms, row.peer,
-           row.peer_ms, row.error);
+    if (row.why_skipped) {
+        printf("# %s is skipped: %s\n", suite->name, row.why_skipped);
+    } else {
+        printf("%s\t%.3s\t%s\t%.5g\t%s\t%.5g\t%.3g\n", suite->name, text, text + 4, row.ms,
+               row.peer, row.peer_ms, row.error);
+    }
     (void)fflush(stdout);
     bench_release();
     gamnum_context_free(row.context);

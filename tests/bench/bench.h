@@ -16,6 +16,7 @@ typedef struct bench_row {
     double ms, peer_ms;
     const char *peer;
     double error;
+    const char *why_skipped; /* set by a suite that cannot run the row */
 } bench_row;
 
 typedef struct bench_suite {

@@ -33,7 +33,8 @@ tests_bench_bench_gpu_LDFLAGS = -L$(CUDA_ROOT)/lib64 -Wl,-rpath,$(CUDA_ROOT)/lib
 tests_bench_bench_gpu_LDADD = tests/libmatrices.la libcore.la -lcusolver -lcublas -lcudart
 tests_bench_bench_gpu_SOURCES = tests/bench/bench.c tests/bench/gpu/suites.h tests/bench/gpu/main.c
 tests_bench_bench_gpu_SOURCES += tests/bench/gpu/on_device.c tests/bench/gpu/on_device.h
-tests_bench_bench_gpu_SOURCES += tests/bench/gpu/cholesky.c
+tests_bench_bench_gpu_SOURCES += tests/bench/gpu/cholesky.c tests/bench/gpu/ragged.c
+tests_bench_bench_gpu_SOURCES += tests/bench/gpu/magma.c tests/bench/gpu/magma.h
 
 tests_bench_bench_gpu_LDADD += tests/bench/gpu/elementwise.o
 CLEANFILES += tests/bench/gpu/elementwise.o

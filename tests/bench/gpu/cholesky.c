@@ -1,4 +1,5 @@
-/* The Cholesky family on device memory, against cuSOLVER. */
+/* The Cholesky family on device memory, against cuSOLVER and MAGMA. */
+#include "tests/bench/gpu/magma.h"
 #include "tests/bench/gpu/on_device.h"
 
 #include <math.h>
@@ -12,6 +13,7 @@ static const double update_epsilon = 0x1p-10;
 
 typedef struct problem {
     bench_row *row;
+    const bench_magma *magma;
     int n, count;
     gamnum_view a, b; /* never written; b is absent, one column, or the identity */
     gamnum_view result, outcomes;
@@ -68,6 +70,13 @@ static void queue_batched_factor(const problem *p) {
 
 static void peer_batched(void *data) {
     queue_batched_factor(data);
+    CUDA(cudaDeviceSynchronize());
+}
+
+static void peer_magma(void *data) {
+    const problem *p = data;
+    CUDA(p->magma->dpotrf_batched(MAGMA_LOWER, p->n, p->a_pointers, p->n, p->info, p->count,
+                                  p->magma->queue));
     CUDA(cudaDeviceSynchronize());
 }
 
@@ -163,6 +172,16 @@ static void run_cholesky(bench_row *row) {
     row->error = device_factor_error(p.a, p.result, residual_limit(&p));
 }
 
+static void run_against_magma(bench_row *row) {
+    const bench_magma *magma = bench_need_magma(row);
+    if (magma) {
+        problem p = make_problem(row, gamnum_none());
+        p.magma = magma;
+        compare(&p, our_cholesky, "dpotrf_batched", peer_magma);
+        row->error = device_factor_error(p.a, p.result, residual_limit(&p));
+    }
+}
+
 static void run_solve(bench_row *row) {
     problem p = make_solve_problem(row);
     compare(&p, our_solve, "potrfBatched+potrsBatched", peer_batched_solve);
@@ -204,6 +223,9 @@ const bench_suite bench_gpu_cholesky = {
     "f64:8x2048 f64:2x4096 f64:1x4096 f64:1x16384 f32:4096x32 f32:1024x64 f32:256x128 f32:64x256 "
     "f32:16x512 f32:640x512 f32:4x1024 f32:60x1024 f32:2x2048 f32:8x2048 f32:1x4096 f32:2x4096 "
     "f32:1x8192 f32:1x16384 f32:1x32768"};
+const bench_suite bench_gpu_cholesky_magma = {
+    "gpu-cholesky-magma", run_against_magma, 2,
+    "f64:1000000x3 f64:30000x24 f64:20000x40 f64:16384x64 f64:1000x300 f64:640x512"};
 const bench_suite bench_gpu_solve = {"gpu-solve", run_solve, 2,
                                      "f64:1048576x4 f64:16384x32 f64:16384x64"};
 const bench_suite bench_gpu_inverse = {"gpu-inverse", run_inverse, 2, "f64:1048576x4 f64:16384x32"};

@@ -8,6 +8,7 @@
 #define SUITES(X) \
     X(gpu_roundtrip) X(gpu_roundtrip_solution) X(gpu_syevd) X(gpu_step) X(gpu_fit) X(route) \
     X(gpu_cholesky) X(gpu_solve) X(gpu_inverse) X(gpu_cholesky_tensor) X(gpu_solve_refined) \
+    X(gpu_cholesky_magma) X(gpu_cholesky_ragged) \
     X(gpu_many) \
     X(gpu_qr) \
     X(gpu_qr_tall)
