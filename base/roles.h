@@ -21,6 +21,7 @@
     X(PIRLS_PASS, pirls_pass)                                                                      \
     X(PIRLS_QR, pirls_qr)                                                                          \
     X(PIRLS_MANY, pirls_many)                                                                      \
+    X(REML_MANY, reml_many)                                                                        \
     X(SCALE_HESSIAN, scale_hessian)                                                                \
     X(INVERT_HESSIAN, invert_hessian)                                                              \
     X(PENALTY_TRACES, penalty_traces)                                                              \
@@ -105,6 +106,21 @@ enum {
     GN_MANY_BETA,
     GN_MANY_SE,
     GN_MANY_REPORT
+};
+
+/* reml_many chooses the smoothing parameters, thetas and scale of each item of Y (m x 1), in which
+ * NaN is a missing value, by the decisions of base/many. Its parameters point to a gn_batch_model,
+ * and X (m x n, finite, column-major and never terms) and NUMBERS are as base/many/batch.h says. W
+ * and OFFSET are as in pirls_many, with the same roles. No item fails: REPORT (1 x k, with k =
+ * GN_CHOSEN_COUNT) says whether the others were reached. They are COEFFICIENTS (p x
+ * GN_BATCH_COLUMNS), PARAMETERS (one column: each sp, then each theta; absent if there are none),
+ * and optionally COVARIANCE = H^-1 and INFORMATION = X'WX (p x p, both triangles). */
+enum {
+    GN_MANY_COEFFICIENTS = GN_MANY_BETA,
+    GN_MANY_NUMBERS = GN_MANY_REPORT + 1,
+    GN_MANY_PARAMETERS,
+    GN_MANY_COVARIANCE,
+    GN_MANY_INFORMATION
 };
 
 /* The Hessian ops take one item of packed doubles, and never fail it: NaN flows into the results.

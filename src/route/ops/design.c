@@ -62,11 +62,12 @@ DESIGN_OP(PIRLS_PASS, pirls_pass, PIRLS_INPUTS,
 DESIGN_OP(PIRLS_QR, pirls_qr,
           PIRLS_INPUTS, [GN_DESIGN_ROOT] = {"r", GN_N, GN_N, GN_OUT | GN_WHOLE, NULL});
 
-/* A typical fit takes seven rounds. */
+/* A typical fit takes seven rounds. A search takes twelve, with ten inverses in each. */
 static double many_flops(const gn_job *job) {
     double n = (double)job->n;
-    return 7 * (double)job->count *
-           ((double)job->m * (n * n + 4 * n + FORMULA_FLOPS) + n * n * n / 2);
+    double pass = (double)job->m * (n * n + 4 * n + FORMULA_FLOPS);
+    return (double)job->count * (job->op->id == GN_OP_REML_MANY ? 12 * (pass + 10 * n * n * n)
+                                                                : 7 * (pass + n * n * n / 2));
 }
 
 #define OWN_OR_SHARED(ROLE, name, rows, cols, flags)                                               \
@@ -86,4 +87,20 @@ const gn_op gn_op_pirls_many = {
                 [GN_MANY_THETA] = {"theta", GN_ONE, GN_ONE, GN_IN | GN_OPTIONAL, NULL},
                 [GN_MANY_BETA] = {"beta", GN_N, GN_ONE, GN_OUT, NULL},
                 [GN_MANY_SE] = {"se", GN_N, GN_ONE, GN_OUT, NULL},
+                [GN_MANY_REPORT] = {"report", GN_ONE, GN_K, GN_OUT, NULL}}};
+
+const gn_op gn_op_reml_many = {
+    .id = GN_OP_REML_MANY,
+    .name = "reml_many",
+    .gate = GN_GATE_FLOPS,
+    .flops = many_flops,
+    .operand = {[GN_MANY_X] = {"x", GN_M, GN_N, GN_IN | GN_WHOLE, NULL},
+                [GN_MANY_Y] = {"y", GN_M, GN_ONE, GN_IN, NULL},
+                OWN_OR_SHARED(W, "weights", GN_M, GN_ONE, 0),
+                OWN_OR_SHARED(OFFSET, "offset", GN_M, GN_ONE, 0),
+                [GN_MANY_NUMBERS] = {"numbers", GN_ANY, GN_ONE, GN_IN | GN_WHOLE, NULL},
+                [GN_MANY_COEFFICIENTS] = {"coefficients", GN_ANY, GN_ANY, GN_OUT, NULL},
+                [GN_MANY_PARAMETERS] = {"parameters", GN_ANY, GN_ONE, GN_OUT | GN_OPTIONAL, NULL},
+                [GN_MANY_COVARIANCE] = {"covariance", GN_ANY, GN_ANY, GN_OUT | GN_OPTIONAL, NULL},
+                [GN_MANY_INFORMATION] = {"information", GN_ANY, GN_ANY, GN_OUT | GN_OPTIONAL, NULL},
                 [GN_MANY_REPORT] = {"report", GN_ONE, GN_K, GN_OUT, NULL}}};
