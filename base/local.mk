@@ -24,6 +24,10 @@ libcore_la_SOURCES += base/family/stirling.h
 libcore_la_SOURCES += base/family/table.h
 libcore_la_SOURCES += base/family/tails.h
 
+libcore_la_SOURCES += base/many/batch.h
+libcore_la_SOURCES += base/many/pass.h
+libcore_la_SOURCES += base/many/team.h
+
 libcore_la_SOURCES += base/terms/expansion.c
 libcore_la_SOURCES += base/terms/maps.c base/terms/maps.h
 libcore_la_SOURCES += base/terms/pair_costs.c base/terms/pair_costs.h

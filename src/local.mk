@@ -51,6 +51,7 @@ libcore_la_SOURCES += src/fit/laplace/report.c src/fit/laplace/report.h
 libcore_la_SOURCES += src/fit/laplace/scan.c src/fit/laplace/scan.h
 libcore_la_SOURCES += src/fit/laplace/working_model.c src/fit/laplace/working_model.h
 
+libcore_la_SOURCES += src/fit/many/batch.h
 libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h
 libcore_la_SOURCES += src/fit/many/many.c
 
