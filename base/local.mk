@@ -20,6 +20,7 @@ libcore_la_SOURCES += base/family/negbin.h
 libcore_la_SOURCES += base/family/poisson.h
 libcore_la_SOURCES += base/family/power_link.h
 libcore_la_SOURCES += base/family/response.h
+libcore_la_SOURCES += base/family/saturated.c base/family/saturated.h
 libcore_la_SOURCES += base/family/stirling.h
 libcore_la_SOURCES += base/family/table.h
 libcore_la_SOURCES += base/family/tails.h

@@ -23,6 +23,7 @@ libcore_la_SOURCES += src/fit/penalty.c src/fit/penalty.h
 libcore_la_SOURCES += src/fit/penalty_blocks.c
 libcore_la_SOURCES += src/fit/penalty_root.c src/fit/penalty_root.h
 libcore_la_SOURCES += src/fit/row_values.c
+libcore_la_SOURCES += src/fit/thetas.c src/fit/thetas.h
 
 libcore_la_SOURCES += src/fit/arrow/expand.c src/fit/arrow/expand.h
 libcore_la_SOURCES += src/fit/arrow/factored.c src/fit/arrow/factored.h

@@ -2,7 +2,6 @@
 #ifndef GN_BASE_FAMILY_BINOMIAL_H
 #define GN_BASE_FAMILY_BINOMIAL_H
 
-#include "base/family/stirling.h"
 #include "base/family/tails.h"
 
 /* p - y - y log(p / y), which is never negative, so that the two outcomes do not cancel. */
@@ -34,7 +33,7 @@ GN_FORMULA gn_weight_derivatives gn_tail_derivatives(gn_tail tail, double sign,
                                                      gn_density_derivatives density) {
     double slope = sign * tail.slope;
     double factor = density.first - 2 * slope;
-    gn_weight_derivatives result;
+    gn_weight_derivatives result = {0, 0, 0};
     result.first = tail.curvature * factor - slope * density.second;
     result.second = result.first * factor + 2 * tail.curvature * (density.second + tail.curvature) -
                     slope * density.third;
@@ -44,8 +43,8 @@ GN_FORMULA gn_weight_derivatives gn_tail_derivatives(gn_tail tail, double sign,
 GN_FORMULA gn_weight_derivatives gn_binomial_weight_derivatives(const gn_row_model *model, double y,
                                                                 double eta, gn_unit unit) {
     if (model->link == GAMNUM_LINK_LOGIT) {
-        gn_weight_derivatives logit = {unit.newton * (1 - 2 * (y - unit.score)),
-                                       unit.newton * (1 - 6 * unit.newton)};
+        double first = unit.newton * (1 - 2 * (y - unit.score));
+        gn_weight_derivatives logit = {first, unit.newton * (1 - 6 * unit.newton), first};
         return logit;
     }
     gn_tails tails = gn_binomial_tails(model->link, eta);
@@ -53,16 +52,10 @@ GN_FORMULA gn_weight_derivatives gn_binomial_weight_derivatives(const gn_row_mod
     gn_weight_derivatives success = gn_tail_derivatives(tails.success, 1, density);
     gn_weight_derivatives failure = gn_tail_derivatives(tails.failure, -1, density);
     gn_weight_derivatives result = {y * success.first + (y < 1 ? (1 - y) * failure.first : 0),
-                                    y * success.second + (y < 1 ? (1 - y) * failure.second : 0)};
+                                    y * success.second + (y < 1 ? (1 - y) * failure.second : 0),
+                                    tails.success.slope * tails.failure.curvature -
+                                        tails.success.curvature * tails.failure.slope};
     return result;
-}
-
-GN_FORMULA double gn_binomial_saturated(double y, double prior_weight, double theta) {
-    (void)theta;
-    return y > 0 && y < 1
-               ? gn_poisson_peak(prior_weight * y) + gn_poisson_peak(prior_weight * (1 - y)) -
-                     gn_poisson_peak(prior_weight)
-               : 0;
 }
 
 #endif

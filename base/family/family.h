@@ -39,43 +39,39 @@ GN_FORMULA gn_weight_derivatives gn_weight_derivatives_at(const gn_row_model *mo
     __builtin_unreachable();
 }
 
-/* A row's log likelihood at mu = y is the sum of the next two. */
-GN_FORMULA double gn_saturated(gamnum_family family, double y, double prior_weight, double theta) {
-#define GN_CASE(ID, name, ...)                                                                     \
-    case GAMNUM_FAMILY_##ID: return gn_##name##_saturated(y, prior_weight, theta);
-    switch ((int)family) { GN_FAMILIES(GN_CASE) }
-#undef GN_CASE
-    __builtin_unreachable();
-}
-
-/* `precision` is the prior weight over the scale. */
-GN_FORMULA gn_log_derivatives gn_saturated_by_scale(gamnum_family family, double precision) {
-#define GN_CASE(ID, name, scale, ...)                                                              \
-    scale(                                                                                         \
-        if (family == GAMNUM_FAMILY_##ID) { return gn_##name##_saturated_by_scale(precision); }, )
+/* All zeros in a family that estimates no theta. */
+GN_FORMULA gn_theta_derivatives gn_theta_derivatives_at(const gn_row_model *model, double y,
+                                                        double eta, gn_unit unit) {
+    (void)unit;
+#define GN_CASE(ID, name, scale, FAST, blocks, thetas, ...)                                        \
+    thetas(                                                                                        \
+        if (model->family == GAMNUM_FAMILY_##ID) {                                                 \
+            return gn_##name##_theta_derivatives(model, y, eta);                                   \
+        }, )
     GN_FAMILIES(GN_CASE)
 #undef GN_CASE
-    gn_log_derivatives none = {0, 0, 0};
-    return none;
+    return gn_no_theta_derivatives();
 }
 
 /* V'(mu) / V(mu), in a family with a scale. */
-GN_FORMULA double gn_variance_slope(gamnum_family family, double mu) {
+GN_FORMULA double gn_variance_slope(const gn_row_model *model, double mu) {
 #define GN_CASE(ID, name, scale, ...)                                                              \
     scale(                                                                                         \
-        if (family == GAMNUM_FAMILY_##ID) { return gn_##name##_variance_slope(mu); }, )
+        if (model->family == GAMNUM_FAMILY_##ID) {                                                 \
+            return gn_##name##_variance_slope(model, mu);                                          \
+        }, )
     GN_FAMILIES(GN_CASE)
 #undef GN_CASE
     return NAN;
 }
 
-GN_FORMULA double gn_inverse_link(gamnum_link link, double eta) {
-    switch (link) {
+GN_FORMULA double gn_inverse_link(const gn_row_model *model, double eta) {
+    switch (model->link) {
     case GAMNUM_LINK_LOGIT: return eta < 0 ? exp(eta) / (1 + exp(eta)) : 1 / (1 + exp(-eta));
     case GAMNUM_LINK_PROBIT: return erfc(-eta / sqrt(2.0)) / 2;
     case GAMNUM_LINK_CLOGLOG: return -expm1(-exp(eta));
     case GAMNUM_LINK_CAUCHIT: return atan2(1.0, -eta) / GN_PI;
-    default: return gn_mean_at(link, eta).mu;
+    default: return gn_mean_at(model, eta).mu;
     }
 }
 
@@ -97,13 +93,14 @@ GN_FORMULA double gn_proportion_start(gamnum_link link, double y, double prior_w
 }
 
 GN_FORMULA double gn_start_eta(const gn_row_model *model, double y, double prior_weight) {
-    gn_range range = gn_family_of(model->family).range;
+    gn_range range = gn_range_at(model);
     if (range == GN_PROPORTION) {
         return gn_proportion_start(model->link, y, prior_weight);
     }
-    bool any_sign = range == GN_REAL && model->link != GAMNUM_LINK_LOG;
+    bool any_sign = range == GN_REAL &&
+                    (model->link == GAMNUM_LINK_IDENTITY || model->link == GAMNUM_LINK_INVERSE);
     double mu = any_sign && y <= -model->least_start ? y : gn_greater(y, model->least_start);
-    return gn_power_link_of(model->link, mu);
+    return gn_power_link_of(model, mu);
 }
 
 /* ---- One row ---- */
@@ -113,8 +110,10 @@ GN_FORMULA gn_unit gn_unit_at(const gn_row_model *model, double y, double eta) {
     double edge = gn_reachable_edge(model->family);
     double barrier = y == edge ? model->barrier : 0;
     gn_unit unit = gn_family_unit(model, edge > 0 ? y - barrier : y + barrier, eta);
-    double from_edge = model->link == GAMNUM_LINK_SQRT ? eta * eta : fabs(eta);
-    unit.saturated = unit.saturated || from_edge < 1e5 * barrier;
+    if (barrier > 0) {
+        double from_edge = edge > 0 ? fabs(eta) : gn_mean_at(model, eta).mu;
+        unit.saturated = unit.saturated || from_edge < 1e5 * barrier;
+    }
     return unit;
 }
 

@@ -18,7 +18,7 @@ struct gn_op;
 typedef struct gn_many_model {
     gamnum_family family;
     gamnum_link link;
-    double theta, tolerance;
+    double theta[GN_MOST_THETAS], link_power, tolerance;
     int64_t max_iterations;
     const struct gn_op *solve, *inverse; /* for a kernel that hands its Hessians to other kernels */
 } gn_many_model;
@@ -60,14 +60,15 @@ GN_FORMULA bool gn_row_is_usable(gamnum_family family, double y, double prior_we
 /* From gn_tally_row over the rows. False if the response is for the careful path to refuse. */
 GN_FORMULA bool gn_fast_fit_begin(gn_fast_fit *state, const gn_many_model *model, double theta,
                                   const double tally[GN_TALLY_COUNT]) {
-    state->response = gn_response_of(model->family, model->link, theta, tally);
+    gn_row_model rows = {model->family,     model->link, GN_FISHER, 0, {theta, model->theta[1]},
+                         model->link_power, 0,           0,         0};
+    state->response = gn_response_of(rows, tally);
     state->rows = state->response.start;
     state->convergence = gn_convergence_at(&state->response, 0, 0, INFINITY, INFINITY);
     state->length = state->objective = state->penalty_noise = 0;
     state->iterations = 0;
     state->last = false;
-    bool theta_fits = !gn_family_of(model->family).has_theta || (theta > 0 && isfinite(theta));
-    return theta_fits && tally[GN_TALLY_ROWS] > 0 &&
+    return gn_thetas_are_valid(&rows) && tally[GN_TALLY_ROWS] > 0 &&
            isfinite(tally[GN_TALLY_WEIGHT] + tally[GN_TALLY_Y]);
 }
 

@@ -13,6 +13,15 @@
 #define GN_FORMULA static inline
 #endif
 
+/* A loop over rows is vectorized only once the loops within it are gone. */
+#ifdef __CUDA_ARCH__
+#define GN_UNROLLED _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define GN_UNROLLED
+#else
+#define GN_UNROLLED _Pragma("GCC unroll 16")
+#endif
+
 #define GN_PI 3.14159265358979323846
 
 /* A mean this close to a response at the edge of its range is saturated. */
@@ -20,6 +29,9 @@
 
 /* Expected or observed information. pirls_qr reaches the negative observed weights by negating. */
 typedef enum gn_weights { GN_FISHER, GN_NEWTON, GN_NEWTON_NEGATED } gn_weights;
+
+/* A family's own parameters, and the pairs (0, 0), (1, 0) and (1, 1) of them. */
+enum { GN_MOST_THETAS = 2, GN_MOST_THETA_PAIRS = 3 };
 
 /* How a pass over the rows turns y and eta into a working weight and a score. */
 typedef struct gn_row_model {
@@ -31,7 +43,8 @@ typedef struct gn_row_model {
      * since there Fisher's would overshoot. */
     double fisher_fraction;
 
-    double theta;
+    double theta[GN_MOST_THETAS]; /* 0 past the family's last */
+    double link_power;
     double least_start; /* a starting mean where the response cannot be one */
 
     /* The fraction of the start from the data that is still in eta: 1 at first, with beta = 0, and
@@ -52,10 +65,55 @@ typedef struct gn_unit {
     bool saturated;
 } gn_unit;
 
-/* Of a gn_unit's Newton weight, in eta. REML's gradient needs the first, and its Hessian both. */
+/* Of a gn_unit's weights, in eta. */
 typedef struct gn_weight_derivatives {
-    double first, second;
+    double first, second; /* of Newton's: REML's gradient needs the first, and its Hessian both */
+    double fisher_first;
 } gn_weight_derivatives;
+
+/* Of a gn_unit, and of its Newton weight's slope in eta, in the log of each theta and then in those
+ * of each pair. */
+typedef struct gn_theta_derivatives {
+    double half_deviance[GN_MOST_THETAS], score[GN_MOST_THETAS];
+    double newton[GN_MOST_THETAS], newton_eta[GN_MOST_THETAS];
+    double half_deviance_pair[GN_MOST_THETA_PAIRS], score_pair[GN_MOST_THETA_PAIRS];
+    double newton_pair[GN_MOST_THETA_PAIRS];
+} gn_theta_derivatives;
+
+GN_FORMULA gn_theta_derivatives gn_no_theta_derivatives(void) {
+    gn_theta_derivatives none = {{0}, {0}, {0}, {0}, {0}, {0}, {0}};
+    return none;
+}
+
+/* The derivatives of a function from order 0 to 4. */
+typedef struct gn_jet {
+    double at[5];
+} gn_jet;
+
+/* Of f(g(x)), from those of f at g(x) and of g at x, by Faa di Bruno's formula. */
+GN_FORMULA gn_jet gn_compose(gn_jet outer, gn_jet inner) {
+    const double *f = outer.at;
+    const double *g = inner.at;
+    gn_jet both = {{f[0], f[1] * g[1], f[2] * g[1] * g[1] + f[1] * g[2],
+                    (f[3] * g[1] * g[1] + 3 * f[2] * g[2]) * g[1] + f[1] * g[3],
+                    (f[4] * g[1] * g[1] + 6 * f[3] * g[2]) * g[1] * g[1] +
+                        f[2] * (3 * g[2] * g[2] + 4 * g[1] * g[3]) + f[1] * g[4]}};
+    return both;
+}
+
+/* `change` is the half deviance's derivative in one log theta, as a function of eta. */
+GN_FORMULA void gn_set_theta(gn_theta_derivatives *result, int theta, gn_jet change) {
+    result->half_deviance[theta] = change.at[0];
+    result->score[theta] = -change.at[1];
+    result->newton[theta] = change.at[2];
+    result->newton_eta[theta] = change.at[3];
+}
+
+GN_FORMULA void gn_set_theta_pair(gn_theta_derivatives *result, int pair, gn_jet change) {
+    result->half_deviance_pair[pair] = change.at[0];
+    result->score_pair[pair] = -change.at[1];
+    result->newton_pair[pair] = change.at[2];
+}
 
 /* A function's value, and its two derivatives in the log of its argument. */
 typedef struct gn_log_derivatives {

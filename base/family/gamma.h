@@ -3,10 +3,9 @@
 #define GN_BASE_FAMILY_GAMMA_H
 
 #include "base/family/power_link.h"
-#include "base/family/stirling.h"
 
 GN_FORMULA gn_unit gn_gamma_unit(const gn_row_model *model, double y, double eta) {
-    gn_mean mean = gn_mean_at(model->link, eta);
+    gn_mean mean = gn_mean_at(model, eta);
     gn_variance variance = {1 / mean.mu, 0, 1};
     double excess = (y - mean.mu) / mean.mu;
     gn_unit unit =
@@ -18,19 +17,12 @@ GN_FORMULA gn_unit gn_gamma_unit(const gn_row_model *model, double y, double eta
 GN_FORMULA gn_weight_derivatives gn_gamma_weight_derivatives(const gn_row_model *model, double y,
                                                              double eta, gn_unit unit) {
     (void)y;
-    return gn_power_weight_derivatives(gn_mean_at(model->link, eta), 2, 0, unit);
+    return gn_power_weight_derivatives(gn_mean_at(model, eta), 2, 0, unit);
 }
 
-GN_FORMULA double gn_gamma_saturated(double y, double prior_weight, double theta) {
-    (void)prior_weight;
-    (void)theta;
-    return -log(y);
+GN_FORMULA double gn_gamma_variance_slope(const gn_row_model *model, double mu) {
+    (void)model;
+    return 2 / mu;
 }
-
-GN_FORMULA gn_log_derivatives gn_gamma_saturated_by_scale(double precision) {
-    return gn_stirling(precision);
-}
-
-GN_FORMULA double gn_gamma_variance_slope(double mu) { return 2 / mu; }
 
 #endif

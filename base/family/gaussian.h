@@ -8,13 +8,14 @@ GN_FORMULA gn_unit gn_gaussian_unit(const gn_row_model *model, double y, double 
     gn_unit unit = {0, y - eta, 1, 1, 0, false};
     double residual = y - eta;
     if (model->link != GAMNUM_LINK_IDENTITY) {
-        gn_mean mean = gn_mean_at(model->link, eta);
+        gn_mean mean = gn_mean_at(model, eta);
         double slope = mean.mu * mean.log_slope;
         residual = y - mean.mu;
         unit.score = residual * slope;
         unit.fisher = slope * slope;
         unit.saturated = y * mean.mu <= 0 && fabs(mean.mu) < GN_SATURATION * fabs(y);
         unit.newton = unit.fisher - unit.score * mean.log_slope * mean.bend;
+        residual = model->link == GAMNUM_LINK_SQRT && eta <= 0 ? NAN : residual;
     }
     unit.pearson = residual * residual;
     unit.half_deviance = unit.pearson / 2;
@@ -24,25 +25,14 @@ GN_FORMULA gn_unit gn_gaussian_unit(const gn_row_model *model, double y, double 
 GN_FORMULA gn_weight_derivatives gn_gaussian_weight_derivatives(const gn_row_model *model, double y,
                                                                 double eta, gn_unit unit) {
     (void)y;
-    gn_weight_derivatives constant = {0, 0};
+    gn_weight_derivatives constant = {0, 0, 0};
     return model->link == GAMNUM_LINK_IDENTITY
                ? constant
-               : gn_power_weight_derivatives(gn_mean_at(model->link, eta), 0, 0, unit);
+               : gn_power_weight_derivatives(gn_mean_at(model, eta), 0, 0, unit);
 }
 
-GN_FORMULA double gn_gaussian_saturated(double y, double prior_weight, double theta) {
-    (void)y;
-    (void)prior_weight;
-    (void)theta;
-    return 0;
-}
-
-GN_FORMULA gn_log_derivatives gn_gaussian_saturated_by_scale(double precision) {
-    gn_log_derivatives terms = {log(precision / (2 * GN_PI)) / 2, 0.5, 0};
-    return terms;
-}
-
-GN_FORMULA double gn_gaussian_variance_slope(double mu) {
+GN_FORMULA double gn_gaussian_variance_slope(const gn_row_model *model, double mu) {
+    (void)model;
     (void)mu;
     return 0;
 }

@@ -13,7 +13,21 @@ typedef struct gn_mean {
 } gn_mean;
 
 GN_FORMULA bool gn_is_power_link(gamnum_link link) {
-    return link == GAMNUM_LINK_IDENTITY || link == GAMNUM_LINK_INVERSE || link == GAMNUM_LINK_SQRT;
+    return link == GAMNUM_LINK_IDENTITY || link == GAMNUM_LINK_INVERSE ||
+           link == GAMNUM_LINK_SQRT || link == GAMNUM_LINK_INVERSE_SQUARE ||
+           link == GAMNUM_LINK_POWER;
+}
+
+/* eta is mu to this power; 0 under any other link. */
+GN_FORMULA double gn_link_power(const gn_row_model *model) {
+    switch (model->link) {
+    case GAMNUM_LINK_IDENTITY: return 1;
+    case GAMNUM_LINK_INVERSE: return -1;
+    case GAMNUM_LINK_SQRT: return 0.5;
+    case GAMNUM_LINK_INVERSE_SQUARE: return -2;
+    case GAMNUM_LINK_POWER: return model->link_power;
+    default: return 0;
+    }
 }
 
 GN_FORMULA gn_mean gn_mean_of(double mu, double log_slope, double bend) {
@@ -21,22 +35,36 @@ GN_FORMULA gn_mean gn_mean_of(double mu, double log_slope, double bend) {
     return mean;
 }
 
-GN_FORMULA gn_mean gn_mean_at(gamnum_link link, double eta) {
-    switch (link) {
+GN_FORMULA gn_mean gn_mean_at(const gn_row_model *model, double eta) {
+    double power = model->link_power;
+    switch (model->link) {
     case GAMNUM_LINK_IDENTITY: return gn_mean_of(eta, 1 / eta, 0);
     case GAMNUM_LINK_INVERSE: return gn_mean_of(1 / eta, -1 / eta, 2);
     case GAMNUM_LINK_SQRT: return gn_mean_of(eta * eta, 2 / eta, 0.5);
+    case GAMNUM_LINK_INVERSE_SQUARE: return gn_mean_of(1 / sqrt(eta), -0.5 / eta, 3);
+    case GAMNUM_LINK_POWER: return gn_mean_of(exp(log(eta) / power), 1 / (power * eta), 1 - power);
     default: return gn_mean_of(exp(eta), 1, 1);
     }
 }
 
-GN_FORMULA double gn_power_link_of(gamnum_link link, double mu) {
-    switch (link) {
+GN_FORMULA double gn_power_link_of(const gn_row_model *model, double mu) {
+    switch (model->link) {
     case GAMNUM_LINK_IDENTITY: return mu;
     case GAMNUM_LINK_INVERSE: return 1 / mu;
     case GAMNUM_LINK_SQRT: return sqrt(mu);
+    case GAMNUM_LINK_INVERSE_SQUARE: return 1 / (mu * mu);
+    case GAMNUM_LINK_POWER: return exp(model->link_power * log(mu));
     default: return log(mu);
     }
+}
+
+/* The derivatives of log mu in eta, without its value. */
+GN_FORMULA gn_jet gn_log_mean_jet(gn_mean mean) {
+    double slope = mean.log_slope;
+    double rate = (mean.bend - 1) * slope;
+    gn_jet jet = {
+        {0, slope, rate * slope, 2 * rate * rate * slope, 6 * rate * rate * rate * slope}};
+    return jet;
 }
 
 /* ratio - 1 - log(ratio), given both ratio - 1 and ratio to full precision. Near 1, the excess
@@ -44,6 +72,18 @@ GN_FORMULA double gn_power_link_of(gamnum_link link, double mu) {
 GN_FORMULA double gn_log_gap(double excess, double ratio) {
     double rounding = fabs(excess) < 0.25 ? (excess - (ratio - 1)) * (1 - excess) : 0;
     return excess - log(ratio) - rounding;
+}
+
+/* The same to full relative precision, which a derivative that vanishes with the excess needs. */
+GN_FORMULA double gn_precise_log_gap(double excess, double ratio) {
+    if (!(fabs(excess) < 0.01)) {
+        return gn_log_gap(excess, ratio);
+    }
+    double sum = 0;
+    for (int k = 9; k >= 2; k--) {
+        sum = 1.0 / k - excess * sum;
+    }
+    return excess * excess * sum;
 }
 
 /* A variance function V = a mu + b mu^2, at one mean. */
@@ -86,6 +126,7 @@ GN_FORMULA gn_weight_derivatives gn_power_weight_derivatives(gn_mean mean, doubl
     result.second = slope * (result.first * excess +
                              slope * (unit.fisher * of_fisher + 2 * unit.newton * a_first -
                                       unit.score * slope * a_second));
+    result.fisher_first = slope * unit.fisher * (mean.bend + excess);
     return result;
 }
 

@@ -24,34 +24,38 @@ GN_FORMULA void gn_tally_row(gamnum_family family, double y, double prior_weight
 }
 
 /* A power link weighs a tiny starting mean so heavily that the first step would chase it. */
-GN_FORMULA double gn_least_start(gn_range range, gamnum_link link, double mean) {
+GN_FORMULA double gn_least_start(const gn_row_model *model, double mean) {
+    gn_range range = gn_range_at(model);
     if (range == GN_REAL) {
-        return link == GAMNUM_LINK_IDENTITY ? 0 : mean / 100;
+        return model->link == GAMNUM_LINK_IDENTITY ? 0 : mean / 100;
     }
-    if (link == GAMNUM_LINK_IDENTITY || link == GAMNUM_LINK_SQRT) {
+    if (gn_link_power(model) > 0 || (range == GN_NOT_NEGATIVE && gn_link_power(model) < 0)) {
         return mean / 2;
     }
     return range == GN_POSITIVE ? 0 : fmin(0.1, mean);
 }
 
-GN_FORMULA gn_response gn_response_of(gamnum_family family, gamnum_link link, double theta,
-                                      const double tally[GN_TALLY_COUNT]) {
-    gn_family facts = gn_family_of(family);
+/* Of `start`, it reads the family, the link and their parameters. */
+GN_FORMULA gn_response gn_response_of(gn_row_model start, const double tally[GN_TALLY_COUNT]) {
+    gn_family facts = gn_family_of(start.family);
     double rows = tally[GN_TALLY_ROWS];
     double weight = tally[GN_TALLY_WEIGHT];
     double events = tally[GN_TALLY_Y];
     double mean = events > 0 ? events / weight : 1;
-    gn_weights weights = link == facts.canonical_link ? GN_FISHER : GN_NEWTON;
-    gn_row_model start = {family, link, weights, 1, theta, gn_least_start(facts.range, link, mean),
-                          1,      0};
+    start.weights = start.link == facts.canonical_link ? GN_FISHER : GN_NEWTON;
+    start.fisher_fraction = start.start_fraction = 1;
+    start.least_start = gn_least_start(&start, mean);
+    start.barrier = 0;
     gn_response response = {start, rows, weight / rows, 0, 0};
+    bool proportion = facts.range == GN_PROPORTION;
     if (!facts.has_scale) {
-        bool proportion = facts.range == GN_PROPORTION;
         double rarer = proportion ? fmin(events, weight - events) : events;
-        response.known_scale = fmin(1.0, (rarer > 0 ? rarer : weight) / rows);
-        bool reachable = proportion ? link == GAMNUM_LINK_LOG : link != GAMNUM_LINK_LOG;
-        response.edge_scale = reachable && tally[GN_TALLY_AT_EDGE] > 0 ? mean : 0;
+        response.known_scale = fmin(1.0, (facts.counts && rarer > 0 ? rarer : weight) / rows);
     }
+    bool reachable = proportion
+                         ? start.link == GAMNUM_LINK_LOG
+                         : gn_range_at(&start) == GN_NOT_NEGATIVE && gn_link_power(&start) > 0;
+    response.edge_scale = reachable && tally[GN_TALLY_AT_EDGE] > 0 ? mean : 0;
     return response;
 }
 

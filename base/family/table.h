@@ -4,14 +4,11 @@
  *
  *   gn_NAME_unit                 the deviance, the score and both working weights (gn_unit)
  *   gn_NAME_weight_derivatives   the log likelihood's third and fourth derivatives, negated
- *   gn_NAME_saturated            the part of the saturated log likelihood that is free of the scale
+ *   gn_NAME_variance_slope       V'(mu) / V(mu), if it has a scale
+ *   gn_NAME_theta_derivatives    if its thetas can be estimated
  *
- * and, if it has a scale:
- *
- *   gn_NAME_saturated_by_scale   the rest of that, as a function of prior weight / scale
- *   gn_NAME_variance_slope       V'(mu) / V(mu)
- *
- * family.h calls them all by name, so a family that lacks a column or a formula does not compile.
+ * and saturated.c has its saturated log likelihood. All are called by name, so a family that lacks
+ * a column or a formula does not compile.
  */
 #ifndef GN_BASE_FAMILY_TABLE_H
 #define GN_BASE_FAMILY_TABLE_H
@@ -23,40 +20,61 @@
 #include "base/family/poisson.h"
 
 #define GN_LINK_BIT(LINK) (1U << GAMNUM_LINK_##LINK)
-#define GN_3_LINKS(A, B, C) (GN_LINK_BIT(A) | GN_LINK_BIT(B) | GN_LINK_BIT(C))
+#define GN_MEAN_LINKS                                                                              \
+    (GN_LINK_BIT(IDENTITY) | GN_LINK_BIT(LOG) | GN_LINK_BIT(INVERSE) | GN_LINK_BIT(SQRT) |         \
+     GN_LINK_BIT(INVERSE_SQUARE) | GN_LINK_BIT(POWER))
+#define GN_TAIL_LINKS                                                                              \
+    (GN_LINK_BIT(LOGIT) | GN_LINK_BIT(PROBIT) | GN_LINK_BIT(CLOGLOG) | GN_LINK_BIT(CAUCHIT))
 
 /* The columns are the family's enum value and name, `scale` (GN_WITH_SCALE or GN_NO_SCALE), the
  * link that gets vector and GPU code of its own, the blocks of that GPU kernel which fit a
- * multiprocessor, and then the fields of gn_family from r_name on. */
+ * multiprocessor, `thetas` (GN_ESTIMATED or GN_GIVEN), and then the fields of gn_family from
+ * theta_count on. A family outside GN_FAST_FAMILIES has no such link. */
 // clang-format off
+#define GN_FAST_FAMILIES(X) \
+    X(GAUSSIAN, gaussian, GN_WITH_SCALE, IDENTITY, 6, GN_GIVEN, 0, "gaussian", \
+      GN_REAL, GN_PRECISION, false, IDENTITY, IDENTITY, GN_MEAN_LINKS) \
+    X(BINOMIAL, binomial, GN_NO_SCALE, LOGIT, 5, GN_GIVEN, 0, "binomial", \
+      GN_PROPORTION, GN_TRIALS, true, LOGIT, LOGIT, GN_TAIL_LINKS | GN_LINK_BIT(LOG)) \
+    X(POISSON, poisson, GN_NO_SCALE, LOG, 6, GN_GIVEN, 0, "poisson", \
+      GN_NOT_NEGATIVE, GN_REPEATS, true, LOG, LOG, GN_MEAN_LINKS) \
+    X(GAMMA, gamma, GN_WITH_SCALE, LOG, 5, GN_GIVEN, 0, "Gamma", \
+      GN_POSITIVE, GN_PRECISION, false, INVERSE, INVERSE, GN_MEAN_LINKS) \
+    X(NEGBIN, negbin, GN_NO_SCALE, LOG, 5, GN_ESTIMATED, 1, "Negative Binomial", \
+      GN_NOT_NEGATIVE, GN_REPEATS, true, LOG, DEFAULT, GN_MEAN_LINKS)
+
 #define GN_FAMILIES(X) \
-    X(GAUSSIAN, gaussian, GN_WITH_SCALE, IDENTITY, 6, "gaussian", GN_REAL, false, false, \
-      IDENTITY, IDENTITY, GN_3_LINKS(IDENTITY, LOG, INVERSE)) \
-    X(BINOMIAL, binomial, GN_NO_SCALE, LOGIT, 5, "binomial", GN_PROPORTION, true, false, \
-      LOGIT, LOGIT, GN_3_LINKS(LOGIT, PROBIT, CLOGLOG) | GN_LINK_BIT(CAUCHIT) | GN_LINK_BIT(LOG)) \
-    X(POISSON, poisson, GN_NO_SCALE, LOG, 6, "poisson", GN_NOT_NEGATIVE, true, false, \
-      LOG, LOG, GN_3_LINKS(LOG, IDENTITY, SQRT)) \
-    X(GAMMA, gamma, GN_WITH_SCALE, LOG, 5, "Gamma", GN_POSITIVE, false, false, \
-      INVERSE, INVERSE, GN_3_LINKS(INVERSE, IDENTITY, LOG)) \
-    X(NEGBIN, negbin, GN_NO_SCALE, LOG, 5, "Negative Binomial", GN_NOT_NEGATIVE, true, true, \
-      LOG, DEFAULT, GN_3_LINKS(LOG, IDENTITY, SQRT))
+    GN_FAST_FAMILIES(X)
+
+/* A family's enum value, the theta's index, and the fields of gn_theta. */
+#define GN_THETAS(X) \
+    X(NEGBIN, 0, "theta", 0, INFINITY, "a positive, finite theta", 0, INFINITY)
 // clang-format on
 
 /* Each picks one of its two arguments, and the other is never compiled. */
 #define GN_WITH_SCALE(with, without) with
 #define GN_NO_SCALE(with, without) without
+#define GN_ESTIMATED(estimated, given) estimated
+#define GN_GIVEN(estimated, given) given
 
-/* Of the response. A proportion's prior weight counts its trials. */
+/* Of the response. */
 typedef enum gn_range { GN_REAL, GN_POSITIVE, GN_NOT_NEGATIVE, GN_PROPORTION } gn_range;
+
+/* A prior weight repeats its row, counts its trials, or divides its scale. In the last case, and in
+ * no other, the saturated log likelihood has a part that is free of y and holds all of the scale.
+ */
+typedef enum gn_weighting { GN_REPEATS, GN_TRIALS, GN_PRECISION } gn_weighting;
 
 typedef struct gn_family {
     const char *name; /* NULL for a value that is no family */
     bool has_scale;
-    gamnum_link fast_link;
+    gamnum_link fast_link; /* DEFAULT if none is */
+    bool estimates_thetas;
+    int theta_count;
     const char *r_name; /* the `family` of R's object, up to any parenthesis */
-    gn_range range;
+    gn_range range;     /* at its widest: see gn_range_at */
+    gn_weighting weighting;
     bool counts; /* y, or a proportion's successes, should be whole numbers */
-    bool has_theta;
     gamnum_link default_link;
     gamnum_link canonical_link; /* where Newton's weights are Fisher's; DEFAULT if none is */
     unsigned links;             /* GN_LINK_BITs */
@@ -64,12 +82,21 @@ typedef struct gn_family {
 
 /* A switch, not an array, so that kernels can read it and a constant family folds away. */
 GN_FORMULA gn_family gn_family_of(gamnum_family family) {
-#define GN_CASE(ID, name, scale, FAST, blocks, r_name, range, counts, theta, USUAL, CANONICAL,     \
-                links)                                                                             \
+#define GN_CASE(ID, name, scale, FAST, blocks, thetas, theta_count, r_name, range, weighting,      \
+                counts, USUAL, CANONICAL, links)                                                   \
     case GAMNUM_FAMILY_##ID: {                                                                     \
-        gn_family row = {                                                                          \
-            #name, scale(true, false),  GAMNUM_LINK_##FAST,      r_name, range, counts,            \
-            theta, GAMNUM_LINK_##USUAL, GAMNUM_LINK_##CANONICAL, links};                           \
+        gn_family row = {#name,                                                                    \
+                         scale(true, false),                                                       \
+                         GAMNUM_LINK_##FAST,                                                       \
+                         thetas(true, false),                                                      \
+                         theta_count,                                                              \
+                         r_name,                                                                   \
+                         range,                                                                    \
+                         weighting,                                                                \
+                         counts,                                                                   \
+                         GAMNUM_LINK_##USUAL,                                                      \
+                         GAMNUM_LINK_##CANONICAL,                                                  \
+                         links};                                                                   \
         return row;                                                                                \
     }
     switch ((int)family) { GN_FAMILIES(GN_CASE) }
@@ -77,9 +104,11 @@ GN_FORMULA gn_family gn_family_of(gamnum_family family) {
     gn_family none = {NULL,
                       false,
                       GAMNUM_LINK_DEFAULT,
+                      false,
+                      0,
                       NULL,
                       GN_REAL,
-                      false,
+                      GN_REPEATS,
                       false,
                       GAMNUM_LINK_DEFAULT,
                       GAMNUM_LINK_DEFAULT,
@@ -87,13 +116,54 @@ GN_FORMULA gn_family gn_family_of(gamnum_family family) {
     return none;
 }
 
-GN_FORMULA bool gn_in_range(gamnum_family family, double y) {
-    switch (gn_family_of(family).range) {
+typedef struct gn_theta {
+    const char *name;
+    double above, most;  /* a value must be finite, above the first and at most the second */
+    const char *rule;    /* the same, for messages */
+    double lower, upper; /* of an estimate, unless the caller has others */
+} gn_theta;
+
+GN_FORMULA gn_theta gn_theta_of(gamnum_family family, int index) {
+#define GN_CASE(ID, own_index, ...)                                                                \
+    if (family == GAMNUM_FAMILY_##ID && index == (own_index)) {                                    \
+        gn_theta theta = {__VA_ARGS__};                                                            \
+        return theta;                                                                              \
+    }
+    GN_THETAS(GN_CASE)
+#undef GN_CASE
+    gn_theta none = {NULL, 0, 0, NULL, 0, 0};
+    return none;
+}
+
+GN_FORMULA bool gn_theta_is_valid(gamnum_family family, int index, double value) {
+    gn_theta theta = gn_theta_of(family, index);
+    return value > theta.above && value <= theta.most && isfinite(value);
+}
+
+GN_FORMULA bool gn_thetas_are_valid(const gn_row_model *model) {
+    bool valid = true;
+    for (int index = 0; index < GN_MOST_THETAS; index++) {
+        valid = valid && (index >= gn_family_of(model->family).theta_count ||
+                          gn_theta_is_valid(model->family, index, model->theta[index]));
+    }
+    return valid;
+}
+
+GN_FORMULA gn_range gn_range_at(const gn_row_model *model) {
+    return gn_family_of(model->family).range;
+}
+
+GN_FORMULA bool gn_range_holds(gn_range range, double y) {
+    switch (range) {
     case GN_REAL: return true;
     case GN_POSITIVE: return y > 0;
     case GN_NOT_NEGATIVE: return y >= 0;
     default: return y >= 0 && y <= 1;
     }
+}
+
+GN_FORMULA bool gn_in_range(gamnum_family family, double y) {
+    return gn_range_holds(gn_family_of(family).range, y);
 }
 
 /* What a response must do, for messages. */
@@ -109,6 +179,11 @@ GN_FORMULA const char *gn_range_rule(gn_range range) {
 /* The end of the range that some link reaches at a finite eta, which is always eta = 0. */
 GN_FORMULA double gn_reachable_edge(gamnum_family family) {
     return gn_family_of(family).range == GN_PROPORTION ? 1 : 0;
+}
+
+/* Then y can be in any units, and the weights' derivatives are linear in a gn_unit. */
+GN_FORMULA bool gn_has_units(gamnum_family family) {
+    return gn_family_of(family).has_scale && gn_family_of(family).range != GN_PROPORTION;
 }
 
 /* Such a fit is least squares: the working weights do not depend on beta. */

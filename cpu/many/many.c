@@ -67,7 +67,7 @@ static bool begin(one_fit *fit) {
     }
     return usable &&
            gn_fast_fit_begin(&fit->state, model,
-                             gn_present(theta) ? gn_element(theta, 0, 0) : model->theta, tally);
+                             gn_present(theta) ? gn_element(theta, 0, 0) : model->theta[0], tally);
 }
 
 /* Leaves H and the penalized gradient at the trial point. */

@@ -72,7 +72,7 @@ static bool evaluate_at_fast_link(const gn_row_model *model, const gn_block_rows
                                   double *sums) {
 #define EVALUATE_IF(ID, name, scale, FAST, ...)                                                    \
     evaluate_if(GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST, *model, rows, sums) ||
-    return GN_FAMILIES(EVALUATE_IF)
+    return GN_FAST_FAMILIES(EVALUATE_IF)
     false;
 #undef EVALUATE_IF
 }

@@ -103,7 +103,7 @@ static void launch(gn_lease *lease, const char *name, int64_t threads_a_slot,
 
 static const char *rows_kernel(const gn_many_model *model) {
 #define KERNEL_NAME(ID, name, ...) [GAMNUM_FAMILY_##ID] = "many_rows_" #name,
-    static const char *const at_fast_link[] = { GN_FAMILIES(KERNEL_NAME) };
+    static const char *const at_fast_link[] = { GN_FAST_FAMILIES(KERNEL_NAME) };
 #undef KERNEL_NAME
     return model->link == gn_family_of(model->family).fast_link ? at_fast_link[model->family]
                                                                 : "many_rows";

@@ -99,7 +99,7 @@ GN_KERNEL(many_begin, gn_many_arguments, GN_MANY_THREADS, 1) {
     for (int kind = 0; kind < GN_SUM_COUNT; kind++) {
         tally[kind] = sum_of_segments(args, response, kind);
     }
-    const double theta = read_or(args.theta, 0, response, args.model.theta);
+    const double theta = read_or(args.theta, 0, response, args.model.theta[0]);
     args.running[response] = gn_fast_fit_begin(&args.state[response], &args.model, theta, tally) &&
                              tally[unusable_rows] == 0;
     args.response[response] = response;
@@ -164,7 +164,7 @@ GN_KERNEL(many_rows, gn_many_arguments, GN_MANY_THREADS, 4) {
     GN_KERNEL(many_rows_##name, gn_many_arguments, GN_MANY_THREADS, blocks) {                      \
         evaluate_rows(args, GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST);                               \
     }
-GN_FAMILIES(FAST_LINK_KERNEL)
+GN_FAST_FAMILIES(FAST_LINK_KERNEL)
 
 // ---- The step: a block takes one slot, and its first thread updates the fit's state ----
 

@@ -25,7 +25,7 @@ static SEXP family_as_list(gn_family family) {
     gnr_put(list, "links", link_names(family.links));
     gnr_put(list, "default_link", Rf_mkString(gamnum_link_name(family.default_link)));
     gnr_put(list, "has_scale", Rf_ScalarLogical(family.has_scale));
-    gnr_put(list, "has_theta", Rf_ScalarLogical(family.has_theta));
+    gnr_put(list, "has_theta", Rf_ScalarLogical(family.theta_count > 0));
     gnr_put(list, "has_trials", Rf_ScalarLogical(family.range == GN_PROPORTION));
     gnr_put(list, "has_counts", Rf_ScalarLogical(family.counts));
     UNPROTECT(1);
@@ -83,7 +83,8 @@ static double mean_slope(const gamnum_model *model, double eta) {
     if (gn_is_power_link(model->link) && eta == 0) {
         eta = DBL_MIN;
     }
-    gn_mean mean = gn_mean_at(model->link, eta);
+    gn_mean mean =
+        gn_mean_at(&(gn_row_model){.link = model->link, .link_power = model->link_power}, eta);
     return mean.mu * mean.log_slope;
 }
 

@@ -41,7 +41,7 @@ static bool read_family(const cli_arguments *arguments, gamnum_model *model) {
     }
     model->family = (gamnum_family)family;
     model->link = (gamnum_link)link;
-    bool has_theta = gn_family_of(model->family).has_theta;
+    bool has_theta = gn_family_of(model->family).theta_count > 0;
     if (has_theta != (arguments->flag[CLI_THETA] != NULL)) {
         return CLI_FAIL("--family %s %s --theta", family_name(family),
                         has_theta ? "needs" : "takes no");

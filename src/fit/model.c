@@ -6,8 +6,9 @@
 const char *gamnum_family_name(gamnum_family family) { return gn_family_of(family).name; }
 
 const char *gamnum_link_name(gamnum_link link) {
-    static const char *const names[] = {"default", "identity", "log",     "inverse", "sqrt",
-                                        "logit",   "probit",   "cloglog", "cauchit"};
+    static const char *const names[] = {"default", "identity",       "log",    "inverse",
+                                        "sqrt",    "logit",          "probit", "cloglog",
+                                        "cauchit", "inverse_square", "power"};
     return (size_t)link < sizeof names / sizeof *names ? names[link] : NULL;
 }
 
@@ -19,11 +20,16 @@ static gamnum_status check_link(gamnum_context *context, const gamnum_model *mod
     if (!gamnum_link_name(model->link)) {
         return refuse(context, "link", "link is not a gamnum_link");
     }
+    bool has_power = model->link_power != 0 && isfinite(model->link_power);
+    if (model->link == GAMNUM_LINK_POWER ? !has_power : model->link_power != 0) {
+        return refuse(context, "link_power",
+                      "the power link, and no other, needs a finite link_power that is not 0");
+    }
     unsigned links = gn_family_of(model->family).links;
     if (links >> model->link & 1) {
         return GAMNUM_OK;
     }
-    char allowed[64] = "";
+    char allowed[128] = "";
     for (gamnum_link link = GAMNUM_LINK_IDENTITY; gamnum_link_name(link); link++) {
         if (links >> link & 1) {
             gn_append(allowed, sizeof allowed, "%s%s", *allowed ? ", " : "",
@@ -33,27 +39,6 @@ static gamnum_status check_link(gamnum_context *context, const gamnum_model *mod
     return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "link", 0,
                       "pirls: the %s family does not take the %s link, only %s",
                       gamnum_family_name(model->family), gamnum_link_name(model->link), allowed);
-}
-
-static gamnum_status check_theta(gamnum_context *context, const gamnum_model *model) {
-    gn_family family = gn_family_of(model->family);
-    bool each_theta = gn_present(model->each_theta);
-    if (family.has_theta && !each_theta && !(model->theta > 0 && isfinite(model->theta))) {
-        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "theta", 0,
-                          "pirls: the %s family needs a positive, finite theta", family.name);
-    }
-    if (!family.has_theta && (model->theta != 0 || each_theta)) {
-        char takers[128] = "";
-        for (gamnum_family other = 0; gamnum_family_name(other); other++) {
-            if (gn_family_of(other).has_theta) {
-                gn_append(takers, sizeof takers, "%s%s", *takers ? " or " : "",
-                          gamnum_family_name(other));
-            }
-        }
-        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "theta", 0,
-                          "pirls: only the %s family takes a theta", takers);
-    }
-    return GAMNUM_OK;
 }
 
 /* That of the first release, whose penalties ended with `fixed`. */
@@ -94,7 +79,7 @@ gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, 
         return refuse(context, gn_present(model->each_sp) ? "each_sp" : "each_theta",
                       "each_sp and each_theta are for gamnum_pirls_many");
     }
-    GN_CHECK(check_theta(context, model));
+    GN_CHECK(gn_check_thetas(context, model));
     if (!(model->tolerance >= 0 && model->tolerance < 1)) {
         return refuse(context, "tolerance", "tolerance must be between 0 and 1");
     }
@@ -116,6 +101,8 @@ gamnum_status gn_tally_rows(gamnum_context *context, const char *call, const gam
                             int64_t n, double *tally) {
     GN_CHECK(check_optional(context, call, "y", model->y, n));
     GN_CHECK(check_optional(context, call, "weights", model->weights, n));
+    gn_row_model rows = gn_row_model_of(model);
+    gn_range range = gn_range_at(&rows);
     for (int64_t i = 0; i < n; i++) {
         double y = gn_response_at(model, i);
         double prior_weight = gn_prior_weight(model, i);
@@ -125,11 +112,10 @@ gamnum_status gn_tally_rows(gamnum_context *context, const char *call, const gam
                               ", but a weight must not be negative",
                               call, prior_weight, i + 1);
         }
-        if (prior_weight > 0 && !gn_in_range(model->family, y)) {
+        if (prior_weight > 0 && !gn_range_holds(range, y)) {
             return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "y", i + 1,
                               "%s: y is %.15g at row %" PRId64 ", but a %s response must %s", call,
-                              y, i + 1, gamnum_family_name(model->family),
-                              gn_range_rule(gn_family_of(model->family).range));
+                              y, i + 1, gamnum_family_name(model->family), gn_range_rule(range));
         }
         gn_tally_row(model->family, y, prior_weight, tally);
     }
@@ -153,6 +139,8 @@ gamnum_status gn_read_response(gamnum_design *design, const gamnum_model *model,
         return gn_fail(context, GAMNUM_NOT_FINITE,
                        "pirls: the sum of y or of the weights overflows");
     }
-    *response = gn_response_of(model->family, model->link, model->theta, tally);
+    gn_row_model rows = gn_row_model_of(model);
+    GN_CHECK(gn_start_thetas(design, model, rows.theta));
+    *response = gn_response_of(rows, tally);
     return GAMNUM_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "base/family/convergence.h"
 #include "src/design/design.h"
+#include "src/fit/thetas.h"
 
 /* Copies a caller's struct of any release into *model, checks all but its views and penalties, and
  * fills in the defaults. */
@@ -17,9 +18,9 @@ static inline double gn_prior_weight(const gamnum_model *model, int64_t row) {
     return gn_present(model->weights) ? gn_element(model->weights, row, 0) : 1;
 }
 
-/* Where y is absent, 1 is in the range of every family. */
+/* Where y is absent, a half is in the range of every family. */
 static inline double gn_response_at(const gamnum_model *model, int64_t row) {
-    return gn_present(model->y) ? gn_element(model->y, row, 0) : 1;
+    return gn_present(model->y) ? gn_element(model->y, row, 0) : 0.5;
 }
 
 /* Checks y and the weights, where present, and adds their n rows to the tally of response.h. */

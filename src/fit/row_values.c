@@ -1,4 +1,5 @@
 /* Means, residuals and log likelihoods, from the same formulas as the fit. */
+#include "base/family/saturated.h"
 #include "base/parallel.h"
 #include "src/fit/model.h"
 
@@ -10,6 +11,7 @@ static const double largest_eta = 1e150;
 
 typedef struct row_request {
     gamnum_model model;
+    gn_row_model rows;
     gamnum_view eta, result;
     double scale;
     gamnum_row_value which;
@@ -23,32 +25,31 @@ static double pearson_size(gamnum_family family, gn_unit unit) {
     return unit.score == 0 ? 0 : fabs(unit.score) / sqrt(unit.fisher);
 }
 
-static double log_likelihood(const row_request *request, double y, double prior_weight,
-                             gn_unit unit) {
+static double log_likelihood(const row_request *request, int64_t row, gn_unit unit) {
     const gamnum_model *model = &request->model;
-    double precision = prior_weight / (gn_family_of(model->family).has_scale ? request->scale : 1);
-    return gn_saturated(model->family, y, prior_weight, model->theta) +
-           gn_saturated_by_scale(model->family, precision).value - precision * unit.half_deviance;
+    double precision = gn_family_of(model->family).has_scale ? 1 / request->scale : 1;
+    gn_saturated saturated = {0};
+    gn_sum_saturated(&request->rows, model->y, model->weights, row, row + 1, precision, &saturated);
+    return saturated.value - gn_prior_weight(model, row) * precision * unit.half_deviance;
 }
 
 static double value_of_row(const row_request *request, int64_t row) {
     const gamnum_model *model = &request->model;
     double eta = gn_element(request->eta, row, 0);
     if (request->which == GAMNUM_ROW_MEAN || isnan(eta)) {
-        return isnan(eta) ? eta : gn_inverse_link(model->link, eta);
+        return isnan(eta) ? eta : gn_inverse_link(&request->rows, eta);
     }
     double prior_weight = gn_prior_weight(model, row);
     if (prior_weight == 0 && request->which != GAMNUM_ROW_WORKING_RESIDUAL) {
         return 0;
     }
     double y = gn_response_at(model, row);
-    gn_row_model rows = {.family = model->family, .link = model->link, .theta = model->theta};
-    gn_unit unit = gn_family_unit(&rows, y, isinf(eta) ? copysign(largest_eta, eta) : eta);
+    gn_unit unit = gn_family_unit(&request->rows, y, isinf(eta) ? copysign(largest_eta, eta) : eta);
     if (isnan(unit.half_deviance) && request->which != GAMNUM_ROW_WEIGHT) {
         return NAN;
     }
-    /* The score has the sign of y - mu, but under the one link whose mean falls. */
-    double sign = model->link == GAMNUM_LINK_INVERSE ? -unit.score : unit.score;
+    /* The score has the sign of y - mu, but under a link whose mean falls. */
+    double sign = gn_link_power(&request->rows) < 0 ? -unit.score : unit.score;
     switch (request->which) {
     case GAMNUM_ROW_WEIGHT: return prior_weight * unit.fisher;
     case GAMNUM_ROW_DEVIANCE_RESIDUAL:
@@ -57,7 +58,7 @@ static double value_of_row(const row_request *request, int64_t row) {
         return copysign(sqrt(prior_weight) * pearson_size(model->family, unit), sign);
     case GAMNUM_ROW_WORKING_RESIDUAL:
         return unit.score == 0 ? 0 : unit.score / (unit.newton != 0 ? unit.newton : unit.fisher);
-    default: return log_likelihood(request, y, prior_weight, unit);
+    default: return log_likelihood(request, row, unit);
     }
 }
 
@@ -78,6 +79,8 @@ gamnum_status gamnum_row_values(gamnum_context *context, const gamnum_model *mod
     }
     row_request request = {.eta = eta, .result = result, .scale = scale, .which = which};
     GN_CHECK(gn_read_model(context, model, false, &request.model));
+    GN_CHECK(gn_require_thetas(context, &request.model));
+    request.rows = gn_row_model_of(&request.model);
     if ((unsigned)which > GAMNUM_ROW_LOG_LIKELIHOOD) {
         return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "which", 0,
                           "%s: which is not a gamnum_row_value", call);

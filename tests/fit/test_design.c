@@ -212,7 +212,7 @@ static void pass_one_row(family_and_link pair, double y, double eta, double out[
     const double one = 1;
     double sums[GN_SUM_COUNT];
     gn_row_model model = {
-        .family = pair.family, .link = pair.link, .weights = GN_NEWTON, .theta = 0.5};
+        .family = pair.family, .link = pair.link, .weights = GN_NEWTON, .theta = {0.5}};
     gn_job job = {.op = &gn_op_pirls_pass,
                   .parameters = &model,
                   .operand = {[GN_DESIGN_X] = gamnum_vector(&one, 1),

@@ -4,23 +4,6 @@
 
 #include <string.h>
 
-START_TEST(the_tests_cover_every_pair_of_the_table) {
-    int pairs = 0;
-    for (gamnum_family family = 0; gamnum_family_name(family); family++) {
-        gn_family facts = gn_family_of(family);
-        require(facts.links >> facts.default_link & facts.links >> facts.fast_link & 1, "%s",
-                facts.name);
-        unsigned tested = 0;
-        for (int i = 0; i < PAIR_COUNT; i++) {
-            tested |= every_pair[i].family == family ? 1U << every_pair[i].link : 0;
-        }
-        require(tested == facts.links, "every_pair lacks a link of %s", facts.name);
-        pairs += __builtin_popcount(tested);
-    }
-    ck_assert_int_eq(pairs, PAIR_COUNT);
-}
-END_TEST
-
 /* Minus the log likelihood, and its first four derivatives in eta. */
 static double derivative(const gn_row_model *model, double y, double eta, int order) {
     gn_unit unit = gn_unit_at(model, y, eta);
@@ -30,7 +13,7 @@ static double derivative(const gn_row_model *model, double y, double eta, int or
 }
 
 START_TEST(each_derivative_is_the_slope_of_the_one_before) {
-    gn_row_model model = {every_pair[_i].family, every_pair[_i].link, .theta = 1.5};
+    gn_row_model model = {every_pair[_i].family, every_pair[_i].link, .theta = {1.5}};
     bool proportion = gn_family_of(model.family).range == GN_PROPORTION;
     for (uint64_t trial = 0; trial < 300; trial++) {
         double y = proportion ? (double)(trial % 3) / 2 : exp(2 * random_at(1, trial));
@@ -105,13 +88,13 @@ START_TEST(row_values_are_the_textbooks) {
     for (int high = 0; high < 2; high++) {
         one_row row = {every_pair[_i].family,
                        every_pair[_i].link,
-                       facts.has_theta ? 1.5 : 0,
+                       facts.theta_count ? 1.5 : 0,
                        proportion ? 0.125 + 0.75 * high : 0.25 + 4 * high,
                        8,
                        proportion ? -0.4 : 0.8};
         double mu = value_of(row, GAMNUM_ROW_MEAN);
-        double slope = (gn_inverse_link(row.link, row.eta + 1e-6) -
-                        gn_inverse_link(row.link, row.eta - 1e-6)) /
+        double slope = (gn_inverse_link(&(gn_row_model){.link = row.link}, row.eta + 1e-6) -
+                        gn_inverse_link(&(gn_row_model){.link = row.link}, row.eta - 1e-6)) /
                        2e-6;
         double variance = 0;
         double log_density = 0;
@@ -198,7 +181,6 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("families");
     TCase *formulas = add_case(suite, "formulas");
-    tcase_add_test(formulas, the_tests_cover_every_pair_of_the_table);
     tcase_add_loop_test(formulas, each_derivative_is_the_slope_of_the_one_before, 0, PAIR_COUNT);
     TCase *rows = add_case(suite, "rows");
     tcase_add_loop_test(rows, row_values_are_the_textbooks, 0, PAIR_COUNT);

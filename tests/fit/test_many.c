@@ -237,7 +237,7 @@ START_TEST(what_all_responses_share_fails_the_call) {
     REFUSED(model.weights = scratch_matrix(20, 2), "weights is 20 x 2 but must be 20 x 3");
     REFUSED(model.each_sp.rows = 1, "each_sp is 1 x 3 but must be 2 x 3");
     REFUSED(model.start = scratch_matrix(4, 1), "a start is not supported");
-    REFUSED(model.family = GAMNUM_FAMILY_POISSON, "only the negbin family");
+    REFUSED(model.family = GAMNUM_FAMILY_POISSON, "the poisson family takes no theta");
     fit_with_status(&good, GAMNUM_INVALID_ARGUMENT);
     require_message("for gamnum_pirls_many");
     *cell(good.x, 7, 1) = NAN;

@@ -83,7 +83,7 @@ START_TEST(each_family_has_a_vector_loop_at_its_fast_link) {
     family_and_link pair = every_pair[_i];
     fit_problem problem = random_problem(pair, USED, 1, 1);
     gn_row_model model = {
-        .family = pair.family, .link = pair.link, .weights = GN_NEWTON, .theta = 1.5};
+        .family = pair.family, .link = pair.link, .weights = GN_NEWTON, .theta = {1.5}};
     double beta = pair.family == GAMNUM_FAMILY_BINOMIAL ? -0.7 : 0.7;
     double sums[GN_SUM_COUNT] = {0};
     gn_block_rows rows = {0};

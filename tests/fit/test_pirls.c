@@ -235,9 +235,9 @@ START_TEST(bad_models_are_refused) {
     (bad = good, bad.change, require_refusal(&bad, GAMNUM_INVALID_ARGUMENT, words))
     REFUSED(model.size = 0, "size");
     REFUSED(model.link = GAMNUM_LINK_LOGIT,
-            "does not take the logit link, only identity, log, sqrt");
+            "does not take the logit link, only identity, log, inverse, sqrt");
     REFUSED(model.family = GAMNUM_FAMILY_NEGBIN, "needs a positive, finite theta");
-    REFUSED(model.theta = 1, "only the negbin family");
+    REFUSED(model.theta = 1, "the poisson family takes no theta");
     REFUSED(model.tolerance = -1, "tolerance");
     REFUSED(model.max_iterations = -1, "max_iterations");
     REFUSED(model.penalty_count = -1, "penalty_count");

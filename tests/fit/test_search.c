@@ -368,7 +368,8 @@ START_TEST(a_perfect_fit_ends_finite) {
         for (int64_t j = 1; j < (is_line ? 2 : COLUMNS); j++) {
             eta += 0.1 * random_at(_i, (uint64_t)j) * *cell(problem.x, i, j);
         }
-        *cell(problem.model.y, i, 0) = size * gn_mean_at(pair.link, eta).mu;
+        *cell(problem.model.y, i, 0) =
+            size * gn_mean_at(&(gn_row_model){.link = pair.link}, eta).mu;
     }
     const gamnum_fit *fit = fit_ok(&problem);
     require(isfinite(fit->reml) && fit->reml_scale > 0, "the score is %g", fit->reml);

@@ -98,7 +98,7 @@ test_that("other families and links are refused by name", {
   refused(mgcv::gaulss(), "gaulss")
   refused(mgcv::negbin(c(1, 2)), "one positive")
   refused(poisson(power(1 / 3)), "mu^0.333")
-  refused(gaussian("sqrt"), "sqrt link")
+  refused(gaussian("logit"), "logit link")
   guessing <- make.link("logit")
   guessing$linkinv <- function(eta) 0.5 + plogis(eta) / 2
   refused(binomial(guessing), "custom link")

@@ -62,7 +62,7 @@ static gamnum_status find_eta_moves(hessian_work *work) {
 /* Under the identity and inverse links, eta has the units of y or 1 / y, in which w' and w'' may be
  * beyond a double's range. So each row's moves are counted in multiples of its eta. */
 static double eta_unit(const gn_row_model *rows, double eta) {
-    return gn_family_of(rows->family).has_scale && rows->link != GAMNUM_LINK_LOG ? eta : 1;
+    return gn_has_units(rows->family) && gn_is_power_link(rows->link) ? eta : 1;
 }
 
 /* Saturated rows are left out, as they are in the gradient. */

@@ -79,9 +79,10 @@ typedef struct row_sweep {
  * double's range. They are linear in the unit's, so the factor goes into those. */
 gn_weight_derivatives gn_times_weight_derivatives(double factor, const gn_row_model *rows, double y,
                                                   double eta, gn_unit unit) {
-    if (!gn_family_of(rows->family).has_scale) {
+    if (!gn_has_units(rows->family)) {
         gn_weight_derivatives plain = gn_weight_derivatives_at(rows, y, eta, unit);
-        return (gn_weight_derivatives){factor * plain.first, factor * plain.second};
+        return (gn_weight_derivatives){factor * plain.first, factor * plain.second,
+                                       factor * plain.fisher_first};
     }
     unit.score *= factor;
     unit.fisher *= factor;

@@ -1,5 +1,6 @@
 #include "src/fit/laplace/likelihood.h"
 
+#include "base/family/saturated.h"
 #include "base/parallel.h"
 #include "src/fit/model.h"
 
@@ -37,30 +38,15 @@ static int64_t part_end(const row_sum *sum, int64_t part) {
     return gn_min((part + 1) * sum->part_rows, sum->model->y.rows);
 }
 
-/* Counts repeat, and each takes a gamma function, so the values at small ones are remembered. */
 static void sum_free_part(void *shared, int64_t part, int worker) {
     (void)worker;
-    enum { SLOTS = 128 };
-    struct {
-        double y, prior_weight, value;
-    } known[SLOTS] = {{0, 0, 0}};
     row_sum *sum = shared;
     const gamnum_model *model = sum->model;
-    double total = 0;
-    for (int64_t i = part * sum->part_rows, end = part_end(sum, part); i < end; i++) {
-        double prior_weight = gn_prior_weight(model, i);
-        double y = gn_element(model->y, i, 0);
-        if (prior_weight > 0) {
-            int slot = y > 0 && y < SLOTS ? (int)y : 0;
-            if (known[slot].y != y || known[slot].prior_weight != prior_weight) {
-                known[slot].y = y;
-                known[slot].prior_weight = prior_weight;
-                known[slot].value = gn_saturated(model->family, y, prior_weight, model->theta);
-            }
-            total += known[slot].value;
-        }
-    }
-    sum->parts[part].value = total;
+    gn_row_model rows = gn_row_model_of(model);
+    gn_saturated total = {0};
+    gn_sum_saturated(&rows, model->y, model->weights, part * sum->part_rows, part_end(sum, part), 0,
+                     &total);
+    sum->parts[part].value = total.value;
 }
 
 double gn_total_saturated(const gn_saturated_model *saturated) {

@@ -123,9 +123,11 @@ static gamnum_status run_fast_path(many_call *work, int64_t first, int64_t lengt
     const gamnum_model *model = &work->model;
     gamnum_context *context = work->design->context;
     gamnum_fits *fits = work->fits;
-    gn_many_model parameters = {model->family,      model->link,           model->theta,
-                                model->tolerance,   model->max_iterations, &gn_op_chol_solve,
-                                &gn_op_chol_inverse};
+    gn_row_model rows = gn_row_model_of(model);
+    gn_many_model parameters = {
+        model->family,     model->link,        {rows.theta[0], rows.theta[1]},
+        rows.link_power,   model->tolerance,   model->max_iterations,
+        &gn_op_chol_solve, &gn_op_chol_inverse};
     gn_job job = gn_design_job(work->design, &gn_op_pirls_many);
     job.parameters = &parameters;
     job.operand[GN_MANY_Y] = as_items(model->y, first, length);

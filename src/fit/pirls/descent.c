@@ -96,7 +96,8 @@ static gamnum_status try_length(gn_fitter *fitter, double length, bool last, uns
 static bool barrier_can_fall(const descent_state *descent) {
     const gn_response *response = &descent->fitter->response;
     const gn_row_model *rows = &descent->fitter->here->rows;
-    double size = fmin(response->edge_scale, rows->theta > 0 ? fmin(rows->theta, 1) : 1);
+    double size = fmin(response->edge_scale,
+                       rows->family == GAMNUM_FAMILY_NEGBIN ? fmin(rows->theta[0], 1) : 1);
     double next = rows->barrier * barrier_factor;
     bool arrow = gn_solver_is_arrow(descent->fitter->solver, &(gn_arrow_facts){0});
     return rows->barrier > (arrow ? last_arrow_barrier : last_barrier) * size &&

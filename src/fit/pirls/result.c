@@ -100,8 +100,8 @@ static gamnum_status correct_scale(const gn_fitter *fitter) {
     double skew = 0;
     for (int64_t i = 0; i < fit->n; i++) {
         if (gn_prior_weight(model, i) > 0) {
-            double mu = gn_inverse_link(model->link, fit->eta[i]);
-            skew += (gn_element(model->y, i, 0) - mu) * gn_variance_slope(model->family, mu);
+            double mu = gn_inverse_link(&fitter->here->rows, fit->eta[i]);
+            skew += (gn_element(model->y, i, 0) - mu) * gn_variance_slope(&fitter->here->rows, mu);
         }
     }
     GN_CHECK(gn_shards_sum(fitter->design, &skew, 1));

@@ -79,7 +79,7 @@ static void many_begin(const void *arguments, standin_grid grid) {
     REQUIRE(grid.x * grid.threads >= args.slots);
     for (int response = 0; response < args.slots; response++) {
         const double *tally = sums_of(&args, response);
-        double theta = element_or(item_of(args.theta, response), 0, 0, args.model.theta);
+        double theta = element_or(item_of(args.theta, response), 0, 0, args.model.theta[0]);
         args.running[response] =
             gn_fast_fit_begin(&args.state[response], &args.model, theta, tally) &&
             tally[UNUSABLE_ROWS] == 0;
@@ -248,4 +248,4 @@ const standin_kernel standin_module_many[] = {
     {"many_rows", many_rows, sizeof(gn_many_arguments)},
     {"many_step", many_step, sizeof(gn_many_arguments)},
     {"many_step_on_chip", many_step, sizeof(gn_many_arguments)},
-    GN_FAMILIES(ROWS_AT_FAST_LINK){0}};
+    GN_FAST_FAMILIES(ROWS_AT_FAST_LINK){0}};

@@ -1,0 +1,150 @@
+#include "src/fit/thetas.h"
+
+#include <inttypes.h>
+
+gamnum_theta gn_read_theta(const gamnum_model *model, int index) {
+    gn_theta usual = gn_theta_of(model->family, index);
+    gamnum_theta theta =
+        index < model->theta_count
+            ? model->thetas[index]
+            : (gamnum_theta){.value = index == 0 ? model->theta : 0, .fixed = true};
+    theta.fixed = theta.fixed || !gn_family_of(model->family).estimates_thetas;
+    theta.lower = theta.lower != 0 ? theta.lower : usual.lower;
+    theta.upper = theta.upper != 0 ? theta.upper : usual.upper;
+    return theta;
+}
+
+gn_row_model gn_row_model_of(const gamnum_model *model) {
+    gn_row_model rows = {
+        .family = model->family, .link = model->link, .link_power = model->link_power};
+    for (int index = 0; index < gn_family_of(model->family).theta_count; index++) {
+        rows.theta[index] = gn_read_theta(model, index).value;
+    }
+    return rows;
+}
+
+/* ---- Checks ---- */
+
+static gamnum_status check_count(gamnum_context *context, const gamnum_model *model) {
+    gn_family family = gn_family_of(model->family);
+    bool any = model->theta != 0 || model->theta_count != 0 || gn_present(model->each_theta);
+    if (family.theta_count == 0 && any) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "theta", 0,
+                          "pirls: the %s family takes no theta", family.name);
+    }
+    if (model->theta_count != 0 && (model->theta != 0 || !model->thetas)) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "thetas", 0, "pirls: %s",
+                          model->thetas ? "give theta or thetas, but not both" : "thetas is NULL");
+    }
+    if ((model->theta_count != 0 || family.theta_count > 1) &&
+        model->theta_count != family.theta_count) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "thetas", 0,
+                          "pirls: theta_count is %" PRId64 ", but the %s family has %d",
+                          model->theta_count, family.name, family.theta_count);
+    }
+    return GAMNUM_OK;
+}
+
+static gamnum_status check_value(gamnum_context *context, const gamnum_model *model, int index) {
+    bool replaced = index == 0 && gn_present(model->each_theta);
+    if (replaced || gn_theta_is_valid(model->family, index, gn_read_theta(model, index).value)) {
+        return GAMNUM_OK;
+    }
+    return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "theta", 0, "pirls: the %s family needs %s",
+                      gamnum_family_name(model->family), gn_theta_of(model->family, index).rule);
+}
+
+static gamnum_status check_bounds(gamnum_context *context, const gamnum_model *model, int index) {
+    gn_theta facts = gn_theta_of(model->family, index);
+    gamnum_theta theta = gn_read_theta(model, index);
+    if (!(theta.lower >= facts.above && theta.lower < theta.upper && theta.upper <= facts.most)) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "thetas", index + 1,
+                          "pirls: the bounds of %s are %g and %g, but must rise within %g to %g",
+                          facts.name, theta.lower, theta.upper, facts.above, facts.most);
+    }
+    if (theta.value != 0 && !(theta.value > theta.lower && theta.value < theta.upper)) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "thetas", index + 1,
+                          "pirls: %s starts at %g, which is not between its bounds of %g and %g",
+                          facts.name, theta.value, theta.lower, theta.upper);
+    }
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_check_thetas(gamnum_context *context, const gamnum_model *model) {
+    GN_CHECK(check_count(context, model));
+    for (int index = 0; index < gn_family_of(model->family).theta_count; index++) {
+        GN_CHECK(gn_read_theta(model, index).fixed ? check_value(context, model, index)
+                                                   : check_bounds(context, model, index));
+    }
+    return GAMNUM_OK;
+}
+
+gamnum_status gn_require_thetas(gamnum_context *context, const gamnum_model *model) {
+    for (int index = 0; index < gn_family_of(model->family).theta_count; index++) {
+        GN_CHECK(check_value(context, model, index));
+    }
+    return GAMNUM_OK;
+}
+
+/* ---- Starts ---- */
+
+typedef struct moments {
+    double mean, variance;
+    double deviation; /* the mean of |y - mean| */
+} moments;
+
+static gamnum_status moments_about(gamnum_design *design, const gamnum_model *model, double centre,
+                                   moments *result) {
+    double sums[4] = {0};
+    for (int64_t i = 0; i < design->x.rows; i++) {
+        double weight = gn_present(model->weights) ? gn_element(model->weights, i, 0) : 1;
+        double residual = weight > 0 ? gn_element(model->y, i, 0) - centre : 0;
+        sums[0] += weight;
+        sums[1] += weight * residual;
+        sums[2] += weight * residual * residual;
+        sums[3] += weight * fabs(residual);
+    }
+    GN_CHECK(gn_shards_sum(design, sums, 4));
+    *result = (moments){centre + sums[1] / sums[0], sums[2] / sums[0], sums[3] / sums[0]};
+    return GAMNUM_OK;
+}
+
+static double clamped(double value, double least, double most) {
+    return fmin(fmax(value, least), most);
+}
+
+/* The variance of y includes what the model will explain, so these err toward a wide distribution,
+ * where the score is not yet flat. */
+static double start_from(gamnum_family family, int index, moments y) {
+    switch (family) {
+    case GAMNUM_FAMILY_NEGBIN:
+        return clamped(y.mean * y.mean / fmax(y.variance - y.mean, 0), 0.5, 10 * fmax(y.mean, 1));
+    case GAMNUM_FAMILY_BETA: return clamped(y.mean * (1 - y.mean) / y.variance - 1, 0.5, 1e6);
+    case GAMNUM_FAMILY_SCALED_T: return index == 0 ? 6 : y.deviation > 0 ? y.deviation : 1;
+    default: return 1.5;
+    }
+}
+
+static double inside(gamnum_theta theta, double start) {
+    if (isinf(theta.upper)) {
+        return fmax(start, 1.5 * theta.lower);
+    }
+    double margin = (theta.upper - theta.lower) / 10;
+    return start > theta.lower && start < theta.upper - margin
+               ? start
+               : clamped(start, theta.lower + margin, theta.upper - margin);
+}
+
+gamnum_status gn_start_thetas(gamnum_design *design, const gamnum_model *model,
+                              double theta[GN_MOST_THETAS]) {
+    for (int index = 0; index < gn_family_of(model->family).theta_count; index++) {
+        gamnum_theta given = gn_read_theta(model, index);
+        if (!given.fixed && given.value == 0) {
+            moments y;
+            GN_CHECK(moments_about(design, model, 0, &y));
+            GN_CHECK(moments_about(design, model, y.mean, &y));
+            theta[index] = inside(given, start_from(model->family, index, y));
+        }
+    }
+    return GAMNUM_OK;
+}
