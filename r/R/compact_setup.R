@@ -233,6 +233,7 @@ compact_setup <- function(given, caller, discrete = FALSE, known = new.env()) {
   level_columns <- most_level_columns(specs, parametric_variables(parts$pf, frame), frame)
   has_many_rows <- nrow(frame) >= compact_limits$rows
   if (!has_many_rows && level_columns < compact_limits$level_columns) return(NULL)
+  if (!is.null(given[["control"]])) stay_dense("`control` changes the bases or penalties")
   known$entries <- level_columns * max(level_columns, nrow(frame))
   argument <- function(name) eval(given[[name]], caller)
   variables <- row_variables(variables[all.vars(parts$pred.formula)], rows)

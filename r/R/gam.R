@@ -8,11 +8,14 @@ setup_arguments <- c(
 fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL, offset = NULL,
                     sp = NULL, ..., subset = NULL, na.action, knots = NULL, select = FALSE,
                     paraPen = NULL, drop.unused.levels = TRUE, drop.intercept = NULL,
-                    method = "REML", G = NULL, discrete = FALSE) {
+                    method = "REML", G = NULL, discrete = FALSE, gamma = 1, scale = 0,
+                    min.sp = NULL, H = NULL, control = list()) {
   # nolint end
   call <- match.call()
   refuse_arguments(match.call(expand.dots = FALSE)$...)
-  refuse_method(method)
+  criterion <- read_criterion(method, gamma, scale, control)
+  saved_options <- use_threads(criterion$control)
+  on.exit(options(saved_options))
   check_gam_sp(sp)
   check_discrete(discrete)
   given <- as.list(call)[names(call) %in% setup_arguments]
@@ -29,23 +32,28 @@ fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL,
       given$data <- quote(.data)
     }
     given$formula <- formula_without_integer64(given$formula, setdiff(variables, names(data)))
-    setup <- gam_setup(given, caller, discrete)
+    given$control <- setup_control(criterion$control)
+    setup <- with_fixed_penalties(gam_setup(given, caller, discrete), min.sp, H)
   } else {
-    setup <- checked_setup(G, names(given))
+    setup <- checked_setup(G, names(call))
   }
   refuse_integer64(setup$mf)
   setup <- fix_parameters(setup, sp, count_fixed = is.null(G))
   if (!is_compact(setup$X)) setup$X <- as_double_matrix(setup$X, "X")
-  model <- naming_rows(setup_model(setup), setup$mf)
-  fit <- naming_rows(fit_by_reml(setup$X, model), setup$mf)
+  model <- naming_rows(setup_model(setup, criterion), setup$mf)
+  quiet_seconds <- if (criterion$control$trace) 0 else if (interactive()) 2 else Inf
+  fit <- naming_rows(fit_by_reml(setup$X, model, quiet_seconds), setup$mf)
+  model <- with_thetas(model, fit$thetas)
   fit <- drop_last_aliases(setup, model, fit)
   warn_of_fractions(model, setup$y)
   warn_of_fit(fit, setup$term.names)
-  new_gam(setup, model, fit, call)
+  object <- new_gam(setup, model, fit, call)
+  if (criterion$control$keepData) object$data <- data
+  object
 }
 
 # The library's model for a set-up, as pirls() would make it.
-setup_model <- function(setup) {
+setup_model <- function(setup, criterion = read_criterion()) {
   penalties <- gam_penalties(setup)
   limits <- formals(pirls)
   n <- nrow(setup$X)
@@ -56,7 +64,8 @@ setup_model <- function(setup) {
   repeated <- vapply(penalties$matrices, is_repeated, NA)
   model$penalties[repeated] <- penalties$matrices[repeated]
   weights <- if (is.null(setup[["w"]])) rep(1, n) else as_double_vector(setup$w, "weights", n)
-  c(model, lapply(read_response(setup$y, weights, model, n), as.vector), list(
+  c(with_criterion(with_response(model, setup$y, weights, n), criterion), list(
+    may_factor = is.null(setup[["H"]]),
     sp = read_sp(penalties$sp, length(model$penalties)), ranks = penalties$ranks,
     offset = as_double_vector(setup$offset, "offset", n)
   ))
@@ -64,8 +73,8 @@ setup_model <- function(setup) {
 
 # Unlike pirls(), this gives the score at fixed parameters too. After `quiet_seconds`, it shows its
 # progress on one line of the console.
-fit_by_reml <- function(x, model, quiet_seconds = if (interactive()) 2 else Inf) {
-  model$takes_factored <- ncol(x) > report_limits$whole
+fit_by_reml <- function(x, model, quiet_seconds = Inf) {
+  model$takes_factored <- ncol(x) > report_limits$whole && model$may_factor
   .Call(C_fit, "reml", x, c(model, wants_roots = TRUE, quiet_seconds = quiet_seconds))
 }
 
@@ -111,20 +120,12 @@ refuse_arguments <- function(arguments) {
   abort("unsupported", paste("fit_gam() does not support", backquoted(labels)))
 }
 
-refuse_method <- function(method) {
-  if (!identical(method, "REML")) {
-    abort("unsupported", paste0(
-      "fit_gam() does not support `method = ", deparse(method, nlines = 1), "`, only \"REML\""
-    ))
-  }
-}
-
 check_gam_sp <- function(sp) {
   if (!is.null(sp) && !(is.numeric(sp) || is.logical(sp) && all(is.na(sp)))) {
     refuse("`sp` must be numeric")
   }
   if (any(is.nan(sp) | is.infinite(sp))) {
-    abort("not_finite", "`sp` must be finite, or NA for a parameter that REML chooses")
+    abort("not_finite", "`sp` must be finite, or NA for a parameter that is to be chosen")
   }
 }
 
@@ -148,20 +149,29 @@ as_gam_formula <- function(formula, env) {
   formula
 }
 
+# `given` names the arguments of fit_gam().
 checked_setup <- function(setup, given) {
   if (!inherits(setup, "gam.prefit")) {
     refuse("`G` must come from mgcv::gam(fit = FALSE)")
   }
-  if (length(given) > 0) {
-    refuse("`G` is already set up: leave out ", backquoted(given))
+  in_setup <- c(setup_arguments, "min.sp", "H")
+  if (any(given %in% in_setup)) {
+    refuse("`G` is already set up: leave out ", backquoted(intersect(given, in_setup)))
   }
-  # A set-up keeps these in its call alone, or not at all, so they would go unnoticed.
+  # A set-up keeps the others in its call alone, so they would go unnoticed.
   asked <- as.list(setup$cl)[-1]
-  refuse_arguments(asked[!names(asked) %in% c(setup_arguments, "sp", "fit", "control", "method")])
-  refuse_arguments(Filter(Negate(is.null), setup[names(setup) == "H"]))
-  if (is.character(asked$method)) {
-    refuse_method(asked$method)
+  if (!is.character(asked$method) || asked$method == "REML") asked$method <- NULL
+  of_fit <- c("method", "gamma", "scale")
+  refuse_arguments(asked[!names(asked) %in% c(in_setup, of_fit, "sp", "fit", "control")])
+  lost <- setdiff(intersect(names(asked), of_fit), given)
+  if (length(lost) > 0) {
+    abort("unsupported", paste0(
+      "a set-up does not keep ", toString(paste0("`", lost, "` = ", vapply(asked[lost], deparse1, ""))),
+      ": give that to fit_gam()"
+    ))
   }
+  # Its H has the lower bounds in it.
+  setup <- with_fixed_penalties(setup, NULL, setup[["H"]])
   as_gam_formula(setup$formula)
   setup$family <- as_family(setup$family)
   setup

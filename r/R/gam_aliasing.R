@@ -5,7 +5,12 @@
 # zero on D are beta - N N[D, ]^-1 beta[D].
 
 unpenalized_columns <- function(setup) {
-  which(tabulate(c(0L, unlist(Map(penalty_columns, setup$S, setup$off))), ncol(setup$X)) == 0)
+  fixed <- setup[["H"]]
+  penalized <- c(
+    unlist(Map(penalty_columns, setup$S, setup$off)),
+    if (!is.null(fixed)) penalty_columns(fixed$matrix, fixed$first)[diag(fixed$matrix) != 0]
+  )
+  which(tabulate(c(0L, penalized), ncol(setup$X)) == 0)
 }
 
 # For coefficients, or each column of a matrix of them.

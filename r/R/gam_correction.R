@@ -1,17 +1,27 @@
 # The correction for having estimated rho, the logs of the smoothing parameters: equation (7) of
 # Wood, Pya and Saefken (2016), JASA 111, 1548-1563. With Vp = U U' and J = d beta / d rho,
 #   Vc = Vp + J Vrho J' + sum over j and k of Vrho[j, k] (dU / d rho_j) (dU / d rho_k)'.
+# J and Vrho cover a family's thetas too, but the last term does not.
 # The last term is cubic in p for each parameter, so a large fit stops at the first order.
 first_order_name <- "first-order correction for the smoothing parameters (Kass and Steffey 1989)"
 
-is_first_order <- function(state) {
-  length(state$sp) > 0 && (is_factored(state) || length(state$beta) > report_limits$whole)
+# The free thetas of a state, which one from before format 4 does not count.
+theta_count <- function(state) sum(state$theta_count)
+
+# GCV gives no distribution for its parameters.
+needs_correction <- function(state) {
+  length(state$sp) + theta_count(state) > 0 && !isTRUE(state$by_gcv)
 }
 
-# The score's Hessian in the estimated parameters, and J. The free penalties come first.
+is_first_order <- function(state) {
+  needs_correction(state) && (is_factored(state) || length(state$beta) > report_limits$whole)
+}
+
+# The score's Hessian in the estimated parameters, and J, in gam()'s order: thetas, sp and the scale.
+# In the library's, the free penalties come first.
 smoothing_of <- function(fit, state) {
-  free <- seq_along(state$sp)
-  estimated <- c(free, if (state$model$has_scale) nrow(fit$reml_hessian))
+  free <- c(length(fit$sp) + free_thetas(state$model), seq_along(state$sp))
+  estimated <- c(free, if (estimates_scale(state$model)) nrow(fit$reml_hessian))
   hessian <- fit$reml_hessian[estimated, estimated, drop = FALSE]
   if (is.na(fit$reml)) {
     return(list(hessian = hessian * NA))
@@ -64,7 +74,7 @@ correction_root <- function(state) {
 }
 
 make_correction_root <- function(state) {
-  smoothing <- if (length(state$sp) > 0) exact_smoothing(state)
+  smoothing <- if (needs_correction(state)) exact_smoothing(state)
   if (is.null(smoothing$slopes) || !all(is.finite(unlist(smoothing)), is.finite(state$variances))) {
     return(matrix(0, length(state$beta), 0))
   }
@@ -73,13 +83,16 @@ make_correction_root <- function(state) {
   # part of the first vanishes with its curvature, so those lost in rounding are left out too.
   spectrum <- eigen(smoothing$hessian, symmetric = TRUE)
   curvature <- pmax(spectrum$values, 0)
-  directions <- spectrum$vectors[seq_along(state$sp), , drop = FALSE]
-  spread <- function(variances) directions %*% diag(sqrt(variances), length(variances))
-  first <- smoothing$slopes %*% spread(ifelse(curvature > 1e-7, 1 / curvature, 0))
-  if (is_first_order(state)) {
+  spread <- function(rows, variances) {
+    spectrum$vectors[rows, , drop = FALSE] %*% diag(sqrt(variances), length(variances))
+  }
+  slopes <- smoothing$slopes
+  first <- slopes %*% spread(seq_len(ncol(slopes)), ifelse(curvature > 1e-7, 1 / curvature, 0))
+  if (is_first_order(state) || length(state$sp) == 0) {
     return(first)
   }
-  cbind(first, sqrt(state$scale) * root_variation(state, spread(1 / (curvature + 0.1))))
+  of_sp <- spread(theta_count(state) + seq_along(state$sp), 1 / (curvature + 0.1))
+  cbind(first, sqrt(state$scale) * root_variation(state, of_sp))
 }
 
 # A root of the last term of Vc, over the scale, where Vrho = spread spread'. U is the inverse of

@@ -6,7 +6,7 @@
 # `inverse`. gam_covariance.R describes the state of a factored fit.
 
 # The layout of the state. A release that changes it must still read the earlier ones.
-gam_format <- 3L
+gam_format <- 4L
 
 # In the basis of the fit, and apart from the object, so that changing a field changes no other. It
 # refers to both namespaces, so that readRDS() loads them and with them a fit's methods.
@@ -41,10 +41,12 @@ costly_fields <- function(state, ready = list()) {
   field <- function(name, dim, names = NULL) {
     if (is.null(ready[[name]])) .Call(C_defer, state, name, dim, names) else ready[[name]]
   }
-  c(sapply(c("Vp", "R", "F", "Ve", "Vc"), field, c(p, p), simplify = FALSE), list(
+  fields <- c(sapply(c("Vp", "R", "F", "Ve", "Vc"), field, c(p, p), simplify = FALSE), list(
     edf1 = field("edf1", p, names(state$edf)), edf2 = field("edf2", p, names(state$edf)),
     hat = field("hat", length(state$rows$weights))
   ))
+  if (isTRUE(state$by_gcv)) fields[c("Vc", "edf2")] <- NULL
+  fields
 }
 
 # Those that take a small part of the time of the fit itself.
@@ -54,7 +56,7 @@ cheap_fields <- function(state, x) {
   }
   names <- c(
     if (is.null(state[["inverse"]])) c("Vp", "R"),
-    if (ncol(x) <= 64) c("F", "Ve", "edf1", if (length(state$sp) == 0) c("Vc", "edf2"))
+    if (ncol(x) <= 64) c("F", "Ve", "edf1", if (!needs_correction(state)) c("Vc", "edf2"))
   )
   fields <- sapply(names, deferred_value, state = state, simplify = FALSE)
   if (nrow(x) * ncol(x)^2 <= 1e7) {

@@ -111,6 +111,38 @@ sum_penalties <- function(matrices, first, multipliers, ranks) {
   list(matrix = total, rank = 0)
 }
 
+# The set-up with gam()'s `min.sp` and `H`, which both add fixed penalties. Of H it keeps the span
+# that is not zero.
+with_fixed_penalties <- function(setup, bounds, penalty) {
+  if (!is.null(bounds)) {
+    bounds <- as_double_vector(bounds, "min.sp", length(setup$S))
+    if (!all(is.finite(bounds) & bounds >= 0)) refuse("`min.sp` must be finite and not negative")
+  }
+  setup$min.sp <- bounds
+  setup$H <- NULL
+  if (!is.null(penalty)) {
+    penalty <- as_double_matrix(penalty, "H")
+    p <- ncol(setup$X)
+    if (any(dim(penalty) != p)) refuse("`H` must be ", p, " x ", p, ", not ", shape_of(penalty))
+    check_symmetric(penalty, "H")
+    used <- which(rowSums(penalty != 0) > 0)
+    if (length(used) > 0) {
+      span <- min(used):max(used)
+      setup$H <- list(matrix = unname(penalty[span, span, drop = FALSE]), first = span[1])
+    }
+  }
+  setup
+}
+
+# The members of each group of penalties that share a positive lower bound.
+bounded_groups <- function(groups, bounds) {
+  if (is.null(bounds)) {
+    return(list())
+  }
+  parts <- do.call(c, lapply(groups, function(j) unname(split(j, match(bounds[j], bounds[j])))))
+  Filter(function(j) bounds[j[1]] > 0, parts)
+}
+
 # The penalties for pirls(): one for each free parameter, in order, and then the fixed ones.
 gam_penalties <- function(setup) {
   links <- linkage(setup)
@@ -133,11 +165,18 @@ gam_penalties <- function(setup) {
   multipliers[unlist(fixed)] <- 1
   groups <- c(free, fixed)
   ranks <- as.numeric(setup[["rank"]])
-  sums <- lapply(groups, function(j) {
-    sum_penalties(setup$S[j], setup$off[j], multipliers[j], ranks[j])
-  })
+  sum_of <- function(j, multipliers) {
+    c(sum_penalties(setup$S[j], setup$off[j], multipliers, ranks[j]), first = min(setup$off[j]))
+  }
+  bounded <- bounded_groups(groups, setup[["min.sp"]])
+  sums <- c(
+    lapply(groups, function(j) sum_of(j, multipliers[j])),
+    lapply(bounded, function(j) sum_of(j, rep(1, length(j)))),
+    if (!is.null(setup[["H"]])) list(c(setup$H, rank = 0))
+  )
+  sp <- c(sp, vapply(bounded, function(j) setup$min.sp[j[1]], 0), if (!is.null(setup[["H"]])) 1)
   list(
     matrices = lapply(sums, `[[`, "matrix"), ranks = vapply(sums, `[[`, 0, "rank"),
-    first = vapply(groups, function(j) min(setup$off[j]), 0), sp = sp
+    first = vapply(sums, `[[`, 0, "first"), sp = sp
   )
 }

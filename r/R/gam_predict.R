@@ -154,12 +154,15 @@ on_scale <- function(result, type, object) {
   if (type != "response") {
     return(result)
   }
-  model <- library_family(object$family)
+  if (is.function(object$family[["predict"]])) {
+    return(family_predictions(object$family, result))
+  }
+  model <- fitted_model(object$family)
   if (!is.list(result)) {
     result[] <- means_at(model, result)
     return(result)
   }
-  result$se.fit[] <- result$se.fit * abs(.Call(C_mean_slopes, model, as.double(result$fit)))
+  result$se.fit[] <- result$se.fit * abs(mean_slopes(model, result$fit))
   result$fit[] <- means_at(model, result$fit)
   result
 }

@@ -311,18 +311,19 @@ takes_rank_test <- function(smooth, is_eliminated) {
 }
 
 # The smooths' penalties come after those of paraPen.
-smooth_penalty <- function(object) {
+smooth_penalty <- function(object, state) {
   matrices <- lapply(object$smooth, `[[`, "S")
   first <- rep(vapply(object$smooth, `[[`, 0, "first.para"), lengths(matrices))
   multipliers <- if (is.null(object[["full.sp"]])) object$sp else object$full.sp
+  if (!is.null(state[["min_sp"]])) multipliers <- multipliers + state$min_sp
   total_penalty(do.call(c, matrices), first, utils::tail(unname(multipliers), length(first)))
 }
 
 smooth_tests <- function(object, state, wanted, reference) {
   parametric <- if (is_factored(state) || length(state$beta) > report_limits$block) {
-    Filter(function(part) part$first <= object$nsdf, fitted_penalty(state))
+    Filter(function(part) max(part_columns(part)) <= object$nsdf, fitted_penalty(state))
   }
-  penalty <- c(parametric, smooth_penalty(object))
+  penalty <- c(parametric, smooth_penalty(object, state))
   roots_of <- smooth_roots(state, penalty)
   is_eliminated <- replace(!logical(length(state$beta)), shared_columns(state), FALSE)
   random <- which(vapply(object$smooth, function(smooth) isTRUE(smooth[["random"]]), NA))

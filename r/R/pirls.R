@@ -6,16 +6,18 @@ pirls <- function(x, y, family = gaussian(), penalties = list(), sp = NULL, firs
   family <- as_family(family, parent.frame())
   x <- as_double_matrix(x, "x")
   model <- new_model(x, family, penalties, first, tolerance, max_iterations)
-  model <- c(model, read_response(y, as_double_vector(weights, "weights", nrow(x)), model, nrow(x)))
+  model <- with_response(model, y, as_double_vector(weights, "weights", nrow(x)), nrow(x))
   model$sp <- read_sp(sp, length(model$penalties))
   check_sp_order(names(sp), model$penalties)
   model$offset <- as_double_vector(offset, "offset", nrow(x))
   model$start <- as_double_vector(start, "start", ncol(x))
 
-  fit <- .Call(C_fit, if (anyNA(model$sp)) "reml" else "pirls", x, model)
+  searches <- anyNA(model$sp) || length(free_thetas(model)) > 0
+  fit <- .Call(C_fit, if (searches) "reml" else "pirls", x, model)
+  model <- with_thetas(model, fit$thetas)
   rows <- if (is.matrix(y)) rownames(y) else names(y)
   if (is.null(rows)) rows <- rownames(x)
-  result <- describe_fit(fit, model, family, rows, colnames(x))
+  result <- describe_fit(fit, model, fitted_family(family, model), rows, colnames(x))
   warn_of_fit(fit, colnames(x))
   result
 }
@@ -64,6 +66,11 @@ read_penalty <- function(penalty, k, first, p) {
   if (!is.null(first) && first + size - 1 > p) {
     refuse("`", name, "` reaches coefficient ", first + size - 1, " but `x` has ", p, " columns")
   }
+  check_symmetric(penalty, name)
+  penalty
+}
+
+check_symmetric <- function(penalty, name) {
   if (.Call(C_is_asymmetric, penalty)) {
     finite <- all(is.finite(penalty))
     abort(
@@ -71,7 +78,6 @@ read_penalty <- function(penalty, k, first, p) {
       paste0("`", name, "` ", if (finite) "is not symmetric" else "holds NA, NaN or infinity")
     )
   }
-  penalty
 }
 
 # NA for each parameter that is to be chosen.
@@ -86,8 +92,9 @@ read_sp <- function(sp, count) {
   replace(as.vector(sp), which(sp < 0), NA_real_)
 }
 
-# y and weights as the library takes them: a binomial y is a proportion, weighted by its trials.
-read_response <- function(y, weights, model, n) {
+# Adds y and weights as the library takes them: a binomial y is a proportion, weighted by its trials.
+with_response <- function(model, y, weights, n) {
+  if (is_custom(model)) return(with_custom_response(model, y, weights, n))
   if (model$has_trials && is.factor(y)) y <- y != levels(y)[1L]
   y <- as_doubles(y, "y")
   if (model$has_trials && is.matrix(y) && ncol(y) == 2L) {
@@ -101,7 +108,9 @@ read_response <- function(y, weights, model, n) {
     y <- ifelse(trials == 0, 0, y[, 1L] / trials)
     weights <- if (is.null(weights)) trials else weights * trials
   }
-  list(y = as_double_vector(y, "y", n), weights = weights)
+  y <- as.vector(as_double_vector(y, "y", n))
+  if (model$family == "beta") y <- beta_response(y, model)
+  c(model, list(y = y, weights = as.vector(weights)))
 }
 
 describe_fit <- function(fit, model, family, rows, columns) {
@@ -128,6 +137,7 @@ describe_fit <- function(fit, model, family, rows, columns) {
       iterations = fit$iterations,
       converged = fit$converged,
       sp = named(fit$sp, names(model$penalties)),
+      thetas = if (model$is_extended) theta_values(model, family),
       reml = if (is.nan(fit$reml)) NA_real_ else fit$reml,
       reml_scale = if (is.nan(fit$reml_scale)) NA_real_ else fit$reml_scale,
       reml_iterations = fit$reml_iterations,
@@ -170,10 +180,7 @@ pirls_many <- function(x, y, family = gaussian(), penalties = list(), sp = NULL,
     offset = shared_or_each(offset, "offset", y)
   ))
   check_sp_order(if (is.matrix(sp)) rownames(sp) else names(sp), model$penalties)
-  if (!is.null(theta)) {
-    if (!model$has_theta) refuse("the ", family$family, " family has no `theta`")
-    model$each_theta <- t(as_double_vector(theta, "theta", ncol(y)))
-  }
+  model <- with_each_theta(model, theta, family$family)
 
   fits <- .Call(C_fit, "pirls_many", x, model)
   warn_of_fits(fits, ncol(x))
@@ -188,6 +195,28 @@ pirls_many <- function(x, y, family = gaussian(), penalties = list(), sp = NULL,
     }
   }
   c(fits, list(family = family))
+}
+
+with_each_theta <- function(model, theta, label) {
+  if (is_custom(model)) {
+    abort("unsupported", paste0(
+      "pirls_many() takes only the library's own families and links, and this ", label,
+      " family is not one: use pirls()"
+    ))
+  }
+  if (model$family == "beta") model$y[] <- beta_response(model$y, model)
+  if (is.null(theta)) {
+    if (length(free_thetas(model)) > 0) {
+      abort("unsupported", paste0("pirls_many() does not estimate the ", label, " family's theta"))
+    }
+    return(model)
+  }
+  if (!model$family %in% c("negbin", "tweedie", "beta")) {
+    refuse("the ", label, " family has no single `theta`")
+  }
+  model$each_theta <- t(as_double_vector(theta, "theta", ncol(model$y)))
+  model$thetas <- NULL
+  model
 }
 
 read_each_sp <- function(sp, penalties, responses) {

@@ -3,6 +3,7 @@
 
 #include "base/family/table.h"
 
+#include <R_ext/Memory.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -45,8 +46,24 @@ SEXP gnr_families(void) {
     return table;
 }
 
-void gnr_read_family(SEXP given, gamnum_model *model) {
+static void read_thetas(SEXP given, gamnum_model *model) {
+    model->theta_count = Rf_xlength(gnr_field(given, "value"));
+    gamnum_theta *thetas = (void *)R_alloc((size_t)model->theta_count, sizeof *thetas);
+    for (int64_t k = 0; k < model->theta_count; k++) {
+        thetas[k] = (gamnum_theta){.value = REAL_ELT(gnr_field(given, "value"), k),
+                                   .fixed = LOGICAL_ELT(gnr_field(given, "fixed"), k),
+                                   .lower = REAL_ELT(gnr_field(given, "lower"), k),
+                                   .upper = REAL_ELT(gnr_field(given, "upper"), k)};
+    }
+    model->thetas = thetas;
+}
+
+bool gnr_read_family(SEXP given, gamnum_model *model) {
+    read_thetas(gnr_field(given, "thetas"), model);
     const char *family = CHAR(Rf_asChar(gnr_field(given, "family")));
+    if (strcmp(family, "custom") == 0) {
+        return false;
+    }
     const char *link = CHAR(Rf_asChar(gnr_field(given, "link")));
     while (gamnum_family_name(model->family) &&
            strcmp(gamnum_family_name(model->family), family) != 0) {
@@ -55,7 +72,9 @@ void gnr_read_family(SEXP given, gamnum_model *model) {
     while (gamnum_link_name(model->link) && strcmp(gamnum_link_name(model->link), link) != 0) {
         model->link++;
     }
-    model->theta = Rf_asReal(gnr_field(given, "theta"));
+    model->theta = gnr_number(given, "theta");
+    model->link_power = gnr_number(given, "link_power");
+    return true;
 }
 
 SEXP gnr_row_values(SEXP given, SEXP eta, SEXP scale, SEXP which) {

@@ -6,7 +6,6 @@
 #include <R_ext/Memory.h>
 #include <R_ext/Print.h>
 #include <R_ext/Utils.h>
-#include <setjmp.h>
 #include <string.h>
 
 typedef struct fitting {
@@ -14,8 +13,8 @@ typedef struct fitting {
     const char *method;
     SEXP x;
     gamnum_model model;
-    SEXP unwinding; /* holds an interrupt until the library has returned */
-    bool interrupted;
+    gnr_guard guard;
+    gnr_custom custom;
     gamnum_progress progress;
     double next_shown; /* when progress is next to be shown, by gn_seconds() */
     bool has_shown;
@@ -39,22 +38,10 @@ static SEXP attend_to_user(void *data) {
     return R_NilValue;
 }
 
-static void catch_jump(void *landing, Rboolean jumping) {
-    if (jumping) {
-        longjmp(*(jmp_buf *)landing, 1);
-    }
-}
-
 static int on_progress(const gamnum_progress *progress, void *data) {
     fitting *work = data;
     work->progress = *progress;
-    jmp_buf landing;
-    if (setjmp(landing)) {
-        work->interrupted = true;
-    } else if (!work->interrupted) {
-        R_UnwindProtect(attend_to_user, work, catch_jump, &landing, work->unwinding);
-    }
-    return work->interrupted;
+    return gnr_run_guarded(&work->guard, attend_to_user, work);
 }
 
 /* An sp that is NA is free. The free ones come first if `chosen_sp` gives their values. */
@@ -82,21 +69,27 @@ static void read_penalties(SEXP given, gamnum_model *model) {
     model->penalties = penalties;
 }
 
-static gamnum_model read_model(SEXP given) {
+static void read_model(SEXP given, fitting *work) {
     gamnum_model model = {.size = sizeof model,
-                          .y = gnr_view(gnr_field(given, "y")),
                           .weights = gnr_view(gnr_field(given, "weights")),
                           .offset = gnr_view(gnr_field(given, "offset")),
                           .start = gnr_view(gnr_field(given, "start")),
                           .each_sp = gnr_view(gnr_field(given, "each_sp")),
                           .each_theta = gnr_view(gnr_field(given, "each_theta")),
                           .wants_roots = !Rf_isNull(gnr_field(given, "wants_roots")),
+                          .criterion = (gamnum_criterion)gnr_number(given, "criterion"),
+                          .gamma = gnr_number(given, "gamma"),
+                          .scale = gnr_number(given, "scale"),
                           .tolerance = Rf_asReal(gnr_field(given, "tolerance")),
                           .max_iterations = (int64_t)Rf_asReal(gnr_field(given, "max_iterations"))};
     model.takes_factored = Rf_asLogical(gnr_field(given, "takes_factored")) == TRUE;
-    gnr_read_family(given, &model);
+    if (gnr_read_family(given, &model)) {
+        model.y = gnr_view(gnr_field(given, "y"));
+    } else {
+        gnr_use_custom_family(given, &work->guard, &work->custom, &model);
+    }
     read_penalties(given, &model);
-    return model;
+    work->model = model;
 }
 
 #define DOUBLES(from, name, length) gnr_put(list, #name, gnr_doubles((from)->name, length))
@@ -107,7 +100,7 @@ static gamnum_model read_model(SEXP given) {
 #define COUNT(name) gnr_put(list, #name, gnr_counts(&fit->name, 1))
 
 static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
-    SEXP list = PROTECT(gnr_list(29));
+    SEXP list = PROTECT(gnr_list(30));
     int64_t m = fit->penalty_count;
     gnr_put(list, "message", message);
     gnr_put(list, "converged", Rf_ScalarLogical(fit->status == GAMNUM_OK));
@@ -120,8 +113,10 @@ static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
     gnr_put(list, "factored", fit->factored ? gnr_factored_as_list(fit->factored) : R_NilValue);
     gnr_put(list, "coefficient_edf1",
             fit->factored ? gnr_doubles(fit->coefficient_edf1, fit->p) : R_NilValue);
-    MATRIX(reml_hessian, m + 1, m + 1);
-    MATRIX(beta_derivatives, fit->p, m);
+    int64_t searched = m + fit->theta_count;
+    MATRIX(reml_hessian, searched + 1, searched + 1);
+    MATRIX(beta_derivatives, fit->p, searched);
+    DOUBLES(fit, thetas, fit->theta_count);
     DOUBLES(fit, beta, fit->p);
     DOUBLES(fit, eta, fit->n);
     DOUBLES(fit, se, fit->p);
@@ -183,8 +178,8 @@ static SEXP run(void *data) {
     if (work->has_shown) {
         REprintf("\r%*s\r", PROGRESS_WIDTH, "");
     }
-    if (work->interrupted) {
-        R_ContinueUnwind(work->unwinding);
+    if (work->guard.has_jumped) {
+        R_ContinueUnwind(work->guard.unwinding);
     }
     gnr_check(work->context, work->fit || work->fits ? GAMNUM_OK : status);
     SEXP message = PROTECT(Rf_mkString(gamnum_message(work->context)));
@@ -201,15 +196,13 @@ static void release(void *data) {
 }
 
 SEXP gnr_fit(SEXP method, SEXP x, SEXP model) {
-    fitting work = {.context = gnr_session(),
-                    .method = CHAR(STRING_ELT(method, 0)),
-                    .x = x,
-                    .model = read_model(model)};
+    fitting work = {.context = gnr_session(), .method = CHAR(STRING_ELT(method, 0)), .x = x};
+    read_model(model, &work);
     SEXP quiet = gnr_field(model, "quiet_seconds");
     work.next_shown = Rf_isNull(quiet) ? R_PosInf : gn_seconds() + Rf_asReal(quiet);
     work.model.progress = on_progress;
     work.model.progress_data = &work;
-    work.unwinding = PROTECT(R_MakeUnwindCont());
+    work.guard.unwinding = PROTECT(R_MakeUnwindCont());
     SEXP list = R_ExecWithCleanup(run, &work, release, &work);
     UNPROTECT(1);
     return list;

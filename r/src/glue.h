@@ -32,6 +32,7 @@ SEXP gnr_explain_route(SEXP op, SEXP shape, SEXP nrhs);
 /* values.c */
 SEXP gnr_namespace(void);
 SEXP gnr_field(SEXP list, const char *name);
+double gnr_number(SEXP list, const char *name);        /* 0 if the field is absent */
 SEXP gnr_put(SEXP list, const char *name, SEXP value); /* in the first free place of a gnr_list */
 SEXP gnr_list(int length);
 SEXP gnr_doubles(const double *values, int64_t length);
@@ -50,9 +51,33 @@ SEXP gnr_is_asymmetric(SEXP a);
 
 /* family.c */
 SEXP gnr_families(void); /* the rows of the family table, under R's names for them */
-void gnr_read_family(SEXP given, gamnum_model *model);
+
+/* Returns false for a custom family, of which it reads only the thetas. */
+bool gnr_read_family(SEXP given, gamnum_model *model);
 SEXP gnr_row_values(SEXP given, SEXP eta, SEXP scale, SEXP which);
 SEXP gnr_mean_slopes(SEXP given, SEXP eta); /* d mu / d eta */
+
+/* custom.c */
+
+/* R must not jump over the library's frames. An error or interrupt waits in `unwinding`, which is
+ * from R_MakeUnwindCont, until the library has returned. */
+typedef struct gnr_guard {
+    SEXP unwinding;
+    bool has_jumped;
+} gnr_guard;
+
+/* Whether this code, or any before it, jumped. After a jump no more code is run. */
+bool gnr_run_guarded(gnr_guard *guard, SEXP (*code)(void *), void *data);
+
+typedef struct gnr_custom {
+    gamnum_custom_family family;
+    SEXP model;
+    int64_t theta_count;
+    gnr_guard *guard;
+} gnr_custom;
+
+/* Points `model`, whose thetas are read, at `custom`. That and `guard` must last as long. */
+void gnr_use_custom_family(SEXP given, gnr_guard *guard, gnr_custom *custom, gamnum_model *model);
 
 /* deferred.c */
 void gnr_register_deferred(DllInfo *library);

@@ -19,6 +19,11 @@ SEXP gnr_field(SEXP list, const char *name) {
     return R_NilValue;
 }
 
+double gnr_number(SEXP list, const char *name) {
+    SEXP value = gnr_field(list, name);
+    return Rf_isNull(value) ? 0 : Rf_asReal(value);
+}
+
 SEXP gnr_list(int length) {
     SEXP list = PROTECT(Rf_allocVector(VECSXP, length));
     Rf_setAttrib(list, R_NamesSymbol, PROTECT(Rf_allocVector(STRSXP, length)));

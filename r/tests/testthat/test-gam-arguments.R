@@ -35,16 +35,13 @@ test_that("what is not supported is refused by name, before the data are read", 
   refuses <- function(name, ..., formula = y ~ s(x)) {
     expect_error(fit_gam(formula, data = stop("read"), ...), name, class = "gamnum_unsupported")
   }
-  refuses("GCV.Cp", method = "GCV.Cp")
-  refuses("`gamma`", gamma = 1.4)
-  refuses("`min.sp`, `H`", min.sp = 1, H = diag(2))
-  refuses("`scale`", scale = 1)
-  refuses("`control`", control = list())
+  refuses("GACV.Cp", method = "GACV.Cp")
+  refuses("`rho`", rho = 0.5)
+  refuses("irls.reg", control = list(irls.reg = 1))
   refuses("`wieghts`", wieghts = not_evaluated)
   refuses("list of formulas", formula = list(y ~ s(x), ~ s(x)))
-  refuses("quasipoisson", family = quasipoisson)
-  refuses("Tweedie", family = mgcv::tw())
-  refuses("[Nn]egative [Bb]inomial", family = mgcv::nb())
+  refuses("gaulss", family = mgcv::gaulss())
+  refuses("Cox", family = mgcv::cox.ph())
 })
 
 test_that("a set-up with what is not supported is refused", {
@@ -52,15 +49,9 @@ test_that("a set-up with what is not supported is refused", {
     setup <- mgcv::gam(Ozone ~ month + s(Wind), data = ozone, fit = FALSE, ...)
     expect_error(fit_gam(G = setup), name, class = "gamnum_unsupported")
   }
-  refuses("`min.sp`", min.sp = 1)
   refuses("`gamma`", gamma = 2)
   refuses("GCV.Cp", method = "GCV.Cp")
-  refuses("quasipoisson", family = quasipoisson)
   refuses("`L`", paraPen = list(month = list(diag(4), L = matrix(2))))
-
-  setup <- mgcv::gam(Ozone ~ s(Wind), data = ozone, fit = FALSE)
-  setup$H <- diag(10)
-  expect_error(fit_gam(G = setup), "`H`", class = "gamnum_unsupported")
   expect_error(
     fit_gam(Ozone ~ month + s(Wind, id = 1) + s(Temp, id = 1),
       data = ozone, paraPen = list(month = list(diag(4)))

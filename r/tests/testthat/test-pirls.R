@@ -83,26 +83,14 @@ test_that("binomial responses and families come in glm's forms", {
   expect_error(pirls(x, -counts, binomial), "negative count", class = "gamnum_invalid_argument")
 })
 
-test_that("other families and links are refused by name", {
+test_that("what is no family with one linear predictor is refused by name", {
   skip_if_not_installed("mgcv")
   refused <- function(family, words) {
     expect_error(pirls(1:3, 1:3, family), words, fixed = TRUE, class = "gamnum_unsupported")
   }
-  refused(quasipoisson(), "quasipoisson")
-  refused(quasibinomial, "quasibinomial")
-  refused("quasi", "quasi")
   refused("possion", "possion")
-  refused(inverse.gaussian(), "inverse.gaussian")
-  refused(mgcv::nb(), "negative binomial")
-  refused(mgcv::tw(), "Tweedie")
   refused(mgcv::gaulss(), "gaulss")
   refused(mgcv::negbin(c(1, 2)), "one positive")
-  refused(poisson(power(1 / 3)), "mu^0.333")
-  refused(gaussian("logit"), "logit link")
-  guessing <- make.link("logit")
-  guessing$linkinv <- function(eta) 0.5 + plogis(eta) / 2
-  refused(binomial(guessing), "custom link")
-  refused(modifyList(poisson(), list(variance = function(mu) 2 * mu)), "custom family")
   expect_error(pirls(1:3, 1:3, 1), "`family`", class = "gamnum_invalid_argument")
   expect_equal(pirls(1:3, 1:3, mgcv::negbin(2.5))$family$getTheta(), 2.5)
 })
@@ -152,7 +140,7 @@ test_that("an error has its operand and row as fields", {
   expect_identical(place(pirls(replace(x, 7, NA), 1:4)), c("X", "3"))
   expect_identical(place(pirls(x, 1:4, weights = c(1, -1, 1, 1))), c("weights", "2"))
   expect_identical(place(pirls(x, cbind(1:4, 2:-1), binomial)), c("y", "4"))
-  expect_null(place(pirls(x, 1:4, quasipoisson)))
+  expect_null(place(pirls(x, 1:4, "possion")))
 })
 
 test_that("named parameters in another order than their penalties are refused", {
