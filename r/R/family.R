@@ -45,7 +45,9 @@ library_family <- function(family) {
 # The row of the library's table that has the object's name, or NULL.
 named_row <- function(family) {
   name <- tolower(sub("[(].*", "", family$family[1L]))
-  if (name == "quasi" && identical(family$varfun, "mu(1-mu)")) name <- "quasibinomial"
+  if (name == "quasi") {
+    name <- switch(toString(family$varfun), mu = "quasipoisson", "mu(1-mu)" = "quasibinomial", name)
+  }
   table <- .Call(C_families)
   table[[match(name, tolower(names(table)))]]
 }

@@ -62,7 +62,8 @@ is_standard_likelihood <- function(family, model, searched) {
   rows <- probe_rows(family, model)
   saturated <- family$ls(rows$y, rows$weights, searched, 1)$ls
   deviance <- sum(family$dev.resids(rows$y, rows$mu, rows$weights, searched))
-  information <- family$Dd(rows$y, rows$mu, searched, rows$weights, level = 0)$EDmu2 / 2
+  # scat() leaves the prior weights out of its own.
+  information <- rows$weights * family$Dd(rows$y, rows$mu, searched, c(1, 1), level = 0)$EDmu2 / 2
   agree(saturated - deviance / 2, sum(row_values(rows, rows$eta, "log_likelihood")), 1e-7) &&
     agree(information * family$mu.eta(rows$eta)^2, row_values(rows, rows$eta, "weight"), 1e-7)
 }

@@ -9,11 +9,17 @@ fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL,
                     sp = NULL, ..., subset = NULL, na.action, knots = NULL, select = FALSE,
                     paraPen = NULL, drop.unused.levels = TRUE, drop.intercept = NULL,
                     method = "REML", G = NULL, discrete = FALSE, gamma = 1, scale = 0,
-                    min.sp = NULL, H = NULL, control = list()) {
+                    min.sp = NULL, H = NULL, control = list(), optimizer = "outer", in.out = NULL,
+                    fit = TRUE) {
   # nolint end
   call <- match.call()
   refuse_arguments(match.call(expand.dots = FALSE)$...)
   criterion <- read_criterion(method, gamma, scale, control)
+  check_optimizer(optimizer)
+  check_flag(fit, "fit")
+  if (!fit) {
+    return(setup_alone(call, parent.frame()))
+  }
   saved_options <- use_threads(criterion$control)
   on.exit(options(saved_options))
   check_gam_sp(sp)
@@ -39,17 +45,50 @@ fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL,
   }
   refuse_integer64(setup$mf)
   setup <- fix_parameters(setup, sp, count_fixed = is.null(G))
+  object <- fit_setup(setup, criterion, starting_sp(in.out, setup), call)
+  if (criterion$control$keepData) object$data <- data
+  object
+}
+
+fit_setup <- function(setup, criterion, start, call) {
   if (!is_compact(setup$X)) setup$X <- as_double_matrix(setup$X, "X")
   model <- naming_rows(setup_model(setup, criterion), setup$mf)
   quiet_seconds <- if (criterion$control$trace) 0 else if (interactive()) 2 else Inf
-  fit <- naming_rows(fit_by_reml(setup$X, model, quiet_seconds), setup$mf)
+  fit <- naming_rows(fit_by_reml(setup$X, c(model, start), quiet_seconds), setup$mf)
   model <- with_thetas(model, fit$thetas)
   fit <- drop_last_aliases(setup, model, fit)
   warn_of_fractions(model, setup$y)
   warn_of_fit(fit, setup$term.names)
-  object <- new_gam(setup, model, fit, call)
-  if (criterion$control$keepData) object$data <- data
-  object
+  new_gam(setup, model, fit, call)
+}
+
+# For `fit = FALSE`: mgcv's own dense set-up, which both fit_gam() and gam() take as `G`.
+setup_alone <- function(call, caller) {
+  unusable <- intersect(names(call), c("G", "discrete"))
+  if (length(unusable) > 0) {
+    abort("unsupported", paste("`fit = FALSE` does not go with", backquoted(unusable)))
+  }
+  if (!is.null(call$formula)) call$formula <- as_gam_formula(eval(call$formula, caller), caller)
+  if (!is.null(call$family)) call$family <- as_family(eval(call$family, caller), caller)
+  sp <- eval(call[["sp"]], caller)
+  check_gam_sp(sp)
+  if (anyNA(sp)) call$sp <- as.double(replace(sp, is.na(sp), -1))
+  call[[1]] <- quote(mgcv::gam)
+  eval(call, caller)
+}
+
+# The model's field for the start that `in.out` gives, with or without the fixed parameters.
+starting_sp <- function(given, setup) {
+  if (is.null(given)) {
+    return(NULL)
+  }
+  sp <- if (is.list(given)) given[["sp"]]
+  free <- unlist(term_parameters(setup)) < 0
+  if (length(sp) == length(free)) sp <- sp[free]
+  if (!is.numeric(sp) || length(sp) != length(setup$sp) || !all(is.finite(sp) & sp > 0)) {
+    refuse("`in.out$sp` must have a positive value for each smoothing parameter")
+  }
+  list(chosen_sp = as.double(sp))
 }
 
 # The library's model for a set-up, as pirls() would make it.
@@ -161,9 +200,8 @@ checked_setup <- function(setup, given) {
   # A set-up keeps the others in its call alone, so they would go unnoticed.
   asked <- as.list(setup$cl)[-1]
   if (!is.character(asked$method) || asked$method == "REML") asked$method <- NULL
-  of_fit <- c("method", "gamma", "scale")
-  refuse_arguments(asked[!names(asked) %in% c(in_setup, of_fit, "sp", "fit", "control")])
-  lost <- setdiff(intersect(names(asked), of_fit), given)
+  refuse_arguments(asked[!names(asked) %in% setdiff(names(formals(fit_gam)), "discrete")])
+  lost <- setdiff(intersect(names(asked), c("method", "gamma", "scale")), given)
   if (length(lost) > 0) {
     abort("unsupported", paste0(
       "a set-up does not keep ", toString(paste0("`", lost, "` = ", vapply(asked[lost], deparse1, ""))),

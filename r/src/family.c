@@ -21,12 +21,11 @@ static SEXP link_names(unsigned links) {
 }
 
 static SEXP family_as_list(gn_family family) {
-    SEXP list = PROTECT(gnr_list(7));
+    SEXP list = PROTECT(gnr_list(6));
     gnr_put(list, "family", Rf_mkString(family.name));
     gnr_put(list, "links", link_names(family.links));
     gnr_put(list, "default_link", Rf_mkString(gamnum_link_name(family.default_link)));
     gnr_put(list, "has_scale", Rf_ScalarLogical(family.has_scale));
-    gnr_put(list, "has_theta", Rf_ScalarLogical(family.theta_count > 0));
     gnr_put(list, "has_trials", Rf_ScalarLogical(family.range == GN_PROPORTION));
     gnr_put(list, "has_counts", Rf_ScalarLogical(family.counts));
     UNPROTECT(1);

@@ -1,6 +1,6 @@
-# The suite corpus. The arguments are the models' generator, then those of the suite's script.
+# The suite corpus. The arguments are the folder of the tests' helpers, then those of the suite's script.
 arguments <- commandArgs(trailingOnly = TRUE)
-source(arguments[1])
+for (name in c("helper-compare.R", "helper-corpus.R")) source(file.path(arguments[1], name))
 span <- c(sub("^corpus:", "", grep("^corpus:", arguments, value = TRUE)), "1-2000")[1]
 if (!grepl("^[0-9]{1,9}-[0-9]{1,9}$", span)) {
   stop(span, " names no seeds: give FIRST-LAST", call. = FALSE)
@@ -14,18 +14,28 @@ cores <- as.integer(system2("nproc", env = "OMP_NUM_THREADS=", stdout = TRUE))
 models <- do.call(rbind, parallel::mclapply(ends[1]:ends[2], judge_corpus_model, mc.cores = cores))
 
 with(models[which(models$excess > 0.5), ], cat(sprintf(
-  "# seed %d, %s with the %s link, %d rows: %.3g above%s\n",
-  seed, family, link, rows, excess, ifelse(sound, "", "; mgcv did not converge")
+  "# seed %d, %s with the %s link by %s, %d rows: %.3g above%s\n",
+  seed, family, link, method, rows, excess, ifelse(sound, "", "; mgcv did not converge")
 ), sep = ""))
 
-cat("suite\tmgcv\tmodels\tfailed\tabove_0.5\tbelow_0.5\tabove_0.01\tbelow_0.01\ttrials\n")
-outcome <- ifelse(is.na(models$excess), "no fit", ifelse(models$sound, "converged", "warned"))
-for (name in unique(outcome)) {
-  group <- models[outcome == name, ]
+# `agree` counts the fits within 1e-3 of mgcv's, and `lower` the others that it scores below its own.
+print_group <- function(name, group) {
   beyond <- function(gap) sum(group$excess / gap > 1, na.rm = TRUE)
+  agrees <- group$gap < 1e-3 & !is.na(group$gap)
   cat(
     "corpus", name, nrow(group), sum(group$failed), vapply(c(0.5, -0.5, 0.01, -0.01), beyond, 0),
+    sum(agrees), sum(!agrees & group$excess < 0, na.rm = TRUE),
     sprintf("%.2f\n", mean(group$trials, na.rm = TRUE)),
     sep = "\t"
   )
+}
+
+cat("suite\tmgcv\tmodels\tfailed\tabove_0.5\tbelow_0.5\tabove_0.01\tbelow_0.01\t")
+cat("agree\tlower\ttrials\n")
+outcome <- ifelse(is.na(models$excess), "no fit", ifelse(models$sound, "converged", "warned"))
+for (name in unique(outcome)) print_group(name, models[outcome == name, ])
+if (is_further(ends[2])) {
+  converged <- models[outcome == "converged", ]
+  groups <- c(split(converged, converged$method), split(converged, converged$family))
+  for (name in names(groups)) print_group(paste("converged:", name), groups[[name]])
 }

@@ -1,5 +1,6 @@
-# The suites r-cpu and r-gpu, whose scripts set the device and threads: a logistic REML fit of ten
-# cubic regression splines. The arguments are the suite's name, then those of its script.
+# The suites r-cpu, r-gpu and r-family, whose scripts set the device and threads. The first two are a
+# logistic REML fit of ten cubic regression splines, and the last a fit of four with a family's own
+# parameters. The arguments are the suite's name, then those of its script.
 library(gamnum)
 
 cores <- as.integer(system2("nproc", env = "OMP_NUM_THREADS=", stdout = TRUE))
@@ -82,6 +83,42 @@ run_row <- function(name, row, rounds) {
   ))
 }
 
+family_problem <- function(name, rows) {
+  set.seed(1)
+  data <- as.data.frame(matrix(runif(rows * 4), rows))
+  eta <- Reduce(`+`, Map(function(truth, x) truth(x), truths[c(2, 4, 5, 9)], data))
+  eta <- eta - mean(eta)
+  formula <- reformulate(sprintf("s(%s, bs = 'cr', k = 20)", names(data)), "y")
+  data$y <- switch(name,
+    nb = rnbinom(rows, 3, mu = exp(1 + eta)),
+    tw = mgcv::rTweedie(exp(eta), 1.5, 1.3),
+    betar = rbeta(rows, 10 * plogis(eta), 10 * plogis(-eta)),
+    scat = eta + rt(rows, 5)
+  )
+  list(formula = formula, data = data)
+}
+
+# Each fit gets a new family object, since gam() leaves its estimates in one.
+run_family_row <- function(row, rounds) {
+  shape <- strsplit(row, ":")[[1]][-1]
+  problem <- family_problem(shape[1], as.numeric(shape[2]))
+  sides <- list(gamnum = fit_gam, gam = mgcv::gam)
+  ms <- NULL
+  for (round in 0:rounds) {
+    last <- lapply(sides, function(side) {
+      timed(side(problem$formula, getExportedValue("mgcv", shape[1])(), problem$data, method = "REML"))
+    })
+    if (round > 0) ms <- rbind(ms, vapply(last, `[[`, 0, "ms"))
+  }
+  fits <- lapply(last, `[[`, "value")
+  error <- max(abs(fits$gamnum$linear.predictors - fits$gam$linear.predictors))
+  cat(sprintf("# r-family: gamnum %s, gam %s\n", fits$gamnum$family$family, fits$gam$family$family))
+  cat(sprintf(
+    "r-family\tf64\t%s:%s\t%.5g\tgam\t%.5g\t%.3g\n",
+    shape[1], shape[2], median(ms[, "gamnum"]), median(ms[, "gam"]), error / 5e-3
+  ))
+}
+
 # `hardware` names the sections of doctor()'s report to show.
 print_header <- function(hardware) {
   processor <- grep("^model name", readLines("/proc/cpuinfo"), value = TRUE)
@@ -104,11 +141,18 @@ name <- arguments[1]
 is_rounds <- grepl("^--rounds=[1-9][0-9]*$", arguments)
 rounds <- as.integer(c(sub(".*=", "", arguments[is_rounds]), 3)[1])
 row <- sub(paste0("^", name, ":?"), "", tail(arguments[!is_rounds], 1))
-if (row == "" || grepl(glob2rx(row), suites[[name]]$row)) {
-  row <- suites[[name]]$row
+is_family <- name == "r-family"
+families <- c("nb", "tw", "betar", "scat")
+own <- if (is_family) paste0("f64:", families, ":10000") else suites[[name]]$row
+rows <- if (row == "") own else grep(glob2rx(row), own, value = TRUE)
+if (length(rows) == 0) rows <- row
+form <- if (is_family) {
+  c(sprintf("(%s):[1-9][0-9]*", paste(families, collapse = "|")), "FAMILY:ROWS")
+} else {
+  c("[1-9][0-9]*x([2-9]|[1-9][0-9]+)0", "ROWSxP, with P a multiple of 10 from 20")
 }
-if (!grepl("^f64:[1-9][0-9]*x([2-9]|[1-9][0-9]+)0$", row)) {
-  stop(row, " names no row: give f64:ROWSxP, with P a multiple of 10 from 20", call. = FALSE)
+if (!grepl(paste0("^f64:", form[1], "$"), rows[1])) {
+  stop(row, " names no row: give f64:", form[2], call. = FALSE)
 }
 print_header(c("CPU", if (name == "r-gpu") "GPU"))
-run_row(name, row, rounds)
+for (row in rows) if (is_family) run_family_row(row, rounds) else run_row(name, row, rounds)

@@ -1,5 +1,6 @@
 # The corpus that judges the search for smoothing parameters: a simulated model for each seed.
-# tests/bench/corpus runs thousands of them, and test-corpus.R a few.
+# tests/bench/corpus runs thousands of them, and test-corpus.R a few. Seeds up to 100000 are REML
+# fits of five families. The others draw from all families and criteria.
 
 log_uniform <- function(low, high) exp(stats::runif(1, log(low), log(high)))
 
@@ -77,24 +78,32 @@ draw_terms <- function(rows) {
 }
 
 # The signal is stretched, on the link's scale, between two means that the family allows.
+stretched_means <- function(signal, family, ends) {
+  ends <- family$linkfun(ends)
+  position <- (signal - min(signal)) / max(diff(range(signal)), 1e-9)
+  family$linkinv(ends[1] + diff(ends) * if (any(position > 0)) position else rep(0.5, length(signal)))
+}
+
+draw_ends <- function(range) {
+  switch(range,
+    gaussian = c(2, 6),
+    binomial = stats::plogis(stats::runif(1, -1, 1) + c(-1, 1) * log_uniform(0.5, 5)),
+    log_uniform(0.5, 50) * exp(c(-1, 1) * log_uniform(0.3, 2.5))
+  )
+}
+
 draw_response <- function(signal) {
   name <- draw_name(vapply(corpus_links, sum, 0))
   link <- draw_name(corpus_links[[name]])
   shape <- log_uniform(1, 50)
   trials <- if (name == "binomial") sample(c(1, 5, 20), 1, prob = 3:1) else 1
-  ends <- switch(name,
-    gaussian = c(2, 6),
-    binomial = stats::plogis(stats::runif(1, -1, 1) + c(-1, 1) * log_uniform(0.5, 5)),
-    log_uniform(0.5, 50) * exp(c(-1, 1) * log_uniform(0.3, 2.5))
-  )
+  ends <- draw_ends(name)
   family <- switch(name,
     gamma = stats::Gamma(link),
     negbin = do.call(mgcv::negbin, list(shape, link)),
     getExportedValue("stats", name)(link)
   )
-  ends <- family$linkfun(ends)
-  position <- (signal - min(signal)) / max(diff(range(signal)), 1e-9)
-  mu <- family$linkinv(ends[1] + diff(ends) * if (any(position > 0)) position else 0.5)
+  mu <- stretched_means(signal, family, ends)
   rows <- length(signal)
   y <- switch(name,
     gaussian = mu + log_uniform(0.05, 3) * stats::rnorm(rows),
@@ -106,11 +115,73 @@ draw_response <- function(signal) {
   list(family = family, y = y, trials = trials)
 }
 
+# For each further family: its share, its links, and the range of its means.
+further_families <- list(
+  nb = list(8, c(log = 8, sqrt = 1, identity = 1), "positive"),
+  tw = list(6, c(log = 8, sqrt = 1, inverse = 1), "positive"),
+  betar = list(5, c(logit = 6, probit = 1, cloglog = 1, cauchit = 1), "binomial"),
+  scat = list(5, c(identity = 8, log = 1, inverse = 1), "gaussian"),
+  quasipoisson = list(3, c(log = 4, sqrt = 1), "positive"),
+  quasibinomial = list(3, c(logit = 4, probit = 1, cloglog = 1), "binomial"),
+  quasi = list(2, c(log = 2, power = 1), "positive"),
+  inverse.gaussian = list(2, c(log = 3, "1/mu^2" = 1, inverse = 1), "positive"),
+  Tweedie = list(2, c(log = 2, power = 1), "positive"),
+  ocat = list(2, c(identity = 1), "gaussian"),
+  ziP = list(1, c(identity = 1), "gaussian"),
+  cnorm = list(2, c(identity = 1), "gaussian")
+)
+
+# By the transformation of Michael, Schucany and Haas (1976).
+draw_inverse_gaussian <- function(mu, shape) {
+  half <- mu * stats::rnorm(length(mu))^2 / (2 * shape)
+  root <- mu / (1 + half + sqrt(half * (half + 2)))
+  ifelse(stats::runif(length(mu)) < mu / (mu + root), root, mu^2 / root)
+}
+
+draw_further_response <- function(signal) {
+  name <- draw_name(vapply(further_families, `[[`, 0, 1))
+  link <- draw_name(further_families[[name]][[2]])
+  if (link == "power") link <- stats::power(stats::runif(1, 0.1, 0.4))
+  shape <- log_uniform(1, 50)
+  power <- stats::runif(1, 1.1, 1.9)
+  maker <- if (name %in% getNamespaceExports("stats")) "stats" else "mgcv"
+  family <- do.call(getExportedValue(maker, name), c(list(link = link), switch(name,
+    quasi = list(variance = sample(c("mu", "mu^2", "mu^3"), 1)),
+    Tweedie = list(p = power), ocat = list(R = 4)
+  )))
+  mu <- stretched_means(signal, family, draw_ends(further_families[[name]][[3]]))
+  rows <- length(signal)
+  trials <- if (name == "quasibinomial") 10 else 1
+  noisy <- mu + log_uniform(0.1, 2) * stats::rnorm(rows)
+  proportions <- stats::rbeta(rows, 3 * shape * pmin(mu, 1), 3 * shape * pmax(1 - mu, 0))
+  y <- switch(name,
+    nb = , quasipoisson = stats::rnbinom(rows, shape, mu = mu),
+    tw = , Tweedie = mgcv::rTweedie(mu, power, log_uniform(0.2, 3)),
+    betar = pmin(pmax(proportions, 1e-6), 1 - 1e-6),
+    scat = mu + log_uniform(0.05, 1) * stats::rt(rows, 2 + shape / 3),
+    quasibinomial = stats::rbinom(rows, trials, proportions) / trials,
+    quasi = mu * stats::rgamma(rows, 2 * shape, 2 * shape),
+    inverse.gaussian = draw_inverse_gaussian(mu, shape * max(mu)),
+    ocat = findInterval(mu + stats::rlogis(rows), 3:5) + 1,
+    ziP = stats::rpois(rows, exp(mu / 2)) * stats::rbinom(rows, 1, stats::plogis(mu - 3)),
+    cnorm = I(cbind(pmin(noisy, 5), ifelse(noisy > 5, Inf, noisy)))
+  )
+  list(family = family, y = y, trials = trials)
+}
+
+is_further <- function(seed) seed > 1e5
+
+draw_criterion <- function(family) {
+  shares <- c(REML = 3, ML = 2, GCV.Cp = if (inherits(family, "extended.family")) 0 else 5)
+  list(method = draw_name(shares), gamma = sample(c(1, 1.4), 1, prob = c(4, 1)))
+}
+
 # mgcv's set-up of the model with this seed.
 corpus_model <- function(seed) {
   set.seed(seed)
   terms <- draw_terms(round(log_uniform(30, 2000)))
-  response <- draw_response(Reduce(`+`, lapply(terms, `[[`, "effect")))
+  draw <- if (is_further(seed) && stats::runif(1) < 0.7) draw_further_response else draw_response
+  response <- draw(Reduce(`+`, lapply(terms, `[[`, "effect")))
   data <- data.frame(lapply(terms, `[[`, "variables"), response[c("y", "trials")])
   formula <- stats::reformulate(vapply(terms, `[[`, "", "label"), "y", env = globalenv())
   do.call(mgcv::gam, list(
@@ -119,32 +190,25 @@ corpus_model <- function(seed) {
   ))
 }
 
-# NULL if mgcv fails. Its step halving never ends on some negative binomial models with the identity
-# link.
-mgcv_fit <- function(setup, ...) {
-  setTimeLimit(cpu = 100)
-  on.exit(setTimeLimit())
-  fit <- tryCatch(
-    suppressWarnings(mgcv::gam(G = setup, method = "REML", ...)),
-    error = function(error) NULL
-  )
-  if (!is.null(fit) && is.finite(fit$gcv.ubre)) fit
-}
-
-# `excess` is mgcv's score at our smoothing parameters, less its score at its own. It is infinite if
-# we fail or mgcv cannot score ours, and NA if mgcv gives no fit. `sound` is false if mgcv says that
-# its own search or fit did not converge.
+# `excess` is as in compare_with_gam(). It is infinite if we fail or mgcv cannot score ours, and NA
+# if mgcv gives no fit. `sound` is false if mgcv says that its own search or fit did not converge.
 judge_corpus_model <- function(seed) {
   setup <- corpus_model(seed)
-  theirs <- mgcv_fit(setup)
-  ours <- tryCatch(suppressWarnings(gamnum::fit_gam(G = setup)), error = function(error) NULL)
+  criterion <- if (is_further(seed)) draw_criterion(setup$family) else list(method = "REML")
+  ours <- tryCatch(
+    suppressWarnings(do.call(gamnum::fit_gam, c(list(G = quote(setup)), criterion))),
+    error = function(error) NULL
+  )
+  theirs <- mgcv_fit(setup, criterion)
   failed <- is.null(ours) || !ours$converged
-  # Some links have several minima in the coefficients, so mgcv starts from ours.
-  rescored <- if (!failed && !is.null(theirs)) mgcv_fit(setup, sp = ours$sp, start = coef(ours))
+  found <- if (failed || is.null(theirs)) {
+    list(gap = NA, excess = if (is.null(theirs)) NA else Inf, gap_at_ours = NA)
+  } else {
+    compare_with_gam(ours, theirs, setup, criterion)
+  }
   data.frame(
-    seed = seed, family = setup$family$family, link = setup$family$link, rows = nrow(setup$X),
-    excess = if (is.null(theirs)) NA else c(rescored$gcv.ubre - theirs$gcv.ubre, Inf)[[1]],
-    sound = identical(theirs$outer.info$conv, "full convergence") && theirs$converged,
+    seed = seed, family = sub("[(].*", "", setup$family$family), link = setup$family$link,
+    method = criterion$method, rows = nrow(setup$X), found, sound = is_sound(theirs),
     failed = failed, trials = c(ours$outer.info$iter, NA)[[1]]
   )
 }

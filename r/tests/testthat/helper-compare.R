@@ -1,0 +1,58 @@
+# How a fit compares with gam()'s, for the tests and for the scripts in tests/bench.
+
+# NULL if mgcv fails. Its step halving never ends on some negative binomial models with the identity
+# link.
+mgcv_fit <- function(setup, arguments, seconds = 100) {
+  setTimeLimit(cpu = seconds)
+  on.exit(setTimeLimit())
+  fit <- tryCatch(
+    suppressWarnings(do.call(mgcv::gam, c(list(G = quote(setup)), arguments))),
+    error = function(error) NULL
+  )
+  if (!is.null(fit) && is.finite(fit$gcv.ubre)) fit
+}
+
+is_sound <- function(fit) {
+  search <- c(fit$outer.info$conv == "full convergence", fit$mgcv.conv$fully.converged)
+  !is.null(fit) && all(search, fit$converged)
+}
+
+# The largest difference in eta, the total edf, the thetas and the standard errors of eta. Each is
+# relative to its own size, which for all but the last is at least 1.
+fit_gap <- function(ours, theirs, setup) {
+  gap <- function(of, least = 1) max(0, abs(of(ours) - of(theirs))) / max(least, abs(of(theirs)))
+  # The inverse of a theta that runs to infinity settles.
+  thetas <- function(fit) {
+    values <- if (inherits(fit$family, "extended.family")) fit$family$getTheta(TRUE) else 0
+    values / pmax(abs(values), 1)^2
+  }
+  x <- if (is.null(setup[["P"]])) setup$X else stats::model.matrix(theirs)
+  max(
+    gap(function(fit) fit$linear.predictors), gap(function(fit) sum(fit$edf)), gap(thetas),
+    gap(function(fit) sqrt(pmax(rowSums(x %*% fit$Vp * x), 0)), 0)
+  )
+}
+
+# GCV and UBRE are put in the units of a log likelihood, as REML and ML are.
+score_in_units <- function(fit) {
+  half <- length(fit$y) / 2
+  score <- unname(fit$gcv.ubre)
+  switch(fit$method, GCV = half * log(score), UBRE = half * score / fit$sig2, score)
+}
+
+# `gap` is from fit_gap(). `excess` is mgcv's score at our smoothing parameters and thetas, less its
+# score at its own, and `gap_at_ours` compares with its fit there.
+compare_with_gam <- function(ours, theirs, setup, arguments) {
+  if (inherits(setup$family, "extended.family")) {
+    setup$family <- replace(ours$family, c("family", "n.theta"), list(setup$family$family, 0))
+  }
+  if (length(ours$sp) > 0) arguments$sp <- unname(ours$sp)
+  # Some links have several minima in the coefficients, so mgcv starts from ours.
+  if (is.null(setup[["P"]])) arguments$start <- unname(stats::coef(ours))
+  rescored <- mgcv_fit(setup, arguments)
+  list(
+    gap = fit_gap(ours, theirs, setup),
+    excess = if (is.null(rescored)) Inf else score_in_units(rescored) - score_in_units(theirs),
+    gap_at_ours = if (is.null(rescored)) NA else fit_gap(ours, rescored, setup)
+  )
+}
