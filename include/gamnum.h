@@ -615,7 +615,7 @@ typedef struct gamnum_model {
     gamnum_criterion criterion;
     double gamma; /* default 1; above that, the criterion sees n / gamma rows and smooths more */
 
-    /* Positive if the scale is known. Negative has GCV estimate that of any family. */
+    /* Positive if the scale is known. Negative estimates it, also for Poisson or binomial. */
     double scale;
 } gamnum_model;
 

@@ -42,14 +42,17 @@ libcore_la_SOURCES += src/fit/elimination/products.c src/fit/elimination/product
 libcore_la_SOURCES += src/fit/elimination/sorted_terms.c src/fit/elimination/sorted_terms.h
 libcore_la_SOURCES += src/fit/elimination/traces.c src/fit/elimination/traces.h
 
-libcore_la_SOURCES += src/fit/family/rows.h
+libcore_la_SOURCES += src/fit/family/custom_pass.c src/fit/family/custom_pass.h
+libcore_la_SOURCES += src/fit/family/rows.c src/fit/family/rows.h
+libcore_la_SOURCES += src/fit/family/saturated_total.c src/fit/family/saturated_total.h
 
 libcore_la_SOURCES += src/fit/laplace/exact_hessian.c src/fit/laplace/exact_hessian.h
 libcore_la_SOURCES += src/fit/laplace/laplace.c src/fit/laplace/laplace.h
-libcore_la_SOURCES += src/fit/laplace/likelihood.c src/fit/laplace/likelihood.h
+libcore_la_SOURCES += src/fit/laplace/laplace_criterion.c src/fit/laplace/laplace_criterion.h
 libcore_la_SOURCES += src/fit/laplace/penalty_logdet.c src/fit/laplace/penalty_logdet.h
-libcore_la_SOURCES += src/fit/laplace/report.c src/fit/laplace/report.h
+libcore_la_SOURCES += src/fit/laplace/scale_profile.c src/fit/laplace/scale_profile.h
 libcore_la_SOURCES += src/fit/laplace/scan.c src/fit/laplace/scan.h
+libcore_la_SOURCES += src/fit/laplace/unpenalized.c src/fit/laplace/unpenalized.h
 libcore_la_SOURCES += src/fit/laplace/working_model.c src/fit/laplace/working_model.h
 
 libcore_la_SOURCES += src/fit/many/batch.h
@@ -60,6 +63,7 @@ libcore_la_SOURCES += src/fit/overlap/components.c src/fit/overlap/components.h
 libcore_la_SOURCES += src/fit/overlap/general_sum.c src/fit/overlap/general_sum.h
 libcore_la_SOURCES += src/fit/overlap/graded_qr.c src/fit/overlap/graded_qr.h
 libcore_la_SOURCES += src/fit/overlap/kronecker_sum.c src/fit/overlap/kronecker_sum.h
+libcore_la_SOURCES += src/fit/overlap/null_space.c src/fit/overlap/null_space.h
 libcore_la_SOURCES += src/fit/overlap/overlap.h
 
 libcore_la_SOURCES += src/fit/pirls/descent.c src/fit/pirls/descent.h
@@ -68,9 +72,11 @@ libcore_la_SOURCES += src/fit/pirls/pirls.c src/fit/pirls/pirls.h
 libcore_la_SOURCES += src/fit/pirls/result.c src/fit/pirls/result.h
 
 libcore_la_SOURCES += src/fit/search/criterion.h
+libcore_la_SOURCES += src/fit/search/parameters.c src/fit/search/parameters.h
 libcore_la_SOURCES += src/fit/search/search.c src/fit/search/search.h
 
 libcore_la_SOURCES += src/fit/smoothing/reml.c
+libcore_la_SOURCES += src/fit/smoothing/scorer.c src/fit/smoothing/scorer.h
 libcore_la_SOURCES += src/fit/smoothing/start.c src/fit/smoothing/start.h
 
 libcore_la_SOURCES += src/fit/solver/arrow_method.c src/fit/solver/arrow_method.h

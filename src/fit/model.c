@@ -67,12 +67,52 @@ static gamnum_status copy_model(gamnum_context *context, const gamnum_model *giv
     return GAMNUM_OK;
 }
 
+static gamnum_status read_custom(gamnum_context *context, bool many, gamnum_model *model) {
+    if (many || !model->custom->rows) {
+        return refuse(context, "custom",
+                      many ? "a custom family has one response"
+                           : "the custom family has no `rows`");
+    }
+    model->family = GAMNUM_FAMILY_GAUSSIAN;
+    model->link = GAMNUM_LINK_IDENTITY;
+    model->link_power = 0;
+    model->y = model->custom->start_eta;
+    return GAMNUM_OK;
+}
+
+/* A Poisson or binomial family with a scale to estimate is its quasi-likelihood. */
+static gamnum_status read_criterion(gamnum_context *context, gamnum_model *model) {
+    if ((unsigned)model->criterion > GAMNUM_CRITERION_GCV) {
+        return refuse(context, "criterion", "criterion is not a gamnum_criterion");
+    }
+    if (!(model->gamma >= 0 && isfinite(model->gamma))) {
+        return refuse(context, "gamma", "gamma must be positive and finite");
+    }
+    if (!isfinite(model->scale) || (model->scale > 0 && !isnormal(model->scale))) {
+        return refuse(context, "scale", "scale must be finite, and so must its reciprocal");
+    }
+    model->gamma = model->gamma > 0 ? model->gamma : 1;
+    if (model->scale >= 0 || model->custom) {
+        return GAMNUM_OK;
+    }
+    model->scale = 0;
+    model->family = model->family == GAMNUM_FAMILY_POISSON    ? GAMNUM_FAMILY_QUASIPOISSON
+                    : model->family == GAMNUM_FAMILY_BINOMIAL ? GAMNUM_FAMILY_QUASIBINOMIAL
+                                                              : model->family;
+    return gn_estimates_scale(model) ? GAMNUM_OK
+                                     : gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "scale", 0,
+                                                  "pirls: the %s family has no scale to estimate",
+                                                  gamnum_family_name(model->family));
+}
+
 gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, bool many,
                             gamnum_model *model) {
     GN_CHECK(copy_model(context, given, model));
+    GN_CHECK(model->custom ? read_custom(context, many, model) : GAMNUM_OK);
     if (!gamnum_family_name(model->family)) {
         return refuse(context, "family", "family is not a gamnum_family");
     }
+    GN_CHECK(read_criterion(context, model));
     model->link = model->link ? model->link : gn_family_of(model->family).default_link;
     GN_CHECK(check_link(context, model));
     if (!many && (gn_present(model->each_theta) || gn_present(model->each_sp))) {
@@ -127,7 +167,8 @@ gamnum_status gn_read_response(gamnum_design *design, const gamnum_model *model,
     gamnum_context *context = design->context;
     int64_t n = design->x.rows;
     double tally[GN_TALLY_COUNT] = {0};
-    GN_CHECK(gn_check_shape(context, "pirls", "y", model->y, n, 1));
+    GN_CHECK(model->custom ? gn_check_input(context, "pirls", "start_eta", model->y, n, 1, GN_ALL)
+                           : gn_check_shape(context, "pirls", "y", model->y, n, 1));
     GN_CHECK(gn_tally_rows(context, "pirls", model, n, tally));
     GN_CHECK(check_optional(context, "pirls", "offset", model->offset, n));
     GN_CHECK(check_optional(context, "pirls", "start", model->start, design->x.cols));
@@ -142,5 +183,10 @@ gamnum_status gn_read_response(gamnum_design *design, const gamnum_model *model,
     gn_row_model rows = gn_row_model_of(model);
     GN_CHECK(gn_start_thetas(design, model, rows.theta));
     *response = gn_response_of(rows, tally);
+    if (model->custom) {
+        response->start.weights = GN_NEWTON;
+        response->known_scale =
+            model->custom->has_scale || model->scale < 0 ? 0 : fmin(response->mean_weight, 1);
+    }
     return GAMNUM_OK;
 }

@@ -7,12 +7,18 @@
 #include "src/fit/thetas.h"
 
 /* Copies a caller's struct of any release into *model, checks all but its views and penalties, and
- * fills in the defaults. */
+ * fills in the defaults. A custom family then stands as a gaussian one whose y is its start. */
 gamnum_status gn_read_model(gamnum_context *context, const gamnum_model *given, bool many,
                             gamnum_model *model);
 
 /* From an array in the layout of the caller's release. */
 gamnum_penalty gn_read_penalty(const gamnum_model *model, int64_t index);
+
+static inline bool gn_estimates_scale(const gamnum_model *model) {
+    bool has_scale =
+        model->custom ? model->custom->has_scale : gn_family_of(model->family).has_scale;
+    return model->scale < 0 || (model->scale == 0 && has_scale);
+}
 
 static inline double gn_prior_weight(const gamnum_model *model, int64_t row) {
     return gn_present(model->weights) ? gn_element(model->weights, row, 0) : 1;

@@ -9,13 +9,20 @@ typedef struct gn_data {
     gamnum_design *design;
     const gamnum_model *model;
     gn_cache y_cache, weights_cache, offset_cache;
+    double *thetas; /* the present values of the model's */
+
+    /* n each, for a custom family alone. A solver may run its last job for X'WX again, so QR jobs
+     * have their own weights. */
+    double *row_scores, *gram_weights, *root_weights;
+    void *memory;
 } gn_data;
 
-gn_data gn_data_open(gamnum_design *design, const gamnum_model *model);
+/* A zeroed one may be closed. */
+gamnum_status gn_data_open(gn_data *data, gamnum_design *design, const gamnum_model *model);
 void gn_data_close(gn_data *data);
 
 static inline bool gn_has_constant_weights(const gn_data *data) {
-    return gn_is_linear(data->model->family, data->model->link);
+    return !data->model->custom && gn_is_linear(data->model->family, data->model->link);
 }
 
 /* After a pass's sums come the penalty and its rounding. */
@@ -29,6 +36,7 @@ typedef struct gn_point {
     double *score,
         *totals;      /* p, and GN_TOTAL_COUNT straight after, so that shards sum them at once */
     double objective; /* the penalized deviance; infinite if a row is out of range */
+    double *eta, *newton, *fisher; /* n each, for a custom family alone */
 } gn_point;
 
 /* True if the weights are Newton's, and not yet raised all the way to Fisher's. */
@@ -40,7 +48,12 @@ static inline bool gn_has_negative_weights(const gn_point *point) {
     return gn_may_be_indefinite(point) && point->totals[GN_SUM_NEGATIVE] > 0;
 }
 
-/* A job of pirls_pass or pirls_qr with its inputs set. It points to `rows` and `beta`. */
-gn_job gn_pass_job(gn_data *data, const gn_op *op, const gn_row_model *rows, const double *beta);
+/* A job of pirls_pass or pirls_qr with its inputs set. It points to `rows` and the point's beta,
+ * and NULL rows ask for the prior weights. For a custom family, it yields GRAM or ROOT alone, from
+ * the weights that the point's own pass found. */
+gn_job gn_pass_job(gn_data *data, const gn_op *op, const gn_row_model *rows, const gn_point *at);
+
+/* Replaces the point's eta (n) by its working weights. */
+void gn_weigh_rows(const gn_data *data, const gn_point *at, double *eta);
 
 #endif

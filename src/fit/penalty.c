@@ -112,6 +112,20 @@ void gn_add_transposed_root_times(const gn_penalties *penalties, gamnum_view e,
     multiply(penalties, GN_TRANSPOSE, result, e);
 }
 
+void gn_add_one_transposed_root_times(const gn_penalties *penalties, int64_t penalty, gamnum_view e,
+                                      gamnum_view result) {
+    int64_t first = gn_first_penalty_block(penalties, penalty);
+    gn_penalties one = *penalties;
+    one.blocks += first;
+    one.block_count = gn_first_penalty_block(penalties, penalty + 1) - first;
+    multiply(&one, GN_TRANSPOSE, result, e);
+}
+
+gamnum_view gn_rows_of_penalty(const gn_penalties *penalties, int64_t penalty, gamnum_view e) {
+    int64_t first = gn_first_penalty_row(penalties, penalty);
+    return gn_block(e, first, 0, gn_first_penalty_row(penalties, penalty + 1) - first, e.cols);
+}
+
 void gn_times_penalty_root(const gn_penalties *penalties, gamnum_view matrix, gn_transpose op,
                            gamnum_view product) {
     gn_fill(product, 0);

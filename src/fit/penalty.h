@@ -32,6 +32,13 @@ void gn_subtract_penalized_diagonal(const gn_penalties *penalties, gamnum_view v
 void gn_penalty_root_times(const gn_penalties *penalties, gamnum_view v, gamnum_view product);
 void gn_add_transposed_root_times(const gn_penalties *penalties, gamnum_view e, gamnum_view result);
 
+/* The second for one penalty's rows of E alone. */
+void gn_add_one_transposed_root_times(const gn_penalties *penalties, int64_t penalty, gamnum_view e,
+                                      gamnum_view result);
+
+/* One penalty's rows of a matrix that has E's. */
+gamnum_view gn_rows_of_penalty(const gn_penalties *penalties, int64_t penalty, gamnum_view e);
+
 /* product = op(matrix) E' */
 void gn_times_penalty_root(const gn_penalties *penalties, gamnum_view matrix, gn_transpose op,
                            gamnum_view product);

@@ -285,6 +285,11 @@ static gamnum_status check_penalty(gamnum_context *context, int64_t p,
                           penalty->repeats < 0 ? "a negative number of repeats"
                                                : "a rank that is negative or exceeds its rows");
     }
+    if (!(penalty->min_sp >= 0 && isfinite(penalty->min_sp))) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "min_sp", index + 1,
+                          "pirls: min_sp of %s is %g, but must be finite and not negative", name,
+                          penalty->min_sp);
+    }
     return gn_check_sp(context, penalty->sp, index);
 }
 

@@ -79,6 +79,10 @@ gamnum_status gamnum_row_values(gamnum_context *context, const gamnum_model *mod
     }
     row_request request = {.eta = eta, .result = result, .scale = scale, .which = which};
     GN_CHECK(gn_read_model(context, model, false, &request.model));
+    if (request.model.custom) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "custom", 0,
+                          "%s: the family must be a built-in one", call);
+    }
     GN_CHECK(gn_require_thetas(context, &request.model));
     request.rows = gn_row_model_of(&request.model);
     if ((unsigned)which > GAMNUM_ROW_LOG_LIKELIHOOD) {

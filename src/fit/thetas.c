@@ -2,7 +2,13 @@
 
 #include <inttypes.h>
 
+/* A block of rows has three columns for each pair. */
+enum { MOST_CUSTOM_THETAS = 100 };
+
 gamnum_theta gn_read_theta(const gamnum_model *model, int index) {
+    if (model->custom) {
+        return model->thetas[index];
+    }
     gn_theta usual = gn_theta_of(model->family, index);
     gamnum_theta theta =
         index < model->theta_count
@@ -70,7 +76,26 @@ static gamnum_status check_bounds(gamnum_context *context, const gamnum_model *m
     return GAMNUM_OK;
 }
 
+static gamnum_status check_custom(gamnum_context *context, const gamnum_model *model) {
+    if (model->theta_count < 0 || model->theta_count > MOST_CUSTOM_THETAS ||
+        (model->theta_count > 0 && !model->thetas) || model->theta != 0) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "thetas", 0,
+                          "pirls: a custom family has from 0 to %d thetas, all in `thetas`",
+                          MOST_CUSTOM_THETAS);
+    }
+    for (int64_t index = 0; index < model->theta_count; index++) {
+        if (!isfinite(model->thetas[index].value)) {
+            return gn_fail_at(context, GAMNUM_NOT_FINITE, "thetas", index + 1,
+                              "pirls: theta %" PRId64 " is not finite", index + 1);
+        }
+    }
+    return GAMNUM_OK;
+}
+
 gamnum_status gn_check_thetas(gamnum_context *context, const gamnum_model *model) {
+    if (model->custom) {
+        return check_custom(context, model);
+    }
     GN_CHECK(check_count(context, model));
     for (int index = 0; index < gn_family_of(model->family).theta_count; index++) {
         GN_CHECK(gn_read_theta(model, index).fixed ? check_value(context, model, index)

@@ -1,4 +1,4 @@
-/* The thetas of a built-in family, as a caller gives them. */
+/* The thetas of a family, as a caller gives them. */
 #ifndef GN_FIT_THETAS_H
 #define GN_FIT_THETAS_H
 

@@ -2,6 +2,7 @@ FIT_SUITES = tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_pirls
 FIT_SUITES += tests/fit/test_paths tests/fit/test_many tests/fit/test_reml tests/fit/test_shards
 FIT_SUITES += tests/fit/test_inference tests/fit/test_search tests/fit/test_terms
 FIT_SUITES += tests/fit/test_hessian tests/fit/arrow/test_arrow
+FIT_SUITES += tests/fit/criteria/test_laplace
 SUITES += tests/fit/test_families tests/fit/test_penalties
 
 if HAVE_CHECK

@@ -30,7 +30,7 @@ static gamnum_status take_steps(gn_fitter *fitter) {
     assert_ok(gn_solver_gram_diagonal(fitter->solver, fitter->here, data));
     assert_ok(gn_laplace_open(&laplace, fitter, data));
     assert_ok(gn_descend(fitter));
-    assert_ok(gn_laplace_score(&laplace, &score));
+    assert_ok(gn_laplace_score(&laplace, GN_CONVERGED_FIT, &score));
     assert_ok(gn_working_open(&model, &laplace));
     assert_ok(gn_working_reset(&model));
     for (int turn = 0; turn < 2 * PENALTIES; turn++) {

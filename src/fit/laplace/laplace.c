@@ -8,14 +8,42 @@
 #include "src/fit/laplace/laplace.h"
 
 #include "base/elements.h"
-#include "base/parallel.h"
 #include "base/workspace.h"
+#include "src/fit/family/rows.h"
 #include "src/route/router.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROWS_A_TASK = 1 << 13 };
+/* The row sums: the saturated rows' leverage, and then these for each theta and for each pair. */
+enum { OF_DEVIANCE, OF_LOGDET, SUM_KINDS };
+
+static int64_t row_sum_count(int64_t thetas) {
+    return 1 + SUM_KINDS * (thetas + gn_pair_count(thetas));
+}
+
+static double *theta_sums(double *sums, int64_t theta) { return sums + 1 + SUM_KINDS * theta; }
+
+static double *pair_sums(double *sums, int64_t thetas, int64_t pair) {
+    return theta_sums(sums, thetas + pair);
+}
+
+static gamnum_status count_unpenalized(gn_laplace *laplace) {
+    gn_fitter *fitter = laplace->fitter;
+    gamnum_design *design = fitter->design;
+    double count = 0;
+    if (gn_leads(design)) {
+        GN_CHECK(gn_penalty_logdet_open(&laplace->penalty_logdet, design->context,
+                                        fitter->penalties, laplace->data));
+        count = (double)(fitter->p - laplace->penalty_logdet.rank);
+    }
+    GN_CHECK(gn_shards_sum(design, &count, 1));
+    bool restricted = fitter->model->criterion == GAMNUM_CRITERION_REML;
+    GN_CHECK(gn_scale_profile_open(&laplace->profile, fitter, count, restricted));
+    return restricted ? GAMNUM_OK
+                      : gn_unpenalized_open(&laplace->unpenalized, fitter, &laplace->penalty_logdet,
+                                            (int64_t)count);
+}
 
 gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, double *data) {
     gamnum_design *design = fitter->design;
@@ -23,118 +51,94 @@ gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, double *da
     int64_t p = fitter->p;
     int64_t rows = penalties->rows;
     int64_t n = gn_has_constant_weights(&fitter->data) ? 0 : design->x.rows;
+    int64_t count = gn_parameter_count(fitter);
+    int64_t thetas = gn_has_free_thetas(fitter) ? fitter->model->theta_count : 0;
     *laplace = (gn_laplace){.fitter = fitter, .data = data};
-    laplace->memory =
-        GN_WORKSPACE(GN_ARRAY(laplace->owners, rows), GN_ARRAY(laplace->row_variances, n),
-                     GN_ARRAY(laplace->row_slopes, n), GN_ARRAY(laplace->e_beta, rows),
-                     GN_ARRAY(laplace->e_logdet, rows), GN_ARRAY(laplace->e_step, rows),
-                     GN_MATRIX(laplace->pulls, p, penalties->count + 1),
-                     GN_MATRIX(laplace->moves, p, penalties->count + 1));
+    laplace->memory = GN_WORKSPACE(
+        GN_ARRAY(laplace->owners, rows), GN_ARRAY(laplace->row_variances, n),
+        GN_MATRIX(laplace->row_pulls, n, thetas + 1),
+        GN_ARRAY(laplace->row_sums, row_sum_count(thetas)), GN_ARRAY(laplace->e_beta, rows),
+        GN_ARRAY(laplace->e_logdet, rows), GN_ARRAY(laplace->e_column, rows),
+        GN_MATRIX(laplace->pulls, p, count + 1), GN_MATRIX(laplace->moves, p, count + 1));
     if (!laplace->memory) {
         return gn_no_memory(design->context);
     }
-    laplace->logdet_gradient = gn_at(laplace->pulls, 0, penalties->count, 0);
+    laplace->logdet_gradient = gn_at(laplace->pulls, 0, count, 0);
     for (int64_t b = 0; b < penalties->block_count; b++) {
         const gn_penalty_block *block = &penalties->blocks[b];
         for (int64_t k = 0; k < block->copies * block->root.cols; k++) {
             laplace->owners[block->first_row + k] = block->penalty;
         }
     }
-
     GN_CHECK(gn_shards_broadcast(design, 0, data, p));
-    laplace->saturated =
-        (gn_saturated_model){.model = fitter->model, .threads = design->context->settings.threads};
-    double totals[] = {gn_total_saturated(&laplace->saturated), 0};
-    if (gn_leads(design)) {
-        GN_CHECK(
-            gn_penalty_logdet_open(&laplace->penalty_logdet, design->context, penalties, data));
-        totals[1] = (double)(p - laplace->penalty_logdet.rank);
-    }
-    GN_CHECK(gn_shards_sum(design, totals, 2));
-    laplace->constant = totals[0];
-    laplace->unpenalized = totals[1];
-    if (gn_family_of(fitter->model->family).has_scale &&
-        fitter->response.rows <= laplace->unpenalized) {
-        return gn_fail(design->context, GAMNUM_INVALID_ARGUMENT,
-                       "reml: %.0f rows cannot estimate the scale beside %.0f unpenalized "
-                       "coefficients",
-                       fitter->response.rows, laplace->unpenalized);
-    }
-    return GAMNUM_OK;
+    return count_unpenalized(laplace);
 }
 
 void gn_laplace_close(gn_laplace *laplace) {
     gn_penalty_logdet_close(&laplace->penalty_logdet);
+    gn_unpenalized_close(&laplace->unpenalized);
+    gn_scale_profile_close(&laplace->profile);
     free(laplace->memory);
 }
 
-/* ---- The weights' dependence on beta ---- */
+/* ---- The rows' dependence on beta and the thetas ---- */
 
-typedef struct row_sweep {
-    const gn_laplace *laplace;
-    bool separated[GN_MAX_THREADS];
-} row_sweep;
-
-/* With a scale, y can be in any units, and the weight's derivatives alone may then be beyond a
- * double's range. They are linear in the unit's, so the factor goes into those. */
-gn_weight_derivatives gn_times_weight_derivatives(double factor, const gn_row_model *rows, double y,
-                                                  double eta, gn_unit unit) {
-    if (!gn_has_units(rows->family)) {
-        gn_weight_derivatives plain = gn_weight_derivatives_at(rows, y, eta, unit);
-        return (gn_weight_derivatives){factor * plain.first, factor * plain.second,
-                                       factor * plain.fisher_first};
+static void add_theta_row(const gamnum_family_rows *rows, int64_t i, int64_t thetas,
+                          double variance, double *sums) {
+    for (int64_t k = 0, at = i; k < thetas; k++, at += rows->count) {
+        theta_sums(sums, k)[OF_DEVIANCE] += rows->deviance_theta[at];
+        theta_sums(sums, k)[OF_LOGDET] += variance * rows->newton_theta[at];
     }
-    unit.score *= factor;
-    unit.fisher *= factor;
-    unit.newton *= factor;
-    return gn_weight_derivatives_at(rows, y, eta, unit);
+    for (int64_t k = 0, at = i; k < gn_pair_count(thetas); k++, at += rows->count) {
+        pair_sums(sums, thetas, k)[OF_DEVIANCE] += rows->deviance_theta_theta[at];
+        pair_sums(sums, thetas, k)[OF_LOGDET] += variance * rows->newton_theta_theta[at];
+    }
 }
 
 /* Saturated rows have left the model. Where they alone hold a coefficient, their part of log |H|
  * says only how far the fit chased it. */
-static void slope_rows(void *shared, int64_t task, int worker) {
-    row_sweep *sweep = shared;
-    const gn_laplace *laplace = sweep->laplace;
-    const gamnum_model *model = laplace->fitter->model;
-    const gn_row_model *rows = &laplace->fitter->here->rows;
-    double saturated_leverage = 0;
-    for (int64_t i = task * ROWS_A_TASK; i < gn_min((task + 1) * ROWS_A_TASK, model->y.rows); i++) {
-        double prior_weight = gn_prior_weight(model, i);
-        double y = gn_element(model->y, i, 0);
-        double eta = laplace->fitter->fit->eta[i];
-        double leverage = prior_weight * laplace->row_variances[i];
-        laplace->row_slopes[i] = 0;
-        if (prior_weight > 0) {
-            gn_unit unit = gn_unit_at(rows, y, eta);
-            saturated_leverage += unit.saturated ? leverage * fabs(unit.newton) : 0;
-            laplace->row_slopes[i] =
-                unit.saturated ? 0
-                               : gn_times_weight_derivatives(leverage, rows, y, eta, unit).first;
-        }
+static void differentiate_block(const gn_family_block *block, void *shared, double *sums) {
+    const gn_laplace *laplace = shared;
+    const gamnum_family_rows *rows = &block->rows;
+    int64_t thetas = laplace->row_pulls.cols - 1;
+    const double *variances = laplace->row_variances + rows->first;
+    double *slopes = gn_at(laplace->row_pulls, rows->first, thetas, 0);
+    for (int64_t i = 0; i < rows->count; i++) {
+        double variance = block->saturated[i] ? 0 : variances[i];
+        sums[0] += block->saturated[i] ? variances[i] * fabs(rows->newton[i]) : 0;
+        slopes[i] = variance == 0 ? 0 : variance * rows->newton_eta[i] / block->eta_unit[i];
+        add_theta_row(rows, i, thetas, variance, sums);
     }
-    sweep->separated[worker] |= saturated_leverage > 1e-4;
+    if (thetas > 0) {
+        gn_copy(gamnum_matrix(rows->score_theta, rows->count, thetas),
+                gn_block(laplace->row_pulls, rows->first, 0, rows->count, thetas), GN_ALL);
+    }
 }
 
-/* Sets logdet_gradient. */
-static gamnum_status differentiate_logdet(gn_laplace *laplace, double *separated) {
+/* Sets the row sums, the thetas' pulls and logdet_gradient. */
+static gamnum_status differentiate_rows(gn_laplace *laplace) {
     gn_fitter *fitter = laplace->fitter;
     gamnum_design *design = fitter->design;
-    int64_t n = design->x.rows;
+    int64_t thetas = laplace->row_pulls.cols - 1;
     GN_CHECK(gn_need_eta(fitter));
     GN_CHECK(gn_solver_row_variances(fitter->solver, laplace->row_variances));
-    row_sweep sweep = {.laplace = laplace};
-    gn_parallel_for(design->context->settings.threads, gn_ceil_div(n, ROWS_A_TASK), slope_rows,
-                    &sweep);
-    for (int worker = 0; worker < GN_MAX_THREADS; worker++) {
-        *separated += sweep.separated[worker];
-    }
-    GN_CHECK(gn_shards_sum(design, separated, 1));
+    GN_CHECK(gn_restrict_row_variances(&laplace->unpenalized, laplace->row_variances));
+    gn_row_sweep sweep = {.detail = thetas > 0 ? GN_ROW_HESSIAN : GN_ROW_GRADIENT,
+                          .with_thetas = thetas > 0,
+                          .visit = differentiate_block,
+                          .shared = laplace,
+                          .sums = laplace->row_sums,
+                          .sum_count = row_sum_count(thetas)};
+    GN_CHECK(gn_sweep_rows(&fitter->data, &fitter->here->rows, fitter->fit->eta, &sweep));
+    GN_CHECK(gn_shards_sum(design, sweep.sums, sweep.sum_count));
 
+    gamnum_view pulls =
+        gn_block(laplace->pulls, 0, gn_parameter_count(fitter) - thetas, fitter->p, thetas + 1);
     gn_job job = gn_design_job(design, &gn_op_design_crossprod);
-    job.operand[GN_DESIGN_V] = gamnum_vector(laplace->row_slopes, n);
-    job.operand[GN_DESIGN_XTV] = gamnum_vector(laplace->logdet_gradient, fitter->p);
+    job.operand[GN_DESIGN_V] = laplace->row_pulls;
+    job.operand[GN_DESIGN_XTV] = pulls;
     GN_CHECK(gn_route(design->context, &job));
-    return gn_shards_sum(design, laplace->logdet_gradient, fitter->p);
+    return gn_shards_sum(design, pulls.data, gn_elements(pulls));
 }
 
 /* ---- Rounding ---- */
@@ -179,14 +183,22 @@ static void estimate_noise(const gn_laplace *laplace, double rounding, gn_score 
 static void find_e_beta(const gn_laplace *laplace) {
     const gn_fitter *fitter = laplace->fitter;
     gn_penalties_apply(fitter->penalties, fitter->here->beta, laplace->e_beta, NULL);
-    gn_penalties_apply(fitter->penalties, fitter->step.change, laplace->e_step, NULL);
+    gn_penalties_apply(fitter->penalties, fitter->step.change, laplace->e_column, NULL);
     for (int64_t i = 0; i < fitter->penalties->rows; i++) {
-        laplace->e_beta[i] += laplace->e_step[i];
+        laplace->e_beta[i] += laplace->e_column[i];
     }
 }
 
-static gamnum_view penalty_part(const gn_laplace *laplace, gamnum_view matrix, int64_t penalty) {
-    return gn_block(matrix, 0, penalty, laplace->fitter->p, 1);
+static gamnum_view column(gamnum_view matrix, int64_t index) {
+    return gn_block(matrix, 0, index, matrix.rows, 1);
+}
+
+/* E times a column of the moves. */
+static const double *e_times_move(const gn_laplace *laplace, int64_t index, double *product) {
+    const gn_penalties *penalties = laplace->fitter->penalties;
+    gn_penalty_root_times(penalties, column(laplace->moves, index),
+                          gamnum_vector(product, penalties->rows));
+    return product;
 }
 
 /* Sets the penalties' pulls, all the moves, and e_logdet. */
@@ -194,46 +206,24 @@ static gamnum_status find_moves(const gn_laplace *laplace) {
     const gn_penalties *penalties = laplace->fitter->penalties;
     gn_fill(gn_block(laplace->pulls, 0, 0, penalties->p, penalties->count), 0);
     for (int64_t i = 0; i < penalties->rows; i++) {
-        laplace->e_step[i] = -laplace->e_beta[i];
+        laplace->e_column[i] = -laplace->e_beta[i];
     }
     for (int64_t j = 0; j < penalties->count; j++) {
-        int64_t first = gn_first_penalty_block(penalties, j);
-        gn_penalties one = *penalties;
-        one.blocks += first;
-        one.block_count = gn_first_penalty_block(penalties, j + 1) - first;
-        gn_add_transposed_root_times(&one, gamnum_vector(laplace->e_step, penalties->rows),
-                                     penalty_part(laplace, laplace->pulls, j));
+        gn_add_one_transposed_root_times(penalties, j,
+                                         gamnum_vector(laplace->e_column, penalties->rows),
+                                         column(laplace->pulls, j));
     }
     GN_CHECK(gn_solver_solve(laplace->fitter->solver, laplace->pulls, laplace->moves));
-    gn_penalty_root_times(penalties, penalty_part(laplace, laplace->moves, penalties->count),
-                          gamnum_vector(laplace->e_logdet, penalties->rows));
+    e_times_move(laplace, laplace->moves.cols - 1, laplace->e_logdet);
     return GAMNUM_OK;
 }
 
-/* The slope is concave in the precision and starts at or below zero, so Newton's steps rise to its
- * root. A gaussian fit starts there. */
-static gamnum_status profile_scale(gn_laplace *laplace, bool working, double deviance) {
-    gn_scale_profile *profile = &laplace->profile;
-    const gn_fitter *fitter = laplace->fitter;
-    double half_rank = laplace->unpenalized / 2;
-    double terms[GN_SCALE_TERMS] = {0};
-    *profile = (gn_scale_profile){1, 0, INFINITY, deviance};
-    double next = (fitter->response.rows - laplace->unpenalized) / deviance;
-    for (int round = 0; gn_family_of(fitter->model->family).has_scale && round < 50; round++) {
-        profile->precision = next;
-        gn_saturated_by_scale_at(&laplace->saturated, next, working, terms);
-        GN_CHECK(gn_shards_sum(fitter->design, terms, GN_SCALE_TERMS));
-        profile->curvature = deviance * next / 2 - terms[GN_SCALE_CURVATURE];
-        double slope = deviance * next / 2 - terms[GN_SCALE_SLOPE] + half_rank;
-        next *= 1 - slope / profile->curvature;
-        GN_CHECK(gn_shards_broadcast(fitter->design, 0, &next, 1));
-        if (next <= profile->precision * (1 + 1e-10)) {
-            break;
-        }
+static double inner_product(const double *a, const double *b, int64_t length) {
+    double sum = 0;
+    for (int64_t i = 0; i < length; i++) {
+        sum += a[i] * b[i];
     }
-    profile->value = deviance * profile->precision / 2 - laplace->constant - terms[GN_SCALE_VALUE] +
-                     half_rank * log(profile->precision / (2 * GN_PI));
-    return GAMNUM_OK;
+    return sum;
 }
 
 /* Those of log |H| / 2 with the weights held. */
@@ -267,10 +257,8 @@ static void add_beta_terms(const gn_laplace *laplace, gn_score *score) {
         score->gradient[k] += slope;
         score->hessian[k + k * count] += slope;
     }
-    double *e_move = laplace->e_step;
     for (int64_t k = 0; k < count; k++) {
-        gn_penalty_root_times(penalties, penalty_part(laplace, laplace->moves, k),
-                              gamnum_vector(e_move, penalties->rows));
+        const double *e_move = e_times_move(laplace, k, laplace->e_column);
         for (int64_t a = 0; a < penalties->rows; a++) {
             double term = e_move[a] * (profile->precision * e[a] - g[a]) / 2;
             score->hessian[owners[a] + k * count] += term;
@@ -282,49 +270,99 @@ static void add_beta_terms(const gn_laplace *laplace, gn_score *score) {
     }
 }
 
-static gamnum_status find_score(gn_laplace *laplace, bool working, gn_score *score) {
+/* The fit's untaken step would move the weights, and with them log |H|. */
+static void add_step_terms(const gn_laplace *laplace, gn_score *score) {
+    const gn_fitter *fitter = laplace->fitter;
+    if (laplace->state != GN_CONVERGED_FIT) {
+        score->value += inner_product(laplace->logdet_gradient, fitter->step.change, fitter->p) / 2;
+    }
+    if (laplace->state == GN_ROUGH_FIT) {
+        score->noise += laplace->profile.precision * fitter->step.gain / 10;
+    }
+}
+
+gamnum_status gn_laplace_score(gn_laplace *laplace, gn_fit_state state, gn_score *score) {
     gn_fitter *fitter = laplace->fitter;
-    gamnum_design *design = fitter->design;
+    bool working = state == GN_WORKING_FIT;
+    bool new_search = laplace->state == GN_WORKING_FIT && !working;
+    laplace->state = state;
     GN_CHECK(gn_find_step(fitter));
     GN_CHECK(gn_solver_invert(fitter->solver, fitter->here, &laplace->inverse));
-    double separated = (double)fitter->step.lost;
+    GN_CHECK(gn_restrict_inverse(&laplace->unpenalized, &laplace->inverse));
+    bool separated = fitter->step.lost > 0;
     if (!working && !gn_has_constant_weights(&fitter->data)) {
-        GN_CHECK(differentiate_logdet(laplace, &separated));
+        GN_CHECK(differentiate_rows(laplace));
+        separated |= laplace->row_sums[0] > 1e-4;
     }
 
     double deviance = fmax(fitter->here->objective - fitter->step.gain, 0);
     double rounding = residual_rounding(laplace);
-    if (gn_family_of(fitter->model->family).has_scale && laplace->floor == 0) {
+    if (gn_estimates_scale(fitter->model) && (laplace->floor == 0 || new_search)) {
         laplace->floor = floor_for(fitter, deviance, rounding);
     }
-    GN_CHECK(profile_scale(laplace, working, deviance + laplace->floor));
-    if (!gn_leads(design)) {
+    GN_CHECK(gn_profile_scale(&laplace->profile, deviance + laplace->floor, working));
+    if (!gn_leads(fitter->design)) {
         return GAMNUM_OK;
     }
     score->value = laplace->profile.value + laplace->inverse.logdet / 2;
     estimate_noise(laplace, rounding, score);
-    score->noise = separated > 0 ? INFINITY : score->noise;
+    score->noise = separated ? INFINITY : score->noise;
     find_e_beta(laplace);
     GN_CHECK(find_moves(laplace));
     start_derivatives(laplace, score);
     add_beta_terms(laplace, score);
+    add_step_terms(laplace, score);
     return gn_penalty_logdet_subtract(&laplace->penalty_logdet, score);
 }
 
-gamnum_status gn_laplace_score(gn_laplace *laplace, gn_score *score) {
-    return find_score(laplace, false, score);
+/* ---- The thetas ---- */
+
+static double pull_times_move(const gn_laplace *laplace, int64_t pull, int64_t move) {
+    return inner_product(gn_at(laplace->pulls, 0, pull, 0), gn_at(laplace->moves, 0, move, 0),
+                         laplace->fitter->p);
 }
 
-double gn_laplace_step_term(const gn_laplace *laplace) {
-    double change = 0;
-    for (int64_t j = 0; j < laplace->fitter->p; j++) {
-        change += laplace->logdet_gradient[j] * laplace->fitter->step.change[j];
+/* Of Dp / (2 scale gamma) + log |H| / 2, with beta held. */
+static double direct_effect(const gn_laplace *laplace, const double *sums) {
+    return (laplace->profile.precision * sums[OF_DEVIANCE] + sums[OF_LOGDET]) / 2;
+}
+
+static void set_theta_column(const gn_laplace *laplace, int64_t theta, const gn_score *score) {
+    const gn_scale_profile *profile = &laplace->profile;
+    const gn_penalties *penalties = laplace->fitter->penalties;
+    int64_t count = gn_parameter_count(laplace->fitter);
+    int64_t thetas = count - penalties->count;
+    int64_t k = penalties->count + theta;
+    double *entries = score->hessian + k * count;
+    const double *e_move = e_times_move(laplace, k, laplace->e_column);
+    for (int64_t a = 0; a < penalties->rows; a++) {
+        entries[laplace->owners[a]] +=
+            e_move[a] * (profile->precision * laplace->e_beta[a] - laplace->e_logdet[a] / 2);
     }
-    return change / 2;
+    for (int64_t other = 0; other <= theta; other++) {
+        int64_t pair = gn_pair_column(other, theta, thetas);
+        entries[penalties->count + other] =
+            direct_effect(laplace, pair_sums(laplace->row_sums, thetas, pair)) -
+            gn_saturated_curvature(profile, other, theta) -
+            profile->precision * pull_times_move(laplace, penalties->count + other, k);
+    }
+    for (int64_t j = 0; j <= k; j++) {
+        entries[j] -= score->penalty_term[j] * score->penalty_term[k] / profile->curvature;
+        score->hessian[k + j * count] = entries[j];
+    }
 }
 
-gamnum_status gn_laplace_working_score(gn_laplace *laplace, gn_score *score) {
-    GN_CHECK(find_score(laplace, true, score));
-    score->value += gn_laplace_step_term(laplace);
-    return GAMNUM_OK;
+/* A theta's penalty_term is, as a penalty's, its second derivative with the log precision. */
+void gn_laplace_add_thetas(const gn_laplace *laplace, gn_score *score) {
+    const gn_scale_profile *profile = &laplace->profile;
+    int64_t count = gn_parameter_count(laplace->fitter);
+    int64_t thetas = laplace->fitter->model->theta_count;
+    for (int64_t theta = 0, k = count - thetas; theta < thetas; theta++, k++) {
+        const double *sums = theta_sums(laplace->row_sums, theta);
+        score->gradient[k] = direct_effect(laplace, sums) - gn_saturated_slope(profile, theta) +
+                             pull_times_move(laplace, count, k) / 2;
+        score->penalty_term[k] = profile->precision * sums[OF_DEVIANCE] / 2 -
+                                 gn_saturated_curvature(profile, theta, thetas);
+        set_theta_column(laplace, theta, score);
+    }
 }

@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "base/workspace.h"
 #include "src/fit/overlap/graded_qr.h"
+#include "src/fit/overlap/null_space.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -141,6 +142,20 @@ void gn_penalty_logdet_close(gn_penalty_logdet *logdet) {
     }
     gn_components_close(&logdet->components);
     free(logdet->memory);
+}
+
+gamnum_status gn_penalty_null_space(const gn_penalty_logdet *logdet, gamnum_view basis) {
+    int64_t *ranks = NULL;
+    void *memory = GN_WORKSPACE(GN_ARRAY(ranks, logdet->components.count));
+    GN_CHECK(memory ? GAMNUM_OK : gn_no_memory(logdet->context));
+    for (int64_t g = 0; g < logdet->group_count; g++) {
+        for (int64_t c = logdet->groups[g].last_component; c >= 0; c = logdet->previous[c]) {
+            ranks[c] = logdet->groups[g].rank;
+        }
+    }
+    gamnum_status status = gn_null_space(logdet->context, &logdet->components, ranks, basis);
+    free(memory);
+    return status;
 }
 
 /* ---- At the current sp ---- */

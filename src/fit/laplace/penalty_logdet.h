@@ -42,6 +42,9 @@ gamnum_status gn_penalty_logdet_open(gn_penalty_logdet *logdet, gamnum_context *
                                      const gn_penalties *penalties, const double *data);
 void gn_penalty_logdet_close(gn_penalty_logdet *logdet);
 
+/* Writes an orthonormal basis of the penalties' null space into a zeroed p x (p - rank). */
+gamnum_status gn_penalty_null_space(const gn_penalty_logdet *logdet, gamnum_view basis);
+
 /* Subtracts half of log |S|+ from the score and its derivatives. */
 gamnum_status gn_penalty_logdet_subtract(const gn_penalty_logdet *logdet, gn_score *score);
 

@@ -71,11 +71,12 @@ static gamnum_status start_at(descent_state *descent, gamnum_view beta, double b
     if (isfinite(start->objective)) {
         return GAMNUM_OK;
     }
-    return descent->warm
-               ? start_at(descent, gamnum_none(), barrier)
-               : gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
-                         "pirls: y, the weights or X are so large or small that the first "
-                         "pass overflows");
+    const char *why =
+        fitter->model->custom
+            ? "the custom family is not finite at start_eta"
+            : "y, the weights or X are so large or small that the first pass overflows";
+    return descent->warm ? start_at(descent, gamnum_none(), barrier)
+                         : gn_fail(fitter->design->context, GAMNUM_NOT_FINITE, "pirls: %s", why);
 }
 
 static gamnum_status try_length(gn_fitter *fitter, double length, bool last, unsigned extras) {
@@ -150,7 +151,7 @@ static bool may_keep_hessian(const descent_state *descent) {
         return false;
     }
     if (descent->iterations == 0 && rows->start_fraction > 0) {
-        return gn_family_of(rows->family).range != GN_PROPORTION;
+        return !fitter->model->custom && gn_family_of(rows->family).range != GN_PROPORTION;
     }
     bool is_short =
         descent->enough_gain == 0 &&
@@ -256,7 +257,7 @@ static gamnum_status give_up(const descent_state *descent, const char *how) {
         return gn_fail(
             context, GAMNUM_NOT_CONVERGED,
             "pirls: found no coefficients that keep every row in the range of the %s link",
-            gamnum_link_name(fitter->model->link));
+            fitter->model->custom ? "custom" : gamnum_link_name(fitter->model->link));
     }
     return gn_fail(context, GAMNUM_NOT_CONVERGED,
                    "pirls: not converged after %" PRId64

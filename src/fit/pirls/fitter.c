@@ -1,6 +1,7 @@
 #include "src/fit/pirls/fitter.h"
 
 #include "base/elements.h"
+#include "src/fit/family/custom_pass.h"
 #include "src/route/router.h"
 
 static void add_own_penalty(const gn_fitter *fitter, gn_point *point) {
@@ -12,26 +13,38 @@ static void add_own_penalty(const gn_fitter *fitter, gn_point *point) {
     point->totals[GN_TOTAL_PENALTY_NOISE] = penalty.noise;
 }
 
+static gamnum_status run_pass(gn_fitter *fitter, gn_point *point, unsigned extras) {
+    gamnum_view eta = gamnum_vector(fitter->fit->eta, fitter->design->x.rows);
+    if (fitter->model->custom) {
+        GN_CHECK(gn_custom_pass(&fitter->data, point));
+        if (extras & GN_WITH_ETA) {
+            gn_copy(gamnum_vector(point->eta, eta.rows), eta, GN_ALL);
+        }
+        return GAMNUM_OK;
+    }
+    gn_job job = gn_pass_job(&fitter->data, &gn_op_pirls_pass, &point->rows, point);
+    job.operand[GN_DESIGN_XTV] = gamnum_vector(point->score, fitter->p);
+    job.operand[GN_DESIGN_SUMS] = gamnum_matrix(point->totals, 1, GN_SUM_COUNT);
+    job.operand[GN_DESIGN_RESULT] = extras & GN_WITH_ETA ? eta : gamnum_none();
+    if (extras & GN_SAME_WEIGHTS && point == fitter->next) {
+        job.note = "the next step keeps the last X'WX";
+    }
+    return extras & GN_FOR_STEP ? gn_solver_run_pass(fitter->solver, point, job)
+                                : gn_route(fitter->design->context, &job);
+}
+
 gamnum_status gn_evaluate(gn_fitter *fitter, gn_point *point, unsigned extras) {
     gamnum_design *design = fitter->design;
     if (!(extras & GN_SAME_WEIGHTS)) {
         point->weights_id = gn_has_constant_weights(&fitter->data) ? 1 : ++fitter->last_weights_id;
     }
-    gamnum_view score = gamnum_vector(point->score, fitter->p);
-    gn_job job = gn_pass_job(&fitter->data, &gn_op_pirls_pass, &point->rows, point->beta);
-    job.operand[GN_DESIGN_XTV] = score;
-    job.operand[GN_DESIGN_SUMS] = gamnum_matrix(point->totals, 1, GN_SUM_COUNT);
-    if (extras & GN_SAME_WEIGHTS && point == fitter->next) {
-        job.note = "the next step keeps the last X'WX";
-    }
     if (extras & GN_WITH_ETA) {
-        job.operand[GN_DESIGN_RESULT] = gamnum_vector(fitter->fit->eta, design->x.rows);
         fitter->eta_point = point;
     } else if (point == fitter->next && fitter->eta_point == point) {
         fitter->eta_point = NULL;
     }
-    GN_CHECK(extras & GN_FOR_STEP ? gn_solver_run_pass(fitter->solver, point, job)
-                                  : gn_route(design->context, &job));
+    GN_CHECK(run_pass(fitter, point, extras));
+    gamnum_view score = gamnum_vector(point->score, fitter->p);
     /* Every element of X is a factor in the score, so this is where a bad one shows. */
     GN_CHECK(gn_all_finite(score, GN_ALL) ? GAMNUM_OK : gn_check_x(design, "pirls"));
 
@@ -65,6 +78,13 @@ gamnum_status gn_adopt_sp(gn_fitter *fitter) {
                            GN_TOTAL_COUNT - GN_TOTAL_PENALTY));
     here->objective = here->totals[GN_SUM_DEVIANCE] + here->totals[GN_TOTAL_PENALTY];
     return GAMNUM_OK;
+}
+
+gamnum_status gn_adopt_thetas(gn_fitter *fitter) {
+    for (int64_t k = 0; k < fitter->model->theta_count && !fitter->model->custom; k++) {
+        fitter->here->rows.theta[k] = fitter->response.start.theta[k] = fitter->data.thetas[k];
+    }
+    return gn_evaluate(fitter, fitter->here, GN_FOR_STEP);
 }
 
 gamnum_status gn_raise_weights(gn_fitter *fitter, double fisher_fraction) {

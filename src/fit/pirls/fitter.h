@@ -49,6 +49,9 @@ gamnum_status gn_need_eta(gn_fitter *fitter);
 /* Brings the solver and `here` up to date with the penalties' sp, with no pass over X. */
 gamnum_status gn_adopt_sp(gn_fitter *fitter);
 
+/* Evaluates `here` again at the data's thetas, where it may be out of range. */
+gamnum_status gn_adopt_thetas(gn_fitter *fitter);
+
 /* Evaluates `here` again with Newton's weights raised this far toward Fisher's. */
 gamnum_status gn_raise_weights(gn_fitter *fitter, double fisher_fraction);
 

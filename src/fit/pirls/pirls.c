@@ -11,12 +11,19 @@ static gamnum_status allocate(gn_fitter *fitter) {
     int64_t p = fitter->p;
     gn_point *here = fitter->here = &fitter->points[0];
     gn_point *next = fitter->next = &fitter->points[1];
+    GN_CHECK(gn_data_open(&fitter->data, fitter->design, fitter->model));
+    for (int64_t k = 0; k < fitter->model->theta_count; k++) {
+        fitter->data.thetas[k] = fitter->model->custom ? fitter->model->thetas[k].value
+                                                       : fitter->response.start.theta[k];
+    }
     GN_CHECK(gn_solver_open(&fitter->solver, &fitter->data, fitter->penalties));
     fitter->fit = gn_fit_allocate(fitter);
-    fitter->memory =
-        GN_WORKSPACE(GN_ARRAY(here->beta, p), GN_ARRAY(here->score, p + GN_TOTAL_COUNT),
-                     GN_ARRAY(fitter->first_beta, p), GN_ARRAY(next->beta, p),
-                     GN_ARRAY(next->score, p + GN_TOTAL_COUNT));
+    int64_t n = fitter->model->custom ? fitter->design->x.rows : 0;
+    fitter->memory = GN_WORKSPACE(
+        GN_ARRAY(fitter->first_beta, p), GN_ARRAY(here->beta, p), GN_ARRAY(next->beta, p),
+        GN_ARRAY(here->score, p + GN_TOTAL_COUNT), GN_ARRAY(next->score, p + GN_TOTAL_COUNT),
+        GN_ARRAY(here->eta, n), GN_ARRAY(next->eta, n), GN_ARRAY(here->newton, n),
+        GN_ARRAY(next->newton, n), GN_ARRAY(here->fisher, n), GN_ARRAY(next->fisher, n));
     if (!fitter->fit || !fitter->memory) {
         return gn_no_memory(fitter->design->context);
     }
@@ -28,6 +35,7 @@ static gamnum_status allocate(gn_fitter *fitter) {
 /* The result's status is left GAMNUM_OK by any failure that does not fill it. */
 static gamnum_status run(gn_fitter *fitter, gn_smoothing_fn smoothing) {
     gamnum_context *context = fitter->design->context;
+    GN_CHECK(smoothing ? GAMNUM_OK : gn_require_thetas(context, fitter->model));
     GN_CHECK(gn_read_response(fitter->design, fitter->model, &fitter->response));
     GN_CHECK(allocate(fitter));
     char message[sizeof context->message] = "";
@@ -46,8 +54,7 @@ static gamnum_status run(gn_fitter *fitter, gn_smoothing_fn smoothing) {
 
 gamnum_status gn_pirls(gamnum_design *design, const gamnum_model *model, gn_penalties *penalties,
                        gn_smoothing_fn smoothing, gamnum_fit **fit) {
-    gn_fitter fitter = {.data = gn_data_open(design, model),
-                        .design = design,
+    gn_fitter fitter = {.design = design,
                         .model = model,
                         .penalties = penalties,
                         .for_reml = smoothing != NULL,

@@ -2,6 +2,7 @@
 
 #include "base/workspace.h"
 #include "src/fit/arrow/factored.h"
+#include "src/fit/family/rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,7 +20,8 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
     int64_t n = fitter->design->x.rows;
     int64_t p = fitter->p;
     int64_t count = fitter->penalties->count;
-    int64_t order = fitter->for_reml ? count + 1 : 0;
+    int64_t thetas = fitter->model->theta_count;
+    int64_t order = fitter->for_reml ? count + thetas + 1 : 0;
     gn_arrow_facts arrow = {0};
     bool factored = fitter->model->takes_factored && gn_solver_is_arrow(fitter->solver, &arrow);
     int64_t dense = factored && !arrow.may_hand_over ? 0 : p;
@@ -33,14 +35,16 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
                         .p = p,
                         .warning = owner->warning,
                         .penalty_count = count,
+                        .theta_count = thetas,
                         .reml = NAN,
                         .reml_scale = NAN};
     owner->arrays =
         GN_WORKSPACE(GN_ARRAY(fit->beta, p), GN_ARRAY(fit->eta, n), GN_ARRAY(fit->se, p),
                      GN_ARRAY(fit->coefficient_edf, p), GN_ARRAY_2D(fit->covariance, p, dense),
                      GN_ARRAY(fit->coefficient_edf1, factored ? p : 0), GN_ARRAY(fit->dropped, p),
-                     GN_ARRAY(fit->sp, count), GN_ARRAY_2D(fit->reml_hessian, order, order),
-                     GN_ARRAY_2D(fit->beta_derivatives, p, fitter->for_reml ? count : 0),
+                     GN_ARRAY(fit->sp, count), GN_ARRAY(fit->thetas, thetas),
+                     GN_ARRAY_2D(fit->reml_hessian, order, order),
+                     GN_ARRAY_2D(fit->beta_derivatives, p, fitter->for_reml ? count + thetas : 0),
                      GN_ARRAY_2D(fit->covariance_root, dense, root_order),
                      GN_ARRAY_2D(fit->information_root, root_order, root_order));
     if (!owner->arrays) {
@@ -89,24 +93,35 @@ static void write_warning(const gamnum_fit *fit, gamnum_family family, bool at_e
     }
 }
 
+static void add_skew(const gn_family_block *block, void *shared, double *sum) {
+    (void)shared;
+    for (int64_t i = 0; i < block->rows.count; i++) {
+        *sum += block->rows.skew[i];
+    }
+}
+
 /* scale / (1 + the mean of (y - mu) V' / V), from Fletcher (2012), Biometrika 99, 230-237. */
 static gamnum_status correct_scale(const gn_fitter *fitter) {
-    const gamnum_model *model = fitter->model;
     gamnum_fit *fit = fitter->fit;
     fit->fletcher_scale = fit->scale;
-    if (!gn_family_of(model->family).has_scale) {
+    if (!gn_estimates_scale(fitter->model) || gn_has_constant_weights(&fitter->data)) {
         return GAMNUM_OK;
     }
     double skew = 0;
-    for (int64_t i = 0; i < fit->n; i++) {
-        if (gn_prior_weight(model, i) > 0) {
-            double mu = gn_inverse_link(&fitter->here->rows, fit->eta[i]);
-            skew += (gn_element(model->y, i, 0) - mu) * gn_variance_slope(&fitter->here->rows, mu);
-        }
-    }
+    gn_row_sweep sweep = {GN_ROW_WEIGHTS, false, add_skew, NULL, &skew, 1};
+    GN_CHECK(gn_sweep_rows(&fitter->data, &fitter->here->rows, fit->eta, &sweep));
     GN_CHECK(gn_shards_sum(fitter->design, &skew, 1));
     fit->fletcher_scale /= fmax(1 + skew / fitter->response.rows, 0.1);
     return GAMNUM_OK;
+}
+
+/* The scale of the standard errors, and that of a criterion which has none of its own. */
+static void set_scales(const gn_fitter *fitter) {
+    gamnum_fit *fit = fitter->fit;
+    double pearson = fitter->here->totals[GN_SUM_PEARSON];
+    fit->scale = fitter->model->scale > 0 ? fitter->model->scale
+                                          : gn_scale_estimate(&fitter->response, pearson, fit->edf);
+    fit->reml_scale = isfinite(fit->reml) && isnan(fit->reml_scale) ? fit->scale : fit->reml_scale;
 }
 
 gamnum_status gn_conclude(gn_fitter *fitter) {
@@ -126,13 +141,14 @@ gamnum_status gn_conclude(gn_fitter *fitter) {
 
     memcpy(fit->beta, here->beta, (size_t)fit->p * sizeof *fit->beta);
     memcpy(fit->sp, fitter->penalties->sp, (size_t)fit->penalty_count * sizeof *fit->sp);
+    memcpy(fit->thetas, fitter->data.thetas, (size_t)fit->theta_count * sizeof *fit->thetas);
     fit->deviance = here->totals[GN_SUM_DEVIANCE];
     fit->penalized_deviance = here->objective;
     fit->edf = 0;
     for (int64_t j = 0; j < fit->p; j++) {
         fit->edf += fit->coefficient_edf[j];
     }
-    fit->scale = gn_scale_estimate(&fitter->response, here->totals[GN_SUM_PEARSON], fit->edf);
+    set_scales(fitter);
     for (int64_t j = 0; j < fit->p; j++) {
         fit->se[j] = sqrt(fit->scale * fit->se[j]);
     }

@@ -1,16 +1,14 @@
-/* Choosing the smoothing parameters by outer iteration (Wood 2011, JRSSB 73, 3-36): each trial is a
- * converged fit and its score (laplace.h). A scan (scan.h) picks the basin, and Newton's method
+/* Choosing the smoothing parameters and thetas by outer iteration (Wood 2011, JRSSB 73, 3-36): each
+ * trial is a converged fit and its score (scorer.h). A scan picks the basin, and Newton's method
  * (search.h) finds its bottom. The leading shard decides, and tells the others.
  *
  * Where passes over X are what costs, the same search first runs on the working linear model (Gu
  * 1992, JCGS 1, 169-179). That only moves the start, but mostly so near that one trial confirms it.
  * Trials that cannot be the last are then rough: their fits stop short of convergence. */
-#include "base/elements.h"
 #include "base/workspace.h"
-#include "src/fit/laplace/report.h"
-#include "src/fit/laplace/scan.h"
 #include "src/fit/pirls/descent.h"
 #include "src/fit/pirls/pirls.h"
+#include "src/fit/smoothing/scorer.h"
 #include "src/fit/smoothing/start.h"
 
 #include <inttypes.h>
@@ -44,49 +42,28 @@ typedef enum trial_kind {
 
 typedef struct selection {
     gn_fitter *fitter;
-    gn_laplace laplace;
+    gn_scorer scorer;
     gn_search search;
-    gn_score score;
     trial_kind kind;
     int64_t trials; /* of the current search */
     int lost_jumps;
     double enough_gain; /* for the next fit; 0 if it must converge */
-    double *data;       /* the diagonal of X'WX at the start */
-    double *first_sp;   /* the logs, where the next search will start */
+    double *first;      /* the coordinates where the next search will start */
     double *jump, *best_beta;
     void *memory;
     bool best_is_rough;
     bool cold; /* the last fit is no start for the next */
 } selection;
 
-static bool is_free(const gn_fitter *fitter, int64_t penalty) {
-    return !fitter->model->penalties[penalty].fixed;
-}
-
 static bool has_free_sp(const gn_fitter *fitter) {
-    bool any = false;
-    for (int64_t j = 0; j < fitter->penalties->count; j++) {
-        any |= is_free(fitter, j);
-    }
-    return any;
-}
-
-static gamnum_status take_sp(selection *work, const double *log_sp) {
-    gn_fitter *fitter = work->fitter;
-    gn_penalties *penalties = fitter->penalties;
-    for (int64_t j = 0; j < penalties->count; j++) {
-        penalties->sp[j] =
-            is_free(fitter, j) ? fmin(fmax(exp(log_sp[j]), DBL_MIN), DBL_MAX) : penalties->sp[j];
-    }
-    GN_CHECK(gn_shards_broadcast(fitter->design, 0, penalties->sp, penalties->count));
-    return gn_adopt_sp(fitter);
+    return gn_count_free(fitter, 0, fitter->penalties->count) > 0;
 }
 
 /* A fit goes on from the last, whose X'WX gives its first step with no pass over X. But under a
  * link that is not canonical, a trial that lost may have strayed to another minimum in beta. */
 static gamnum_status choose_beta(selection *work) {
     gn_fitter *fitter = work->fitter;
-    if (work->cold) {
+    if (work->cold || !isfinite(fitter->here->objective)) {
         return gn_start(fitter, gamnum_none());
     }
     bool strayed =
@@ -94,38 +71,19 @@ static gamnum_status choose_beta(selection *work) {
     return strayed ? gn_start(fitter, gamnum_vector(work->best_beta, fitter->p)) : GAMNUM_OK;
 }
 
-static gamnum_status fit_and_score(selection *work) {
-    gn_fitter *fitter = work->fitter;
-    GN_CHECK(choose_beta(work));
-    work->cold = true;
-    work->score.value = NAN;
-    GN_CHECK(gn_descend_roughly(fitter, work->enough_gain));
-    GN_CHECK(gn_laplace_score(&work->laplace, &work->score));
-    if (work->enough_gain > 0) {
-        work->score.value += gn_laplace_step_term(&work->laplace);
-        work->score.noise += work->laplace.profile.precision * fitter->step.gain / 10;
-    }
-    work->cold = fitter->here->rows.barrier > 0; /* the barrier's path must be walked again */
-    return GAMNUM_OK;
-}
-
 static gamnum_status score_trial(selection *work) {
     gn_fitter *fitter = work->fitter;
-    int64_t count = fitter->penalties->count;
-    gn_score *score = &work->score;
-    GN_CHECK(work->kind == TRUE_TRIAL ? fit_and_score(work)
-                                      : gn_laplace_working_score(&work->laplace, score));
-    for (int64_t i = 0; i < count * count; i++) {
-        score->hessian[i] =
-            is_free(fitter, i % count) && is_free(fitter, i / count) ? score->hessian[i] : 0;
+    if (work->kind != TRUE_TRIAL) {
+        return gn_scorer_score(&work->scorer, GN_WORKING_FIT);
     }
-    for (int64_t j = 0; j < count; j++) {
-        score->gradient[j] = is_free(fitter, j) ? score->gradient[j] : 0;
-    }
-    bool finite = gn_all_finite(gamnum_vector(score->gradient, count), GN_ALL) &&
-                  gn_all_finite(gamnum_matrix(score->hessian, count, count), GN_ALL);
-    score->value = finite && isfinite(score->value) ? score->value : INFINITY;
-    return gn_shards_broadcast(fitter->design, 0, &score->value, 1);
+    GN_CHECK(choose_beta(work));
+    work->cold = true;
+    work->scorer.score.value = NAN;
+    GN_CHECK(gn_descend_roughly(fitter, work->enough_gain));
+    GN_CHECK(
+        gn_scorer_score(&work->scorer, work->enough_gain > 0 ? GN_ROUGH_FIT : GN_CONVERGED_FIT));
+    work->cold = fitter->here->rows.barrier > 0; /* the barrier's path must be walked again */
+    return GAMNUM_OK;
 }
 
 /* The working model is scanned after the first trial and the last. It is only as good as its
@@ -133,7 +91,7 @@ static gamnum_status score_trial(selection *work) {
  * the loss, and near separation, where the weights change fastest, Newton's method goes first. */
 static gamnum_status judge(selection *work, bool first) {
     gn_search *search = &work->search;
-    const gn_score *score = &work->score;
+    const gn_score *score = &work->scorer.score;
     bool jumped = search->jumping;
     GN_CHECK(gn_search_judge(search, score));
     work->lost_jumps += jumped && !search->improved;
@@ -149,7 +107,7 @@ static gamnum_status judge(selection *work, bool first) {
         work->jump[j] = first ? search->trial[j] - search->last[j] : 0;
     }
     double gain = 0;
-    GN_CHECK(gn_scan(&work->laplace, work->jump, &gain));
+    GN_CHECK(gn_scorer_scan(&work->scorer, search->last, work->jump, &gain));
     if (gain > loss / 2 + least_jump_gain + score->noise) {
         gn_search_jump(search, work->jump, first ? least_promise_kept * gain : 0);
     }
@@ -168,14 +126,15 @@ static gamnum_status try_next(selection *work) {
     gn_fitter *fitter = work->fitter;
     bool first = work->trials++ == 0;
     fitter->fit->reml_iterations += work->kind == TRUE_TRIAL;
-    GN_CHECK(first ? GAMNUM_OK : take_sp(work, work->search.trial));
+    GN_CHECK(first ? GAMNUM_OK : gn_take_parameters(work->fitter, work->search.trial));
     gamnum_status status = score_trial(work);
-    if (!first && status == GAMNUM_NOT_CONVERGED) {
-        work->score.value = INFINITY;
+    bool overflowed = status == GAMNUM_NOT_FINITE && gn_has_free_thetas(fitter);
+    if (!first && (status == GAMNUM_NOT_CONVERGED || overflowed)) {
+        work->scorer.score.value = INFINITY;
     } else {
         GN_CHECK(status);
     }
-    if (first && !isfinite(work->score.value)) {
+    if (first && !isfinite(work->scorer.score.value)) {
         return gn_fail(fitter->design->context, GAMNUM_NOT_FINITE,
                        "reml: the score is not finite at the first smoothing parameters");
     }
@@ -195,13 +154,13 @@ static gamnum_status try_next(selection *work) {
     return GAMNUM_OK;
 }
 
-/* From first_sp, which the fitter has already taken, and which is left at the best trial. */
+/* From `first`, which the fitter has already taken, and which is left at the best trial. */
 static gamnum_status search_to(selection *work, trial_kind kind, double slope) {
     const gn_fitter *fitter = work->fitter;
-    int64_t count = fitter->penalties->count;
+    int64_t count = gn_parameter_count(fitter);
     gn_search_close(&work->search);
     GN_CHECK(gn_search_open(&work->search, fitter->design->context, count, slope));
-    memcpy(work->search.trial, work->first_sp, (size_t)count * sizeof(double));
+    memcpy(work->search.trial, work->first, (size_t)count * sizeof(double));
     work->kind = kind;
     work->trials = work->lost_jumps = 0;
     int64_t most = kind == TRUE_TRIAL
@@ -211,12 +170,12 @@ static gamnum_status search_to(selection *work, trial_kind kind, double slope) {
         GN_CHECK(try_next(work));
     }
     work->enough_gain = 0;
-    memcpy(work->first_sp, work->search.best, (size_t)count * sizeof(double));
+    memcpy(work->first, work->search.best, (size_t)count * sizeof(double));
     return GAMNUM_OK;
 }
 
 static gamnum_status return_to_best(selection *work) {
-    GN_CHECK(take_sp(work, work->search.best));
+    GN_CHECK(gn_take_parameters(work->fitter, work->search.best));
     return score_trial(work);
 }
 
@@ -237,7 +196,7 @@ static gamnum_status approach_pays(const gn_fitter *fitter, double *pays) {
 
 static gamnum_status search_working_model(selection *work, trial_kind kind, double slope) {
     GN_CHECK(search_to(work, kind, slope));
-    return work->search.improved ? GAMNUM_OK : take_sp(work, work->first_sp);
+    return work->search.improved ? GAMNUM_OK : gn_take_parameters(work->fitter, work->first);
 }
 
 /* The first search ignores how log |H| changes with the weights, which takes passes to find. A fit
@@ -253,7 +212,7 @@ static gamnum_status approach(selection *work) {
     if (fitter->here->rows.barrier > 0) {
         return GAMNUM_OK;
     }
-    GN_CHECK(gn_laplace_score(&work->laplace, &work->score));
+    GN_CHECK(gn_scorer_score(&work->scorer, GN_ROUGH_FIT));
     return search_working_model(work, NEAR_TRIAL, slope_tolerance(fitter) / 2);
 }
 
@@ -279,32 +238,39 @@ static gamnum_status check_convergence(const selection *work) {
                        : "");
 }
 
-static gamnum_status start(selection *work) {
+static gamnum_status choose_first(selection *work) {
     gn_fitter *fitter = work->fitter;
-    if (gn_leads(fitter->design)) {
-        GN_CHECK(gn_choose_first_sp(fitter->design->context, fitter->penalties, work->data,
-                                    work->first_sp));
+    const gn_penalties *penalties = fitter->penalties;
+    GN_CHECK(
+        gn_choose_first_sp(fitter->design->context, penalties, work->scorer.data, work->first));
+    for (int64_t j = 0; j < penalties->count; j++) {
+        double least = fitter->model->penalties[j].min_sp;
+        work->first[j] = least > 0 && penalties->sp[j] > least ? log(penalties->sp[j] - least)
+                                                               : fmax(work->first[j], log(least));
     }
-    GN_CHECK(take_sp(work, work->first_sp));
-    /* Only now: the weights at a wild beta would put the first sp where the score is flat. */
+    for (int64_t j = penalties->count; j < gn_parameter_count(fitter); j++) {
+        work->first[j] = gn_coordinate_of(fitter, j, fitter->data.thetas[j - penalties->count]);
+    }
+    return GAMNUM_OK;
+}
+
+/* The caller's beta comes last: its weights may be wild, and put the first sp where the score is
+ * flat. */
+static gamnum_status start_at_callers_beta(gn_fitter *fitter) {
     return gn_present(fitter->model->start) ? gn_start(fitter, fitter->model->start) : GAMNUM_OK;
 }
 
 static gamnum_status prepare(selection *work) {
     gn_fitter *fitter = work->fitter;
-    int64_t count = fitter->penalties->count;
-    gn_score *score = &work->score;
-    work->memory =
-        GN_WORKSPACE(GN_ARRAY(work->data, fitter->p), GN_ARRAY(work->best_beta, fitter->p),
-                     GN_ARRAY(work->first_sp, count), GN_ARRAY(work->jump, count),
-                     GN_ARRAY(score->penalty_term, count), GN_ARRAY(score->gradient, count),
-                     GN_ARRAY_2D(score->hessian, count, count));
-    if (!work->memory) {
-        return gn_no_memory(fitter->design->context);
-    }
-    GN_CHECK(gn_solver_gram_diagonal(fitter->solver, fitter->here, work->data));
-    GN_CHECK(start(work));
-    return gn_laplace_open(&work->laplace, fitter, work->data);
+    int64_t count = gn_parameter_count(fitter);
+    work->memory = GN_WORKSPACE(GN_ARRAY(work->best_beta, fitter->p), GN_ARRAY(work->first, count),
+                                GN_ARRAY(work->jump, count));
+    GN_CHECK(work->memory ? GAMNUM_OK : gn_no_memory(fitter->design->context));
+    GN_CHECK(gn_scorer_open(&work->scorer, fitter));
+    GN_CHECK(gn_leads(fitter->design) ? choose_first(work) : GAMNUM_OK);
+    GN_CHECK(gn_take_parameters(fitter, work->first));
+    GN_CHECK(start_at_callers_beta(fitter));
+    return gn_scorer_begin(&work->scorer);
 }
 
 /* An approach that fails is forgotten, but for where it left the sp. */
@@ -315,25 +281,24 @@ static gamnum_status run(selection *work) {
     GN_CHECK(approach_pays(fitter, &pays));
     gamnum_status outcome = pays != 0 ? approach(work) : GAMNUM_OK;
     work->cold = outcome == GAMNUM_NOT_CONVERGED || outcome == GAMNUM_NOT_FINITE;
-    GN_CHECK(work->cold ? take_sp(work, work->first_sp) : outcome);
-    work->laplace.floor = 0;
+    GN_CHECK(work->cold ? gn_take_parameters(work->fitter, work->first) : outcome);
     work->enough_gain =
         pays == 0 && gn_has_costly_hessian(fitter) && has_free_sp(fitter) ? near_gain : 0;
     GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
     while (work->best_is_rough) { /* only a converged fit may end the search */
-        GN_CHECK(take_sp(work, work->first_sp));
+        GN_CHECK(gn_take_parameters(work->fitter, work->first));
         GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
     }
     gamnum_status status = work->search.improved ? GAMNUM_OK : return_to_best(work);
     GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
-    GN_CHECK(gn_report_reml(&work->laplace, &work->score));
+    GN_CHECK(gn_scorer_report(&work->scorer, false));
     return status == GAMNUM_OK ? check_convergence(work) : status;
 }
 
 static gamnum_status select_smoothing(gn_fitter *fitter) {
     selection work = {.fitter = fitter};
     gamnum_status status = run(&work);
-    gn_laplace_close(&work.laplace);
+    gn_scorer_close(&work.scorer);
     gn_search_close(&work.search);
     free(work.memory);
     return status;
@@ -341,4 +306,28 @@ static gamnum_status select_smoothing(gn_fitter *fitter) {
 
 gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model, gamnum_fit **fit) {
     return gn_fit_call(design, model, select_smoothing, fit);
+}
+
+/* ---- With no search ---- */
+
+static gamnum_status score_once(gn_fitter *fitter, gn_scorer *scorer) {
+    GN_CHECK(gn_require_thetas(fitter->design->context, fitter->model));
+    GN_CHECK(gn_scorer_open(scorer, fitter));
+    GN_CHECK(start_at_callers_beta(fitter));
+    GN_CHECK(gn_scorer_begin(scorer));
+    fitter->fit->reml_iterations = 1;
+    GN_CHECK(gn_descend(fitter));
+    GN_CHECK(gn_scorer_score(scorer, GN_CONVERGED_FIT));
+    return gn_scorer_report(scorer, true);
+}
+
+static gamnum_status keep_smoothing(gn_fitter *fitter) {
+    gn_scorer scorer = {0};
+    gamnum_status status = score_once(fitter, &scorer);
+    gn_scorer_close(&scorer);
+    return status;
+}
+
+gamnum_status gamnum_reml_at(gamnum_design *design, const gamnum_model *model, gamnum_fit **fit) {
+    return gn_fit_call(design, model, keep_smoothing, fit);
 }

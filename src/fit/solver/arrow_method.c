@@ -76,41 +76,18 @@ gamnum_status gn_arrow_run_pass(gn_solver *solver, const gn_point *at, gn_job jo
     return GAMNUM_OK;
 }
 
-typedef struct weighing {
-    const gn_solver *solver;
-    const gn_row_model *rows;
-} weighing;
-
-static void weigh_rows(void *shared, int64_t task, int worker) {
-    (void)worker;
-    const weighing *work = shared;
-    const gamnum_model *model = work->solver->data->model;
-    double *eta = work->solver->arrow->eta;
-    for (int64_t i = task * ROWS_A_TASK; i < gn_min((task + 1) * ROWS_A_TASK, model->y.rows); i++) {
-        double prior_weight = gn_prior_weight(model, i);
-        eta[i] =
-            prior_weight > 0
-                ? prior_weight *
-                      gn_working_weight(work->rows,
-                                        gn_unit_at(work->rows, gn_element(model->y, i, 0), eta[i]))
-                : 0;
-    }
-}
-
 gamnum_status gn_arrow_need_gram(gn_solver *solver, const gn_point *at) {
     gn_arrow *arrow = solver->arrow;
-    gamnum_design *design = solver->design;
     if (solver->gram_id == at->weights_id) {
         return GAMNUM_OK;
     }
     if (arrow->eta_id != at->weights_id) {
         double sums[GN_SUM_COUNT];
-        gn_job job = gn_pass_job(solver->data, &gn_op_pirls_pass, &at->rows, at->beta);
+        gn_job job = gn_pass_job(solver->data, &gn_op_pirls_pass, &at->rows, at);
         job.operand[GN_DESIGN_SUMS] = gamnum_matrix(sums, 1, GN_SUM_COUNT);
         GN_CHECK(gn_arrow_run_pass(solver, at, job));
     }
-    gn_parallel_for(design->context->settings.threads, gn_ceil_div(design->x.rows, ROWS_A_TASK),
-                    weigh_rows, &(weighing){solver, &at->rows});
+    gn_weigh_rows(solver->data, at, arrow->eta);
     arrow->eta_id = arrow->factor_id = 0;
     solver->gram_id = at->weights_id;
     return gn_arrow_gram(&arrow->layout, arrow->eta, &arrow->gram);

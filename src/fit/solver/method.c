@@ -31,7 +31,7 @@ gamnum_status gn_need_gram(gn_solver *solver, const gn_point *at) {
         return GAMNUM_OK;
     }
     double sums[GN_SUM_COUNT];
-    gn_job job = gn_pass_job(solver->data, &gn_op_pirls_pass, &at->rows, at->beta);
+    gn_job job = gn_pass_job(solver->data, &gn_op_pirls_pass, &at->rows, at);
     job.operand[GN_DESIGN_SUMS] = gamnum_matrix(sums, 1, GN_SUM_COUNT);
     solver->gram_id = at->weights_id;
     return gn_normal_form(&solver->normal, job);

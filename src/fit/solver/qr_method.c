@@ -22,9 +22,9 @@ static gamnum_status gather_triangles(gn_solver *solver, gamnum_view r) {
     return GAMNUM_OK;
 }
 
-static gamnum_status form_triangle(gn_solver *solver, const gn_point *at, gn_row_model rows,
+static gamnum_status form_triangle(gn_solver *solver, const gn_point *at, const gn_row_model *rows,
                                    gamnum_view r) {
-    gn_job job = gn_pass_job(solver->data, &gn_op_pirls_qr, &rows, at->beta);
+    gn_job job = gn_pass_job(solver->data, &gn_op_pirls_qr, rows, at);
     job.operand[GN_DESIGN_ROOT] = r;
     job.note = solver->why;
     GN_CHECK(gn_route(solver->design->context, &job));
@@ -35,10 +35,8 @@ static gamnum_status find_rank(gn_solver *solver, const gn_point *at) {
     gn_augmented_qr *qr = &solver->qr;
     gamnum_view at_prior_weights = qr->r;
     if (!gn_has_constant_weights(solver->data)) {
-        const gn_row_model least_squares = {.family = GAMNUM_FAMILY_GAUSSIAN,
-                                            .link = GAMNUM_LINK_IDENTITY};
         at_prior_weights = qr->downdate;
-        GN_CHECK(form_triangle(solver, at, least_squares, at_prior_weights));
+        GN_CHECK(form_triangle(solver, at, NULL, at_prior_weights));
     }
     solver->rank_known = true;
     return gn_leads(solver->design)
@@ -66,11 +64,11 @@ static gamnum_status triangle_from_gram(gn_solver *solver, const gn_point *at) {
 static gamnum_status triangles_from_rows(gn_solver *solver, const gn_point *at) {
     gn_augmented_qr *qr = &solver->qr;
     gn_row_model rows = at->rows;
-    GN_CHECK(form_triangle(solver, at, rows, qr->r));
+    GN_CHECK(form_triangle(solver, at, &rows, qr->r));
     GN_CHECK(solver->rank_known ? GAMNUM_OK : find_rank(solver, at));
     qr->has_downdate = gn_has_negative_weights(at);
     rows.weights = GN_NEWTON_NEGATED;
-    return qr->has_downdate ? form_triangle(solver, at, rows, qr->downdate) : GAMNUM_OK;
+    return qr->has_downdate ? form_triangle(solver, at, &rows, qr->downdate) : GAMNUM_OK;
 }
 
 static gamnum_status need_factor(gn_solver *solver, const gn_point *at) {
