@@ -26,8 +26,17 @@ libcore_la_SOURCES += base/family/table.h
 libcore_la_SOURCES += base/family/tails.h
 
 libcore_la_SOURCES += base/many/batch.h
+libcore_la_SOURCES += base/many/dense.h
+libcore_la_SOURCES += base/many/derivatives.h
+libcore_la_SOURCES += base/many/descent.h
 libcore_la_SOURCES += base/many/pass.h
+libcore_la_SOURCES += base/many/point.h
+libcore_la_SOURCES += base/many/results.h
+libcore_la_SOURCES += base/many/rows.h
+libcore_la_SOURCES += base/many/selection.h
+libcore_la_SOURCES += base/many/state.h
 libcore_la_SOURCES += base/many/team.h
+libcore_la_SOURCES += base/many/working_model.h
 
 libcore_la_SOURCES += base/terms/expansion.c
 libcore_la_SOURCES += base/terms/maps.c base/terms/maps.h

@@ -13,6 +13,7 @@
     X(penalty_traces)                                                                              \
     X(gram_root)                                                                                   \
     X(many_fits)                                                                                   \
+    X(many_searches)                                                                               \
     X(lapack_syevd)                                                                                \
     X(lane_qr)                                                                                     \
     X(lapack_qr)

@@ -27,6 +27,12 @@ libcore_la_SOURCES += cpu/hessian/hessian.c
 libcore_la_SOURCES += cpu/hessian/traces.c
 
 libcore_la_SOURCES += cpu/many/many.c
+libcore_la_SOURCES += cpu/many/row_kernels.h
+libcore_la_SOURCES += cpu/many/row_loops.h
+libcore_la_SOURCES += cpu/many/rows_avx2.c
+libcore_la_SOURCES += cpu/many/rows_avx512.c
+libcore_la_SOURCES += cpu/many/rows_baseline.c
+libcore_la_SOURCES += cpu/many/selection.c
 
 libcore_la_SOURCES += cpu/simd/design_kernels.h
 libcore_la_SOURCES += cpu/simd/design_products.h

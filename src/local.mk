@@ -55,7 +55,8 @@ libcore_la_SOURCES += src/fit/laplace/scan.c src/fit/laplace/scan.h
 libcore_la_SOURCES += src/fit/laplace/unpenalized.c src/fit/laplace/unpenalized.h
 libcore_la_SOURCES += src/fit/laplace/working_model.c src/fit/laplace/working_model.h
 
-libcore_la_SOURCES += src/fit/many/batch.h
+libcore_la_SOURCES += src/fit/many/basis.c src/fit/many/basis.h
+libcore_la_SOURCES += src/fit/many/batch.c src/fit/many/batch.h
 libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h
 libcore_la_SOURCES += src/fit/many/many.c
 

@@ -7,19 +7,11 @@
 
 #include "base/family/formula.h"
 
-enum { GN_BATCH_THETAS = 2 };
-
 /* Elements of the squares are counted with an int. */
 enum { GN_BATCH_LARGEST_ORDER = 1024 };
 
-typedef struct gn_batch_theta {
-    double value;        /* fixed, or a start; 0 for a start from each response */
-    double lower, upper; /* the upper is 0 if there is none */
-    bool is_free;
-} gn_batch_theta;
-
 typedef struct gn_batch_model {
-    gn_row_model rows; /* its family and link */
+    gn_row_model rows; /* its family, link and link_power */
     gamnum_criterion criterion;
     double gamma;
     double scale; /* 0 if it is to be estimated */
@@ -28,11 +20,12 @@ typedef struct gn_batch_model {
 
     int p, n, penalized;
     int penalty_count, theta_count; /* the thetas are all of the family's */
-    gn_batch_theta thetas[GN_BATCH_THETAS];
+    gamnum_theta thetas[GN_MOST_THETAS]; /* with their bounds; the upper may be infinite */
 
-    /* The order of the total penalty's null space; and what to add to a log |H| and a log |S|+ in
-     * the op's coefficients to have them in the caller's. */
-    double unpenalized, hessian_shift, penalty_shift;
+    double unpenalized; /* the order of the total penalty's null space, dropped columns and all */
+
+    /* What log |H|, and twice a likelihood's score, gain in the caller's coefficients. */
+    double hessian_shift, score_shift;
 } gn_batch_model;
 
 /* The columns of gn_batch_numbers.sp. */
@@ -43,8 +36,8 @@ typedef struct gn_batch_numbers {
     double *diagonals;   /* n x penalty_count */
     double *sp;          /* penalty_count x GN_SP_COLUMNS */
     double *constant;    /* n: coefficients that bring X beta nearest to 1 */
-    double *basis;       /* p x n */
-    double *coordinates; /* p x n: the transpose of the basis's left inverse */
+    double *basis;       /* n x p: its transpose */
+    double *coordinates; /* n x p: its left inverse */
 } gn_batch_numbers;
 
 GN_FORMULA int64_t gn_batch_number_count(const gn_batch_model *model) {

@@ -10,6 +10,7 @@
 #ifndef GN_BASE_MANY_PASS_H
 #define GN_BASE_MANY_PASS_H
 
+#include "base/family/saturated.h"
 #include "base/many/batch.h"
 
 typedef enum gn_pass_kind {
@@ -18,20 +19,44 @@ typedef enum gn_pass_kind {
     GN_SLOPE_PASS  /* the first score and the sums of gn_slope_row, from x' beta and x' form x */
 } gn_pass_kind;
 
+enum { GN_PASS_SCORES = 1 + GN_MOST_THETAS };
+
+/* The sums of each kind. m is exp(offset) under the log link, and otherwise 1. All but the first
+ * two are weighted. */
 enum {
-    GN_PASS_SCORES = 1 + GN_BATCH_THETAS,
-    GN_PASS_SUMS = 12,
-    GN_SATURATED_SUMS = 10 /* a value, and its derivatives in the thetas and the scale */
+    GN_MOMENT_ROWS,
+    GN_MOMENT_UNUSABLE,
+    GN_MOMENT_WEIGHT,
+    GN_MOMENT_OFFSET,
+    GN_MOMENT_Y,
+    GN_MOMENT_YY,
+    GN_MOMENT_M,
+    GN_MOMENT_MM,
+    GN_MOMENT_YM
 };
+
+/* Derivatives are in the log of each theta, or of each pair. */
+enum {
+    GN_FIT_DEVIANCE, /* NaN if a row is out of range */
+    GN_FIT_PEARSON,
+    GN_FIT_SKEW,     /* of (y - mu) V'(mu) / V(mu), in a family with a scale */
+    GN_FIT_ROUNDING, /* as GN_SUM_ROUNDING */
+    GN_FIT_SATURATED,
+    GN_FIT_DEVIANCE_THETA,
+    GN_FIT_DEVIANCE_PAIR = GN_FIT_DEVIANCE_THETA + GN_MOST_THETAS,
+    GN_PASS_SUMS = GN_FIT_DEVIANCE_PAIR + GN_MOST_THETA_PAIRS
+};
+
+/* A slope pass has one for each theta: x' form x times the weight's derivative in its log. */
 
 typedef struct gn_pass {
     gn_pass_kind kind;
     gn_row_model rows;
     bool with_thetas; /* if not, what a row gives for the thetas is never read */
 
-    /* A fit pass may also want the sums of gn_add_saturated, which need no X and no beta. */
+    /* A fit pass may also want the saturated log likelihood of all rows, at this precision. */
     bool with_saturated;
-    double scale;
+    double precision;
 
     /* These lie in the workspace. The pass reads the first two, and sets those that its kind has.
      */
@@ -40,7 +65,7 @@ typedef struct gn_pass {
     double *gram;       /* n x n: the lower triangle of X' diag(weight) X; the rest is free */
     double *scores;     /* n x GN_PASS_SCORES: X' times each of a row's scores */
     double *sums;       /* GN_PASS_SUMS */
-    double *saturated;  /* GN_SATURATED_SUMS */
+    gn_saturated *saturated;
 } gn_pass;
 
 typedef struct gn_pass_row {

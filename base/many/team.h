@@ -8,6 +8,8 @@
 
 #include "base/family/formula.h"
 
+#include <stddef.h>
+
 #ifdef __CUDACC__
 
 #define GN_TEAM_STEP static __device__ __forceinline__
@@ -47,5 +49,8 @@ GN_TEAM_STEP double gn_team_sum(double value) { return value; }
 #define GN_EACH(i, count) for (int i = 0; i < (count); i++)
 
 #endif
+
+/* For what one thread writes. */
+#define GN_ONCE GN_EACH(gn_once, 1)
 
 #endif

@@ -1,0 +1,317 @@
+/* From a response's moments to its first point, from a step to the next, and from a point's pass to
+ * its working model. */
+#ifndef GN_BASE_MANY_POINT_H
+#define GN_BASE_MANY_POINT_H
+
+#include "base/family/family.h"
+#include "base/many/state.h"
+
+/* Where a mean can run off to the edge of its range, as in a lineage with no counts, the fit has no
+ * optimum. A ridge of this fraction of X'WX at the start gives it one, with means about 1e-10 of
+ * the response's own, and moves any other fit by no more than that. */
+#define GN_RIDGE 1e-11
+
+/* The mean of a response that is all zeros. */
+#define GN_EMPTY_MEAN 1e-12
+
+GN_TEAM_STEP bool gn_has_free_theta(const gn_batch_model *model) {
+    bool any = false;
+    for (int t = 0; t < model->theta_count; t++) {
+        any = any || !model->thetas[t].fixed;
+    }
+    return any;
+}
+
+GN_TEAM_STEP bool gn_can_run_off(const gn_row_model *rows) {
+    return gn_range_at(rows) == GN_NOT_NEGATIVE || gn_range_at(rows) == GN_PROPORTION;
+}
+
+/* ---- The thetas' coordinates, which are those of gamnum_theta ---- */
+
+GN_TEAM_STEP double gn_theta_coordinate(gamnum_theta theta, double value) {
+    return log((value - theta.lower) / (isinf(theta.upper) ? 1 : theta.upper - value));
+}
+
+/* Its value, and the derivatives of its log. */
+GN_TEAM_STEP gn_log_derivatives gn_theta_at(gamnum_theta theta, double x) {
+    double fraction = isinf(theta.upper) ? 0 : 1 / (1 + exp(-x));
+    double above = isinf(theta.upper) ? exp(x) : fraction * (theta.upper - theta.lower);
+    double slope = above / (theta.lower + above) * (1 - fraction);
+    gn_log_derivatives free = {theta.lower + above, slope, slope * (1 - 2 * fraction - slope)};
+    gn_log_derivatives fixed = {theta.value, 0, 0};
+    return theta.fixed ? fixed : free;
+}
+
+/* ---- Asking for passes ---- */
+
+GN_TEAM_STEP void gn_ask(gn_selection *state, gn_awaiting awaiting, gn_weights weights) {
+    gn_pass *pass = &state->pass;
+    bool slopes = awaiting == GN_AWAITS_SLOPES;
+    bool fisher = awaiting == GN_AWAITS_FISHER;
+    state->awaiting = awaiting;
+    pass->kind = slopes ? GN_SLOPE_PASS : GN_FIT_PASS;
+    pass->rows.weights = gn_is_canonical(&pass->rows) ? GN_FISHER : weights;
+    pass->rows.fisher_fraction = 0;
+    pass->with_thetas = weights == GN_NEWTON && gn_has_free_theta(state->descent.work.model);
+    pass->with_saturated = false;
+    pass->beta = state->here.beta;
+    pass->gram = fisher ? state->here.fisher : state->here.gram;
+    pass->scores = slopes || fisher ? state->here.trace_slopes : state->here.scores;
+}
+
+/* Puts `here` at the line's length. */
+GN_TEAM_CALL void gn_go_along_line(gn_selection *state) {
+    const gn_batch_model *model = state->descent.work.model;
+    const gn_line *line = &state->line;
+    GN_EACH(a, model->n) { state->here.beta[a] = line->beta[a] + line->length * line->step[a]; }
+    for (int t = 0; t < model->theta_count; t++) {
+        double x = line->to[t] + (1 - line->length) * (line->from[t] - line->to[t]);
+        GN_ONCE { state->here.x[model->penalty_count + t] = x; }
+        state->pass.rows.theta[t] = gn_theta_at(model->thetas[t], x).value;
+    }
+    double back = line->moves_thetas ? 1 - line->length : 0;
+    if (model->scale == 0) {
+        state->pass.precision =
+            exp(back * line->from[GN_LOG_PRECISION] + (1 - back) * line->to[GN_LOG_PRECISION]);
+    }
+    gn_ask(state, GN_AWAITS_FIT, GN_NEWTON);
+    state->pass.with_saturated =
+        !gn_is_gcv(model) && (model->scale == 0 || gn_has_free_theta(model));
+}
+
+/* What the line must lower, at the working model's penalty: the penalized deviance or, if the
+ * thetas move, minus twice the penalized log likelihood. */
+GN_TEAM_CALL double gn_merit(const gn_selection *state, const gn_working_point *point) {
+    const gn_working_model *work = &state->descent.work;
+    double penalized =
+        point->at->deviance.value + gn_weighted_dot(point->beta, work->penalty, point->beta, work->n);
+    return state->line.moves_thetas
+               ? exp(point->at->log_precision) * penalized - 2 * point->at->saturated.value
+               : penalized;
+}
+
+/* Sets out from the working model's point for where the descent stands. The criterion's optimum in
+ * the thetas is not the merit's, so that may then rise a little. */
+GN_TEAM_CALL void gn_aim(gn_selection *state) {
+    const gn_working_model *work = &state->descent.work;
+    const gn_working_point *from = &work->point;
+    const gn_batch_model *model = work->model;
+    gn_line *line = &state->line;
+    line->moves_thetas = false;
+    for (int t = 0; t < model->theta_count; t++) {
+        line->from[t] = from->x[model->penalty_count + t];
+        line->to[t] = state->descent.x[model->penalty_count + t];
+        line->moves_thetas = line->moves_thetas || line->from[t] != line->to[t];
+    }
+    line->from[GN_LOG_PRECISION] = from->at->log_precision;
+    line->to[GN_LOG_PRECISION] = work->log_precision;
+    line->length = 1;
+    double merit = gn_merit(state, from);
+    double bias = model->gamma * fabs(gn_dot(from->at->trace_slopes, work->z, GN_MOST_THETAS));
+    double rounding = sqrt(fabs(merit)) * sqrt(state->rounding + work->rows);
+    line->enough = merit + (line->moves_thetas ? 1 + 2 * bias
+                                               : 1e-12 * fabs(merit) + 8 * DBL_EPSILON * rounding);
+    gn_team_copy(from->beta, line->beta, work->n);
+    gn_team_copy(work->step, line->step, work->n);
+    gn_team_copy(state->descent.x, state->here.x, work->count);
+    gn_go_along_line(state);
+}
+
+/* ---- The start ---- */
+
+/* The variance is about the offset's fit, and is the more for what the model will explain. */
+GN_TEAM_STEP double gn_first_theta(const gn_batch_model *model, int index, const double *moments) {
+    gamnum_theta theta = model->thetas[index];
+    double weight = moments[GN_MOMENT_WEIGHT];
+    double rate = moments[GN_MOMENT_Y] / moments[GN_MOMENT_M];
+    double mean = moments[GN_MOMENT_Y] / weight;
+    double squares = rate * rate * moments[GN_MOMENT_MM];
+    double variance =
+        gn_greater(moments[GN_MOMENT_YY] - 2 * rate * moments[GN_MOMENT_YM] + squares, 0) / weight;
+    double start = 1.5;
+    if (model->rows.family == GAMNUM_FAMILY_NEGBIN) {
+        double least = gn_lesser(1 / sqrt(2 * squares), 1);
+        start = 1 / gn_greater(weight * (variance - mean) / squares, least);
+    } else if (model->rows.family == GAMNUM_FAMILY_BETA) {
+        start = gn_clamp(mean * (1 - mean) / variance - 1, 0.5, 1e6);
+    } else if (model->rows.family == GAMNUM_FAMILY_SCALED_T) {
+        start = index == 0 ? 6 : 0.7 * sqrt(variance);
+    }
+    double margin = isinf(theta.upper) ? theta.lower / 2 : (theta.upper - theta.lower) / 10;
+    bool inside = start > theta.lower && start < theta.upper;
+    return theta.value != 0 ? theta.value
+           : inside         ? start
+                            : gn_clamp(start, theta.lower + margin, theta.upper - margin);
+}
+
+/* The constant that, added to the offset, fits the response's mean. */
+GN_TEAM_STEP double gn_first_level(const gn_selection *state, const double *moments) {
+    const gn_row_model *rows = &state->pass.rows;
+    double weight = moments[GN_MOMENT_WEIGHT];
+    double mean = state->is_empty ? GN_EMPTY_MEAN : moments[GN_MOMENT_Y] / weight;
+    double offset = moments[GN_MOMENT_OFFSET] / weight;
+    if (gn_range_at(rows) == GN_PROPORTION) {
+        return gn_proportion_start(rows->link, mean, weight) - offset;
+    }
+    return rows->link == GAMNUM_LINK_LOG ? log(mean * weight / moments[GN_MOMENT_M])
+                                         : gn_power_link_of(rows, mean) - offset;
+}
+
+/* Until the first pass has measured an unknown scale, the saturated likelihood is a normal one's. */
+GN_TEAM_CALL bool gn_start_from_moments(gn_selection *state) {
+    gn_working_model *work = &state->descent.work;
+    const gn_batch_model *model = work->model;
+    const double *moments = state->pass.sums;
+    work->rows = moments[GN_MOMENT_ROWS];
+    state->is_empty = moments[GN_MOMENT_Y] == 0 && model->rows.link == GAMNUM_LINK_LOG &&
+                      gn_range_at(&model->rows) == GN_NOT_NEGATIVE;
+    state->level = gn_first_level(state, moments);
+    if (moments[GN_MOMENT_UNUSABLE] > 0 || work->rows <= model->unpenalized ||
+        !isfinite(state->level)) {
+        return false;
+    }
+    GN_EACH(a, model->n) { state->here.beta[a] = state->level * work->numbers.constant[a]; }
+    for (int t = 0; t < model->theta_count; t++) {
+        gamnum_theta theta = model->thetas[t];
+        double value = theta.fixed ? theta.value : gn_first_theta(model, t, moments);
+        state->pass.rows.theta[t] = value;
+        GN_ONCE {
+            state->here.x[model->penalty_count + t] =
+                theta.fixed ? 0 : gn_theta_coordinate(theta, value);
+        }
+    }
+    gn_team_zero((double *)state->pass.saturated, sizeof(gn_saturated) / sizeof(double));
+    GN_ONCE { state->pass.saturated->gradient[GN_LOG_PRECISION] = work->rows / 2; }
+    gn_ask(state, GN_AWAITS_FIT, GN_NEWTON);
+    state->pass.rows.fisher_fraction = gn_is_canonical(&model->rows) ? 0 : 1;
+    state->pass.with_saturated = model->scale > 0 && !gn_is_gcv(model);
+    return true;
+}
+
+/* Each sp starts where it balances the data, or where the caller says if that is not far off. */
+GN_TEAM_CALL void gn_choose_first_sp(gn_selection *state) {
+    const gn_working_model *work = &state->descent.work;
+    for (int j = 0; j < work->model->penalty_count; j++) {
+        gn_balance balance = gn_balance_of(work, j);
+        double excess = gn_sp_fact(work, GN_SP_GIVEN, j) - gn_sp_fact(work, GN_SP_LEAST, j);
+        double x = excess > 0 ? gn_clamp(log(excess), balance.mean - 15, balance.mean + 15)
+                              : balance.mean;
+        GN_ONCE { state->here.x[j] = state->is_empty ? balance.mean + 25 : x; }
+    }
+}
+
+/* ---- After a pass ---- */
+
+/* Fills the upper triangle too. */
+GN_TEAM_CALL void gn_add_ridge_to(const gn_selection *state, double *gram) {
+    int n = state->descent.work.n;
+    for (int b = 0; b < n; b++) {
+        GN_EACH(i, n - b) {
+            int a = b + i;
+            gram[b + a * n] = gram[a + b * n] = gram[a + b * n] + state->ridge[a + b * n];
+        }
+    }
+}
+
+GN_TEAM_STEP void gn_choose_ridge(const gn_selection *state) {
+    int n = state->descent.work.n;
+    double fraction = gn_can_run_off(&state->pass.rows) ? GN_RIDGE : 0;
+    for (int b = 0; b < n; b++) {
+        GN_EACH(a, n) {
+            state->ridge[a + b * n] = fraction * state->here.gram[a > b ? a + b * n : b + a * n];
+        }
+    }
+}
+
+/* Returns what it adds to the deviance. */
+GN_TEAM_CALL double gn_add_ridge(const gn_selection *state) {
+    const gn_working_model *work = &state->descent.work;
+    double *gone = work->beta;
+    double term = 0;
+    gn_add_ridge_to(state, state->here.gram);
+    GN_EACH(a, work->n) { gone[a] = state->here.beta[a] - state->level * work->numbers.constant[a]; }
+    GN_EACH(a, work->n) {
+        double pull = gn_dot(gn_column(state->ridge, work->n, a), gone, work->n);
+        state->here.scores[a] -= pull;
+        term += pull * gone[a];
+    }
+    return gn_team_sum(term);
+}
+
+/* From a function of one variable to the same in another, in which that has these derivatives. */
+GN_TEAM_STEP void gn_change_variable(gn_saturated *f, int variable, double first, double second) {
+    GN_UNROLLED for (int k = 0; k < GN_SATURATED_VARIABLES; k++) {
+        f->hessian[variable][k] *= first;
+        f->hessian[k][variable] *= first;
+    }
+    f->hessian[variable][variable] += second * f->gradient[variable];
+    f->gradient[variable] *= first;
+}
+
+/* On a tail, the curvature is about as large as the slope, or up to twice that near a minimum. A
+ * theta has no lower tail unless its lower bound is positive. */
+GN_TEAM_STEP double gn_choose_bend(const gn_expansion *at, gamnum_theta theta, int t) {
+    double half_precision = exp(at->log_precision) / 2;
+    double slope = half_precision * at->deviance.gradient[t] - at->saturated.gradient[t];
+    double curvature = half_precision * at->deviance.hessian[t][t] - at->saturated.hessian[t][t];
+    double ratio = fabs(curvature / slope);
+    bool on_tail = fabs(slope) < 2 && (curvature > 0 ? ratio > 0.6 && ratio < 2.1 : ratio > 0.3);
+    return !on_tail ? 0 : curvature * slope < 0 ? -1 : theta.lower > 0 ? 1 : 0;
+}
+
+GN_TEAM_STEP void gn_expand_in_theta(gn_expansion *at, gamnum_theta theta, int t, double x) {
+    gn_log_derivatives of_log = gn_theta_at(theta, x);
+    gn_change_variable(&at->deviance, t, of_log.first, of_log.second);
+    gn_change_variable(&at->saturated, t, of_log.first, of_log.second);
+    at->bend[t] = theta.fixed ? 0 : gn_choose_bend(at, theta, t);
+    gn_change_variable(&at->deviance, t, 1, -at->bend[t]);
+    gn_change_variable(&at->saturated, t, 1, -at->bend[t]);
+}
+
+/* Makes `here` the working model's point, as yet with weights that do not move. */
+GN_TEAM_CALL void gn_take_fit_pass(gn_selection *state) {
+    gn_working_model *work = &state->descent.work;
+    const gn_batch_model *model = work->model;
+    const gn_working_point *here = &state->here;
+    const double *sums = state->pass.sums;
+    bool with_thetas = state->pass.with_thetas;
+    int n = work->n;
+    work->point = state->here;
+    state->rounding = sums[GN_FIT_ROUNDING];
+    state->at_here.ridge_term = gn_add_ridge(state);
+    gn_team_zero((double *)here->at, sizeof(gn_expansion) / sizeof(double));
+    gn_team_zero(here->trace_slopes, n);
+    if (here->fisher != here->gram) {
+        gn_team_copy(here->gram, here->fisher, n * n);
+    }
+    GN_ONCE {
+        here->at->deviance.value = sums[GN_FIT_DEVIANCE] + state->at_here.ridge_term;
+        here->at->saturated = *state->pass.saturated;
+        here->at->log_precision = log(state->pass.precision);
+        for (int s = 0; with_thetas && s < model->theta_count; s++) {
+            here->at->deviance.gradient[s] = sums[GN_FIT_DEVIANCE_THETA + s];
+            for (int t = 0; t < model->theta_count; t++) {
+                here->at->deviance.hessian[s][t] = sums[GN_FIT_DEVIANCE_PAIR + s + t];
+            }
+        }
+        for (int t = 0; t < model->theta_count; t++) {
+            gn_expand_in_theta(here->at, model->thetas[t], t, here->x[model->penalty_count + t]);
+        }
+    }
+    for (int t = 0; t < model->theta_count; t++) {
+        double slope = gn_theta_at(model->thetas[t], here->x[model->penalty_count + t]).first;
+        double *scores = gn_column(here->scores, n, 1 + t);
+        GN_EACH(a, n) { scores[a] = with_thetas ? slope * scores[a] : 0; }
+    }
+}
+
+GN_TEAM_STEP void gn_take_slope_pass(const gn_selection *state) {
+    const gn_batch_model *model = state->descent.work.model;
+    GN_EACH(t, state->pass.with_thetas ? model->theta_count : 0) {
+        state->here.at->trace_slopes[t] =
+            gn_theta_at(model->thetas[t], state->here.x[model->penalty_count + t]).first *
+            state->pass.sums[t];
+    }
+}
+
+#endif
