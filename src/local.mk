@@ -46,6 +46,11 @@ libcore_la_SOURCES += src/fit/family/custom_pass.c src/fit/family/custom_pass.h
 libcore_la_SOURCES += src/fit/family/rows.c src/fit/family/rows.h
 libcore_la_SOURCES += src/fit/family/saturated_total.c src/fit/family/saturated_total.h
 
+libcore_la_SOURCES += src/fit/inference/many_tests.c
+libcore_la_SOURCES += src/fit/inference/mixture.c src/fit/inference/mixture.h
+libcore_la_SOURCES += src/fit/inference/small.c src/fit/inference/small.h
+libcore_la_SOURCES += src/fit/inference/term_tests.c src/fit/inference/term_tests.h
+
 libcore_la_SOURCES += src/fit/laplace/exact_hessian.c src/fit/laplace/exact_hessian.h
 libcore_la_SOURCES += src/fit/laplace/laplace.c src/fit/laplace/laplace.h
 libcore_la_SOURCES += src/fit/laplace/laplace_criterion.c src/fit/laplace/laplace_criterion.h
@@ -57,8 +62,12 @@ libcore_la_SOURCES += src/fit/laplace/working_model.c src/fit/laplace/working_mo
 
 libcore_la_SOURCES += src/fit/many/basis.c src/fit/many/basis.h
 libcore_la_SOURCES += src/fit/many/batch.c src/fit/many/batch.h
+libcore_la_SOURCES += src/fit/many/call.c src/fit/many/call.h
+libcore_la_SOURCES += src/fit/many/careful.c src/fit/many/careful.h
 libcore_la_SOURCES += src/fit/many/fits.c src/fit/many/fits.h
-libcore_la_SOURCES += src/fit/many/many.c
+libcore_la_SOURCES += src/fit/many/pirls_many.c
+libcore_la_SOURCES += src/fit/many/reml_many.c
+libcore_la_SOURCES += src/fit/many/responses.c src/fit/many/responses.h
 
 libcore_la_SOURCES += src/fit/overlap/components.c src/fit/overlap/components.h
 libcore_la_SOURCES += src/fit/overlap/general_sum.c src/fit/overlap/general_sum.h

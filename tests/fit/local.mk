@@ -3,7 +3,9 @@ FIT_SUITES += tests/fit/test_paths tests/fit/test_many tests/fit/test_reml tests
 FIT_SUITES += tests/fit/test_inference tests/fit/test_search tests/fit/test_terms
 FIT_SUITES += tests/fit/test_hessian tests/fit/arrow/test_arrow
 FIT_SUITES += tests/fit/criteria/test_laplace
+FIT_SUITES += tests/fit/many/test_reml_many
 SUITES += tests/fit/test_families tests/fit/test_penalties
+SUITES += tests/fit/many/test_term_tests
 
 if HAVE_CHECK
 tests_libharness_la_SOURCES += tests/fit/problem.c tests/fit/problem.h

@@ -1,24 +1,27 @@
 #include "src/fit/many/fits.h"
 
+#include "base/elements.h"
 #include "base/family/fast_fit.h"
 #include "base/workspace.h"
+#include "cpu/blas/strided.h"
 
 #include <stdlib.h>
 
 typedef struct owned_fits {
     gamnum_fits fits;
-    void *arrays;
+    void *arrays, *smoothing_arrays;
 } owned_fits;
 
 void gamnum_fits_free(gamnum_fits *fits) {
     if (fits) {
         free(((owned_fits *)fits)->arrays);
+        free(((owned_fits *)fits)->smoothing_arrays);
         free(fits);
     }
 }
 
 gamnum_fits *gn_fits_allocate(int64_t p, int64_t count) {
-    owned_fits *owner = malloc(sizeof *owner);
+    owned_fits *owner = calloc(1, sizeof *owner);
     if (!owner) {
         return NULL;
     }
@@ -37,6 +40,26 @@ gamnum_fits *gn_fits_allocate(int64_t p, int64_t count) {
     return fits;
 }
 
+bool gn_fits_add_smoothing(gamnum_fits *fits, const gamnum_model *model, bool with_covariances) {
+    owned_fits *owner = (owned_fits *)fits;
+    int64_t count = fits->count;
+    int64_t square = with_covariances ? fits->p * fits->p : 0;
+    fits->penalty_count = model->penalty_count;
+    fits->theta_count = model->theta_count;
+    owner->smoothing_arrays = GN_UNZEROED_WORKSPACE(
+        GN_ARRAY_2D(fits->sp, fits->penalty_count, count),
+        GN_ARRAY_2D(fits->thetas, fits->theta_count, count), GN_ARRAY(fits->reml, count),
+        GN_ARRAY(fits->reml_scale, count), GN_ARRAY(fits->fletcher_scale, count),
+        GN_ARRAY_2D(fits->coefficient_edf, fits->p, count), GN_ARRAY(fits->reml_iterations, count),
+        GN_ARRAY(fits->rows_in_use, count), GN_ARRAY(fits->careful, count),
+        GN_ARRAY_2D(fits->covariance, square, count),
+        GN_ARRAY_2D(fits->information, square, count));
+    if (!with_covariances) {
+        fits->covariance = fits->information = NULL;
+    }
+    return owner->smoothing_arrays != NULL;
+}
+
 void gn_fits_take_report(gamnum_fits *fits, int64_t response, int64_t rank, const double *report) {
     fits->rank[response] = rank;
     fits->iterations[response] = (int64_t)report[GN_REPORT_ITERATIONS];
@@ -48,18 +71,49 @@ void gn_fits_take_report(gamnum_fits *fits, int64_t response, int64_t rank, cons
     fits->scale[response] = report[GN_REPORT_SCALE];
 }
 
-void gn_fits_take_fit(gamnum_fits *fits, int64_t response, const gamnum_fit *fit) {
-    int64_t p = fits->p;
-    for (int64_t j = 0; j < p; j++) {
-        fits->beta[j + response * p] = fit ? fit->beta[j] : NAN;
-        fits->se[j + response * p] = fit ? fit->se[j] : NAN;
+static void take_column(double *columns, int64_t response, const double *values, int64_t length) {
+    for (int64_t j = 0; j < length; j++) {
+        columns[j + response * length] = values ? values[j] : NAN;
     }
-    if (fit) {
-        gn_fits_take_report(fits, response, fit->rank,
-                            (double[]){1, (double)fit->iterations, (double)fit->saturated,
-                                       fit->deviance, fit->penalized_deviance, fit->edf,
-                                       fit->logdet, fit->scale});
-    } else {
-        gn_fits_take_report(fits, response, 0, (double[]){0, 0, 0, NAN, NAN, NAN, NAN, NAN});
+}
+
+static void take_smoothing(gamnum_fits *fits, int64_t response, const gamnum_fit *fit) {
+    int64_t p = fits->p;
+    take_column(fits->sp, response, fit->sp, fits->penalty_count);
+    take_column(fits->thetas, response, fit->thetas, fits->theta_count);
+    take_column(fits->coefficient_edf, response, fit->coefficient_edf, p);
+    fits->reml[response] = fit->reml;
+    fits->reml_scale[response] = fit->reml_scale;
+    fits->fletcher_scale[response] = fit->fletcher_scale;
+    fits->reml_iterations[response] = fit->reml_iterations;
+    if (fits->covariance) {
+        take_column(fits->covariance, response, fit->covariance, p * p);
+        gamnum_view information = gamnum_matrix(fits->information + response * p * p, p, p);
+        gamnum_view root = gamnum_matrix(fit->information_root, p, p);
+        gn_fill(information, gn_present(root) ? 0 : NAN);
+        if (gn_present(root)) {
+            gn_add_product(1, gamnum_transposed(root), root, information);
+        }
+    }
+}
+
+void gn_fits_take_fit(gamnum_fits *fits, int64_t response, const gamnum_fit *fit) {
+    static const gamnum_fit none = {.deviance = NAN,
+                                    .penalized_deviance = NAN,
+                                    .edf = NAN,
+                                    .logdet = NAN,
+                                    .scale = NAN,
+                                    .reml = NAN,
+                                    .reml_scale = NAN,
+                                    .fletcher_scale = NAN};
+    fit = fit ? fit : &none;
+    take_column(fits->beta, response, fit->beta, fits->p);
+    take_column(fits->se, response, fit->se, fits->p);
+    gn_fits_take_report(fits, response, fit->rank,
+                        (double[]){1, (double)fit->iterations, (double)fit->saturated,
+                                   fit->deviance, fit->penalized_deviance, fit->edf, fit->logdet,
+                                   fit->scale});
+    if (fits->reml) {
+        take_smoothing(fits, response, fit);
     }
 }
