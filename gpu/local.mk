@@ -26,6 +26,7 @@ libcore_la_SOURCES += gpu/hessian/hessian.c gpu/hessian/hessian_arguments.h
 
 libcore_la_SOURCES += gpu/many/many.c
 libcore_la_SOURCES += gpu/many/many_arguments.h
+libcore_la_SOURCES += gpu/many/rough_rounds.h
 
 libcore_la_SOURCES += gpu/qr/qr_arguments.h
 libcore_la_SOURCES += gpu/qr/qr_blocked.c

@@ -21,21 +21,28 @@ enum {
     STATIC_SHARED_BYTES = 1024,
     /* A typical fit takes this many rounds, so they are queued without asking which have ended. */
     FIRST_ROUNDS = 6,
-    FIRST_LINEAR_ROUNDS = 2
+    FIRST_LINEAR_ROUNDS = 2,
+    /* Below this the Hessians are too small a part of a round for rough ones to pay. */
+    SMALLEST_ROUGH_ORDER = 16
 };
 
 typedef struct chunk_fits {
     gn_many_arguments arguments;
     gamnum_view x;
-    gamnum_view products; /* of all X's rows, or else of a block of them at a time */
-    int *running;         /* on the host */
+    gamnum_view products;  /* of all X's rows, or else of a block of them at a time */
+    bool has_products;     /* in the precision of this round */
+    gn_activity *activity; /* on the host, like the next */
+    int *response;
 } chunk_fits;
 
-static gamnum_view aligned_scratch(gn_lease *lease, int64_t rows, int64_t cols) {
-    gamnum_view view =
-        gn_scratch_batch(lease, GAMNUM_F64, gn_round_up(rows, COLUMN_ALIGNMENT), cols, 1);
+static gamnum_view typed_scratch(gn_lease *lease, gamnum_type type, int64_t rows, int64_t cols) {
+    gamnum_view view = gn_scratch_batch(lease, type, gn_round_up(rows, COLUMN_ALIGNMENT), cols, 1);
     view.rows = rows;
     return view;
+}
+
+static gamnum_view aligned_scratch(gn_lease *lease, int64_t rows, int64_t cols) {
+    return typed_scratch(lease, GAMNUM_F64, rows, cols);
 }
 
 static gamnum_view own_or_shared(const gn_job *job, int own, int shared) {
@@ -76,16 +83,24 @@ static void lay_out(gn_lease *lease, const gn_task *task, chunk_fits *fits) {
                                 .model = *(const gn_many_model *)job->parameters,
                                 .at_start = true};
     args->state = gn_scratch(lease, count * (int64_t)sizeof(gn_fast_fit));
-    args->running = gn_scratch(lease, count * (int64_t)sizeof(int));
+    args->activity = gn_scratch(lease, count * (int64_t)sizeof(gn_activity));
     args->response = gn_scratch(lease, count * (int64_t)sizeof(int));
     args->sums = gn_scratch_batch(lease, GAMNUM_F64, GN_SUM_COUNT, args->segments, count).data;
     args->trial = aligned_scratch(lease, job->n, count);
     args->weight = aligned_scratch(lease, job->m, count);
     args->score = aligned_scratch(lease, job->m, count);
     args->system = aligned_scratch(lease, GN_SYSTEM_VECTORS * job->n + pairs, count);
-    fits->products = aligned_scratch(
-        lease, pairs, gn_min(job->m, gn_round_up(products_bytes / 8 / pairs + 1, 2)));
-    fits->running = gn_host_scratch(lease, count * (int64_t)sizeof(int));
+    args->rough =
+        job->n >= SMALLEST_ROUGH_ORDER && !gn_is_linear(args->model.family, args->model.link);
+    if (args->rough) {
+        args->rough_weight = typed_scratch(lease, GAMNUM_F32, job->m, count);
+        args->rough_gram = typed_scratch(lease, GAMNUM_F32, pairs, count);
+    }
+    int64_t product_rows = gn_round_up(products_bytes / 8 / pairs + 1, COLUMN_ALIGNMENT);
+    fits->products = aligned_scratch(lease, gn_min(job->m, product_rows), pairs);
+    fits->has_products = false;
+    fits->activity = gn_host_scratch(lease, count * (int64_t)sizeof(gn_activity));
+    fits->response = gn_host_scratch(lease, count * (int64_t)sizeof(int));
     args->penalty = whole_penalties(lease, job);
     fits->x = job->operand[GN_MANY_X];
     if (!gn_is_column_major(fits->x) && !gn_is_column_major(gamnum_transposed(fits->x))) {
@@ -113,21 +128,30 @@ static gamnum_view of_slots(const chunk_fits *fits, gamnum_view view, int64_t fi
     return gn_block(view, first, 0, rows, fits->arguments.slots);
 }
 
-static void form_grams(gn_lease *lease, const chunk_fits *fits) {
+static void form_grams(gn_lease *lease, chunk_fits *fits) {
     const gn_many_arguments *args = &fits->arguments;
     const int64_t m = fits->x.rows;
     const int64_t p = fits->x.cols;
-    const int64_t pairs = fits->products.rows;
-    for (int64_t first = 0; first < m && gn_lease_ok(lease); first += fits->products.cols) {
-        int64_t rows = gn_min(fits->products.cols, m - first);
+    const int64_t pairs = fits->products.cols;
+    for (int64_t first = 0; first < m && gn_lease_ok(lease); first += fits->products.rows) {
+        int64_t rows = gn_min(fits->products.rows, m - first);
         gn_products_arguments block = {gn_block(fits->x, first, 0, rows, p),
-                                       gn_block(fits->products, 0, 0, pairs, rows)};
-        if (args->at_start || rows < m) {
-            gn_grid grid = {.x = rows, .y = gn_ceil_div(p, 64), .threads = GN_MANY_THREADS};
+                                       gn_block(fits->products, 0, 0, rows, pairs)};
+        block.products.type = args->rough ? GAMNUM_F32 : GAMNUM_F64;
+        if (!fits->has_products) {
+            gn_grid grid = {
+                .x = gn_ceil_div(rows, GN_MANY_THREADS), .y = p, .threads = GN_MANY_THREADS};
             gn_launch(lease, "many", "many_products", grid, &block);
         }
-        gn_gpu_gemm(lease, 1, block.products, of_slots(fits, args->weight, first, rows), first > 0,
-                    of_slots(fits, args->system, GN_SYSTEM_VECTORS * p, pairs));
+        fits->has_products = rows == m;
+        gamnum_view by_pair = gamnum_transposed(block.products);
+        if (args->rough) {
+            gn_gpu_gemm_tf32(lease, 1, by_pair, of_slots(fits, args->rough_weight, first, rows),
+                             first > 0, of_slots(fits, args->rough_gram, 0, pairs));
+        } else {
+            gn_gpu_gemm(lease, 1, by_pair, of_slots(fits, args->weight, first, rows), first > 0,
+                        of_slots(fits, args->system, GN_SYSTEM_VECTORS * p, pairs));
+        }
     }
 }
 
@@ -162,17 +186,18 @@ static void queue_round(gn_lease *lease, chunk_fits *fits) {
  * are none. */
 static bool drop_finished(gn_lease *lease, chunk_fits *fits) {
     gn_many_arguments *args = &fits->arguments;
-    if (!gn_read(lease, fits->running, args->running, args->y.count * (int64_t)sizeof(int))) {
+    if (!gn_read(lease, fits->activity, args->activity,
+                 args->y.count * (int64_t)sizeof(gn_activity))) {
         return false;
     }
     args->slots = 0;
     for (int response = 0; response < args->y.count; response++) {
-        if (fits->running[response]) {
-            fits->running[args->slots++] = response;
+        if (fits->activity[response] != GN_FINISHED) {
+            fits->response[args->slots++] = response;
         }
     }
     if (args->slots > 0) {
-        gn_write(lease, args->response, fits->running, args->slots * (int64_t)sizeof(int));
+        gn_write(lease, args->response, fits->response, args->slots * (int64_t)sizeof(int));
     }
     return args->slots > 0;
 }
@@ -183,12 +208,15 @@ static void run_many(gn_lease *lease, gn_task *task) {
         return;
     }
     lay_out(lease, task, fits);
-    const gn_many_arguments *args = &fits->arguments;
+    gn_many_arguments *args = &fits->arguments;
     launch(lease, "many_tally", (int64_t)args->segments * 32, args);
     launch(lease, "many_begin", 1, args);
     bool linear = gn_is_linear(args->model.family, args->model.link);
     for (int left = linear ? FIRST_LINEAR_ROUNDS : FIRST_ROUNDS; left > 0 && gn_lease_ok(lease);
          left--) {
+        if (left == 1 && args->rough) {
+            args->rough = fits->has_products = false;
+        }
         queue_round(lease, fits);
     }
     task->state = fits;

@@ -1,21 +1,29 @@
 // Many responses on one design: all of a round of fast_fit.h but its three matrix products.
 #include "gpu/many/many_system.cuh"
 
-__device__ inline double *column_of(const gamnum_view &view, int64_t col) {
-    return static_cast<double *>(view.data) + col * view.col_stride;
+template <typename T = double>
+__device__ inline T *column_of(const gamnum_view &view, int64_t col) {
+    return static_cast<T *>(view.data) + col * view.col_stride;
 }
 
 __device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
 GN_KERNEL(many_products, gn_products_arguments, GN_MANY_THREADS, 8) {
     const int p = static_cast<int>(args.x.cols);
-    const int64_t row = blockIdx.x;
-    double *products = column_of(args.products, row);
-    for (int j = (blockIdx.y * GN_MANY_THREADS + threadIdx.x) / 32; j < p;
-         j += gridDim.y * GN_MANY_THREADS / 32) {
-        const double factor = gn_element<double>(args.x, row, j, 0);
-        for (int i = j + threadIdx.x % 32; i < p; i += 32) {
-            products[packed_column(p, j) + i] = factor * gn_element<double>(args.x, row, i, 0);
+    const int j = static_cast<int>(blockIdx.y);
+    const int64_t row = thread_index();
+    if (row >= args.x.rows) {
+        return;
+    }
+    const double factor = gn_element<double>(args.x, row, j, 0);
+#pragma unroll 4
+    for (int i = j; i < p; i++) {
+        const double product = factor * gn_element<double>(args.x, row, i, 0);
+        const int pair = packed_column(p, j) + i;
+        if (args.products.type == GAMNUM_F32) {
+            gn_element<float>(args.products, row, pair, 0) = static_cast<float>(product);
+        } else {
+            gn_element<double>(args.products, row, pair, 0) = product;
         }
     }
 }
@@ -100,8 +108,8 @@ GN_KERNEL(many_begin, gn_many_arguments, GN_MANY_THREADS, 1) {
         tally[kind] = sum_of_segments(args, response, kind);
     }
     const double theta = read_or(args.theta, 0, response, args.model.theta[0]);
-    args.running[response] = gn_fast_fit_begin(&args.state[response], &args.model, theta, tally) &&
-                             tally[unusable_rows] == 0;
+    const bool begun = gn_fast_fit_begin(&args.state[response], &args.model, theta, tally);
+    args.activity[response] = begun && tally[unusable_rows] == 0 ? GN_RUNNING : GN_FINISHED;
     args.response[response] = response;
     for (int kind = 0; kind < GN_REPORT_COUNT; kind++) {
         gn_element<double>(args.report, 0, kind, response) = 0;
@@ -128,7 +136,8 @@ GN_KERNEL(many_trials, gn_many_arguments, GN_MANY_THREADS, 8) {
 __device__ __forceinline__ void evaluate_rows(const gn_many_arguments &args, gamnum_family family,
                                               gamnum_link link) {
     const row_segment segment(args);
-    if (segment.slot >= args.slots || !args.running[args.response[segment.slot]]) {
+    if (segment.slot >= args.slots ||
+        !gn_takes_part(args.activity[args.response[segment.slot]], args.rough)) {
         return;
     }
     const int response = args.response[segment.slot];
@@ -140,6 +149,7 @@ __device__ __forceinline__ void evaluate_rows(const gn_many_arguments &args, gam
     }
     model.barrier = 0; // the fast path has no barrier
     double *weight = column_of(args.weight, segment.slot);
+    float *rough_weight = column_of<float>(args.rough_weight, segment.slot);
     double *score = column_of(args.score, segment.slot);
     const auto product_at = [&](int row) {
         return row < segment.end && !args.at_start ? weight[row] : 0;
@@ -150,7 +160,11 @@ __device__ __forceinline__ void evaluate_rows(const gn_many_arguments &args, gam
         const double xb = next;
         next = product_at(row + 32);
         const gn_row result = gn_row_at(&model, y, prior_weight, offset, xb, sums);
-        weight[row] = result.weight;
+        if (args.rough) {
+            rough_weight[row] = static_cast<float>(result.weight);
+        } else {
+            weight[row] = result.weight;
+        }
         score[row] = result.score;
     });
     segment.put(args, sums);
@@ -246,6 +260,13 @@ struct one_step {
         return __syncthreads_or(!in_range) == 0 && system.factor();
     }
 
+    __device__ bool bears_rounding() const {
+        bool bears = true;
+        for_rows(0, system.p,
+                 [&](int j) { bears &= gn_bears_rounding(system.diagonal[j], system.roots[j]); });
+        return __syncthreads_or(!bears) == 0;
+    }
+
     __device__ gn_verdict solve() const {
         system.solve_backward();
         double gain = 0;
@@ -296,16 +317,26 @@ struct one_step {
 template <bool on_chip> __device__ __forceinline__ void take_step(const gn_many_arguments &args) {
     __shared__ state_on_chip shared;
     const int response = args.response[blockIdx.x];
-    if (!args.running[response]) {
+    if (!gn_takes_part(args.activity[response], args.rough)) {
         return;
     }
     double *memory = column_of(args.system, blockIdx.x);
+    const int p = static_cast<int>(args.trial.rows);
     if constexpr (on_chip) {
-        for_rows(0, static_cast<int>(args.system.col_stride / 2), [&](int pair) {
+        const int64_t doubles = args.rough ? GN_SYSTEM_VECTORS * p : args.system.col_stride;
+        for_rows(0, static_cast<int>(doubles / 2), [&](int pair) {
             gn_copy_async<16>(gn_shared<double>() + 2 * pair, memory + 2 * pair);
         });
         gn_commit_copies();
         memory = gn_shared<double>();
+    }
+    const packed_system system(memory, p);
+    if (args.rough) {
+        const float *__restrict__ gram = column_of<float>(args.rough_gram, blockIdx.x);
+#pragma unroll 8
+        for (int pair = threadIdx.x; pair < args.rough_gram.rows; pair += blockDim.x) {
+            system.triangle[pair] = __ldg(gram + pair);
+        }
     }
     copy_state(&args.state[response], &shared.state);
     for_rows(0, GN_SUM_COUNT,
@@ -313,19 +344,21 @@ template <bool on_chip> __device__ __forceinline__ void take_step(const gn_many_
     gn_wait_copies<0>();
     __syncthreads();
 
-    const one_step step{args, shared, response, {memory, static_cast<int>(args.trial.rows)}};
+    const one_step step{args, shared, response, system};
     gn_verdict verdict = step.judge_trial();
-    if (verdict == GN_SOLVE || verdict == GN_CONCLUDE) {
-        verdict = step.accept_trial() ? verdict : GN_GIVE_UP;
-    }
+    const bool accepted = verdict == GN_SOLVE || verdict == GN_CONCLUDE;
+    const bool factored = accepted && step.accept_trial() && (!args.rough || step.bears_rounding());
+    verdict = accepted && !factored ? GN_GIVE_UP : verdict;
     verdict = verdict == GN_SOLVE ? step.solve() : verdict;
-    if (verdict == GN_CONCLUDE) {
+    if (verdict == GN_CONCLUDE && !args.rough) {
         step.conclude();
     }
-    copy_state(&shared.state, &args.state[response]);
     if (threadIdx.x == 0) {
-        args.running[response] = verdict == GN_RETRY;
+        args.activity[response] =
+            gn_activity_after(&shared.state, verdict, args.rough && accepted, factored);
     }
+    __syncthreads();
+    copy_state(&shared.state, &args.state[response]);
 }
 
 GN_KERNEL(many_step_on_chip, gn_many_arguments, GN_MANY_MOST_STEP_THREADS, 3) {

@@ -24,8 +24,8 @@ static cublasComputeType_t full_precision(gamnum_type type) {
     return type == GAMNUM_F32 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F;
 }
 
-void gn_gpu_gemm(gn_lease *lease, double alpha, gamnum_view a, gamnum_view b, double beta,
-                 gamnum_view c) {
+static void gemm(gn_lease *lease, cublasComputeType_t compute, double alpha, gamnum_view a,
+                 gamnum_view b, double beta, gamnum_view c) {
     scalar typed_alpha = scalar_of(c.type, alpha);
     scalar typed_beta = scalar_of(c.type, beta);
     cudaDataType type = gn_cuda_type(c.type);
@@ -33,8 +33,17 @@ void gn_gpu_gemm(gn_lease *lease, double alpha, gamnum_view a, gamnum_view b, do
     GN_CUDA(lease, cublasGemmStridedBatchedEx, blas, operation_for(a), operation_for(b),
             (int)c.rows, (int)c.cols, (int)a.cols, &typed_alpha, a.data, type, leading(a),
             a.item_stride, b.data, type, leading(b), b.item_stride, &typed_beta, c.data, type,
-            (int)c.col_stride, c.item_stride, (int)c.count, full_precision(c.type),
-            CUBLAS_GEMM_DEFAULT);
+            (int)c.col_stride, c.item_stride, (int)c.count, compute, CUBLAS_GEMM_DEFAULT);
+}
+
+void gn_gpu_gemm(gn_lease *lease, double alpha, gamnum_view a, gamnum_view b, double beta,
+                 gamnum_view c) {
+    gemm(lease, full_precision(c.type), alpha, a, b, beta, c);
+}
+
+void gn_gpu_gemm_tf32(gn_lease *lease, double alpha, gamnum_view a, gamnum_view b, double beta,
+                      gamnum_view c) {
+    gemm(lease, CUBLAS_COMPUTE_32F_FAST_TF32, alpha, a, b, beta, c);
 }
 
 bool gn_vendor_prefers_batched(gamnum_view view) { return view.count > 1 + view.rows / 256; }

@@ -8,6 +8,10 @@
 void gn_gpu_gemm(gn_lease *lease, double alpha, gamnum_view a, gamnum_view b, double beta,
                  gamnum_view c);
 
+/* The same on floats, which the card may round to TF32 for speed. */
+void gn_gpu_gemm_tf32(gn_lease *lease, double alpha, gamnum_view a, gamnum_view b, double beta,
+                      gamnum_view c);
+
 /* B = T^-1 B, or T'^-1 B, for the lower or upper triangle T of a square view. Stream 0 only. */
 void gn_gpu_trsm(gn_lease *lease, gamnum_view t, cublasFillMode_t triangle,
                  cublasOperation_t operation, gamnum_view b);

@@ -146,6 +146,21 @@ START_TEST(ordinary_responses_stay_on_the_fast_path) {
 }
 END_TEST
 
+/* A GPU's first Hessians are in TF32, which lacks the digits or the range for these columns. */
+START_TEST(a_design_that_needs_doubles_stays_on_the_fast_path) {
+    static const double scales[] = {1, 1e-24, 1e24};
+    fit_problem problem = many_problem(negbin, 200, 17, 3, 3);
+    problem.model.penalty_count = 0;
+    for (int64_t i = 0; i < problem.x.rows; i++) {
+        double *last = cell(problem.x, i, 16);
+        *last = _i == 0 ? *cell(problem.x, i, 15) + *last / 300 : *last * scales[_i];
+    }
+    gamnum_fits *fits = fit_many(&problem, GAMNUM_OK);
+    require(careful_passes() == 0, "the careful path ran");
+    require_as_singles(&problem, fits, 1);
+}
+END_TEST
+
 /* A Hessian too large for shared memory; many rows; and chunks that must shrink to fit. */
 START_TEST(fits_repeat_exactly_within_a_memory_limit) {
     static const int64_t shapes[][3] = {{330, 270, 2}, {3001, 12, 5}, {700, 4, 150}};
@@ -252,6 +267,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(answers, every_family_and_link_matches_single_fits, 0, PAIR_COUNT);
     tcase_add_test(answers, a_step_out_of_range_takes_the_careful_path);
     tcase_add_loop_test(answers, ordinary_responses_stay_on_the_fast_path, 0, 8);
+    tcase_add_loop_test(answers, a_design_that_needs_doubles_stays_on_the_fast_path, 0, 3);
     tcase_add_loop_test(answers, fits_repeat_exactly_within_a_memory_limit, 1, 3);
     tcase_add_test(answers, a_bad_or_hard_response_disturbs_no_other);
     tcase_add_loop_test(answers, columns_that_every_response_drops_cost_one_careful_fit, 0, 4);

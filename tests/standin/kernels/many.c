@@ -10,9 +10,10 @@ static gn_many_arguments resolved_arguments(const void *arguments) {
     gn_many_arguments args = *(const gn_many_arguments *)arguments;
     size_t count = (size_t)args.y.count;
     RESOLVE(&args.y, &args.prior_weight, &args.offset, &args.theta, &args.penalty, &args.beta,
-            &args.step, &args.report, &args.trial, &args.weight, &args.score, &args.system);
+            &args.step, &args.report, &args.trial, &args.weight, &args.score, &args.system,
+            &args.rough_weight, &args.rough_gram);
     args.state = standin_resolve(args.state, count * sizeof *args.state);
-    args.running = standin_resolve(args.running, count * sizeof *args.running);
+    args.activity = standin_resolve(args.activity, count * sizeof *args.activity);
     args.response = standin_resolve(args.response, count * sizeof *args.response);
     args.sums = standin_resolve(args.sums,
                                 count * (size_t)args.segments * GN_SUM_COUNT * sizeof *args.sums);
@@ -49,12 +50,13 @@ static observation observed(const gn_many_arguments *args, int64_t response, int
 static void many_products(const void *arguments, standin_grid grid) {
     gn_products_arguments args = *(const gn_products_arguments *)arguments;
     RESOLVE(&args.x, &args.products);
-    REQUIRE(grid.x == args.x.rows);
+    REQUIRE(grid.x * grid.threads >= args.x.rows && grid.y == args.x.cols);
     for (int64_t row = 0; row < args.x.rows; row++) {
-        double *product = column_of(args.products, row);
+        int64_t pair = 0;
         for (int64_t j = 0; j < args.x.cols; j++) {
             for (int64_t i = j; i < args.x.cols; i++) {
-                *product++ = gn_element(args.x, row, i) * gn_element(args.x, row, j);
+                put(args.products, row, pair++,
+                    gn_element(args.x, row, i) * gn_element(args.x, row, j));
             }
         }
     }
@@ -80,9 +82,8 @@ static void many_begin(const void *arguments, standin_grid grid) {
     for (int response = 0; response < args.slots; response++) {
         const double *tally = sums_of(&args, response);
         double theta = element_or(item_of(args.theta, response), 0, 0, args.model.theta[0]);
-        args.running[response] =
-            gn_fast_fit_begin(&args.state[response], &args.model, theta, tally) &&
-            tally[UNUSABLE_ROWS] == 0;
+        bool begun = gn_fast_fit_begin(&args.state[response], &args.model, theta, tally);
+        args.activity[response] = begun && tally[UNUSABLE_ROWS] == 0 ? GN_RUNNING : GN_FINISHED;
         args.response[response] = response;
         for (int kind = 0; kind < GN_REPORT_COUNT; kind++) {
             put(item_of(args.report, response), 0, kind, 0);
@@ -115,12 +116,13 @@ static void many_rows(const void *arguments, standin_grid grid) {
     for (int64_t slot = 0; slot < args.slots; slot++) {
         int response = args.response[slot];
         double *sums = zeroed_sums(&args, slot);
-        for (int64_t row = 0; args.running[response] && row < args.y.rows; row++) {
+        bool takes_part = gn_takes_part(args.activity[response], args.rough);
+        for (int64_t row = 0; takes_part && row < args.y.rows; row++) {
             observation at = observed(&args, response, row);
             double xb = args.at_start ? 0 : gn_element(args.weight, row, slot);
             gn_row result =
                 gn_row_at(&args.state[response].rows, at.y, at.prior_weight, at.offset, xb, sums);
-            put(args.weight, row, slot, result.weight);
+            put(args.rough ? args.rough_weight : args.weight, row, slot, result.weight);
             put(args.score, row, slot, result.score);
         }
     }
@@ -166,6 +168,14 @@ static bool accept_trial(const slot_system *system) {
     return in_range && factor_lower(system->hessian, system->p) == 0;
 }
 
+static bool bears_rounding(const slot_system *system) {
+    bool bears = true;
+    for (int64_t j = 0; j < system->p; j++) {
+        bears &= gn_bears_rounding(system->diagonal[j], 1 / system->hessian[j + j * system->p]);
+    }
+    return bears;
+}
+
 static gn_verdict solve(const slot_system *system, const gn_many_model *model) {
     solve_with_factor(system->hessian, system->p, system->solution);
     double gain = 0;
@@ -200,7 +210,7 @@ static void conclude(const slot_system *system) {
     }
 }
 
-static gn_verdict take_step(const gn_many_arguments *args, int64_t slot) {
+static gn_activity take_step(const gn_many_arguments *args, int64_t slot) {
     int64_t p = args->trial.rows;
     int response = args->response[slot];
     double *vectors = column_of(args->system, slot);
@@ -218,24 +228,28 @@ static gn_verdict take_step(const gn_many_arguments *args, int64_t slot) {
                           .solution = vectors + GN_SYSTEM_SPARE * p,
                           .hessian = squares,
                           .inverse = squares + p * p};
-    gn_verdict verdict = judge_trial(&system, vectors + GN_SYSTEM_VECTORS * p);
-    if ((verdict == GN_SOLVE || verdict == GN_CONCLUDE) && !accept_trial(&system)) {
-        verdict = GN_GIVE_UP;
+    double *gram = vectors + GN_SYSTEM_VECTORS * p;
+    for (int64_t pair = 0; args->rough && pair < args->rough_gram.rows; pair++) {
+        gram[pair] = gn_element(args->rough_gram, pair, slot);
     }
+    gn_verdict verdict = judge_trial(&system, gram);
+    bool accepted = verdict == GN_SOLVE || verdict == GN_CONCLUDE;
+    bool factored = accepted && accept_trial(&system) && (!args->rough || bears_rounding(&system));
+    verdict = accepted && !factored ? GN_GIVE_UP : verdict;
     verdict = verdict == GN_SOLVE ? solve(&system, &args->model) : verdict;
-    if (verdict == GN_CONCLUDE) {
+    if (verdict == GN_CONCLUDE && !args->rough) {
         conclude(&system);
     }
     free(squares);
-    return verdict;
+    return gn_activity_after(system.state, verdict, args->rough && accepted, factored);
 }
 
 static void many_step(const void *arguments, standin_grid grid) {
     gn_many_arguments args = resolved_arguments(arguments);
     REQUIRE(grid.x == args.slots);
     for (int64_t slot = 0; slot < args.slots; slot++) {
-        int *running = &args.running[args.response[slot]];
-        *running = *running && take_step(&args, slot) == GN_RETRY;
+        gn_activity *activity = &args.activity[args.response[slot]];
+        *activity = gn_takes_part(*activity, args.rough) ? take_step(&args, slot) : *activity;
     }
 }
 
