@@ -2,7 +2,6 @@
 
 #include "src/fit/many/fits.h"
 #include "src/fit/model.h"
-#include "src/route/devices.h"
 
 #include <inttypes.h>
 
@@ -29,8 +28,6 @@ gamnum_status gn_many_end(gn_many_call *call, gamnum_status status, gamnum_fits 
     } else {
         gamnum_fits_free(call->fits);
     }
-    gn_cache_drop(&call->shared_w);
-    gn_cache_drop(&call->shared_offset);
     gn_penalties_close(&call->penalties);
     return status;
 }
@@ -72,22 +69,19 @@ gamnum_view gn_columns_as_items(gamnum_view view, int64_t first, int64_t length)
     return items;
 }
 
-static void set_own_or_shared(gn_job *job, int own, int shared, gamnum_view view, gn_cache *cache,
-                              int64_t first) {
+static void set_own_or_shared(gn_job *job, int own, int shared, gamnum_view view, int64_t first) {
     if (gn_is_shared(view)) {
         job->operand[shared] = view;
-        job->cache[shared] = gn_present(view) ? cache : NULL;
     } else {
         job->operand[own] = gn_columns_as_items(view, first, job->operand[GN_MANY_Y].count);
     }
 }
 
-void gn_many_set_rows(gn_many_call *call, gn_job *job, gamnum_view y, int64_t first) {
+void gn_many_set_rows(const gn_many_call *call, gn_job *job, gamnum_view y, int64_t first) {
     const gamnum_model *model = &call->model;
     job->operand[GN_MANY_Y] = gn_columns_as_items(y, 0, y.cols);
-    set_own_or_shared(job, GN_MANY_W, GN_MANY_SHARED_W, model->weights, &call->shared_w, first);
-    set_own_or_shared(job, GN_MANY_OFFSET, GN_MANY_SHARED_OFFSET, model->offset,
-                      &call->shared_offset, first);
+    set_own_or_shared(job, GN_MANY_W, GN_MANY_SHARED_W, model->weights, first);
+    set_own_or_shared(job, GN_MANY_OFFSET, GN_MANY_SHARED_OFFSET, model->offset, first);
 }
 
 static gamnum_view column_for(gamnum_view view, int64_t response) {
@@ -137,12 +131,8 @@ gamnum_status gn_many_report_progress(const gn_many_call *call, int64_t finished
     return GAMNUM_OK;
 }
 
-int64_t gn_many_chunk_length(const gn_many_call *call, const gn_op *op, int64_t longest) {
+int64_t gn_many_cpu_chunk(const gn_many_call *call, const gn_op *op, int64_t longest) {
     const gamnum_design *design = call->design;
-    if (gn_present(design->cache.copy) || gn_on_device(design->x) ||
-        design->context->policy.device == GN_DEVICE_GPU) {
-        return longest;
-    }
     gn_job one = {.op = op, .m = design->x.rows, .n = call->p, .count = 1};
     double each_thread = ceil(chunk_flops_per_thread / op->flops(&one));
     return (int64_t)fmin(each_thread * design->context->settings.threads, (double)longest);

@@ -12,7 +12,6 @@ typedef struct gn_many_call {
     gn_penalties penalties;
     gamnum_fits *fits;
     int64_t p, count;
-    gn_cache shared_w, shared_offset;
 
     gamnum_status first_failure;
     char message[GN_MESSAGE_SIZE], failed_operand[GN_NAME_SIZE];
@@ -37,7 +36,7 @@ static inline bool gn_is_shared(gamnum_view view) { return !gn_present(view) || 
 gamnum_view gn_columns_as_items(gamnum_view view, int64_t first, int64_t length);
 
 /* Gives a job its responses, which are those from `first` on, with their weights and offsets. */
-void gn_many_set_rows(gn_many_call *call, gn_job *job, gamnum_view y, int64_t first);
+void gn_many_set_rows(const gn_many_call *call, gn_job *job, gamnum_view y, int64_t first);
 
 /* The model of one response, with no y and no progress callback. */
 gamnum_model gn_many_single_model(const gn_many_call *call, int64_t response);
@@ -49,8 +48,8 @@ gamnum_status gn_many_record(gn_many_call *call, int64_t response, gamnum_status
 
 gamnum_status gn_many_report_progress(const gn_many_call *call, int64_t finished);
 
-/* Up to `longest`, which should fill a GPU, but so short that the CPU does not keep the progress
- * callback waiting. */
-int64_t gn_many_chunk_length(const gn_many_call *call, const gn_op *op, int64_t longest);
+/* Up to `longest`, but so few responses that the CPU does not keep the progress callback waiting.
+ */
+int64_t gn_many_cpu_chunk(const gn_many_call *call, const gn_op *op, int64_t longest);
 
 #endif

@@ -135,8 +135,8 @@ static void log_total(const gn_careful *careful) {
     char reason[GN_MESSAGE_SIZE];
     gn_format(reason, sizeof reason, "%" PRId64 " of %" PRId64 " responses took the careful path",
               careful->total, call->count);
-    bool on_gpu = careful->threads == 1 && (gn_present(call->design->cache.copy) ||
-                                            gn_on_device(call->design->x));
+    bool on_gpu = careful->threads == 1 &&
+                  (gn_present(call->design->cache.copy) || gn_on_device(call->design->x));
     gamnum_event event = {.op = "careful_fits",
                           .type = GAMNUM_F64,
                           .rows = call->design->x.rows,
@@ -149,7 +149,7 @@ static void log_total(const gn_careful *careful) {
                           .reason = reason,
                           .gate = "",
                           .precision = "full",
-                          .note = "",
+                          .note = careful->obstacle ? careful->obstacle : "",
                           .seconds = careful->seconds};
     gn_log_event(call->design->context, &event);
 }

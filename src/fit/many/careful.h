@@ -7,6 +7,7 @@
 
 typedef struct gn_careful {
     gn_many_call *call;
+    const char *obstacle; /* why every response is here, or NULL */
     int threads;
     struct gn_careful_slot *slots;
     int64_t slot_count;

@@ -2,6 +2,7 @@
 
 #include "base/elements.h"
 #include "base/family/fast_fit.h"
+#include "base/many/batch.h"
 #include "base/workspace.h"
 #include "cpu/blas/strided.h"
 
@@ -86,15 +87,53 @@ static void take_smoothing(gamnum_fits *fits, int64_t response, const gamnum_fit
     fits->reml_scale[response] = fit->reml_scale;
     fits->fletcher_scale[response] = fit->fletcher_scale;
     fits->reml_iterations[response] = fit->reml_iterations;
-    if (fits->covariance) {
-        take_column(fits->covariance, response, fit->covariance, p * p);
-        gamnum_view information = gamnum_matrix(fits->information + response * p * p, p, p);
-        gamnum_view root = gamnum_matrix(fit->information_root, p, p);
-        gn_fill(information, gn_present(root) ? 0 : NAN);
-        if (gn_present(root)) {
-            gn_add_product(1, gamnum_transposed(root), root, information);
-        }
+}
+
+static void take_covariances(gamnum_fits *fits, int64_t response, const gamnum_fit *fit) {
+    int64_t p = fits->p;
+    take_column(fits->covariance, response, fit->covariance, p * p);
+    gamnum_view information = gamnum_matrix(fits->information + response * p * p, p, p);
+    gamnum_view root = gamnum_matrix(fit->information_root, p, p);
+    gn_fill(information, gn_present(root) ? 0 : NAN);
+    if (gn_present(root)) {
+        gn_add_product(1, gamnum_transposed(root), root, information);
     }
+}
+
+static void take_figures(gamnum_fits *fits, int64_t response, const gamnum_fit *fit) {
+    take_column(fits->beta, response, fit->beta, fits->p);
+    take_column(fits->se, response, fit->se, fits->p);
+    gn_fits_take_report(fits, response, fit->rank,
+                        (double[]){1, (double)fit->iterations, (double)fit->saturated,
+                                   fit->deviance, fit->penalized_deviance, fit->edf, fit->logdet,
+                                   fit->scale});
+    if (fits->reml) {
+        take_smoothing(fits, response, fit);
+    }
+}
+
+void gn_fits_take_chosen(gamnum_fits *fits, int64_t response, int64_t rank, const double *report,
+                         double *coefficients, double *parameters) {
+    const gamnum_fit fit = {.rank = rank,
+                            .iterations = (int64_t)report[GN_CHOSEN_ITERATIONS],
+                            .reml_iterations = (int64_t)report[GN_CHOSEN_REML_ITERATIONS],
+                            .saturated = (int64_t)report[GN_CHOSEN_SATURATED],
+                            .deviance = report[GN_CHOSEN_DEVIANCE],
+                            .penalized_deviance = report[GN_CHOSEN_PENALIZED_DEVIANCE],
+                            .edf = report[GN_CHOSEN_EDF],
+                            .logdet = report[GN_CHOSEN_LOGDET],
+                            .scale = report[GN_CHOSEN_SCALE],
+                            .fletcher_scale = report[GN_CHOSEN_FLETCHER_SCALE],
+                            .reml = report[GN_CHOSEN_REML],
+                            .reml_scale = report[GN_CHOSEN_REML_SCALE],
+                            .beta = coefficients + GN_BATCH_BETA * fits->p,
+                            .se = coefficients + GN_BATCH_SE * fits->p,
+                            .coefficient_edf = coefficients + GN_BATCH_EDF * fits->p,
+                            .sp = parameters,
+                            .thetas = parameters ? parameters + fits->penalty_count : NULL};
+    take_figures(fits, response, &fit);
+    fits->rows_in_use[response] = (int64_t)report[GN_CHOSEN_ROWS_IN_USE];
+    fits->status[response] = GAMNUM_OK;
 }
 
 void gn_fits_take_fit(gamnum_fits *fits, int64_t response, const gamnum_fit *fit) {
@@ -106,14 +145,8 @@ void gn_fits_take_fit(gamnum_fits *fits, int64_t response, const gamnum_fit *fit
                                     .reml = NAN,
                                     .reml_scale = NAN,
                                     .fletcher_scale = NAN};
-    fit = fit ? fit : &none;
-    take_column(fits->beta, response, fit->beta, fits->p);
-    take_column(fits->se, response, fit->se, fits->p);
-    gn_fits_take_report(fits, response, fit->rank,
-                        (double[]){1, (double)fit->iterations, (double)fit->saturated,
-                                   fit->deviance, fit->penalized_deviance, fit->edf, fit->logdet,
-                                   fit->scale});
-    if (fits->reml) {
-        take_smoothing(fits, response, fit);
+    take_figures(fits, response, fit ? fit : &none);
+    if (fits->covariance) {
+        take_covariances(fits, response, fit ? fit : &none);
     }
 }

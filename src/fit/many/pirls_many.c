@@ -5,6 +5,7 @@
 #include "src/fit/many/call.h"
 #include "src/fit/many/fits.h"
 #include "src/fit/pirls/pirls.h"
+#include "src/route/devices.h"
 #include "src/route/router.h"
 
 #include <stdlib.h>
@@ -22,6 +23,7 @@ static const double pin = 0x1p500;
 typedef struct many_pirls {
     gn_many_call call;
     int64_t longest_chunk;
+    gn_cache shared_w, shared_offset;
     double *reports, *totals; /* a chunk's; there is one total penalty unless each has its own sp */
     double *pinned;           /* p, nonzero for each such column */
     int64_t pinned_count;
@@ -60,8 +62,8 @@ static gamnum_status take_sp(many_pirls *work, int64_t response) {
 
 static gamnum_view total_penalties(many_pirls *work, int64_t first, int64_t length) {
     int64_t p = work->call.p;
-    gamnum_view totals =
-        gamnum_batch(GAMNUM_F64, work->totals, p, p, gn_present(work->call.model.each_sp) ? length : 1);
+    gamnum_view totals = gamnum_batch(GAMNUM_F64, work->totals, p, p,
+                                      gn_present(work->call.model.each_sp) ? length : 1);
     gn_fill(totals, 0);
     for (int64_t item = 0; item < totals.count; item++) {
         double *total = gn_at(totals, 0, 0, item);
@@ -89,11 +91,15 @@ static gamnum_status run_fast_path(many_pirls *work, int64_t first, int64_t leng
     gn_job job = gn_design_job(work->call.design, &gn_op_pirls_many);
     job.parameters = &parameters;
     gn_many_set_rows(&work->call, &job, gn_block(model->y, 0, first, model->y.rows, length), first);
+    job.cache[GN_MANY_SHARED_W] =
+        gn_present(job.operand[GN_MANY_SHARED_W]) ? &work->shared_w : NULL;
+    job.cache[GN_MANY_SHARED_OFFSET] =
+        gn_present(job.operand[GN_MANY_SHARED_OFFSET]) ? &work->shared_offset : NULL;
     job.operand[GN_MANY_THETA] = gn_columns_as_items(model->each_theta, first, length);
     job.operand[gn_present(model->each_sp) ? GN_MANY_PENALTY : GN_MANY_SHARED_PENALTY] =
         total_penalties(work, first, length);
-    job.operand[GN_MANY_BETA] =
-        gn_columns_as_items(gamnum_matrix(fits->beta, work->call.p, work->call.count), first, length);
+    job.operand[GN_MANY_BETA] = gn_columns_as_items(
+        gamnum_matrix(fits->beta, work->call.p, work->call.count), first, length);
     job.operand[GN_MANY_SE] =
         gn_columns_as_items(gamnum_matrix(fits->se, work->call.p, work->call.count), first, length);
     job.operand[GN_MANY_REPORT] =
@@ -137,7 +143,8 @@ static gamnum_status try_to_pin(many_pirls *work, int64_t response, const gamnum
                           .tolerance = model->tolerance,
                           .max_iterations = 1};
     for (int64_t index = 0; gn_present(model->each_sp) && index < model->penalty_count; index++) {
-        work->call.penalties.sp[index] = work->call.penalties.sp[index] > 0 ? work->call.penalties.sp[index] : 1;
+        work->call.penalties.sp[index] =
+            work->call.penalties.sp[index] > 0 ? work->call.penalties.sp[index] : 1;
     }
     work->tried_to_pin = true;
     gamnum_fit *other = NULL;
@@ -162,10 +169,17 @@ static gamnum_status run_careful_path(many_pirls *work, int64_t response) {
     return status;
 }
 
+static int64_t chunk_length(const many_pirls *work) {
+    const gamnum_design *design = work->call.design;
+    bool is_on_gpu = gn_present(design->cache.copy) || gn_on_device(design->x) ||
+                     design->context->policy.device == GN_DEVICE_GPU;
+    return is_on_gpu ? work->longest_chunk
+                     : gn_many_cpu_chunk(&work->call, &gn_op_pirls_many, work->longest_chunk);
+}
+
 /* Moves *next on, to the end of a chunk or to where new pins make the rest worth another try. */
 static gamnum_status run_chunk(many_pirls *work, int64_t *next) {
-    int64_t length = gn_many_chunk_length(&work->call, &gn_op_pirls_many, work->longest_chunk);
-    int64_t end = gn_min(*next + length, work->call.count);
+    int64_t end = gn_min(*next + chunk_length(work), work->call.count);
     int64_t pinned_count = work->pinned_count;
     GN_CHECK(run_fast_path(work, *next, end - *next));
     for (double *report = work->reports; *next < end && work->pinned_count == pinned_count;
@@ -177,7 +191,8 @@ static gamnum_status run_chunk(many_pirls *work, int64_t *next) {
         } else {
             GN_CHECK(run_careful_path(work, response));
         }
-        GN_CHECK(!finished || *next == end ? gn_many_report_progress(&work->call, *next) : GAMNUM_OK);
+        GN_CHECK(!finished || *next == end ? gn_many_report_progress(&work->call, *next)
+                                           : GAMNUM_OK);
     }
     return GAMNUM_OK;
 }
@@ -207,6 +222,8 @@ gamnum_status gamnum_pirls_many(gamnum_design *design, const gamnum_model *model
     many_pirls work = {0};
     GN_CHECK(gn_many_begin(&work.call, "pirls_many", design, fits));
     gamnum_status status = fit_all(&work, model);
+    gn_cache_drop(&work.shared_w);
+    gn_cache_drop(&work.shared_offset);
     free(work.memory);
     return gn_many_end(&work.call, status, fits);
 }

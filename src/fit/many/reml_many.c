@@ -1,5 +1,7 @@
 /* Many responses on one design, each with its own smoothing parameters. */
+#include "base/elements.h"
 #include "base/workspace.h"
+#include "src/fit/many/batch.h"
 #include "src/fit/many/careful.h"
 #include "src/fit/many/fits.h"
 #include "src/fit/many/responses.h"
@@ -9,14 +11,18 @@
 #include <stdlib.h>
 
 /* A chunk is long enough to fill a GPU, unless its responses would take much memory as doubles. */
-enum { MOST_IN_CHUNK = 8192, CHUNK_RESPONSE_DOUBLES = 1 << 24 };
+enum { MOST_IN_CHUNK = 1 << 15, CHUNK_RESPONSE_DOUBLES = 1 << 25 };
 
 typedef struct many_reml {
     gn_many_call call;
     gn_responses responses;
+    gn_batch batch;
     gn_careful careful;
-    int64_t longest_chunk;
-    double *y; /* a chunk's, unless the responses are ready */
+    int64_t chunk_length;
+
+    /* A chunk's responses, unless they are ready, and the op's outputs for it. */
+    double *y;
+    gamnum_view coefficients, parameters, reports;
     void *memory;
 } many_reml;
 
@@ -36,28 +42,80 @@ static gamnum_status check_call(many_reml *work, const gamnum_model *given,
     return gn_many_check_operands(call);
 }
 
-static gamnum_status allocate(many_reml *work) {
+/* The whole call decides whether CUDA's start-up pays, as a short chunk's work might never. */
+static bool goes_to_gpu(const many_reml *work) {
+    const gn_many_call *call = &work->call;
+    gamnum_view shape =
+        gamnum_batch(GAMNUM_F64, NULL, work->responses.n, work->batch.model.n, call->count);
+    const gamnum_event *route = NULL;
+    return !work->batch.obstacle &&
+           gamnum_explain_route(call->design->context, gn_op_reml_many.name, shape, GN_CHOSEN_COUNT,
+                                &route) == GAMNUM_OK &&
+           route->backend == GAMNUM_GPU;
+}
+
+/* All chunks are about as long, so that the last does not leave a GPU idle. */
+static int64_t chunk_length(const many_reml *work) {
+    const gn_many_call *call = &work->call;
+    int64_t n = gn_responses_are_ready(&work->responses) ? 1 : gn_max(work->responses.n, 1);
+    int64_t longest = gn_min(gn_ceil_div(CHUNK_RESPONSE_DOUBLES, n), MOST_IN_CHUNK);
+    longest = goes_to_gpu(work) ? longest : gn_many_cpu_chunk(call, &gn_op_reml_many, longest);
+    return gn_ceil_div(call->count, gn_ceil_div(call->count, longest));
+}
+
+static gamnum_status prepare_chunks(many_reml *work) {
     gn_many_call *call = &work->call;
+    GN_CHECK(gn_batch_open(&work->batch, call->design, &call->model, &call->penalties));
+    work->careful.obstacle = work->batch.obstacle;
+    int64_t length = work->chunk_length = chunk_length(work);
     int64_t n = gn_responses_are_ready(&work->responses) ? 0 : work->responses.n;
-    int64_t room = gn_ceil_div(CHUNK_RESPONSE_DOUBLES, gn_max(n, 1));
-    work->longest_chunk = gn_min(gn_min(room, MOST_IN_CHUNK), call->count);
-    work->memory = GN_UNZEROED_WORKSPACE(GN_ARRAY_2D(work->y, n, work->longest_chunk));
-    call->fits = gn_fits_allocate(call->p, call->count);
-    if (!work->memory || !call->fits ||
-        !gn_fits_add_smoothing(call->fits, &call->model,
-                               work->responses.matrix.wants_covariances)) {
+    int64_t parameters = work->batch.model.penalty_count + work->batch.model.theta_count;
+    work->coefficients = gamnum_batch(GAMNUM_F64, NULL, call->p, GN_BATCH_COLUMNS, length);
+    work->parameters = gamnum_batch(GAMNUM_F64, NULL, parameters, 1, length);
+    work->reports = gamnum_batch(GAMNUM_F64, NULL, 1, GN_CHOSEN_COUNT, length);
+    double *outputs[3];
+    work->memory = GN_UNZEROED_WORKSPACE(GN_ARRAY_2D(work->y, n, length),
+                                         GN_ARRAY(outputs[0], gn_elements(work->coefficients)),
+                                         GN_ARRAY(outputs[1], gn_elements(work->parameters)),
+                                         GN_ARRAY(outputs[2], gn_elements(work->reports)));
+    if (!work->memory) {
         return gn_no_memory(call->design->context);
     }
-    call->fits->has_scale = gn_estimates_scale(&call->model);
+    work->coefficients.data = outputs[0];
+    work->parameters.data = parameters > 0 ? outputs[1] : NULL;
+    work->reports.data = outputs[2];
     return GAMNUM_OK;
+}
+
+static gamnum_status run_fast_path(many_reml *work, gamnum_view y, int64_t first) {
+    gn_many_call *call = &work->call;
+    gamnum_view squares = gamnum_batch(GAMNUM_F64, NULL, call->p, call->p, call->count);
+    gn_job job = gn_batch_job(&work->batch);
+    gn_many_set_rows(call, &job, y, first);
+    job.operand[GN_MANY_COEFFICIENTS] = gn_items(work->coefficients, 0, y.cols);
+    job.operand[GN_MANY_PARAMETERS] = gn_items(work->parameters, 0, y.cols);
+    job.operand[GN_MANY_REPORT] = gn_items(work->reports, 0, y.cols);
+    squares.data = call->fits->covariance;
+    job.operand[GN_MANY_COVARIANCE] = gn_items(squares, first, y.cols);
+    squares.data = call->fits->information;
+    job.operand[GN_MANY_INFORMATION] = gn_items(squares, first, y.cols);
+    return gn_route(call->design->context, &job);
 }
 
 static gamnum_status run_chunk(many_reml *work, int64_t first, int64_t length) {
     gn_many_call *call = &work->call;
     gamnum_view y = gn_responses_read(&work->responses, first, length, work->y,
                                       call->design->context->settings.threads);
+    gn_fill(work->reports, 0);
+    GN_CHECK(work->batch.obstacle ? GAMNUM_OK : run_fast_path(work, y, first));
     for (int64_t k = 0; k < length; k++) {
-        call->fits->careful[first + k] = true;
+        const double *report = gn_at(work->reports, 0, 0, k);
+        call->fits->careful[first + k] = report[GN_CHOSEN_FINISHED] == 0;
+        if (report[GN_CHOSEN_FINISHED] != 0) {
+            gn_fits_take_chosen(call->fits, first + k, work->batch.model.n, report,
+                                gn_items(work->coefficients, k, 1).data,
+                                gn_items(work->parameters, k, 1).data);
+        }
     }
     GN_CHECK(gn_careful_run(&work->careful, y, first));
     return gn_many_report_progress(call, first + length);
@@ -67,11 +125,15 @@ static gamnum_status fit_all(many_reml *work, const gamnum_model *given,
                              const gamnum_responses *responses) {
     gn_many_call *call = &work->call;
     GN_CHECK(check_call(work, given, responses));
-    GN_CHECK(allocate(work));
-    for (int64_t first = 0, length; first < call->count; first += length) {
-        length = gn_min(gn_many_chunk_length(call, &gn_op_pirls_many, work->longest_chunk),
-                        call->count - first);
-        GN_CHECK(run_chunk(work, first, length));
+    call->fits = gn_fits_allocate(call->p, call->count);
+    bool wants_covariances = work->responses.matrix.wants_covariances;
+    if (!call->fits || !gn_fits_add_smoothing(call->fits, &call->model, wants_covariances)) {
+        return gn_no_memory(call->design->context);
+    }
+    call->fits->has_scale = gn_estimates_scale(&call->model);
+    GN_CHECK(call->count > 0 ? prepare_chunks(work) : GAMNUM_OK);
+    for (int64_t first = 0; first < call->count; first += work->chunk_length) {
+        GN_CHECK(run_chunk(work, first, gn_min(work->chunk_length, call->count - first)));
     }
     return GAMNUM_OK;
 }
@@ -82,6 +144,7 @@ gamnum_status gamnum_reml_many(gamnum_design *design, const gamnum_model *model,
     GN_CHECK(gn_many_begin(&work.call, "reml_many", design, fits));
     gamnum_status status = fit_all(&work, model, responses);
     gn_careful_close(&work.careful);
+    gn_batch_close(&work.batch);
     free(work.memory);
     return gn_many_end(&work.call, status, fits);
 }

@@ -120,6 +120,9 @@ static void require_as_single(const fit_problem *problem, const gamnum_fits *fit
     require(gap(fits->beta, r, fit->beta, COLS) < 1e-3 && gap(fits->se, r, fit->se, COLS) < 1e-2 &&
                 gap(fits->coefficient_edf, r, fit->coefficient_edf, COLS) < 1e-3,
             "the coefficients of response %d differ", (int)r);
+    for (int64_t t = 0; t < fits->theta_count; t++) {
+        require_near(1 / fits->thetas[r * fits->theta_count + t], 1 / fit->thetas[t], 1e-3);
+    }
     if (fits->covariance) {
         require_covariances(fits, r, fit);
     }
@@ -138,12 +141,21 @@ START_TEST(each_response_matches_its_single_fit) {
                                             {GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG},
                                             {GAMNUM_FAMILY_NEGBIN, GAMNUM_LINK_LOG}};
     fit_problem problem = many_problem(pairs[_i], 5, _i);
+    if (problem.model.theta > 0) {
+        static const gamnum_theta estimated = {0};
+        problem.model.theta = 0;
+        problem.model.thetas = &estimated;
+        problem.model.theta_count = 1;
+    }
     for (int64_t i = 0; i < ROWS; i += 7) {
         *cell(problem.model.y, i, 3) = NAN;
     }
     gamnum_responses responses = dense_responses(problem.model.y);
     gamnum_fits *fits = fit_many(&problem, &responses, GAMNUM_OK);
     require(!fits->has_scale == (_i % 2 == 1), "has_scale is wrong");
+    for (int64_t r = 0; r < fits->count; r++) {
+        require(!fits->careful[r], "response %d left the fast path", (int)r);
+    }
     require_as_singles(&problem, fits);
 }
 END_TEST
@@ -226,7 +238,7 @@ START_TEST(a_bad_response_disturbs_no_other) {
         require((fits->status[r] == GAMNUM_OK) == (r == 0 || r == 3 || r == 7), "%d", (int)r);
         careful += fits->careful[r];
     }
-    require(careful >= 5 && careful_in_log == careful, "the log counts %d", (int)careful_in_log);
+    require(careful == 5 && careful_in_log == careful, "the log counts %d", (int)careful_in_log);
     require_as_singles(&problem, fits);
 }
 END_TEST
