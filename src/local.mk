@@ -24,6 +24,7 @@ libcore_la_SOURCES += src/fit/penalty_blocks.c
 libcore_la_SOURCES += src/fit/penalty_root.c src/fit/penalty_root.h
 libcore_la_SOURCES += src/fit/row_values.c
 libcore_la_SOURCES += src/fit/thetas.c src/fit/thetas.h
+libcore_la_SOURCES += src/fit/vectors.h
 
 libcore_la_SOURCES += src/fit/arrow/expand.c src/fit/arrow/expand.h
 libcore_la_SOURCES += src/fit/arrow/factored.c src/fit/arrow/factored.h
@@ -56,7 +57,6 @@ libcore_la_SOURCES += src/fit/laplace/laplace.c src/fit/laplace/laplace.h
 libcore_la_SOURCES += src/fit/laplace/laplace_criterion.c src/fit/laplace/laplace_criterion.h
 libcore_la_SOURCES += src/fit/laplace/penalty_logdet.c src/fit/laplace/penalty_logdet.h
 libcore_la_SOURCES += src/fit/laplace/scale_profile.c src/fit/laplace/scale_profile.h
-libcore_la_SOURCES += src/fit/laplace/scan.c src/fit/laplace/scan.h
 libcore_la_SOURCES += src/fit/laplace/unpenalized.c src/fit/laplace/unpenalized.h
 libcore_la_SOURCES += src/fit/laplace/working_model.c src/fit/laplace/working_model.h
 
@@ -81,8 +81,17 @@ libcore_la_SOURCES += src/fit/pirls/fitter.c src/fit/pirls/fitter.h
 libcore_la_SOURCES += src/fit/pirls/pirls.c src/fit/pirls/pirls.h
 libcore_la_SOURCES += src/fit/pirls/result.c src/fit/pirls/result.h
 
+libcore_la_SOURCES += src/fit/prediction/prediction_criterion.c src/fit/prediction/prediction_criterion.h
+libcore_la_SOURCES += src/fit/prediction/prediction_error.c src/fit/prediction/prediction_error.h
+libcore_la_SOURCES += src/fit/prediction/working_error.c src/fit/prediction/working_error.h
+
+libcore_la_SOURCES += src/fit/search/complement.c src/fit/search/complement.h
 libcore_la_SOURCES += src/fit/search/criterion.h
+libcore_la_SOURCES += src/fit/search/movers.c src/fit/search/movers.h
 libcore_la_SOURCES += src/fit/search/parameters.c src/fit/search/parameters.h
+libcore_la_SOURCES += src/fit/search/pulls.c src/fit/search/pulls.h
+libcore_la_SOURCES += src/fit/search/rounding.c src/fit/search/rounding.h
+libcore_la_SOURCES += src/fit/search/scan.c src/fit/search/scan.h
 libcore_la_SOURCES += src/fit/search/search.c src/fit/search/search.h
 
 libcore_la_SOURCES += src/fit/smoothing/reml.c

@@ -1,9 +1,8 @@
-/* The search for smoothing parameters: its working model, the basin that it ends in, and what the
+/* The search for smoothing parameters: the basin that it ends in, its passes, and what the
  * smoothness must not depend on. */
 #include "base/elements.h"
-#include "src/fit/laplace/working_model.h"
-#include "src/fit/pirls/descent.h"
-#include "src/fit/pirls/pirls.h"
+#include "base/family/family.h"
+#include "src/fit/search/search.h"
 #include "tests/fit/problem.h"
 
 #include <math.h>
@@ -13,73 +12,6 @@ enum { ROWS = 300, COLUMNS = 20, PENALTIES = 3 };
 
 static const family_and_link gaussian = {GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY};
 static const family_and_link poisson = {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG};
-
-/* ---- The working model ---- */
-
-static double steps[2 * PENALTIES]; /* two turns round the penalties */
-static double expected_change;
-
-static gamnum_status take_steps(gn_fitter *fitter) {
-    double data[COLUMNS];
-    double terms[PENALTIES];
-    double gradient[PENALTIES];
-    double hessian[PENALTIES * PENALTIES];
-    gn_score score = {.gradient = gradient, .hessian = hessian, .penalty_term = terms};
-    gn_laplace laplace;
-    gn_working_model model;
-    assert_ok(gn_solver_gram_diagonal(fitter->solver, fitter->here, data));
-    assert_ok(gn_laplace_open(&laplace, fitter, data));
-    assert_ok(gn_descend(fitter));
-    assert_ok(gn_laplace_score(&laplace, GN_CONVERGED_FIT, &score));
-    assert_ok(gn_working_open(&model, &laplace));
-    assert_ok(gn_working_reset(&model));
-    for (int turn = 0; turn < 2 * PENALTIES; turn++) {
-        if (gn_working_can_move(&model, turn % PENALTIES)) {
-            assert_ok(gn_working_select(&model, turn % PENALTIES));
-            gn_working_move(&model, steps[turn]);
-        }
-    }
-    expected_change = model.score;
-    gn_working_close(&model);
-    gn_laplace_close(&laplace);
-    return GAMNUM_OK;
-}
-
-/* Sets expected_change for random steps of up to `length`, and returns the true change. */
-static double change_in_score(fit_problem problem, double length, uint64_t seed) {
-    for (int turn = 0; turn < 2 * PENALTIES; turn++) {
-        gamnum_penalty *penalty = &problem.penalties[turn % PENALTIES];
-        penalty->sp = 10;
-        steps[turn] = penalty->fixed ? 0 : length * random_at(seed, (uint64_t)turn);
-    }
-    gamnum_design *design = NULL;
-    gamnum_fit *fit = NULL;
-    gamnum_model model = model_of(&problem);
-    assert_ok(gamnum_design_create(test_context(), problem.x, &design));
-    assert_ok(gn_fit_call(design, &model, take_steps, &fit));
-    fix_sp(&problem, fit);
-    gamnum_fit_free(fit);
-    gamnum_design_free(design);
-    double before = fit_ok(&problem)->reml;
-    for (int turn = 0; turn < 2 * PENALTIES; turn++) {
-        problem.penalties[turn % PENALTIES].sp *= exp(steps[turn]);
-    }
-    return fit_ok(&problem)->reml - before;
-}
-
-START_TEST(the_working_model_is_exact_where_weights_are_constant) {
-    fit_problem problem = smooth_problem(gaussian, ROWS);
-    problem.penalties[_i % PENALTIES].fixed = _i < PENALTIES;
-    double change = change_in_score(problem, 7, _i);
-    require_near(expected_change, change, 1e-7);
-}
-END_TEST
-
-START_TEST(the_working_model_has_the_true_gradient) {
-    double change = change_in_score(smooth_problem(every_pair[_i], 2 * (int64_t)ROWS), 1e-4, _i);
-    require_near(expected_change, change, 1e-8);
-}
-END_TEST
 
 /* ---- The basin ---- */
 
@@ -381,8 +313,6 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("search");
     TCase *basin = add_case(suite, "basin");
-    tcase_add_loop_test(basin, the_working_model_is_exact_where_weights_are_constant, 0, 10);
-    tcase_add_loop_test(basin, the_working_model_has_the_true_gradient, 0, PAIR_COUNT);
     tcase_add_loop_test(basin, no_sp_on_a_grid_scores_lower, 0, 40);
     tcase_add_loop_test(basin, the_search_goes_on_past_a_pole, 0, 10);
     tcase_add_loop_test(basin, the_search_does_not_leap_across_a_narrow_valley, 0, 4);

@@ -4,6 +4,7 @@
 #define GN_FIT_ARROW_SWEEP_H
 
 #include "src/fit/arrow/shape.h"
+#include "src/fit/vectors.h"
 
 typedef struct gn_visit {
     const gn_arrow_shape *shape;
@@ -51,27 +52,6 @@ void gn_add_abt(const gn_visit *visit, double alpha, gn_tile a, gn_tile b, gn_ti
 void gn_add_shared_times(const gn_visit *visit, double alpha, gamnum_view shared, gn_tile b,
                          gn_tile c);
 void gn_add_to_shared(gn_visit *visit, double alpha, gn_tile a, gn_tile b, double *shared);
-
-static inline void gn_axpy(int64_t length, double factor, const double *restrict x,
-                           double *restrict y) {
-    for (int64_t i = 0; i < length; i++) {
-        y[i] += factor * x[i];
-    }
-}
-
-static inline double gn_dot(int64_t length, const double *x, const double *y) {
-    double sums[4] = {0};
-    int64_t i = 0;
-    for (; i + 4 <= length; i += 4) {
-        for (int lane = 0; lane < 4; lane++) {
-            sums[lane] += x[i + lane] * y[i + lane];
-        }
-    }
-    for (; i < length; i++) {
-        sums[0] += x[i] * y[i];
-    }
-    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
-}
 
 /* Of a column of the block's cross part with a vector that has all q shared columns. */
 static inline double gn_met_dot(const gn_arrow_shape *shape, const gn_arrow_block *block,

@@ -10,6 +10,9 @@
 #include "base/elements.h"
 #include "base/workspace.h"
 #include "src/fit/family/rows.h"
+#include "src/fit/search/pulls.h"
+#include "src/fit/search/rounding.h"
+#include "src/fit/vectors.h"
 #include "src/route/router.h"
 
 #include <stdlib.h>
@@ -141,53 +144,7 @@ static gamnum_status differentiate_rows(gn_laplace *laplace) {
     return gn_shards_sum(design, pulls.data, gn_elements(pulls));
 }
 
-/* ---- Rounding ---- */
-
-/* About the norm of the rounding in the weighted residuals, from each eta and from the products
- * that add up to it. */
-static double residual_rounding(const gn_laplace *laplace) {
-    const gn_point *here = laplace->fitter->here;
-    double squares = here->totals[GN_SUM_ROUNDING];
-    for (int64_t j = 0; j < laplace->fitter->p; j++) {
-        squares += laplace->data[j] * here->beta[j] * here->beta[j];
-    }
-    return DBL_EPSILON * sqrt(fmin(squares, DBL_MAX));
-}
-
-/* The floor keeps the scale positive, and is too small to matter unless the fit is perfect. There
- * it drowns the residuals, so that the search does not take their rounding for a signal. It must
- * not change with sp, since the gradient knows nothing of it. */
-static double floor_for(const gn_fitter *fitter, double deviance, double rounding) {
-    double least_normal = DBL_MIN * fitter->response.rows * fmax(fitter->response.mean_weight, 1);
-    double least = fmax(rounding * rounding, least_normal);
-    return deviance <= 4 * least ? 1e6 * least : least;
-}
-
-/* The rows' rounding errors are taken to be independent of their residuals. */
-static void estimate_noise(const gn_laplace *laplace, double rounding, gn_score *score) {
-    const gn_fitter *fitter = laplace->fitter;
-    double precision = laplace->profile.precision;
-    double misfit = precision * laplace->profile.deviance;
-    double all_rows = rounding * sqrt(precision);
-    score->row_noise = all_rows / sqrt(fitter->response.rows);
-    score->gradient_noise = 1e-10 + DBL_EPSILON * laplace->inverse.rounding_growth;
-    score->noise = 1e-12 * misfit + 8 * score->row_noise * sqrt(misfit) + 4 * all_rows * all_rows +
-                   precision * fitter->here->totals[GN_TOTAL_PENALTY_NOISE] +
-                   10 * score->gradient_noise;
-}
-
 /* ---- The score ---- */
-
-/* The step that the fit left untaken counts: beside a large intercept it can be far above the
- * rounding in the other coefficients. */
-static void find_e_beta(const gn_laplace *laplace) {
-    const gn_fitter *fitter = laplace->fitter;
-    gn_penalties_apply(fitter->penalties, fitter->here->beta, laplace->e_beta, NULL);
-    gn_penalties_apply(fitter->penalties, fitter->step.change, laplace->e_column, NULL);
-    for (int64_t i = 0; i < fitter->penalties->rows; i++) {
-        laplace->e_beta[i] += laplace->e_column[i];
-    }
-}
 
 static gamnum_view column(gamnum_view matrix, int64_t index) {
     return gn_block(matrix, 0, index, matrix.rows, 1);
@@ -201,29 +158,12 @@ static const double *e_times_move(const gn_laplace *laplace, int64_t index, doub
     return product;
 }
 
-/* Sets the penalties' pulls, all the moves, and e_logdet. */
+/* Sets e_beta, the penalties' pulls, all the moves, and e_logdet. */
 static gamnum_status find_moves(const gn_laplace *laplace) {
-    const gn_penalties *penalties = laplace->fitter->penalties;
-    gn_fill(gn_block(laplace->pulls, 0, 0, penalties->p, penalties->count), 0);
-    for (int64_t i = 0; i < penalties->rows; i++) {
-        laplace->e_column[i] = -laplace->e_beta[i];
-    }
-    for (int64_t j = 0; j < penalties->count; j++) {
-        gn_add_one_transposed_root_times(penalties, j,
-                                         gamnum_vector(laplace->e_column, penalties->rows),
-                                         column(laplace->pulls, j));
-    }
+    gn_find_pulls(laplace->fitter, laplace->e_beta, laplace->e_column, laplace->pulls);
     GN_CHECK(gn_solver_solve(laplace->fitter->solver, laplace->pulls, laplace->moves));
     e_times_move(laplace, laplace->moves.cols - 1, laplace->e_logdet);
     return GAMNUM_OK;
-}
-
-static double inner_product(const double *a, const double *b, int64_t length) {
-    double sum = 0;
-    for (int64_t i = 0; i < length; i++) {
-        sum += a[i] * b[i];
-    }
-    return sum;
 }
 
 /* Those of log |H| / 2 with the weights held. */
@@ -274,7 +214,7 @@ static void add_beta_terms(const gn_laplace *laplace, gn_score *score) {
 static void add_step_terms(const gn_laplace *laplace, gn_score *score) {
     const gn_fitter *fitter = laplace->fitter;
     if (laplace->state != GN_CONVERGED_FIT) {
-        score->value += inner_product(laplace->logdet_gradient, fitter->step.change, fitter->p) / 2;
+        score->value += gn_dot(fitter->p, laplace->logdet_gradient, fitter->step.change) / 2;
     }
     if (laplace->state == GN_ROUGH_FIT) {
         score->noise += laplace->profile.precision * fitter->step.gain / 10;
@@ -296,18 +236,18 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_fit_state state, gn_score
     }
 
     double deviance = fmax(fitter->here->objective - fitter->step.gain, 0);
-    double rounding = residual_rounding(laplace);
+    double rounding = gn_residual_rounding(fitter, laplace->data);
     if (gn_estimates_scale(fitter->model) && (laplace->floor == 0 || new_search)) {
-        laplace->floor = floor_for(fitter, deviance, rounding);
+        laplace->floor = gn_deviance_floor(fitter, deviance, rounding);
     }
     GN_CHECK(gn_profile_scale(&laplace->profile, deviance + laplace->floor, working));
     if (!gn_leads(fitter->design)) {
         return GAMNUM_OK;
     }
     score->value = laplace->profile.value + laplace->inverse.logdet / 2;
-    estimate_noise(laplace, rounding, score);
+    gn_estimate_noise(fitter, laplace->profile.deviance, laplace->profile.precision, rounding,
+                      laplace->inverse.rounding_growth, score);
     score->noise = separated ? INFINITY : score->noise;
-    find_e_beta(laplace);
     GN_CHECK(find_moves(laplace));
     start_derivatives(laplace, score);
     add_beta_terms(laplace, score);
@@ -318,8 +258,8 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_fit_state state, gn_score
 /* ---- The thetas ---- */
 
 static double pull_times_move(const gn_laplace *laplace, int64_t pull, int64_t move) {
-    return inner_product(gn_at(laplace->pulls, 0, pull, 0), gn_at(laplace->moves, 0, move, 0),
-                         laplace->fitter->p);
+    return gn_dot(laplace->fitter->p, gn_at(laplace->pulls, 0, pull, 0),
+                  gn_at(laplace->moves, 0, move, 0));
 }
 
 /* Of Dp / (2 scale gamma) + log |H| / 2, with beta held. */

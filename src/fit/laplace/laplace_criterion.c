@@ -1,7 +1,7 @@
 #include "src/fit/laplace/laplace_criterion.h"
 
 #include "src/fit/laplace/exact_hessian.h"
-#include "src/fit/laplace/scan.h"
+#include "src/fit/laplace/working_model.h"
 
 #include <string.h>
 
@@ -19,10 +19,6 @@ static gamnum_status score_laplace(void *laplace, gn_fit_state fit, gn_score *sc
 }
 
 static void add_thetas(void *laplace, gn_score *score) { gn_laplace_add_thetas(laplace, score); }
-
-static gamnum_status scan(void *laplace, double *step, double *gain) {
-    return gn_scan(laplace, step, gain);
-}
 
 /* The score's Hessian has the scale profiled out, which this undoes. */
 static void add_scale_to_hessian(const gn_laplace *laplace, const gn_score *score,
@@ -59,4 +55,5 @@ static gamnum_status report(void *state, const gn_score *score, bool exact) {
 }
 
 const gn_criterion gn_laplace_criterion = {
-    sizeof(gn_laplace), open_laplace, close_laplace, score_laplace, add_thetas, scan, report};
+    sizeof(gn_laplace),        open_laplace, close_laplace, score_laplace, add_thetas,
+    &gn_laplace_working_model, report};

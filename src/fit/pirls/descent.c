@@ -88,7 +88,7 @@ static gamnum_status try_length(gn_fitter *fitter, double length, bool last, uns
     next->rows = here->rows;
     next->rows.start_fraction *= fmax(1 - length, 0);
     next->rows.fisher_fraction = next->rows.start_fraction > 0;
-    next->rows.weights = last && !fitter->for_reml ? GN_FISHER : here->rows.weights;
+    next->rows.weights = last && !fitter->for_reml ? GN_FISHER : fitter->response.start.weights;
     next->weights_id = here->weights_id;
     return gn_evaluate(fitter, next, extras);
 }

@@ -5,7 +5,7 @@
 #ifndef GN_FIT_SEARCH_CRITERION_H
 #define GN_FIT_SEARCH_CRITERION_H
 
-#include "src/fit/pirls/fitter.h"
+#include "src/fit/search/scan.h"
 #include "src/fit/search/search.h"
 
 /* The fitter's `here`, when a score is taken. */
@@ -29,8 +29,7 @@ typedef struct gn_criterion {
      * NULL if the criterion estimates none. */
     void (*add_thetas)(void *state, gn_score *score);
 
-    /* As gn_scan, from the last score. On the leader alone. */
-    gamnum_status (*scan)(void *state, double *step, double *gain);
+    const gn_working_model *working_model; /* for gn_scan */
 
     /* From the last score, which is finite and widened, sets the leader's reml, reml_hessian and
      * beta_derivatives in the fit, and everyone's reml_scale and reml_hessian_is_exact. A

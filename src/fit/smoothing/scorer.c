@@ -3,19 +3,21 @@
 #include "base/elements.h"
 #include "base/workspace.h"
 #include "src/fit/laplace/laplace_criterion.h"
+#include "src/fit/prediction/prediction_criterion.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static const gn_criterion *criterion_of(const gamnum_model *model) {
-    return model->criterion == GAMNUM_CRITERION_GCV ? NULL : &gn_laplace_criterion;
+    return model->criterion == GAMNUM_CRITERION_GCV ? &gn_prediction_criterion
+                                                    : &gn_laplace_criterion;
 }
 
 gamnum_status gn_scorer_open(gn_scorer *scorer, gn_fitter *fitter) {
     gamnum_context *context = fitter->design->context;
     const gn_criterion *criterion = criterion_of(fitter->model);
     *scorer = (gn_scorer){.fitter = fitter, .criterion = criterion};
-    if (!criterion || (!criterion->add_thetas && gn_has_free_thetas(fitter))) {
+    if (!criterion->add_thetas && gn_has_free_thetas(fitter)) {
         return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "criterion", 0,
                           "reml: GCV estimates no theta: fix each, or use REML or ML");
     }
@@ -109,7 +111,8 @@ gamnum_status gn_scorer_scan(gn_scorer *scorer, const double *coordinates, doubl
             step[j] = log(gn_value_at(fitter, j, coordinates[j] + step[j]) / sp[j]);
         }
     }
-    GN_CHECK(scorer->criterion->scan(scorer->state, step, gain));
+    GN_CHECK(gn_scan(scorer->criterion->working_model, scorer->state, fitter->design->context, step,
+                     gain));
     for (int64_t j = 0; j < fitter->penalties->count; j++) {
         if (gn_is_free(fitter, j) && fitter->model->penalties[j].min_sp > 0) {
             step[j] = gn_coordinate_of(fitter, j, sp[j] * exp(step[j])) - coordinates[j];

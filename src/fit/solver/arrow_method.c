@@ -63,8 +63,11 @@ void gn_arrow_close(gn_solver *solver) {
 /* ---- X'WX ---- */
 
 /* It keeps eta, so that a point that is turned down costs no X'WX. */
-gamnum_status gn_arrow_run_pass(gn_solver *solver, const gn_point *at, gn_job job) {
+static gamnum_status run_pass(gn_solver *solver, const gn_point *at, gn_job job) {
     gn_arrow *arrow = solver->arrow;
+    if (solver->gram_id == at->weights_id) {
+        return gn_route(solver->design->context, &job);
+    }
     gamnum_view kept = gamnum_vector(arrow->eta, solver->design->x.rows);
     gamnum_view asked = job.operand[GN_DESIGN_RESULT];
     job.operand[GN_DESIGN_RESULT] = gn_present(asked) ? asked : kept;
@@ -76,7 +79,7 @@ gamnum_status gn_arrow_run_pass(gn_solver *solver, const gn_point *at, gn_job jo
     return GAMNUM_OK;
 }
 
-gamnum_status gn_arrow_need_gram(gn_solver *solver, const gn_point *at) {
+static gamnum_status need_gram(gn_solver *solver, const gn_point *at) {
     gn_arrow *arrow = solver->arrow;
     if (solver->gram_id == at->weights_id) {
         return GAMNUM_OK;
@@ -85,7 +88,7 @@ gamnum_status gn_arrow_need_gram(gn_solver *solver, const gn_point *at) {
         double sums[GN_SUM_COUNT];
         gn_job job = gn_pass_job(solver->data, &gn_op_pirls_pass, &at->rows, at);
         job.operand[GN_DESIGN_SUMS] = gamnum_matrix(sums, 1, GN_SUM_COUNT);
-        GN_CHECK(gn_arrow_run_pass(solver, at, job));
+        GN_CHECK(run_pass(solver, at, job));
     }
     gn_weigh_rows(solver->data, at, arrow->eta);
     arrow->eta_id = arrow->factor_id = 0;
@@ -93,8 +96,8 @@ gamnum_status gn_arrow_need_gram(gn_solver *solver, const gn_point *at) {
     return gn_arrow_gram(&arrow->layout, arrow->eta, &arrow->gram);
 }
 
-gamnum_status gn_arrow_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal) {
-    GN_CHECK(gn_arrow_need_gram(solver, at));
+static gamnum_status gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal) {
+    GN_CHECK(need_gram(solver, at));
     gn_arrow_diagonal(&solver->arrow->layout.shape, &solver->arrow->gram, diagonal);
     for (int64_t j = 0; j < solver->p; j++) {
         diagonal[j] = diagonal[j] != 0 ? fabs(diagonal[j]) : 1;
@@ -104,11 +107,22 @@ gamnum_status gn_arrow_gram_diagonal(gn_solver *solver, const gn_point *at, doub
 
 /* ---- Steps ---- */
 
-static gamnum_status factorize(gn_solver *solver, const gn_point *at) {
+static void take_sp(gn_solver *solver, const gn_point *at) {
+    (void)at;
+    solver->arrow->factor_id = 0;
+}
+
+static gamnum_status refactor(gn_solver *solver) {
     gn_arrow *arrow = solver->arrow;
     gn_factor_request request = {&arrow->gram, solver->dropped, !solver->rank_known,
-                                 gn_has_negative_weights(at), arrow->note};
-    GN_CHECK(gn_arrow_factorize(&arrow->layout, request, &arrow->factor));
+                                 arrow->has_negative_weights, arrow->note};
+    return gn_arrow_factorize(&arrow->layout, request, &arrow->factor);
+}
+
+static gamnum_status factorize(gn_solver *solver, const gn_point *at) {
+    gn_arrow *arrow = solver->arrow;
+    arrow->has_negative_weights = gn_has_negative_weights(at);
+    GN_CHECK(refactor(solver));
     solver->report.lost = (double)arrow->factor.lost;
     solver->report.inflation = arrow->factor.used_qr ? INFINITY : 0;
     return GAMNUM_OK;
@@ -126,7 +140,7 @@ static bool needs_more_digits(const gn_solver *solver, const gn_point *at) {
 
 gamnum_status gn_arrow_need_factor(gn_solver *solver, const gn_point *at) {
     gn_arrow *arrow = solver->arrow;
-    GN_CHECK(gn_arrow_need_gram(solver, at));
+    GN_CHECK(need_gram(solver, at));
     if (arrow->factor_id == at->weights_id) {
         return GAMNUM_OK;
     }
@@ -139,9 +153,8 @@ gamnum_status gn_arrow_need_factor(gn_solver *solver, const gn_point *at) {
         return GAMNUM_NOT_POSITIVE_DEFINITE;
     }
     if (arrow->may_hand_over && needs_more_digits(solver, at)) {
-        gn_arrow_close(solver);
-        solver->switched = true;
-        return gn_open_dense(solver);
+        gn_switch_method(solver, &gn_normal_method, NULL);
+        return GAMNUM_OK;
     }
     solver->used_qr |= solver->report.inflation > 0;
     solver->rank_known = true;
@@ -213,7 +226,30 @@ static gamnum_status row_variances(gn_solver *solver, double *variances) {
     return forms_of_spare(solver, variances);
 }
 
-gamnum_status gn_arrow_sandwich_forms(gn_solver *solver, const double *w, double *forms,
+gamnum_status gn_arrow_sandwich_gram(const gn_arrow *arrow, const gn_arrow_matrix *matrix) {
+    memcpy(matrix->squares, arrow->gram.squares, (size_t)arrow->gram.length * sizeof(double));
+    return gn_arrow_sandwich(&arrow->layout.shape, &arrow->factor.parts, arrow->v, matrix);
+}
+
+static gamnum_status subtract_sandwiched_gram(gn_arrow *arrow) {
+    gn_arrow_matrix part = {0};
+    GN_CHECK(gn_need_matrix(&arrow->layout.shape, &part));
+    gamnum_status status = gn_arrow_sandwich_gram(arrow, &part);
+    for (int64_t i = 0; i < part.length; i++) {
+        arrow->spare.squares[i] -= part.squares[i];
+    }
+    free(part.memory);
+    return status;
+}
+
+/* H^-1 S H^-1 = H^-1 - H^-1 X'WX H^-1, which does not hold the penalty. That may be huge. */
+static gamnum_status penalty_forms(gn_solver *solver, double *forms) {
+    GN_CHECK(gn_arrow_invert_into_spare(solver));
+    GN_CHECK(gn_leads(solver->design) ? subtract_sandwiched_gram(solver->arrow) : GAMNUM_OK);
+    return forms_of_spare(solver, forms);
+}
+
+static gamnum_status sandwich(gn_solver *solver, const double *w, double *forms,
                                       double *traces) {
     gn_arrow *arrow = solver->arrow;
     GN_CHECK(gn_arrow_gram(&arrow->layout, w, &arrow->spare));
@@ -234,9 +270,8 @@ static gamnum_status penalty_hat(gn_solver *solver, const int64_t *places, gamnu
     return GAMNUM_OK;
 }
 
-const gn_method gn_arrow_method = {.find_step = find_step,
-                                   .invert = invert,
-                                   .solve = solve,
-                                   .row_variances = row_variances,
-                                   .penalty_hat = penalty_hat,
-                                   .conclude = gn_arrow_conclude};
+static bool has_hat(const gn_solver *solver, int64_t penalty) {
+    return solver->arrow->layout.local_penalties[penalty] < 0;
+}
+
+const gn_method gn_arrow_method = {.take_sp = take_sp, .run_pass = run_pass, .gram_diagonal = gram_diagonal, .find_step = find_step, .refactor = refactor, .invert = invert, .solve = solve, .row_variances = row_variances, .penalty_forms = penalty_forms, .penalty_hat = penalty_hat, .has_hat = has_hat, .sandwich = sandwich, .conclude = gn_arrow_conclude};

@@ -15,6 +15,7 @@ struct gn_arrow {
     int64_t eta_id, factor_id;
     double *eta; /* n, which become the working weights */
     gn_arrow_matrix gram;
+    bool has_negative_weights;
     gn_arrow_factor factor;
     gamnum_view v, shared_hat; /* of the last inversion */
     int64_t *hat_places;
@@ -26,19 +27,16 @@ struct gn_arrow {
 gamnum_status gn_arrow_open(gn_solver *solver);
 void gn_arrow_close(gn_solver *solver);
 
-/* Brings X'WX up to date, and sets the leader's report from the factor. Both are collective. */
-gamnum_status gn_arrow_need_gram(gn_solver *solver, const gn_point *at);
+/* Brings the factor up to date, and sets the leader's report from it. It is collective. */
 gamnum_status gn_arrow_need_factor(gn_solver *solver, const gn_point *at);
 
-/* As their namesakes in solver.h. */
-gamnum_status gn_arrow_run_pass(gn_solver *solver, const gn_point *at, gn_job job);
-gamnum_status gn_arrow_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal);
-gamnum_status gn_arrow_sandwich_forms(gn_solver *solver, const double *w, double *forms,
-                                      double *traces);
 gamnum_status gn_arrow_conclude(gn_solver *solver, const gn_point *at, double most_inflation,
                                 gamnum_fit *fit);
 
 /* Sets the leader's `spare` to the entries of H^-1, from `v`. */
 gamnum_status gn_arrow_invert_into_spare(gn_solver *solver);
+
+/* Sets `matrix` to the entries of H^-1 X'WX H^-1, from `v`. Only the leader may call it. */
+gamnum_status gn_arrow_sandwich_gram(const gn_arrow *arrow, const gn_arrow_matrix *matrix);
 
 #endif

@@ -7,8 +7,6 @@
 #include "src/fit/elimination/careful.h"
 #include "src/fit/solver/arrow_method.h"
 
-#include <string.h>
-
 static gamnum_status find_edf(gn_solver *solver, gamnum_fit *fit) {
     gn_arrow *arrow = solver->arrow;
     const gn_arrow_shape *shape = &arrow->layout.shape;
@@ -25,8 +23,7 @@ static gamnum_status find_edf(gn_solver *solver, gamnum_fit *fit) {
 static gamnum_status find_edf1(gn_solver *solver, gamnum_fit *fit) {
     gn_arrow *arrow = solver->arrow;
     const gn_arrow_shape *shape = &arrow->layout.shape;
-    memcpy(arrow->spare.squares, arrow->gram.squares, (size_t)arrow->gram.length * sizeof(double));
-    GN_CHECK(gn_arrow_sandwich(shape, &arrow->factor.parts, arrow->v, &arrow->spare));
+    GN_CHECK(gn_arrow_sandwich_gram(arrow, &arrow->spare));
     GN_CHECK(gn_product_diagonal(shape, &arrow->spare, &arrow->gram, fit->coefficient_edf1));
     for (int64_t j = 0; j < solver->p; j++) {
         fit->coefficient_edf1[j] = 2 * fit->coefficient_edf[j] - fit->coefficient_edf1[j];

@@ -10,24 +10,31 @@
 typedef struct gn_solver gn_solver;
 typedef struct gn_arrow gn_arrow;
 
-/* `find_step`, `row_variances` and `conclude` are collective. A method that cannot carry the
+/* A call is collective if its namesake in solver.h passes over X. A method that cannot carry the
  * problem calls gn_switch_method, and is done; the solver then asks the new one. */
 typedef struct gn_method {
-    /* Whether a dense method will start from X'WX, which is cheapest to form in the fitter's pass.
-     */
-    bool (*wants_gram)(const gn_solver *solver);
+    /* As their namesakes in solver.h. */
+    void (*take_sp)(gn_solver *solver, const gn_point *at);
+    gamnum_status (*run_pass)(gn_solver *solver, const gn_point *at, gn_job job);
+    gamnum_status (*gram_diagonal)(gn_solver *solver, const gn_point *at, double *diagonal);
 
     /* Sets `report` and `change`, and sends them with gn_send_report. */
     gamnum_status (*find_step)(gn_solver *solver, const gn_point *at);
 
+    /* Factors the same X'WX again at the penalties' sp, on the leading shard alone. */
+    gamnum_status (*refactor)(gn_solver *solver);
+
     /* Sets the report, traces and squares of the solver's `inverse`, after a step at the same
-     * point. The next four then use what it kept. */
+     * point. The next seven then use what it kept. */
     gamnum_status (*invert)(gn_solver *solver);
 
     /* As their namesakes in solver.h. */
     gamnum_status (*solve)(gn_solver *solver, gamnum_view right, gamnum_view solution);
     gamnum_status (*row_variances)(gn_solver *solver, double *variances);
+    gamnum_status (*penalty_forms)(gn_solver *solver, double *forms);
     gamnum_status (*penalty_hat)(gn_solver *solver, const int64_t *places, gamnum_view hat);
+    bool (*has_hat)(const gn_solver *solver, int64_t penalty); /* NULL if it has every one */
+    gamnum_status (*sandwich)(gn_solver *solver, const double *w, double *forms, double *traces);
 
     /* A dense method sets a p x p K with K K' = H^-1. */
     gamnum_status (*inverse_root)(gn_solver *solver, gamnum_view root);
@@ -94,11 +101,15 @@ struct gn_solver {
 
 void gn_switch_method(gn_solver *solver, const gn_method *method, const char *why);
 
-/* Makes the dense methods ready, and starts again with them. */
-gamnum_status gn_open_dense(gn_solver *solver);
+/* What the dense methods share. The pass forms X'WX too, unless that is up to date. */
+void gn_dense_take_sp(gn_solver *solver, const gn_point *at);
+gamnum_status gn_dense_run_pass(gn_solver *solver, const gn_point *at, gn_job job);
+gamnum_status gn_dense_gram_diagonal(gn_solver *solver, const gn_point *at, double *diagonal);
 
-/* Forgets the Hessian, the rank and the choice of method. */
-void gn_forget_hessian(gn_solver *solver);
+/* gn_solver_penalty_forms, where `solve_root` sets the leader's H^-1 E'. */
+gamnum_status gn_dense_penalty_forms(gn_solver *solver,
+                                     gamnum_status (*solve_root)(gn_solver *, gamnum_view),
+                                     double *forms);
 
 /* Brings a dense X'WX up to date. */
 gamnum_status gn_need_gram(gn_solver *solver, const gn_point *at);

@@ -153,6 +153,13 @@ static gamnum_status fetch_columns(gn_normal *normal, const void *request) {
     return GAMNUM_OK;
 }
 
+gamnum_status gn_normal_solve_root(gn_normal *normal, const gn_penalties *penalties,
+                                   gamnum_view solution) {
+    GN_CHECK(gn_with_normal(normal, fetch_columns, penalties));
+    gn_times_penalty_root(penalties, normal->host_inverse, GN_AS_IS, solution);
+    return GAMNUM_OK;
+}
+
 gamnum_status gn_normal_penalty_hat(gn_normal *normal, const int64_t *places, gamnum_view hat) {
     const gn_penalties *all = normal->penalties;
     gn_penalties placed = {.p = all->p, .count = all->count, .sp = all->sp};
@@ -170,9 +177,8 @@ gamnum_status gn_normal_penalty_hat(gn_normal *normal, const int64_t *places, ga
             placed.blocks[placed.block_count++] = block;
         }
     }
-    gamnum_status status = gn_with_normal(normal, fetch_columns, &placed);
+    gamnum_status status = gn_normal_solve_root(normal, &placed, half);
     if (status == GAMNUM_OK) {
-        gn_times_penalty_root(&placed, normal->host_inverse, GN_AS_IS, half);
         gn_penalty_root_times(&placed, half, gn_block(hat, 0, 0, placed.rows, placed.rows));
     }
     free(memory);

@@ -16,6 +16,10 @@ gamnum_status gn_normal_traces(gn_normal *normal, double *traces, double *square
 gamnum_status gn_normal_solve_each(gn_normal *normal, gamnum_view right, gamnum_view solution);
 gamnum_status gn_normal_penalty_hat(gn_normal *normal, const int64_t *places, gamnum_view hat);
 
+/* solution = H^-1 E', for the root of some or all of the penalties. */
+gamnum_status gn_normal_solve_root(gn_normal *normal, const gn_penalties *penalties,
+                                   gamnum_view solution);
+
 /* diag(X H^-1 X'). This alone is collective. */
 gamnum_status gn_normal_row_variances(gn_normal *normal, double *variances);
 

@@ -6,11 +6,6 @@
 
 #include <string.h>
 
-static bool wants_gram(const gn_solver *solver) {
-    (void)solver;
-    return true;
-}
-
 static gamnum_status solve(gn_solver *solver, const gn_point *at) {
     gn_solve_report *report = &solver->report;
     memcpy(solver->gradient, at->score, (size_t)solver->p * sizeof(double));
@@ -45,6 +40,11 @@ static gamnum_status find_step(gn_solver *solver, const gn_point *at) {
     return GAMNUM_OK;
 }
 
+static gamnum_status refactor(gn_solver *solver) {
+    gn_normal_forget_factor(&solver->normal);
+    return GAMNUM_OK;
+}
+
 static gamnum_status invert(gn_solver *solver) {
     gn_inverse_parts *inverse = &solver->inverse;
     GN_CHECK(gn_normal_invert(&solver->normal, gamnum_none(), &inverse->report.logdet,
@@ -58,6 +58,14 @@ static gamnum_status solve_each(gn_solver *solver, gamnum_view right, gamnum_vie
 
 static gamnum_status row_variances(gn_solver *solver, double *variances) {
     return gn_normal_row_variances(&solver->normal, variances);
+}
+
+static gamnum_status solve_root(gn_solver *solver, gamnum_view solution) {
+    return gn_normal_solve_root(&solver->normal, solver->penalties, solution);
+}
+
+static gamnum_status penalty_forms(gn_solver *solver, double *forms) {
+    return gn_dense_penalty_forms(solver, solve_root, forms);
 }
 
 static gamnum_status penalty_hat(gn_solver *solver, const int64_t *places, gamnum_view hat) {
@@ -102,5 +110,4 @@ static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most
     return GAMNUM_OK;
 }
 
-const gn_method gn_normal_method = {wants_gram,    find_step,   invert,       solve_each,
-                                    row_variances, penalty_hat, inverse_root, conclude};
+const gn_method gn_normal_method = {.take_sp = gn_dense_take_sp, .run_pass = gn_dense_run_pass, .gram_diagonal = gn_dense_gram_diagonal, .find_step = find_step, .refactor = refactor, .invert = invert, .solve = solve_each, .row_variances = row_variances, .penalty_forms = penalty_forms, .penalty_hat = penalty_hat, .inverse_root = inverse_root, .conclude = conclude};

@@ -8,7 +8,10 @@
 
 #include <stdlib.h>
 
-static bool wants_gram(const gn_solver *solver) { return solver->gram_has_root; }
+static gamnum_status run_pass(gn_solver *solver, const gn_point *at, gn_job job) {
+    return solver->gram_has_root ? gn_dense_run_pass(solver, at, job)
+                                 : gn_route(solver->design->context, &job);
+}
 
 /* Each shard's triangle goes in turn to the leader, which folds it into its own. */
 static gamnum_status gather_triangles(gn_solver *solver, gamnum_view r) {
@@ -165,9 +168,23 @@ static gamnum_status row_variances(gn_solver *solver, double *variances) {
     return gn_route(design->context, &job);
 }
 
+static gamnum_status solve_root(gn_solver *solver, gamnum_view solution) {
+    const gn_inverse_parts *parts = &solver->inverse;
+    gn_gemm(1, parts->root, GN_AS_IS, parts->times_penalties, GN_AS_IS, 0, solution);
+    return GAMNUM_OK;
+}
+
+static gamnum_status penalty_forms(gn_solver *solver, double *forms) {
+    return gn_dense_penalty_forms(solver, solve_root, forms);
+}
+
 static gamnum_status penalty_hat(gn_solver *solver, const int64_t *places, gamnum_view hat) {
     gn_place_hat(solver->inverse.penalty_hat, places, hat);
     return GAMNUM_OK;
+}
+
+static gamnum_status refactor(gn_solver *solver) {
+    return gn_augmented_qr_factor(&solver->qr, solver->dropped);
 }
 
 /* Through a root of the inverse, rounding grows by only the root of the inflation. */
@@ -215,5 +232,4 @@ static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most
     return GAMNUM_OK;
 }
 
-const gn_method gn_qr_method = {wants_gram,    find_step,   invert,       solve_each,
-                                row_variances, penalty_hat, inverse_root, conclude};
+const gn_method gn_qr_method = {.take_sp = gn_dense_take_sp, .run_pass = run_pass, .gram_diagonal = gn_dense_gram_diagonal, .find_step = find_step, .refactor = refactor, .invert = invert, .solve = solve_each, .row_variances = row_variances, .penalty_forms = penalty_forms, .penalty_hat = penalty_hat, .inverse_root = inverse_root, .conclude = conclude};

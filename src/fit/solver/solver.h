@@ -44,8 +44,14 @@ gamnum_status gn_solver_gram_diagonal(gn_solver *solver, const gn_point *at, dou
 /* Inverts H at the point of the last step. The next calls then use that inverse. */
 gamnum_status gn_solver_invert(gn_solver *solver, const gn_point *at, gn_inverse *inverse);
 
-/* diag(X H^-1 X'), for this shard's rows. */
+/* The same, at about twice the cost. It also sets the leader's `slopes`, roughly, to those of the
+ * inverse's squares as every log sp rises together. */
+gamnum_status gn_solver_invert_with_slopes(gn_solver *solver, const gn_point *at,
+                                           gn_inverse *inverse, double *slopes);
+
+/* diag(X H^-1 X') and diag(X H^-1 S H^-1 X'), for this shard's rows. The second needs a penalty. */
 gamnum_status gn_solver_row_variances(gn_solver *solver, double *variances);
+gamnum_status gn_solver_penalty_forms(gn_solver *solver, double *forms);
 
 /* solution (p x k) = H^-1 right, on the leading shard. Both are column-major. */
 gamnum_status gn_solver_solve(gn_solver *solver, gamnum_view right, gamnum_view solution);
