@@ -4,7 +4,7 @@ FIT_SUITES += tests/fit/test_inference tests/fit/test_search tests/fit/test_term
 FIT_SUITES += tests/fit/test_hessian tests/fit/arrow/test_arrow
 FIT_SUITES += tests/fit/criteria/test_laplace
 FIT_SUITES += tests/fit/many/test_reml_many
-FIT_SUITES += tests/fit/search/test_scores tests/fit/search/test_prediction
+FIT_SUITES += tests/fit/criteria/test_scores tests/fit/criteria/test_prediction
 SUITES += tests/fit/test_families tests/fit/test_penalties
 SUITES += tests/fit/many/test_term_tests
 

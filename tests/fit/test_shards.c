@@ -156,10 +156,12 @@ static gamnum_status select_on_shard(gamnum_design *design, shard *own) {
     return gamnum_reml(design, &own->model, &own->fit);
 }
 
-static void require_smoothing_of_one_process(int variant, bool as_terms) {
+static void require_smoothing_of_one_process(int variant, bool as_terms,
+                                             gamnum_criterion criterion) {
     fit_problem problem = sharded_problem(every_pair[variant % PAIR_COUNT]);
     add_differences(&problem, 1, 5, 0, 0);
     problem.reml = true;
+    problem.model.criterion = criterion;
     for (int64_t i = 0; variant >= PAIR_COUNT && i < ROWS; i++) {
         *cell(problem.x, i, 8) = 1 + 1e-7 * *cell(problem.x, i, 8);
     }
@@ -187,11 +189,18 @@ static void require_smoothing_of_one_process(int variant, bool as_terms) {
 }
 
 START_TEST(shards_choose_the_smoothing_of_one_process) {
-    require_smoothing_of_one_process(_i, false);
+    require_smoothing_of_one_process(_i, false, GAMNUM_CRITERION_REML);
 }
 END_TEST
 
-START_TEST(shards_of_terms_choose_it_too) { require_smoothing_of_one_process(_i, true); }
+START_TEST(shards_of_terms_choose_it_too) {
+    require_smoothing_of_one_process(_i, true, GAMNUM_CRITERION_REML);
+}
+END_TEST
+
+START_TEST(shards_choose_it_by_gcv_too) {
+    require_smoothing_of_one_process(3 * _i, _i % 2, GAMNUM_CRITERION_GCV);
+}
 END_TEST
 
 static gamnum_status own_loop(gamnum_design *design, shard *own) {
@@ -269,7 +278,9 @@ static gamnum_status score_shard(gamnum_design *design, shard *own) {
 /* Most levels have rows in two shards, and some pairs of levels meet in only one. */
 START_TEST(the_arrow_solver_joins_levels_across_shards) {
     levels_problem made;
-    make_levels(&made, _i, (family_and_link){GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG}, ROWS, 60);
+    make_levels(&made, _i % LEVELS_KINDS, (family_and_link){GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG},
+                ROWS, 60);
+    made.problem.model.criterion = _i < LEVELS_KINDS ? GAMNUM_CRITERION_REML : GAMNUM_CRITERION_GCV;
     gamnum_model model = model_of(&made.problem);
     gamnum_design *design = levels_design(&made, test_context(), 0, ROWS);
     gamnum_fit *whole = NULL;
@@ -308,8 +319,9 @@ Suite *test_suite(void) {
     tcase_add_loop_test(shards, shards_give_the_answer_of_one_process, 0, 2 * PAIR_COUNT);
     tcase_add_loop_test(shards, shards_choose_the_smoothing_of_one_process, 0, 2 * PAIR_COUNT);
     tcase_add_loop_test(shards, shards_of_terms_choose_it_too, PAIR_COUNT - 2, PAIR_COUNT + 1);
+    tcase_add_loop_test(shards, shards_choose_it_by_gcv_too, 0, 2 * PAIR_COUNT / 3);
     tcase_add_test(shards, products_and_steps_cover_all_rows);
     tcase_add_test(shards, shards_fail_together);
-    tcase_add_loop_test(shards, the_arrow_solver_joins_levels_across_shards, 0, LEVELS_KINDS);
+    tcase_add_loop_test(shards, the_arrow_solver_joins_levels_across_shards, 0, 2 * LEVELS_KINDS);
     return suite;
 }

@@ -74,7 +74,8 @@ static gamnum_status find_deviance(gn_prediction_error *error) {
     for (int64_t i = 0; i < penalties->rows; i++) {
         fall += error->e_step[i] * (2 * error->e_beta[i] - error->e_step[i]);
     }
-    error->deviance = fmax(fitter->here->totals[GN_SUM_DEVIANCE] - fall, 0);
+    double deviance = fitter->here->totals[GN_SUM_DEVIANCE] - fall;
+    error->deviance = error->known_scale > 0 ? deviance : fmax(deviance, 0);
     if (penalties->rows > 0) {
         GN_CHECK(gn_solver_solve(fitter->solver, error->pulls, error->moves));
         gn_penalty_root_times(penalties, error->moves, error->e_moves);
@@ -161,6 +162,16 @@ static double find_value(gn_prediction_error *error) {
     return n / gamma * (log(deviance) / 2 - log(error->room));
 }
 
+/* Far out on a tail, the difference that gave this slope is mostly rounding. Each eigenvalue a of
+ * A(j, j) adds a (1 - a) to edf's fall and 2 a^2 (1 - a) to the slope, and there they are alike. */
+static void mend_square_slope(const gn_prediction_error *error, int64_t j, double fall) {
+    const gn_inverse *inverse = &error->inverse;
+    int64_t diagonal = j * (error->fitter->penalties->count + 1);
+    if (fall < 1e3 * DBL_EPSILON * inverse->rounding_growth && inverse->traces[j] > 0) {
+        error->square_slopes[diagonal] = 2 * fall * inverse->squares[diagonal] / inverse->traces[j];
+    }
+}
+
 /* The search takes Fellner and Schall's step log(1 - gradient / penalty_term). D rises with the
  * square of a small sp, so that step should be half the log of the two terms' ratio. */
 static void find_gradient(gn_prediction_error *error, gn_score *score) {
@@ -171,6 +182,7 @@ static void find_gradient(gn_prediction_error *error, gn_score *score) {
         for (int64_t k = 0; k < count; k++) {
             held += error->inverse.squares[k + j * count];
         }
+        mend_square_slope(error, j, -held);
         double through_weights = gn_dot(penalties->p, error->edf_gradient, column(error->moves, j));
         double rise =
             -error->precision * gn_dot(penalties->rows, error->e_beta, column(error->e_moves, j));

@@ -18,7 +18,7 @@ double gn_deviance_floor(const gn_fitter *fitter, double deviance, double roundi
 /* The rows' rounding errors are taken to be independent of their residuals. */
 void gn_estimate_noise(const gn_fitter *fitter, double deviance, double precision, double rounding,
                        double growth, gn_score *score) {
-    double misfit = precision * deviance;
+    double misfit = precision * fabs(deviance);
     double all_rows = rounding * sqrt(precision);
     score->row_noise = all_rows / sqrt(fitter->response.rows);
     score->gradient_noise = 1e-10 + DBL_EPSILON * growth;
