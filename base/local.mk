@@ -9,21 +9,24 @@ libcore_la_SOURCES += base/text.c base/text.h
 libcore_la_SOURCES += base/view.c base/view.h
 libcore_la_SOURCES += base/workspace.c base/workspace.h
 
+libcore_la_SOURCES += base/family/beta.h
 libcore_la_SOURCES += base/family/binomial.h
 libcore_la_SOURCES += base/family/convergence.h
 libcore_la_SOURCES += base/family/family.h
 libcore_la_SOURCES += base/family/fast_fit.h
 libcore_la_SOURCES += base/family/formula.h
-libcore_la_SOURCES += base/family/gamma.h
 libcore_la_SOURCES += base/family/gaussian.h
 libcore_la_SOURCES += base/family/negbin.h
 libcore_la_SOURCES += base/family/poisson.h
 libcore_la_SOURCES += base/family/power_link.h
+libcore_la_SOURCES += base/family/power_variance.h
 libcore_la_SOURCES += base/family/response.h
 libcore_la_SOURCES += base/family/saturated.c base/family/saturated.h
+libcore_la_SOURCES += base/family/scaled_t.h
 libcore_la_SOURCES += base/family/stirling.h
 libcore_la_SOURCES += base/family/table.h
 libcore_la_SOURCES += base/family/tails.h
+libcore_la_SOURCES += base/family/tweedie_series.c base/family/tweedie_series.h
 
 libcore_la_SOURCES += base/many/batch.h
 libcore_la_SOURCES += base/many/dense.h

@@ -1,4 +1,5 @@
-/* The binomial distribution: y is a proportion, and the prior weight counts its trials. */
+/* The binomial distribution: y is a proportion, and the prior weight counts its trials.
+ * Quasibinomial adds a scale. */
 #ifndef GN_BASE_FAMILY_BINOMIAL_H
 #define GN_BASE_FAMILY_BINOMIAL_H
 
@@ -57,5 +58,14 @@ GN_FORMULA gn_weight_derivatives gn_binomial_weight_derivatives(const gn_row_mod
                                         tails.success.curvature * tails.failure.slope};
     return result;
 }
+
+/* The floor keeps a saturated row from 0 / 0. */
+GN_FORMULA gn_unit gn_quasibinomial_unit(const gn_row_model *model, double y, double eta) {
+    gn_unit unit = gn_binomial_unit(model, y, eta);
+    unit.pearson = unit.score * unit.score / gn_greater(unit.fisher, 1e-250);
+    return unit;
+}
+
+#define gn_quasibinomial_weight_derivatives gn_binomial_weight_derivatives
 
 #endif

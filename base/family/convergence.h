@@ -22,7 +22,9 @@ GN_FORMULA gn_convergence gn_convergence_at(const gn_response *response, double 
                                             double rounding, double gain, double last_gain) {
     double floor = 16 * DBL_EPSILON * DBL_EPSILON * rounding;
     double noise = 1e-12 * objective + 2 * sqrt(fabs(objective)) * sqrt(floor) + floor;
-    double scale = response->known_scale > 0 ? response->known_scale : objective / response->rows;
+    double scale = response->known_scale > 0
+                       ? response->known_scale
+                       : gn_greater(objective / response->rows, response->least_scale);
     gn_convergence convergence = {objective, gain, last_gain, floor, noise, scale};
     return convergence;
 }

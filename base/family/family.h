@@ -21,12 +21,19 @@ typedef struct gn_row {
 
 /* ---- The family's own formulas ---- */
 
+/* A file that inlines these many times, and meets only some families, may first list those. */
+#ifndef GN_COMPILED_FAMILIES
+#define GN_COMPILED_FAMILIES GN_FAMILIES
+#endif
+
 GN_FORMULA gn_unit gn_family_unit(const gn_row_model *model, double y, double eta) {
 #define GN_CASE(ID, name, ...)                                                                     \
     case GAMNUM_FAMILY_##ID: return gn_##name##_unit(model, y, eta);
-    switch ((int)model->family) { GN_FAMILIES(GN_CASE) }
+    switch (model->family) {
+        GN_COMPILED_FAMILIES(GN_CASE)
+    default: __builtin_unreachable();
+    }
 #undef GN_CASE
-    __builtin_unreachable();
 }
 
 /* `unit` is what gn_unit_at says of the row. */
@@ -34,9 +41,11 @@ GN_FORMULA gn_weight_derivatives gn_weight_derivatives_at(const gn_row_model *mo
                                                           double eta, gn_unit unit) {
 #define GN_CASE(ID, name, ...)                                                                     \
     case GAMNUM_FAMILY_##ID: return gn_##name##_weight_derivatives(model, y, eta, unit);
-    switch ((int)model->family) { GN_FAMILIES(GN_CASE) }
+    switch (model->family) {
+        GN_COMPILED_FAMILIES(GN_CASE)
+    default: __builtin_unreachable();
+    }
 #undef GN_CASE
-    __builtin_unreachable();
 }
 
 /* All zeros in a family that estimates no theta. */
@@ -48,21 +57,37 @@ GN_FORMULA gn_theta_derivatives gn_theta_derivatives_at(const gn_row_model *mode
         if (model->family == GAMNUM_FAMILY_##ID) {                                                 \
             return gn_##name##_theta_derivatives(model, y, eta);                                   \
         }, )
-    GN_FAMILIES(GN_CASE)
+    GN_COMPILED_FAMILIES(GN_CASE)
 #undef GN_CASE
     return gn_no_theta_derivatives();
 }
 
-/* V'(mu) / V(mu), in a family with a scale. */
-GN_FORMULA double gn_variance_slope(const gn_row_model *model, double mu) {
-#define GN_CASE(ID, name, scale, ...)                                                              \
-    scale(                                                                                         \
-        if (model->family == GAMNUM_FAMILY_##ID) {                                                 \
-            return gn_##name##_variance_slope(model, mu);                                          \
-        }, )
-    GN_FAMILIES(GN_CASE)
-#undef GN_CASE
-    return NAN;
+/* (y - mu) V'(mu) / V(mu), which stays finite where mu rounds to a y at the edge of its range. */
+GN_FORMULA double gn_skew_at(const gn_row_model *model, double y, double eta) {
+    gn_range range = gn_family_of(model->family).range;
+    if (range == GN_PROPORTION || range == GN_FRACTION) {
+        gn_tails tails = gn_binomial_tails(model->link, eta);
+        return (y > 0 ? y * exp(-tails.success.log_p) : 0) +
+               (y < 1 ? (1 - y) * exp(-tails.failure.log_p) : 0) - 2;
+    }
+    double mu = gn_mean_at(model, eta).mu;
+    double power = gn_variance_power(model, mu);
+    return power == 0 || y == 0 ? -power : power * (y - mu) / mu;
+}
+
+/* |y - mu| / sqrt(V(mu)) in any family. Where it can, it forms no mu, which may round to y. */
+GN_FORMULA double gn_pearson_at(const gn_row_model *model, double y, double eta, gn_unit unit) {
+    double theta = model->theta[0];
+    if (model->family == GAMNUM_FAMILY_BETA) {
+        return sqrt((1 + theta) * gn_quasibinomial_unit(model, y, eta).pearson);
+    }
+    if (model->family == GAMNUM_FAMILY_SCALED_T) {
+        return sqrt(unit.pearson * gn_greater(1 - 2 / theta, 0));
+    }
+    if (gn_family_of(model->family).has_scale) {
+        return sqrt(unit.pearson);
+    }
+    return unit.score == 0 ? 0 : fabs(unit.score) / sqrt(unit.fisher);
 }
 
 GN_FORMULA double gn_inverse_link(const gn_row_model *model, double eta) {
@@ -94,8 +119,9 @@ GN_FORMULA double gn_proportion_start(gamnum_link link, double y, double prior_w
 
 GN_FORMULA double gn_start_eta(const gn_row_model *model, double y, double prior_weight) {
     gn_range range = gn_range_at(model);
-    if (range == GN_PROPORTION) {
-        return gn_proportion_start(model->link, y, prior_weight);
+    if (range == GN_PROPORTION || range == GN_FRACTION) {
+        return gn_proportion_start(model->link, y,
+                                   range == GN_FRACTION ? model->theta[0] : prior_weight);
     }
     bool any_sign = range == GN_REAL &&
                     (model->link == GAMNUM_LINK_IDENTITY || model->link == GAMNUM_LINK_INVERSE);
@@ -121,30 +147,41 @@ GN_FORMULA double gn_working_weight(const gn_row_model *model, gn_unit unit) {
     if (model->weights == GN_FISHER) {
         return unit.fisher;
     }
-    double raised =
-        (1 - model->fisher_fraction) * unit.newton + model->fisher_fraction * unit.fisher;
-    double curvature = unit.newton < unit.fisher ? raised : unit.newton;
+    double safe =
+        model->family == GAMNUM_FAMILY_SCALED_T ? gn_t_em_weight(model, unit) : unit.fisher;
+    double raised = (1 - model->fisher_fraction) * unit.newton + model->fisher_fraction * safe;
+    double curvature = unit.newton < safe ? raised : unit.newton;
     return model->weights == GN_NEWTON ? curvature : -curvature;
 }
 
-/* `xb` is the row of X times beta. A row of zero prior weight adds nothing to `sums`, and one that
- * is out of range is only counted; the weight and score of both are zero. */
-GN_FORMULA gn_row gn_row_at(const gn_row_model *model, double y, double prior_weight, double offset,
-                            double xb, double sums[GN_SUM_COUNT]) {
-    gn_row row = {xb + offset, 0, 0};
+/* A row's eta, and how much of it is borrowed from the start from the data. */
+typedef struct gn_mixed_eta {
+    double eta, borrowed;
+} gn_mixed_eta;
+
+/* `xb` is the row of X times beta. */
+GN_FORMULA gn_mixed_eta gn_mix_start(const gn_row_model *model, double y, double prior_weight,
+                                     double offset, double xb) {
+    gn_mixed_eta mixed = {xb + offset, 0};
+    if (model->start_fraction > 0 && prior_weight != 0) {
+        double start = gn_start_eta(model, y, prior_weight);
+        mixed.borrowed = model->start_fraction * (start - offset);
+        mixed.eta = xb + (1 - model->start_fraction) * offset + model->start_fraction * start;
+    }
+    return mixed;
+}
+
+/* The rest of gn_row_at, for code that calls one family's gn_NAME_unit and so compiles no other. */
+GN_FORMULA gn_row gn_row_from_unit(const gn_row_model *model, gn_unit unit, double prior_weight,
+                                   double offset, double xb, gn_mixed_eta mixed,
+                                   double sums[GN_SUM_COUNT]) {
+    gn_row row = {mixed.eta, 0, 0};
     if (prior_weight == 0) {
         return row;
     }
-    double borrowed = 0;
-    if (model->start_fraction > 0) {
-        double start = gn_start_eta(model, y, prior_weight);
-        borrowed = model->start_fraction * (start - offset);
-        row.eta = xb + (1 - model->start_fraction) * offset + model->start_fraction * start;
-    }
-    gn_unit unit = gn_unit_at(model, y, row.eta);
     double deviance = 2 * prior_weight * unit.half_deviance;
     double weight = prior_weight * gn_working_weight(model, unit);
-    double score = prior_weight * unit.score + weight * borrowed;
+    double score = prior_weight * unit.score + weight * mixed.borrowed;
     if (!isfinite(deviance + weight + score + row.eta)) {
         sums[GN_SUM_INVALID] += 1;
         return row;
@@ -159,6 +196,19 @@ GN_FORMULA gn_row gn_row_at(const gn_row_model *model, double y, double prior_we
     row.weight = weight;
     row.score = score;
     return row;
+}
+
+/* A row of zero prior weight adds nothing to `sums`, and one that is out of range is only counted;
+ * the weight and score of both are zero. */
+GN_FORMULA gn_row gn_row_at(const gn_row_model *model, double y, double prior_weight, double offset,
+                            double xb, double sums[GN_SUM_COUNT]) {
+    gn_mixed_eta mixed = gn_mix_start(model, y, prior_weight, offset, xb);
+    if (prior_weight == 0) {
+        gn_row unused = {mixed.eta, 0, 0};
+        return unused;
+    }
+    return gn_row_from_unit(model, gn_unit_at(model, y, mixed.eta), prior_weight, offset, xb, mixed,
+                            sums);
 }
 
 #endif

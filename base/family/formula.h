@@ -26,6 +26,7 @@
 
 /* A mean this close to a response at the edge of its range is saturated. */
 #define GN_SATURATION 1e-9
+#define GN_LOG_SATURATION (-20.72)
 
 /* Expected or observed information. pirls_qr reaches the negative observed weights by negating. */
 typedef enum gn_weights { GN_FISHER, GN_NEWTON, GN_NEWTON_NEGATED } gn_weights;
@@ -61,7 +62,7 @@ typedef struct gn_unit {
     double score;         /* l' */
     double fisher;        /* -E(l'') */
     double newton;        /* -l'' */
-    double pearson;       /* (y - mu)^2 / V(mu) in a family with a scale, and 0 in the others */
+    double pearson;       /* (y - mu)^2 / V(mu) in a family with a scale; else see gn_pearson_at */
     bool saturated;
 } gn_unit;
 
@@ -89,6 +90,17 @@ GN_FORMULA gn_theta_derivatives gn_no_theta_derivatives(void) {
 typedef struct gn_jet {
     double at[5];
 } gn_jet;
+
+GN_FORMULA gn_jet gn_jet_times(double factor, gn_jet jet) {
+    GN_UNROLLED for (int order = 0; order < 5; order++) { jet.at[order] *= factor; }
+    return jet;
+}
+
+/* a + factor b */
+GN_FORMULA gn_jet gn_jet_sum(gn_jet a, double factor, gn_jet b) {
+    GN_UNROLLED for (int order = 0; order < 5; order++) { a.at[order] += factor * b.at[order]; }
+    return a;
+}
 
 /* Of f(g(x)), from those of f at g(x) and of g at x, by Faa di Bruno's formula. */
 GN_FORMULA gn_jet gn_compose(gn_jet outer, gn_jet inner) {

@@ -13,7 +13,7 @@ GN_FORMULA gn_unit gn_gaussian_unit(const gn_row_model *model, double y, double 
         residual = y - mean.mu;
         unit.score = residual * slope;
         unit.fisher = slope * slope;
-        unit.saturated = y * mean.mu <= 0 && fabs(mean.mu) < GN_SATURATION * fabs(y);
+        unit.saturated = gn_mean_has_vanished(model, y, mean.mu);
         unit.newton = unit.fisher - unit.score * mean.log_slope * mean.bend;
         residual = model->link == GAMNUM_LINK_SQRT && eta <= 0 ? NAN : residual;
     }
@@ -29,12 +29,6 @@ GN_FORMULA gn_weight_derivatives gn_gaussian_weight_derivatives(const gn_row_mod
     return model->link == GAMNUM_LINK_IDENTITY
                ? constant
                : gn_power_weight_derivatives(gn_mean_at(model, eta), 0, 0, unit);
-}
-
-GN_FORMULA double gn_gaussian_variance_slope(const gn_row_model *model, double mu) {
-    (void)model;
-    (void)mu;
-    return 0;
 }
 
 #endif

@@ -67,6 +67,24 @@ GN_FORMULA gn_jet gn_log_mean_jet(gn_mean mean) {
     return jet;
 }
 
+/* mu with its derivatives in eta. */
+GN_FORMULA gn_jet gn_mean_jet(const gn_row_model *model, double eta) {
+    gn_jet jet = {{eta, 1, 0, 0, 0}};
+    if (model->link != GAMNUM_LINK_IDENTITY) {
+        gn_mean mean = gn_mean_at(model, eta);
+        jet.at[0] = mean.mu;
+        GN_UNROLLED for (int k = 0; k < 4; k++) {
+            jet.at[k + 1] = jet.at[k] * mean.log_slope * (1 + k * (mean.bend - 1));
+        }
+    }
+    return jet;
+}
+
+/* Of a response of either sign, whose mean has run to 0 because it cannot cross it. */
+GN_FORMULA bool gn_mean_has_vanished(const gn_row_model *model, double y, double mu) {
+    return model->link != GAMNUM_LINK_IDENTITY && y * mu <= 0 && fabs(mu) < GN_SATURATION * fabs(y);
+}
+
 /* ratio - 1 - log(ratio), given both ratio - 1 and ratio to full precision. Near 1, the excess
  * knows what rounding took from the ratio. */
 GN_FORMULA double gn_log_gap(double excess, double ratio) {

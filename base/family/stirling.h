@@ -61,10 +61,7 @@ GN_FORMULA gn_jet gn_stirling_remainder(double x) {
     bool small = x < GN_STIRLING_REACH;
     gn_jet scaled = gn_stirling_series(x, small ? GN_STIRLING_REACH : 0);
     if (small) {
-        gn_jet descent = gn_stirling_descent(x);
-        GN_UNROLLED for (int order = 0; order < 5; order++) {
-            scaled.at[order] += descent.at[order];
-        }
+        scaled = gn_jet_sum(scaled, 1, gn_stirling_descent(x));
     }
     gn_jet exponential = {{1, 1, 1, 1, 1}};
     return gn_compose(scaled, exponential);

@@ -1,23 +1,24 @@
 /* The family table: every fact about a family that the library, its kernels or R act on.
  *
- * A family NAME also has a header, included below, with its formulas for one row of data:
+ * A family NAME also has, in a header included below, its formulas for one row of data:
  *
  *   gn_NAME_unit                 the deviance, the score and both working weights (gn_unit)
  *   gn_NAME_weight_derivatives   the log likelihood's third and fourth derivatives, negated
- *   gn_NAME_variance_slope       V'(mu) / V(mu), if it has a scale
  *   gn_NAME_theta_derivatives    if its thetas can be estimated
  *
- * and saturated.c has its saturated log likelihood. All are called by name, so a family that lacks
- * a column or a formula does not compile.
+ * and a case in gn_variance_power and in saturated.h. A family that lacks a column, a formula or a
+ * case does not compile.
  */
 #ifndef GN_BASE_FAMILY_TABLE_H
 #define GN_BASE_FAMILY_TABLE_H
 
-#include "base/family/binomial.h"
-#include "base/family/gamma.h"
-#include "base/family/gaussian.h"
+#include "base/family/beta.h"
 #include "base/family/negbin.h"
 #include "base/family/poisson.h"
+#include "base/family/power_variance.h"
+#include "base/family/scaled_t.h"
+
+#include <float.h>
 
 #define GN_LINK_BIT(LINK) (1U << GAMNUM_LINK_##LINK)
 #define GN_MEAN_LINKS                                                                              \
@@ -29,9 +30,10 @@
 /* The columns are the family's enum value and name, `scale` (GN_WITH_SCALE or GN_NO_SCALE), the
  * link that gets vector and GPU code of its own, the blocks of that GPU kernel which fit a
  * multiprocessor, `thetas` (GN_ESTIMATED or GN_GIVEN), and then the fields of gn_family from
- * theta_count on. A family outside GN_FAST_FAMILIES has no such link. */
+ * theta_count on. A family outside GN_FAST_FAMILIES has no such link, and one outside
+ * GN_LIGHT_FAMILIES has long formulas, which are slow to compile many times over. */
 // clang-format off
-#define GN_FAST_FAMILIES(X) \
+#define GN_LIGHT_FAMILIES(X) \
     X(GAUSSIAN, gaussian, GN_WITH_SCALE, IDENTITY, 6, GN_GIVEN, 0, "gaussian", \
       GN_REAL, GN_PRECISION, false, IDENTITY, IDENTITY, GN_MEAN_LINKS) \
     X(BINOMIAL, binomial, GN_NO_SCALE, LOGIT, 5, GN_GIVEN, 0, "binomial", \
@@ -41,14 +43,37 @@
     X(GAMMA, gamma, GN_WITH_SCALE, LOG, 5, GN_GIVEN, 0, "Gamma", \
       GN_POSITIVE, GN_PRECISION, false, INVERSE, INVERSE, GN_MEAN_LINKS) \
     X(NEGBIN, negbin, GN_NO_SCALE, LOG, 5, GN_ESTIMATED, 1, "Negative Binomial", \
-      GN_NOT_NEGATIVE, GN_REPEATS, true, LOG, DEFAULT, GN_MEAN_LINKS)
+      GN_NOT_NEGATIVE, GN_REPEATS, true, LOG, DEFAULT, GN_MEAN_LINKS) \
+    X(QUASIPOISSON, quasipoisson, GN_WITH_SCALE, LOG, 5, GN_GIVEN, 0, "quasipoisson", \
+      GN_NOT_NEGATIVE, GN_PRECISION, false, LOG, LOG, GN_MEAN_LINKS) \
+    X(QUASIBINOMIAL, quasibinomial, GN_WITH_SCALE, LOGIT, 5, GN_GIVEN, 0, "quasibinomial", \
+      GN_PROPORTION, GN_PRECISION, false, LOGIT, LOGIT, GN_TAIL_LINKS | GN_LINK_BIT(LOG))
+
+#define GN_FAST_FAMILIES(X) \
+    GN_LIGHT_FAMILIES(X) \
+    X(TWEEDIE, tweedie, GN_WITH_SCALE, LOG, 5, GN_ESTIMATED, 1, "Tweedie", \
+      GN_NOT_NEGATIVE, GN_REPEATS, false, LOG, DEFAULT, GN_MEAN_LINKS) \
+    X(BETA, beta, GN_NO_SCALE, LOGIT, 4, GN_ESTIMATED, 1, "Beta regression", \
+      GN_FRACTION, GN_REPEATS, false, LOGIT, DEFAULT, GN_TAIL_LINKS) \
+    X(SCALED_T, scaled_t, GN_NO_SCALE, IDENTITY, 5, GN_ESTIMATED, 2, "Scaled t", \
+      GN_REAL, GN_REPEATS, false, IDENTITY, DEFAULT, GN_MEAN_LINKS)
 
 #define GN_FAMILIES(X) \
-    GN_FAST_FAMILIES(X)
+    GN_FAST_FAMILIES(X) \
+    X(INVERSE_GAUSSIAN, inverse_gaussian, GN_WITH_SCALE, DEFAULT, 0, GN_GIVEN, 0, \
+      "inverse.gaussian", GN_POSITIVE, GN_PRECISION, false, INVERSE_SQUARE, INVERSE_SQUARE, \
+      GN_MEAN_LINKS) \
+    X(QUASI, quasi, GN_WITH_SCALE, DEFAULT, 0, GN_GIVEN, 1, "quasi", \
+      GN_REAL, GN_PRECISION, false, IDENTITY, DEFAULT, GN_MEAN_LINKS)
 
 /* A family's enum value, the theta's index, and the fields of gn_theta. */
 #define GN_THETAS(X) \
-    X(NEGBIN, 0, "theta", 0, INFINITY, "a positive, finite theta", 0, INFINITY)
+    X(NEGBIN, 0, "theta", 0, INFINITY, "a positive, finite theta", 0, INFINITY) \
+    X(TWEEDIE, 0, "power", 1, 2, "a theta, its power, above 1 and at most 2", 1.01, 1.99) \
+    X(BETA, 0, "theta", 0, INFINITY, "a positive, finite theta", 0, INFINITY) \
+    X(SCALED_T, 0, "df", 0, INFINITY, "positive, finite degrees of freedom", 3, INFINITY) \
+    X(SCALED_T, 1, "sigma", 0, INFINITY, "a positive, finite sigma", 0, INFINITY) \
+    X(QUASI, 0, "power", -DBL_MIN, INFINITY, "a finite theta, its power, of 0 or more", 0, INFINITY)
 // clang-format on
 
 /* Each picks one of its two arguments, and the other is never compiled. */
@@ -57,8 +82,14 @@
 #define GN_ESTIMATED(estimated, given) estimated
 #define GN_GIVEN(estimated, given) given
 
-/* Of the response. */
-typedef enum gn_range { GN_REAL, GN_POSITIVE, GN_NOT_NEGATIVE, GN_PROPORTION } gn_range;
+/* Of the response. A fraction is a proportion other than 0 and 1. */
+typedef enum gn_range {
+    GN_REAL,
+    GN_POSITIVE,
+    GN_NOT_NEGATIVE,
+    GN_PROPORTION,
+    GN_FRACTION
+} gn_range;
 
 /* A prior weight repeats its row, counts its trials, or divides its scale. In the last case, and in
  * no other, the saturated log likelihood has a part that is free of y and holds all of the scale.
@@ -99,7 +130,7 @@ GN_FORMULA gn_family gn_family_of(gamnum_family family) {
                          links};                                                                   \
         return row;                                                                                \
     }
-    switch ((int)family) { GN_FAMILIES(GN_CASE) }
+    switch (family) { GN_FAMILIES(GN_CASE) }
 #undef GN_CASE
     gn_family none = {NULL,
                       false,
@@ -149,7 +180,31 @@ GN_FORMULA bool gn_thetas_are_valid(const gn_row_model *model) {
     return valid;
 }
 
+/* d log V / d log mu, where y is no proportion or fraction. */
+GN_FORMULA double gn_variance_power(const gn_row_model *model, double mu) {
+    switch (model->family) {
+    case GAMNUM_FAMILY_GAUSSIAN:
+    case GAMNUM_FAMILY_SCALED_T: return 0;
+    case GAMNUM_FAMILY_POISSON:
+    case GAMNUM_FAMILY_QUASIPOISSON: return 1;
+    case GAMNUM_FAMILY_NEGBIN: return 1 + mu / (mu + model->theta[0]);
+    case GAMNUM_FAMILY_GAMMA: return 2;
+    case GAMNUM_FAMILY_INVERSE_GAUSSIAN: return 3;
+    case GAMNUM_FAMILY_TWEEDIE:
+    case GAMNUM_FAMILY_QUASI: return model->theta[0];
+    case GAMNUM_FAMILY_BINOMIAL:
+    case GAMNUM_FAMILY_QUASIBINOMIAL:
+    case GAMNUM_FAMILY_BETA: break;
+    }
+    return NAN;
+}
+
+/* From a power of 2 on, the deviance at y = 0 is infinite. */
 GN_FORMULA gn_range gn_range_at(const gn_row_model *model) {
+    bool has_power = model->family == GAMNUM_FAMILY_TWEEDIE || model->family == GAMNUM_FAMILY_QUASI;
+    if (has_power && model->theta[0] > 0) {
+        return model->theta[0] < 2 ? GN_NOT_NEGATIVE : GN_POSITIVE;
+    }
     return gn_family_of(model->family).range;
 }
 
@@ -158,6 +213,7 @@ GN_FORMULA bool gn_range_holds(gn_range range, double y) {
     case GN_REAL: return true;
     case GN_POSITIVE: return y > 0;
     case GN_NOT_NEGATIVE: return y >= 0;
+    case GN_FRACTION: return y > 0 && y < 1;
     default: return y >= 0 && y <= 1;
     }
 }
@@ -172,6 +228,7 @@ GN_FORMULA const char *gn_range_rule(gn_range range) {
     case GN_REAL: return "be finite";
     case GN_POSITIVE: return "be positive";
     case GN_NOT_NEGATIVE: return "not be negative";
+    case GN_FRACTION: return "be above 0 and below 1";
     default: return "be a proportion from 0 to 1";
     }
 }

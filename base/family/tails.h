@@ -34,10 +34,10 @@ GN_FORMULA gn_tails gn_probit_tails(double eta) {
     double density = exp(log_density);
     double q = erfc(x / sqrt(2.0)) / 2;
     double hazard_less_x = 0;
-    if (x < 25) {
+    if (x < 5) {
         hazard_less_x = density / q - x;
-    } else { /* Laplace's continued fraction, since q soon underflows */
-        for (int term = 10; term > 0; term--) {
+    } else { /* Laplace's continued fraction, since that difference cancels and q soon underflows */
+        for (int term = 28; term > 0; term--) {
             hazard_less_x = term / (x + hazard_less_x);
         }
     }
@@ -70,7 +70,12 @@ GN_FORMULA gn_tails gn_cloglog_tails(double eta) {
     gn_tails tails = {{eta - rate / 2, 1 - rate / 2, rate / 2}, {-rate, rate, rate}};
     if (rate > 1e-8) {
         double slope = rate / expm1(rate);
-        gn_tail success = {gn_log_complement(rate), slope, slope * (slope - 1 + rate)};
+        double square =
+            rate * rate; /* slope - 1 + rate cancels, so a small rate takes its series */
+        double series =
+            rate / 2 + square * (1.0 / 12 - square * (1.0 / 720 - square * (1.0 / 30240)));
+        gn_tail success = {gn_log_complement(rate), slope,
+                           slope * (rate < 0.03 ? series : slope - 1 + rate)};
         tails.success = success;
     }
     return tails;

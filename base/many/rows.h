@@ -42,8 +42,7 @@ GN_FORMULA gn_pass_row gn_fit_row(const gn_row_model *model, bool with_thetas, d
     sums[GN_FIT_ROUNDING] += gn_weighted(prior_weight, unit.fisher * (xb * xb + offset * offset));
     sums[GN_FIT_SATURATED] += prior_weight > 0 && unit.saturated ? 1 : 0;
     if (gn_family_of(model->family).has_scale) {
-        double mu = gn_inverse_link(model, eta);
-        sums[GN_FIT_SKEW] += prior_weight > 0 ? (y - mu) * gn_variance_slope(model, mu) : 0;
+        sums[GN_FIT_SKEW] += prior_weight > 0 ? gn_skew_at(model, y, eta) : 0;
     }
     if (with_thetas) {
         gn_theta_derivatives change = gn_theta_derivatives_at(model, y, eta, unit);

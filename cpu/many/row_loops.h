@@ -21,6 +21,7 @@
 #define log branchless_log
 #define log1p branchless_log1p
 #define GN_FORMULA INLINE
+#define GN_COMPILED_FAMILIES GN_LIGHT_FAMILIES
 #endif
 
 #include "base/many/rows.h"
@@ -143,7 +144,7 @@ INLINE bool apply_if(gamnum_family family, gamnum_link link, const gn_pass *pass
 static void apply_formulas(const gn_pass *pass, const gn_pass_block *block) {
 #define APPLY_IF(ID, name, scale, FAST, ...)                                                       \
     apply_if(GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST, pass, block) ||
-    if (!(GN_FAST_FAMILIES(APPLY_IF) false)) {
+    if (!(GN_LIGHT_FAMILIES(APPLY_IF) false)) {
         gn_many_baseline.apply_formulas(pass, block);
     }
 #undef APPLY_IF

@@ -27,54 +27,84 @@
 #undef log
 #undef log1p
 
-INLINE void evaluate_groups(gn_row_model model, const gn_block_rows *rows, double *sums) {
-    double partial[GN_SUM_COUNT][GN_ROW_GROUP] = {{0}};
-    for (int64_t first = 0; first < rows->count; first += GN_ROW_GROUP) {
-        double results[3][GN_ROW_GROUP];
+typedef struct row_group {
+    double eta[GN_ROW_GROUP], borrowed[GN_ROW_GROUP], weight[GN_ROW_GROUP], score[GN_ROW_GROUP];
+    double sums[GN_SUM_COUNT][GN_ROW_GROUP];
+} row_group;
+
+INLINE void mix_group(const gn_row_model *model, const gn_block_rows *rows, int64_t first,
+                      row_group *group) {
+    if (!(model->start_fraction > 0)) {
         ROLLED for (int i = 0; i < GN_ROW_GROUP; i++) {
-            double own[GN_SUM_COUNT] = {0};
-            gn_row row = gn_row_at(&model, rows->y[first + i], rows->prior_weight[first + i],
-                                   rows->offset[first + i], rows->eta[first + i], own);
-            results[0][i] = row.eta;
-            results[1][i] = row.weight;
-            results[2][i] = row.score;
-            UNROLLED for (int sum = 0; sum < GN_SUM_COUNT; sum++) { partial[sum][i] += own[sum]; }
+            group->eta[i] = rows->eta[first + i] + rows->offset[first + i];
         }
-        memcpy(rows->eta + first, results[0], sizeof results[0]);
-        memcpy(rows->weight + first, results[1], sizeof results[1]);
-        memcpy(rows->score + first, results[2], sizeof results[2]);
+        return;
     }
+    ROLLED for (int i = 0; i < GN_ROW_GROUP; i++) {
+        gn_mixed_eta mixed = gn_mix_start(model, rows->y[first + i], rows->prior_weight[first + i],
+                                          rows->offset[first + i], rows->eta[first + i]);
+        group->eta[i] = mixed.eta;
+        group->borrowed[i] = mixed.borrowed;
+    }
+}
+
+INLINE void take_unit(const gn_row_model *model, gn_unit unit, const gn_block_rows *rows,
+                      int64_t first, int i, row_group *group) {
+    double own[GN_SUM_COUNT] = {0};
+    gn_row row = gn_row_from_unit(model, unit, rows->prior_weight[first + i],
+                                  rows->offset[first + i], rows->eta[first + i],
+                                  (gn_mixed_eta){group->eta[i], group->borrowed[i]}, own);
+    group->weight[i] = row.weight;
+    group->score[i] = row.score;
+    UNROLLED for (int sum = 0; sum < GN_SUM_COUNT; sum++) { group->sums[sum][i] += own[sum]; }
+}
+
+INLINE void store_group(const row_group *group, const gn_block_rows *rows, int64_t first) {
+    memcpy(rows->eta + first, group->eta, sizeof group->eta);
+    memcpy(rows->weight + first, group->weight, sizeof group->weight);
+    memcpy(rows->score + first, group->score, sizeof group->score);
+}
+
+INLINE void add_sums(const row_group *group, double *sums) {
     for (int sum = 0; sum < GN_SUM_COUNT; sum++) {
         for (int i = 0; i < GN_ROW_GROUP; i++) {
-            sums[sum] += partial[sum][i];
+            sums[sum] += group->sums[sum][i];
         }
     }
 }
 
-INLINE bool evaluate_if(gamnum_family family, gamnum_link link, gn_row_model model,
-                        const gn_block_rows *rows, double *sums) {
-    if (model.family != family || model.link != link || model.barrier != 0) {
-        return false;
+/* Calling each family's formula by name spares the compiler all the others. */
+#define DEFINE_EVALUATE(ID, name, scale, FAST, ...)                                                \
+    static void evaluate_##name(const gn_row_model *given, const gn_block_rows *rows,              \
+                                double *sums) {                                                    \
+        gn_row_model model = *given;                                                               \
+        model.family = GAMNUM_FAMILY_##ID;                                                         \
+        model.link = GAMNUM_LINK_##FAST;                                                           \
+        row_group group = {.sums = {{0}}};                                                         \
+        for (int64_t first = 0; first < rows->count; first += GN_ROW_GROUP) {                      \
+            mix_group(&model, rows, first, &group);                                                \
+            ROLLED for (int i = 0; i < GN_ROW_GROUP; i++) {                                        \
+                gn_unit unit = gn_##name##_unit(&model, rows->y[first + i], group.eta[i]);         \
+                take_unit(&model, unit, rows, first, i, &group);                                   \
+            }                                                                                      \
+            store_group(&group, rows, first);                                                      \
+        }                                                                                          \
+        add_sums(&group, sums);                                                                    \
     }
-    model.family = family;
-    model.link = link;
-    model.barrier = 0;
-    if (model.start_fraction > 0) {
-        evaluate_groups(model, rows, sums);
-    } else {
-        model.start_fraction = 0;
-        evaluate_groups(model, rows, sums);
-    }
-    return true;
-}
+GN_FAST_FAMILIES(DEFINE_EVALUATE)
+#undef DEFINE_EVALUATE
 
 static bool evaluate_at_fast_link(const gn_row_model *model, const gn_block_rows *rows,
                                   double *sums) {
 #define EVALUATE_IF(ID, name, scale, FAST, ...)                                                    \
-    evaluate_if(GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST, *model, rows, sums) ||
-    return GN_FAST_FAMILIES(EVALUATE_IF)
-    false;
+    if (model->family == GAMNUM_FAMILY_##ID && model->link == GAMNUM_LINK_##FAST &&                \
+        model->barrier == 0) {                                                                     \
+        evaluate_##name(model, rows, sums);                                                        \
+        return true;                                                                               \
+    }
+    GN_FAST_FAMILIES(EVALUATE_IF)
 #undef EVALUATE_IF
+    return false;
 }
 
 #ifndef __clang__

@@ -93,7 +93,7 @@ SEXP gnr_row_values(SEXP given, SEXP eta, SEXP scale, SEXP which) {
 }
 
 static double mean_slope(const gamnum_model *model, double eta) {
-    if (gn_family_of(model->family).range == GN_PROPORTION) {
+    if (GN_TAIL_LINKS >> model->link & 1) {
         gn_tail success = gn_binomial_tails(model->link, eta).success;
         return exp(success.log_p) * success.slope;
     }

@@ -17,20 +17,21 @@ typedef struct row_request {
     gamnum_row_value which;
 } row_request;
 
-/* score^2 / fisher is (y - mu)^2 / V, with no mu to round to y. */
-static double pearson_size(gamnum_family family, gn_unit unit) {
-    if (gn_family_of(family).has_scale) {
-        return sqrt(unit.pearson);
-    }
-    return unit.score == 0 ? 0 : fabs(unit.score) / sqrt(unit.fisher);
-}
-
 static double log_likelihood(const row_request *request, int64_t row, gn_unit unit) {
     const gamnum_model *model = &request->model;
     double precision = gn_family_of(model->family).has_scale ? 1 / request->scale : 1;
     gn_saturated saturated = {0};
     gn_sum_saturated(&request->rows, model->y, model->weights, row, row + 1, precision, &saturated);
     return saturated.value - gn_prior_weight(model, row) * precision * unit.half_deviance;
+}
+
+/* That of y - mu. The score has it even where mu rounds to y, unless the link's mean falls or the
+ * likelihood peaks elsewhere. */
+static double residual_sign(const gn_row_model *rows, double y, double eta, gn_unit unit) {
+    if (rows->family == GAMNUM_FAMILY_BETA) {
+        return y - gn_inverse_link(rows, eta);
+    }
+    return gn_link_power(rows) < 0 ? -unit.score : unit.score;
 }
 
 static double value_of_row(const row_request *request, int64_t row) {
@@ -44,18 +45,20 @@ static double value_of_row(const row_request *request, int64_t row) {
         return 0;
     }
     double y = gn_response_at(model, row);
-    gn_unit unit = gn_family_unit(&request->rows, y, isinf(eta) ? copysign(largest_eta, eta) : eta);
+    const gn_row_model *rows = &request->rows;
+    eta = isinf(eta) ? copysign(largest_eta, eta) : eta;
+    gn_unit unit = gn_family_unit(rows, y, eta);
     if (isnan(unit.half_deviance) && request->which != GAMNUM_ROW_WEIGHT) {
         return NAN;
     }
-    /* The score has the sign of y - mu, but under a link whose mean falls. */
-    double sign = gn_link_power(&request->rows) < 0 ? -unit.score : unit.score;
+    double sign = residual_sign(rows, y, eta, unit);
     switch (request->which) {
     case GAMNUM_ROW_WEIGHT: return prior_weight * unit.fisher;
     case GAMNUM_ROW_DEVIANCE_RESIDUAL:
+        unit.half_deviance -= gn_least_half_deviance(rows, y);
         return copysign(sqrt(2 * prior_weight * fmax(unit.half_deviance, 0)), sign);
     case GAMNUM_ROW_PEARSON_RESIDUAL:
-        return copysign(sqrt(prior_weight) * pearson_size(model->family, unit), sign);
+        return copysign(sqrt(prior_weight) * gn_pearson_at(rows, y, eta, unit), sign);
     case GAMNUM_ROW_WORKING_RESIDUAL:
         return unit.score == 0 ? 0 : unit.score / (unit.newton != 0 ? unit.newton : unit.fisher);
     default: return log_likelihood(request, row, unit);

@@ -1,5 +1,7 @@
 #include "src/fit/thetas.h"
 
+#include "base/family/response.h"
+
 #include <inttypes.h>
 
 /* A block of rows has three columns for each pair. */
@@ -115,60 +117,57 @@ gamnum_status gn_require_thetas(gamnum_context *context, const gamnum_model *mod
 
 typedef struct moments {
     double mean, variance;
-    double deviation; /* the mean of |y - mean| */
 } moments;
 
-static gamnum_status moments_about(gamnum_design *design, const gamnum_model *model, double centre,
-                                   moments *result) {
-    double sums[4] = {0};
+/* A step of the EM algorithm for a t distribution on `df` degrees of freedom, which at an infinite
+ * variance takes the plain moments. The new variance is about the old mean. */
+static gamnum_status refine(gamnum_design *design, const gamnum_model *model, double df,
+                            moments *y) {
+    double sums[3] = {0};
     for (int64_t i = 0; i < design->x.rows; i++) {
         double weight = gn_present(model->weights) ? gn_element(model->weights, i, 0) : 1;
-        double residual = weight > 0 ? gn_element(model->y, i, 0) - centre : 0;
+        double residual = weight > 0 ? gn_element(model->y, i, 0) - y->mean : 0;
+        weight /= df + residual * residual / y->variance;
         sums[0] += weight;
         sums[1] += weight * residual;
         sums[2] += weight * residual * residual;
-        sums[3] += weight * fabs(residual);
     }
-    GN_CHECK(gn_shards_sum(design, sums, 4));
-    *result = (moments){centre + sums[1] / sums[0], sums[2] / sums[0], sums[3] / sums[0]};
+    GN_CHECK(gn_shards_sum(design, sums, 3));
+    *y = (moments){y->mean + sums[1] / sums[0], sums[2] / sums[0]};
     return GAMNUM_OK;
 }
 
-static double clamped(double value, double least, double most) {
-    return fmin(fmax(value, least), most);
-}
-
-/* The variance of y includes what the model will explain, so these err toward a wide distribution,
- * where the score is not yet flat. */
-static double start_from(gamnum_family family, int index, moments y) {
-    switch (family) {
-    case GAMNUM_FAMILY_NEGBIN:
-        return clamped(y.mean * y.mean / fmax(y.variance - y.mean, 0), 0.5, 10 * fmax(y.mean, 1));
-    case GAMNUM_FAMILY_BETA: return clamped(y.mean * (1 - y.mean) / y.variance - 1, 0.5, 1e6);
-    case GAMNUM_FAMILY_SCALED_T: return index == 0 ? 6 : y.deviation > 0 ? y.deviation : 1;
-    default: return 1.5;
+/* For the t family, they must not follow outliers, nor close in on a value that many rows share. */
+static gamnum_status find_moments(gamnum_design *design, const gamnum_model *model, moments *y) {
+    *y = (moments){0, INFINITY};
+    GN_CHECK(refine(design, model, 1, y));
+    y->variance = INFINITY;
+    GN_CHECK(refine(design, model, 1, y));
+    if (model->family != GAMNUM_FAMILY_SCALED_T) {
+        return GAMNUM_OK;
     }
-}
-
-static double inside(gamnum_theta theta, double start) {
-    if (isinf(theta.upper)) {
-        return fmax(start, 1.5 * theta.lower);
+    moments robust = *y;
+    for (int round = 0; round < 100 && robust.variance > 1e-24 * robust.mean * robust.mean;
+         round++) {
+        double last = robust.variance;
+        GN_CHECK(refine(design, model, 3, &robust));
+        if (robust.variance > 0.9 * last) {
+            *y = robust;
+            break;
+        }
     }
-    double margin = (theta.upper - theta.lower) / 10;
-    return start > theta.lower && start < theta.upper - margin
-               ? start
-               : clamped(start, theta.lower + margin, theta.upper - margin);
+    return GAMNUM_OK;
 }
 
 gamnum_status gn_start_thetas(gamnum_design *design, const gamnum_model *model,
                               double theta[GN_MOST_THETAS]) {
+    moments y = {NAN, NAN};
     for (int index = 0; index < gn_family_of(model->family).theta_count; index++) {
         gamnum_theta given = gn_read_theta(model, index);
         if (!given.fixed && given.value == 0) {
-            moments y;
-            GN_CHECK(moments_about(design, model, 0, &y));
-            GN_CHECK(moments_about(design, model, y.mean, &y));
-            theta[index] = inside(given, start_from(model->family, index, y));
+            GN_CHECK(isnan(y.mean) ? find_moments(design, model, &y) : GAMNUM_OK);
+            theta[index] =
+                gn_theta_start(model->family, index, y.mean, y.variance, given.lower, given.upper);
         }
     }
     return GAMNUM_OK;

@@ -139,7 +139,7 @@ START_TEST(a_failed_response_disturbs_no_other) {
 }
 
 static const refusal bad_fits[] = {
-    {MEAN "--family tweedie", "expected one of gaussian, binomial, poisson, gamma, negbin"},
+    {MEAN "--family weibull", "expected one of gaussian, binomial, poisson, gamma, negbin"},
     {MEAN "--link cube", "unknown link \"cube\""},
     {MEAN "--family poisson --link logit", "logit"},
     {MEAN "--family negbin", "needs --theta"},

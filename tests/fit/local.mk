@@ -5,7 +5,8 @@ FIT_SUITES += tests/fit/test_hessian tests/fit/arrow/test_arrow
 FIT_SUITES += tests/fit/criteria/test_laplace
 FIT_SUITES += tests/fit/many/test_reml_many
 FIT_SUITES += tests/fit/criteria/test_scores tests/fit/criteria/test_prediction
-SUITES += tests/fit/test_families tests/fit/test_penalties
+FIT_SUITES += tests/fit/families/test_fits
+SUITES += tests/fit/families/test_rows tests/fit/families/test_derivatives tests/fit/test_penalties
 SUITES += tests/fit/many/test_term_tests
 
 if HAVE_CHECK

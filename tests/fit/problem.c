@@ -1,6 +1,7 @@
 #include "tests/fit/problem.h"
 
 #include "base/elements.h"
+#include "base/family/table.h"
 
 #include <math.h>
 
@@ -15,6 +16,40 @@ const family_and_link every_pair[PAIR_COUNT] = {
     PAIR(GAMMA, IDENTITY),    PAIR(GAMMA, LOG),       PAIR(NEGBIN, LOG),
     PAIR(NEGBIN, IDENTITY),   PAIR(NEGBIN, SQRT)};
 
+family_and_link table_pair(int index) {
+    family_and_link found = {0};
+    int count = 0;
+    for (gamnum_family family = 0; gamnum_family_name(family); family++) {
+        for (gamnum_link link = 0; gamnum_link_name(link); link++) {
+            if (gn_family_of(family).links >> link & 1 && count++ == index) {
+                found = (family_and_link){family, link};
+            }
+        }
+    }
+    require(count == TABLE_PAIR_COUNT, "the table has %d pairs", count);
+    return found;
+}
+
+gamnum_model model_for(family_and_link pair) {
+    static const gamnum_theta of_t[] = {{.value = 4, .fixed = 1}, {.value = 2.5, .fixed = 1}};
+    gamnum_model model = {.size = sizeof model,
+                          .family = pair.family,
+                          .link = pair.link,
+                          .link_power = pair.link == GAMNUM_LINK_POWER ? 0.3 : 0};
+    switch (pair.family) {
+    case GAMNUM_FAMILY_NEGBIN: model.theta = 1.5; break;
+    case GAMNUM_FAMILY_TWEEDIE: model.theta = 1.4; break;
+    case GAMNUM_FAMILY_BETA: model.theta = 8; break;
+    case GAMNUM_FAMILY_QUASI: model.theta = 2.5; break;
+    case GAMNUM_FAMILY_SCALED_T:
+        model.thetas = of_t;
+        model.theta_count = 2;
+        break;
+    default: break;
+    }
+    return model;
+}
+
 gamnum_view scratch_matrix(int64_t rows, int64_t cols) {
     return scratch_batch(GAMNUM_F64, rows, cols, 1);
 }
@@ -28,7 +63,12 @@ gamnum_view scratch_copy(gamnum_view view) {
 /* Not the family's own distribution, which a fit does not need. */
 static double draw(gamnum_family family, double mean, double noise) {
     switch (family) {
+    case GAMNUM_FAMILY_BETA: return 1 / (1 + 12 / mean * exp(noise));
+    case GAMNUM_FAMILY_SCALED_T: return mean + 1.5 * tan(1.3 * noise);
+    case GAMNUM_FAMILY_TWEEDIE: return noise < -0.95 ? 0 : mean * exp(0.6 * noise);
+    case GAMNUM_FAMILY_QUASIBINOMIAL:
     case GAMNUM_FAMILY_BINOMIAL: return (noise + 1) / 2 < mean / (12 + mean);
+    case GAMNUM_FAMILY_QUASIPOISSON:
     case GAMNUM_FAMILY_POISSON: return floor(fmax(mean + 2 * noise * sqrt(mean), 0) + 0.5);
     case GAMNUM_FAMILY_NEGBIN: return floor(-mean * log((noise + 1) / 2));
     default: return mean * exp(0.6 * noise);
@@ -46,11 +86,7 @@ void draw_response(fit_problem *problem, double level, uint64_t seed) {
 }
 
 fit_problem random_problem(family_and_link pair, int64_t n, int64_t p, uint64_t seed) {
-    fit_problem problem = {.x = scratch_matrix(n, p),
-                           .model = {.size = sizeof(gamnum_model),
-                                     .family = pair.family,
-                                     .link = pair.link,
-                                     .theta = pair.family == GAMNUM_FAMILY_NEGBIN ? 1.5 : 0}};
+    fit_problem problem = {.x = scratch_matrix(n, p), .model = model_for(pair)};
     random_fill(problem.x, seed);
     gn_fill(gn_block(problem.x, 0, 0, n, 1), 1);
     draw_response(&problem, 6, seed + 1000);

@@ -4,14 +4,21 @@
 
 #include "tests/support/harness.h"
 
-enum { MOST_PENALTIES = 4, PAIR_COUNT = 17 };
+enum { MOST_PENALTIES = 4, PAIR_COUNT = 17, TABLE_PAIR_COUNT = 68 };
 
 typedef struct family_and_link {
     gamnum_family family;
     gamnum_link link;
 } family_and_link;
 
+/* The five classical families with their usual links. */
 extern const family_and_link every_pair[PAIR_COUNT];
+
+/* All that the family table allows. */
+family_and_link table_pair(int index);
+
+/* With the fixed thetas and the link's power that problems have. */
+gamnum_model model_for(family_and_link pair);
 
 typedef struct fit_problem {
     gamnum_view x;

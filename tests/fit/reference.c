@@ -1,5 +1,7 @@
 #include "tests/fit/reference.h"
 
+#include "base/family/table.h"
+
 #include <math.h>
 
 typedef long double wide;
@@ -10,8 +12,11 @@ typedef struct mean {
     wide mu, slope;
 } mean;
 
-static mean mean_at(gamnum_link link, wide eta) {
-    switch (link) {
+static mean mean_at(const gamnum_model *model, wide eta) {
+    wide root = model->link == GAMNUM_LINK_POWER ? 1.0L / model->link_power : -0.5L;
+    switch (model->link) {
+    case GAMNUM_LINK_INVERSE_SQUARE:
+    case GAMNUM_LINK_POWER: return (mean){powl(eta, root), root * powl(eta, root - 1)};
     case GAMNUM_LINK_IDENTITY: return (mean){eta, 1};
     case GAMNUM_LINK_LOG: return (mean){expl(eta), expl(eta)};
     case GAMNUM_LINK_INVERSE: return (mean){1 / eta, -1 / (eta * eta)};
@@ -24,26 +29,82 @@ static mean mean_at(gamnum_link link, wide eta) {
     }
 }
 
-static wide variance(const gamnum_model *model, wide mu) {
-    switch (model->family) {
-    case GAMNUM_FAMILY_GAUSSIAN: return 1;
-    case GAMNUM_FAMILY_BINOMIAL: return mu * (1 - mu);
-    case GAMNUM_FAMILY_POISSON: return mu;
-    case GAMNUM_FAMILY_GAMMA: return mu * mu;
-    default: return mu + mu * mu / model->theta;
-    }
-}
-
 static wide times_log_ratio(wide a, wide b) { return a > 0 ? a * log1pl((a - b) / b) : 0; }
 
-static wide half_deviance(const gamnum_model *model, wide y, wide mu) {
-    wide theta = model->theta;
+/* Of a row of prior weight one, in mu. */
+typedef struct row_terms {
+    wide half_deviance, score, information;
+} row_terms;
+
+static row_terms with_variance(wide residual, wide variance, wide half_deviance) {
+    return (row_terms){half_deviance, residual / variance, 1 / variance};
+}
+
+static row_terms power_terms(wide y, wide mu, wide power) {
+    wide a = 1 - power;
+    wide b = 2 - power;
+    return with_variance(y - mu, powl(mu, power),
+                         powl(y, b) / (a * b) - y * powl(mu, a) / a + powl(mu, b) / b);
+}
+
+/* By the recurrence and the asymptotic series; order 0 is digamma, and 1 trigamma. */
+static wide polygamma(int order, wide x) {
+    wide sum = 0;
+    for (int k = 0; k < 40; k++) {
+        sum += order ? 1 / ((x + k) * (x + k)) : -1 / (x + k);
+    }
+    wide t = 1 / (x + 40);
+    wide s = t * t;
+    return sum + (order ? t + s / 2 + t * s * (1.0L / 6 - s / 30 + s * s / 42)
+                        : -logl(t) - t / 2 - s * (1.0L / 12 - s / 120 + s * s / 252));
+}
+
+static wide beta_log_density(wide y, wide mu, wide theta) {
+    wide a = theta * mu;
+    wide b = theta - a;
+    return lgammal(theta) - lgammal(a) - lgammal(b) + (a - 1) * logl(y) + (b - 1) * log1pl(-y);
+}
+
+static wide beta_score(wide y, wide mu, wide theta) {
+    return theta *
+           (logl(y / (1 - y)) - polygamma(0, theta * mu) + polygamma(0, theta - theta * mu));
+}
+
+double beta_peak(double y, double theta) {
+    wide peak = 0.5L;
+    for (int bit = 2; bit < 36; bit++) {
+        peak += copysignl(ldexpl(1, -bit), beta_score(y, peak, theta));
+    }
+    return (double)beta_log_density(y, peak, theta);
+}
+
+static row_terms terms_at(const gamnum_model *model, wide y, wide mu) {
+    wide theta = model->theta_count > 0 ? model->thetas[0].value : model->theta;
+    wide sigma = model->theta_count > 1 ? model->thetas[1].value : 1;
+    wide r = y - mu;
     switch (model->family) {
-    case GAMNUM_FAMILY_GAUSSIAN: return (y - mu) * (y - mu) / 2;
-    case GAMNUM_FAMILY_BINOMIAL: return times_log_ratio(y, mu) + times_log_ratio(1 - y, 1 - mu);
-    case GAMNUM_FAMILY_POISSON: return times_log_ratio(y, mu) - (y - mu);
-    case GAMNUM_FAMILY_GAMMA: return (y - mu) / mu - logl(y / mu);
-    default: return times_log_ratio(y, mu) - times_log_ratio(y + theta, mu + theta);
+    case GAMNUM_FAMILY_GAUSSIAN: return with_variance(r, 1, r * r / 2);
+    case GAMNUM_FAMILY_BINOMIAL:
+    case GAMNUM_FAMILY_QUASIBINOMIAL:
+        return with_variance(r, mu * (1 - mu),
+                             times_log_ratio(y, mu) + times_log_ratio(1 - y, 1 - mu));
+    case GAMNUM_FAMILY_POISSON:
+    case GAMNUM_FAMILY_QUASIPOISSON: return with_variance(r, mu, times_log_ratio(y, mu) - r);
+    case GAMNUM_FAMILY_GAMMA: return with_variance(r, mu * mu, r / mu - logl(y / mu));
+    case GAMNUM_FAMILY_NEGBIN:
+        return with_variance(r, mu + mu * mu / theta,
+                             times_log_ratio(y, mu) - times_log_ratio(y + theta, mu + theta));
+    case GAMNUM_FAMILY_INVERSE_GAUSSIAN: return power_terms(y, mu, 3);
+    case GAMNUM_FAMILY_BETA:
+        return (row_terms){beta_peak((double)y, (double)theta) - beta_log_density(y, mu, theta),
+                           beta_score(y, mu, theta),
+                           theta * theta *
+                               (polygamma(1, theta * mu) + polygamma(1, theta - theta * mu))};
+    case GAMNUM_FAMILY_SCALED_T:
+        return (row_terms){(theta + 1) / 2 * log1pl(r * r / (theta * sigma * sigma)),
+                           (theta + 1) * r / (theta * sigma * sigma + r * r),
+                           (theta + 1) / (theta + 3) / (sigma * sigma)};
+    default: return power_terms(y, mu, theta);
     }
 }
 
@@ -115,14 +176,15 @@ static void fill_data_rows(working *w, const fit_problem *problem, const wide *b
             continue;
         }
         wide y = *cell(model->y, i, 0);
-        mean at = mean_at(model->link, eta_at(problem, i, w, beta));
-        wide root = sqrtl(prior_weight / variance(model, at.mu));
+        mean at = mean_at(model, eta_at(problem, i, w, beta));
+        row_terms terms = terms_at(model, y, at.mu);
+        wide root = sqrtl(prior_weight * terms.information);
         wide *row = w->a + w->penalty_rows + i;
         for (int64_t k = 0; k < w->p; k++) {
             row[k * w->rows] = root * at.slope * *cell(problem->x, i, w->column[k]);
         }
-        row[w->p * w->rows] = root * (y - at.mu);
-        w->deviance += 2 * prior_weight * half_deviance(model, y, at.mu);
+        row[w->p * w->rows] = root * terms.score / terms.information;
+        w->deviance += 2 * prior_weight * terms.half_deviance;
         w->pearson += row[w->p * w->rows] * row[w->p * w->rows];
         w->used_rows++;
     }
@@ -240,9 +302,7 @@ void require_optimal(const fit_problem *problem, const gamnum_fit *fit, double t
         wide eta = eta_at(problem, i, &w, beta) + row_times(problem, i, &w, step);
         require_close("eta", fit->eta[i], eta, size, tolerance);
     }
-    gamnum_family family = problem->model.family;
-    check_statistics(&w, fit, family == GAMNUM_FAMILY_GAUSSIAN || family == GAMNUM_FAMILY_GAMMA,
-                     tolerance);
+    check_statistics(&w, fit, gn_family_of(problem->model.family).has_scale, tolerance);
     release_scratch_since(mark);
 }
 

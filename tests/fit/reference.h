@@ -11,4 +11,7 @@ void require_optimal(const fit_problem *problem, const gamnum_fit *fit, double t
 /* Requires that two fits of one model agree. */
 void require_same_fit(const gamnum_fit *actual, const gamnum_fit *expected, double tolerance);
 
+/* The most that the log of a beta density at y can be, over all means. */
+double beta_peak(double y, double theta);
+
 #endif

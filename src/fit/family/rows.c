@@ -143,8 +143,7 @@ static void apply_formulas(const sweep_work *work, const gn_family_block *block,
         rows->pearson[i] = prior_weight * unit.pearson;
     }
     if (rows->skew) {
-        double mu = gn_inverse_link(model, eta);
-        rows->skew[i] = (y - mu) * gn_variance_slope(model, mu);
+        rows->skew[i] = gn_skew_at(model, y, eta);
     }
     if (rows->newton_eta) {
         set_eta_derivatives(block, i, model, y, prior_weight, unit);

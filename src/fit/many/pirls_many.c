@@ -1,6 +1,7 @@
 /* Many responses on one design, at given smoothing parameters. */
 #include "base/elements.h"
 #include "base/family/fast_fit.h"
+#include "base/family/saturated.h"
 #include "base/workspace.h"
 #include "src/fit/many/call.h"
 #include "src/fit/many/fits.h"
@@ -110,6 +111,13 @@ static gamnum_status run_fast_path(many_pirls *work, int64_t first, int64_t leng
 
 static void record_fast(const many_pirls *work, int64_t response, double *report) {
     int64_t p = work->call.p;
+    gamnum_model own = gn_many_single_model(&work->call, response);
+    gn_row_model rows = gn_row_model_of(&own);
+    gamnum_view y = gn_block(work->call.model.y, 0, response, work->call.model.y.rows, 1);
+    double excess =
+        gn_deviance_excess(work->call.design->context->settings.threads, &rows, y, own.weights);
+    report[GN_REPORT_DEVIANCE] -= excess;
+    report[GN_REPORT_PENALIZED_DEVIANCE] -= excess;
     report[GN_REPORT_LOGDET] -= (double)work->pinned_count * log(pin);
     gn_fits_take_report(work->call.fits, response, p - work->pinned_count, report);
     work->call.fits->status[response] = GAMNUM_OK;

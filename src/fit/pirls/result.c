@@ -1,5 +1,6 @@
 #include "src/fit/pirls/result.h"
 
+#include "base/family/saturated.h"
 #include "base/workspace.h"
 #include "src/fit/arrow/factored.h"
 #include "src/fit/family/rows.h"
@@ -142,8 +143,11 @@ gamnum_status gn_conclude(gn_fitter *fitter) {
     memcpy(fit->beta, here->beta, (size_t)fit->p * sizeof *fit->beta);
     memcpy(fit->sp, fitter->penalties->sp, (size_t)fit->penalty_count * sizeof *fit->sp);
     memcpy(fit->thetas, fitter->data.thetas, (size_t)fit->theta_count * sizeof *fit->thetas);
-    fit->deviance = here->totals[GN_SUM_DEVIANCE];
-    fit->penalized_deviance = here->objective;
+    double excess = gn_deviance_excess(fitter->design->context->settings.threads, &here->rows,
+                                       fitter->model->y, fitter->model->weights);
+    GN_CHECK(gn_shards_sum(fitter->design, &excess, 1));
+    fit->deviance = here->totals[GN_SUM_DEVIANCE] - excess;
+    fit->penalized_deviance = here->objective - excess;
     fit->edf = 0;
     for (int64_t j = 0; j < fit->p; j++) {
         fit->edf += fit->coefficient_edf[j];
