@@ -17,8 +17,8 @@ static const struct choice {
                {SOLVE, 1030, 1030, 1, "lapack", "chol_panels"},
                {INVERSE, 12, 12, 64, "simd_lanes", "chol_warp"},
                {INVERSE, 100, 100, 1, "simd_tiles", "chol_block"},
-               {QR, 8, 4, 64, "simd_lanes", "small"},
-               {QR, 30, 20, 1, "lapack", "small"},
+               {QR, 8, 4, 64, "simd_lanes", "square"},
+               {QR, 30, 20, 1, "lapack", "square"},
                {LEAST_SQUARES, 40, 5, 64, "simd_lanes", "tall"},
                {LEAST_SQUARES, 500, 20, 1, "lapack", "tall"},
                {LEAST_SQUARES, 200, 150, 1, "lapack", "blocked"}};

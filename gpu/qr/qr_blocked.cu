@@ -1,5 +1,5 @@
 // The steps of a blocked QR that lie between its panels and its matrix products.
-#include "gpu/qr/qr_explicit_v.cuh"
+#include "gpu/qr/qr_reflector.cuh"
 
 constexpr int block_warps = GN_QR_THREADS / 32;
 

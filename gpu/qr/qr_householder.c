@@ -174,10 +174,14 @@ static int block_width_for(int64_t reflectors) {
     return reflectors <= 400 ? GN_QR_PANEL_WIDTH : GN_QR_MAX_BLOCK_WIDTH;
 }
 
+bool gn_qr_splits_products(gamnum_view a, gn_precision precision) {
+    return precision != GN_PRECISION_FULL && a.type == GAMNUM_F32 &&
+           gn_min(a.rows, a.cols) >= LEAST_SPLIT_ORDER;
+}
+
 gn_qr_plan gn_qr_make_plan(gn_lease *lease, gamnum_view a, gn_precision precision) {
     int64_t reflectors = gn_min(a.rows, a.cols);
-    bool split =
-        precision != GN_PRECISION_FULL && a.type == GAMNUM_F32 && reflectors >= LEAST_SPLIT_ORDER;
+    bool split = gn_qr_splits_products(a, precision);
     gn_qr_plan plan = {.block_width = split ? GN_QR_MAX_BLOCK_WIDTH : block_width_for(reflectors),
                        .precision = split ? precision : GN_PRECISION_FULL};
     if (is_one_panel(a)) {

@@ -17,6 +17,8 @@ typedef struct gn_qr_plan {
 } gn_qr_plan;
 
 /* A reduced precision applies to large float matrices only. */
+bool gn_qr_splits_products(gamnum_view a, gn_precision precision);
+
 gn_qr_plan gn_qr_make_plan(gn_lease *lease, gamnum_view a, gn_precision precision);
 
 /* Whether the vendor is quicker at panels this tall, in a batch of this size. */

@@ -1,5 +1,4 @@
 // Factors a panel, or applies reflectors one by one, with a block for each item.
-#include "gpu/qr/qr_explicit_v.cuh"
 #include "gpu/qr/qr_tile.cuh"
 
 // A panel wider than the tile goes through it from left to right, each part first catching up on

@@ -1,4 +1,5 @@
-// QR of matrices that fit in registers: one read, one write, and the checks on the way.
+// QR of matrices of any shape that fit in registers: one read, one write, and the checks on the
+// way.
 #include "gpu/qr/qr_tile.cuh"
 
 // Whatever was not finite in the input is still so in the result.
@@ -22,8 +23,8 @@ __device__ bool team_failed(const Tile<T, depth, thread_cols> &tile) {
 }
 
 template <typename T, int depth, int thread_cols>
-__device__ void factor_whole(const gn_qr_small_arguments &args) {
-    Tile<T, depth, thread_cols> tile(args.team);
+__device__ void factor_whole(const gn_qr_whole_arguments &args, gn_qr_team team) {
+    Tile<T, depth, thread_cols> tile(team);
     const int64_t item = int64_t{blockIdx.x} * tile.teams + tile.team;
     tile.load(args.a, 0, min(item, args.a.count - 1));
     tile.factor(0, static_cast<int>(min(args.a.rows, args.a.cols)));
@@ -57,7 +58,6 @@ __device__ void factor_whole(const gn_qr_small_arguments &args) {
 #define INSTANCE(suffix, T, depth, thread_cols, threads)                                           \
     GN_KERNEL(factor_whole_##depth##_##thread_cols##_##suffix, gn_qr_small_arguments, threads,     \
               1) {                                                                                 \
-        factor_whole<T, depth, thread_cols>(args);                                                 \
+        factor_whole<T, depth, thread_cols>(args.whole, args.team);                                \
     }
 GN_QR_TILES(INSTANCE)
-GN_QR_WHOLE_TILES(INSTANCE)

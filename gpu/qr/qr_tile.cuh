@@ -1,14 +1,9 @@
 // Unblocked Householder QR of a tile of columns in registers, for the small, panel and tall
-// kernels (Golub and Van Loan, Matrix Computations, section 5.2). For a column x from its
-// diagonal entry alpha down, as in LAPACK's larfg,
-//
-//     beta = -sign(alpha) |x|,  v = (x - beta e1) / (alpha - beta),  tau = 1 - alpha / beta
-//
-// and each later column a becomes a - tau v v'a.
+// kernels (Golub and Van Loan, Matrix Computations, section 5.2).
 #pragma once
 
 #include "gpu/qr/qr_arguments.h"
-#include "gpu/runtime/kernel.cuh"
+#include "gpu/qr/qr_reflector.cuh"
 
 // Between `low` and `high`, a sum of squares has lost nothing. Outside, scaling the column by
 // `grow` or `shrink` brings it to where it does not.
@@ -33,28 +28,6 @@ template <typename T, int depth> struct alignas(16) Reflector {
         }
         tau = from.tau;
         return *this;
-    }
-};
-
-// The numbers of larfg for a column with that diagonal entry and sum of squares. They lie on every
-// step's critical path, so the root and the reciprocal are refined side by side, each by one
-// third-order step.
-template <typename T> struct Householder {
-    T beta, tau, inverse; // v is the column times `inverse`
-
-    __device__ Householder(T alpha, T squares) {
-        const T rough = gn_estimate_rsqrt(squares);
-        const T rough_inverse = gn_estimate_reciprocal(fabs(alpha) + squares * rough);
-        const T miss = 1 - squares * rough * rough;
-        const T over_norm = rough + rough * miss * (T(0.5) + T(0.375) * miss);
-        T norm = squares * over_norm;
-        norm += fma(-norm, norm, squares) * (T(0.5) * rough);
-        const T gap = fabs(alpha) + norm;
-        const T inverse_miss = 1 - gap * rough_inverse;
-        beta = -copysign(norm, alpha);
-        tau = 1 + fabs(alpha) * over_norm;
-        inverse = copysign(
-            rough_inverse + rough_inverse * (inverse_miss + inverse_miss * inverse_miss), alpha);
     }
 };
 

@@ -8,14 +8,11 @@ enum { WARP = 32, SCHEDULERS = 4 };
 
 typedef struct instance {
     int element_size, depth, thread_cols, most_threads;
-    bool whole_only;
 } instance;
 
 #define INSTANCE(suffix, real, depth, thread_cols, threads)                                        \
-    {sizeof(real), depth, thread_cols, threads, false},
-#define WHOLE_ONLY(suffix, real, depth, thread_cols, threads)                                      \
-    {sizeof(real), depth, thread_cols, threads, true},
-static const instance instances[] = {GN_QR_TILES(INSTANCE) GN_QR_WHOLE_TILES(WHOLE_ONLY){0}};
+    {sizeof(real), depth, thread_cols, threads},
+static const instance instances[] = {GN_QR_TILES(INSTANCE){0}};
 
 /* A candidate, and about how many cycles it takes for each reflector. */
 typedef struct choice {
@@ -76,14 +73,14 @@ static int64_t most_rows(const instance *kernel) {
     return (int64_t)kernel->depth * (power_of_two_from(kernel->most_threads + 1) / 2);
 }
 
-static bool serves(const instance *kernel, gamnum_type type, bool whole) {
-    return kernel->element_size == gn_type_size(type) && (whole || !kernel->whole_only);
+static bool serves(const instance *kernel, gamnum_type type) {
+    return kernel->element_size == gn_type_size(type);
 }
 
 gn_qr_tiling gn_qr_tiling_for_columns(const gn_lease *lease, gamnum_view view, gn_qr_use use) {
     choice best = {0};
     for (const instance *kernel = instances; kernel->depth; kernel++) {
-        if (!serves(kernel, view.type, use == GN_QR_FOR_WHOLE) || view.rows > most_rows(kernel)) {
+        if (!serves(kernel, view.type) || view.rows > most_rows(kernel)) {
             continue;
         }
         bool panel = use == GN_QR_FOR_PANEL;
@@ -109,9 +106,8 @@ gn_qr_tiling gn_qr_tiling_for_rows(const gn_lease *lease, gamnum_type type, int6
     choice best = {0};
     int64_t needed = gn_ceil_div(cols, GN_QR_THREAD_COLS);
     for (const instance *kernel = instances; kernel->depth; kernel++) {
-        for (int row_threads = GN_QR_THREAD_COLS;
-             serves(kernel, type, false) && row_threads <= WARP &&
-             row_threads * needed <= kernel->most_threads;
+        for (int row_threads = GN_QR_THREAD_COLS; serves(kernel, type) && row_threads <= WARP &&
+                                                  row_threads * needed <= kernel->most_threads;
              row_threads *= 2) {
             gn_qr_team team = {row_threads, whole_groups(row_threads, needed, false)};
             gn_qr_tiling tiling = tiling_of(lease, type, kernel, team);
@@ -131,7 +127,7 @@ gn_qr_tiling gn_qr_tiling_for_rows(const gn_lease *lease, gamnum_type type, int6
 int64_t gn_qr_most_tile_rows(gamnum_type type) {
     int64_t most = 0;
     for (const instance *kernel = instances; kernel->depth; kernel++) {
-        if (serves(kernel, type, false)) {
+        if (serves(kernel, type)) {
             most = gn_max(most, most_rows(kernel));
         }
     }

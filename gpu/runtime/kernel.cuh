@@ -18,6 +18,19 @@ __device__ inline double gn_read_or(const gamnum_view &view, int64_t row, int64_
     return view.data ? gn_element<double>(view, row, col, 0) : absent;
 }
 
+// Sets every element of an item. The caller is thread `thread` of the `threads` that do it.
+template <typename T>
+__device__ inline void gn_fill_item(const gamnum_view &view, int64_t item, T value, int thread,
+                                    int threads) {
+#pragma unroll 1
+    for (int64_t col = 0; col < view.cols; col++) {
+#pragma unroll 1
+        for (int64_t row = thread; row < view.rows; row += threads) {
+            gn_element<T>(view, row, col, item) = value;
+        }
+    }
+}
+
 // Writes an item's outcome, good or bad. A self-checking kernel does this once for every item.
 __device__ inline void gn_report(const gn_sink &sink, int64_t item, int status, int pivot) {
     sink.outcomes[item * sink.stride] = gamnum_outcome{status, pivot};

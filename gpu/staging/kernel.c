@@ -14,8 +14,10 @@
     X(gram_root)                                                                                   \
     X(many_fits)                                                                                   \
     X(vendor_cholesky)                                                                             \
+    X(square_qr)                                                                                   \
     X(small_qr)                                                                                    \
     X(tall_qr)                                                                                     \
+    X(strips_qr)                                                                                   \
     X(blocked_qr)                                                                                  \
     X(vendor_qr)                                                                                   \
     X(vendor_syevd)

@@ -1,5 +1,6 @@
-/* The suites gpu-qr and gpu-qr-tall. */
+/* The suites gpu-qr, gpu-qr-magma and gpu-qr-tall. */
 #include "base/parallel.h"
+#include "tests/bench/gpu/magma.h"
 #include "tests/bench/gpu/on_device.h"
 
 #include <math.h>
@@ -16,10 +17,13 @@ typedef struct problem {
     void *device_memory, *host_memory;
     size_t device_bytes, host_bytes;
     int *info;
+    const bench_magma *magma;
+    void *magma_memory;
+    int magma_bytes;
 } problem;
 
 static problem make_problem(bench_row *row, gamnum_view a) {
-    problem made = {.row = row, .a = a, .info = bench_device_bytes(sizeof(int))};
+    problem made = {.row = row, .a = a, .info = bench_device_bytes((size_t)a.count * sizeof(int))};
     made.outcomes = bench_device_batch(GAMNUM_OUTCOME, 1, 1, a.count);
     made.work = bench_device_batch(a.type, a.rows, a.cols, a.count);
     made.work_tau = bench_device_batch(a.type, a.cols, 1, a.count);
@@ -74,6 +78,14 @@ static void run_loop(void *data) {
     CUDA(cudaDeviceSynchronize());
 }
 
+static void run_magma(void *data) {
+    problem *p = data;
+    int n = (int)p->work.rows;
+    CUDA(p->magma->dgeqrf_batched_work(n, n, p->items, n, p->item_taus, p->info, p->magma_memory,
+                                       &p->magma_bytes, (int)p->work.count, p->magma->queue));
+    CUDA(cudaDeviceSynchronize());
+}
+
 static double trial_seconds(problem whole, void (*run)(void *data), gamnum_view part) {
     problem trial = whole;
     trial.work = part;
@@ -125,14 +137,19 @@ static double triangle_error(const problem *p) {
                               gamnum_none());
 }
 
-static void square_row(bench_row *row) {
+static problem make_square_problem(bench_row *row) {
     int64_t count = row->size[0];
     int64_t n = row->size[1];
-    gamnum_view a = device_random(row->type, n, n, count, 1);
-    problem p = make_problem(row, a);
-    p.result = bench_device_batch(a.type, n, n, count);
-    p.tau = bench_device_batch(a.type, n, 1, count);
+    problem p = make_problem(row, device_random(row->type, n, n, count, 1));
+    p.result = bench_device_batch(row->type, n, n, count);
+    p.tau = bench_device_batch(row->type, n, 1, count);
+    return p;
+}
 
+static void square_row(bench_row *row) {
+    problem p = make_square_problem(row);
+    int64_t count = p.a.count;
+    int64_t n = p.a.rows;
     int64_t order = gn_min(n, TRIAL_ORDER);
     int64_t items = gn_min(count, TRIAL_ITEMS);
     double batched = trial_seconds(p, run_batched, gn_block(p.work, 0, 0, order, order)) *
@@ -151,6 +168,22 @@ static void square_row(bench_row *row) {
     row->error = factorization_error(&p);
 }
 
+static void magma_row(bench_row *row) {
+    const bench_magma *magma = bench_need_magma(row);
+    if (!magma) {
+        return;
+    }
+    problem p = make_square_problem(row);
+    p.magma = magma;
+    p.magma_bytes = -1;
+    run_magma(&p);
+    p.magma_memory = bench_device_bytes((size_t)p.magma_bytes);
+    bench_compare(
+        row, (bench_side[]){{"gamnum", run_qr, NULL}, {"dgeqrf_batched", run_magma, restore}, {0}},
+        &p);
+    row->error = factorization_error(&p);
+}
+
 static void tall_row(bench_row *row) {
     gamnum_view a = device_random(row->type, row->size[0], row->size[1], 1, 1);
     problem p = make_problem(row, a);
@@ -164,5 +197,8 @@ const bench_suite bench_gpu_qr = {
     "gpu-qr", square_row, 2,
     "f64:4096x32 f64:40x176 f64:40x352 f64:640x512 f64:60x1024 f64:8x2048 f64:2x4096 "
     "f32:20x32 f32:40x176 f32:40x352 f32:640x512 f32:60x1024 f32:8x2048 f32:2x4096"};
+
+const bench_suite bench_gpu_qr_magma = {
+    "gpu-qr-magma", magma_row, 2, "f64:100000x8 f64:30000x16 f64:4096x32 f64:1000x100 f64:640x512"};
 
 const bench_suite bench_gpu_qr_tall = {"gpu-qr-tall", tall_row, 2, "f64:1000000x100"};
