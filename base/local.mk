@@ -1,3 +1,4 @@
+libcore_la_SOURCES += base/eigen.h
 libcore_la_SOURCES += base/elements.c base/elements.h
 libcore_la_SOURCES += base/elements_template.h
 libcore_la_SOURCES += base/job.c base/job.h

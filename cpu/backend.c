@@ -14,6 +14,7 @@
     X(gram_root)                                                                                   \
     X(many_fits)                                                                                   \
     X(many_searches)                                                                               \
+    X(lane_eigen)                                                                                  \
     X(lapack_syevd)                                                                                \
     X(lane_qr)                                                                                     \
     X(lapack_qr)

@@ -39,6 +39,7 @@ libcore_la_SOURCES += cpu/simd/design_products.h
 libcore_la_SOURCES += cpu/simd/design_rows.h
 libcore_la_SOURCES += cpu/simd/elementary.h
 libcore_la_SOURCES += cpu/simd/lane_cholesky.h
+libcore_la_SOURCES += cpu/simd/lane_eigen.h
 libcore_la_SOURCES += cpu/simd/lane_qr.h
 libcore_la_SOURCES += cpu/simd/lanes.h
 libcore_la_SOURCES += cpu/simd/levels.c cpu/simd/levels.h

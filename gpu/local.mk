@@ -20,6 +20,7 @@ libcore_la_SOURCES += gpu/design/design_arguments.h
 libcore_la_SOURCES += gpu/design/gram.c gpu/design/gram.h
 libcore_la_SOURCES += gpu/design/gram_arguments.h
 
+libcore_la_SOURCES += gpu/eigen/eigen_arguments.h gpu/eigen/eigen_small.c
 libcore_la_SOURCES += gpu/eigen/vendor_syevd.c
 
 libcore_la_SOURCES += gpu/hessian/hessian.c gpu/hessian/hessian_arguments.h

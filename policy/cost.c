@@ -7,6 +7,8 @@
  * samples, weighted by inverse distance in log size (Shepard 1968). */
 #include "policy/cost.h"
 
+#include "base/eigen.h"
+
 #include <math.h>
 
 /* Round figures for a middling machine. */
@@ -29,6 +31,16 @@ static const double timed_gpu_flops = 33e12;
 
 /* Until CUDA is loaded the card is assumed to be fast, or it would never be tried. */
 static const double unseen_gpu_flops = 10e12;
+
+/* A batch of small eigenproblems goes to our own solvers, where an item's time is mostly a chain of
+ * about n^2 rotations. One lane of a warp makes them, and all lanes of a vector. */
+static const double core_seconds_a_rotation = 8e-9;
+static const double gpu_flops_a_rotation = 4000;
+
+static double rotations(const gn_work *work) {
+    bool small = work->op->id == GN_OP_SYEVD && work->n <= GN_LARGEST_GPU_EIGEN_ORDER;
+    return small ? (double)work->count * (double)work->n * (double)work->n : 0;
+}
 
 /* The eigensolver is bound by memory, and each column of a factorization waits for the last. */
 static double efficiency(const gn_work *work) { return work->op->id == GN_OP_SYEVD ? 0.25 : 1; }
@@ -60,6 +72,7 @@ static double cpu_seconds(const gn_work *work, const gn_machine *machine) {
     double alone = is_on_terms(work) ? term_row_seconds(work, &core_term_seconds)
                                      : bytes / core_bytes + work->flops / rate +
                                            work->expanded_bytes / expansion_bytes_a_thread;
+    alone += rotations(work) * core_seconds_a_rotation;
     return fmin(alone, thread_start_seconds + alone / cores) +
            term_map_seconds(work, &core_term_seconds);
 }
@@ -74,6 +87,7 @@ static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
     double expansion =
         work->expanded_bytes / work->expected_uses / (expansion_bytes_a_thread * machine->threads);
     double arithmetic = work->flops / (nominal * fraction_of_nominal * efficiency(work));
+    arithmetic += rotations(work) * gpu_flops_a_rotation / nominal;
     if (is_on_terms(work) && work->expanded_bytes == 0) {
         arithmetic = term_row_seconds(work, &gpu_term_seconds) * sqrt(timed_gpu_flops / nominal) +
                      term_map_seconds(work, &gpu_term_seconds);

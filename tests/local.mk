@@ -28,7 +28,7 @@ BACKEND_SUITES += tests/test_refined
 BACKEND_SUITES += tests/test_streams
 
 # These run again on the CPU's lower SIMD levels.
-SIMD_SUITES = tests/test_cholesky tests/test_kernels tests/test_qr
+SIMD_SUITES = tests/test_cholesky tests/test_kernels tests/test_qr tests/test_syevd
 
 WRITE_RUNNER = printf '\043!/bin/sh\nexec %s $(lastword $(subst -, ,$@))\n' $< >$@ && chmod +x $@
 %-on-avx2: %$(EXEEXT)

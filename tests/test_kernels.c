@@ -3,7 +3,7 @@
 #include "cpu/simd/levels.h"
 #include "tests/support/harness.h"
 
-typedef enum call { SOLVE, INVERSE, QR, LEAST_SQUARES } call;
+typedef enum call { SOLVE, INVERSE, EIGEN, QR, LEAST_SQUARES } call;
 
 static const struct choice {
     call call;
@@ -17,8 +17,15 @@ static const struct choice {
                {SOLVE, 1030, 1030, 1, "lapack", "chol_panels"},
                {INVERSE, 12, 12, 64, "simd_lanes", "chol_warp"},
                {INVERSE, 100, 100, 1, "simd_tiles", "chol_block"},
+               {EIGEN, 3, 3, 64, "simd_lanes", "small"},
+               {EIGEN, 32, 32, 16, "simd_lanes", "small"},
+               {EIGEN, 32, 32, 1, "lapack", "small"},
+               {EIGEN, 140, 140, 8, "lapack", "cusolver_syevd"},
                {QR, 8, 4, 64, "simd_lanes", "square"},
                {QR, 30, 20, 1, "lapack", "square"},
+               {QR, 128, 128, 1, "lapack", "square"},
+               {QR, 300, 20, 1, "lapack", "small"},
+               {QR, 700, 100, 1, "lapack", "blocked"},
                {LEAST_SQUARES, 40, 5, 64, "simd_lanes", "tall"},
                {LEAST_SQUARES, 500, 20, 1, "lapack", "tall"},
                {LEAST_SQUARES, 200, 150, 1, "lapack", "blocked"}};
@@ -34,6 +41,7 @@ static gamnum_status make_call(const struct choice *choice, gamnum_type type) {
     switch (choice->call) {
     case SOLVE: return gamnum_chol_solve(context, a, b, x, none, none);
     case INVERSE: return gamnum_chol_inverse(context, a, a, none, none);
+    case EIGEN: return gamnum_syevd(context, a, x, a, none);
     case QR: return gamnum_qr(context, a, a, x, none);
     default: return gamnum_least_squares(context, a, b, x, none);
     }
@@ -43,7 +51,10 @@ static const char *expected_kernel(const struct choice *choice) {
     switch (backend_under_test()) {
     case ON_CPU: return choice->on_cpu;
     case ON_GPU: return choice->on_gpu;
-    default: return choice->call < QR ? "cusolver_potrf" : "cusolver_geqrf";
+    default:
+        return choice->call < EIGEN ? "cusolver_potrf"
+               : choice->call < QR  ? "cusolver_syevd"
+                                    : "cusolver_geqrf";
     }
 }
 

@@ -1,10 +1,15 @@
 /* The symmetric eigenproblem's residuals and outcomes, on any back end. */
+#include "base/eigen.h"
 #include "base/elements.h"
+#include "src/route/router.h"
 #include "tests/support/operands.h"
 
 #include <math.h>
 
 static const gamnum_type types[] = {GAMNUM_F64, GAMNUM_F32};
+
+/* Enough items for the widest vector, and one over. */
+enum { BATCH = 17 };
 
 typedef enum spectrum { INDEFINITE, REPEATED, HAS_NAN, GRADED, ZERO, HAS_INFINITY, KINDS } spectrum;
 typedef enum vectors_wanted { SEPARATE, IN_PLACE, NO_VECTORS, WAYS } vectors_wanted;
@@ -70,7 +75,7 @@ static void check_call(gamnum_view a, placement where, vectors_wanted way) {
 
 START_TEST(every_size_to_140) {
     for (int64_t n = 1; n <= 140; n++) {
-        gamnum_view a = mixed_batch(types[_i], n, n <= 33 ? KINDS + 1 : 2);
+        gamnum_view a = mixed_batch(types[_i], n, n <= 33 || n % 8 == 0 ? 2 * KINDS + 1 : 2);
         check_call(a, placement_at(n), (vectors_wanted)((n / 2 + _i) % WAYS));
         release_scratch();
     }
@@ -93,12 +98,177 @@ START_TEST(every_layout) {
 END_TEST
 
 START_TEST(eigenvalues_that_overflow_are_not_finite) {
-    gamnum_view a = scratch_batch(types[_i], 3, 3, 1);
-    gamnum_view values = scratch_batch(types[_i], 3, 1, 1);
-    gn_fill(a, types[_i] == GAMNUM_F32 ? 3e38 : 1.7e308);
-    assert_status(gamnum_syevd(test_context(), a, values, gamnum_none(), gamnum_none()),
-                  GAMNUM_NOT_FINITE);
-    ck_assert(all_nan(values));
+    for (int64_t count = 1; count <= BATCH; count += BATCH - 1) {
+        gamnum_view a = scratch_batch(types[_i], 3, 3, count);
+        gamnum_view values = scratch_batch(types[_i], 3, 1, count);
+        gn_fill(a, types[_i] == GAMNUM_F32 ? 3e38 : 1.7e308);
+        assert_status(gamnum_syevd(test_context(), a, values, a, gamnum_none()), GAMNUM_NOT_FINITE);
+        ck_assert(all_nan(values) && gn_all_finite(a, GN_ALL));
+    }
+}
+END_TEST
+
+static void assert_our_kernel_ran(void) {
+    ck_assert_str_eq(last_call()->kernel, backend_under_test() == ON_CPU ? "simd_lanes" : "small");
+}
+
+typedef enum hard_kind {
+    CLUSTERS,
+    IDENTITY_AND_NOISE,
+    RANK_ONE,
+    WILKINSON,
+    GLUED_WILKINSON,
+    ZERO_DIAGONAL,
+    GRADED_DOWN,
+    GRADED_UP,
+    GRADED_TO_THE_MIDDLE,
+    WILD_TRIDIAGONAL,
+    WILD_ENTRIES,
+    HARD_KINDS
+} hard_kind;
+
+/* An entry of the lower triangle. `range` is how many powers of two the graded kinds span. */
+static double hard_entry(hard_kind kind, int n, int i, int j, double noise, double eps, int range) {
+    switch (kind) {
+    case CLUSTERS: return (i == j ? i % 3 : 0) + 30 * eps * noise;
+    case IDENTITY_AND_NOISE: return (i == j) + eps * noise;
+    case RANK_ONE: return 1;
+    case WILKINSON: return i == j ? fabs(i - (n - 1) / 2.0) : i == j + 1;
+    case GLUED_WILKINSON: return i == j ? abs(i % 7 - 3) : i > j + 1 ? 0 : i % 7 ? 1 : sqrt(eps);
+    case ZERO_DIAGONAL: return i == j + 1 ? noise : 0;
+    case GRADED_DOWN: return ldexp(noise, -range * (i + j) / (2 * n));
+    case GRADED_UP: return ldexp(noise, -range * (2 * n - 2 - i - j) / (2 * n));
+    case GRADED_TO_THE_MIDDLE:
+        return i > j + 1 ? 0 : ldexp(noise, range * (abs(i + j - n + 1) - n) / n);
+    case WILD_TRIDIAGONAL:
+        return i > j + 1 ? 0 : ldexp(noise, -(int)fmod(1e9 * fabs(noise), range));
+    default: return ldexp(noise, -(int)fmod(1e9 * fabs(noise), range));
+    }
+}
+
+/* Every kind over a small, a middling and nearly the whole range of the type. */
+static gamnum_view hard_batch(gamnum_type type, int n, uint64_t seed) {
+    int widest = type == GAMNUM_F32 ? 100 : 960;
+    const int ranges[] = {30, widest / 2, widest};
+    gamnum_view a = scratch_batch(type, n, n, 3 * (int64_t)HARD_KINDS);
+    uint64_t drawn = 0;
+    for (int item = 0; item < a.count; item++) {
+        for (int at = 0; at < n * n; at++) {
+            int i = at % n;
+            int j = at / n;
+            set_element(a, i, j, item,
+                        i < j ? NAN
+                              : hard_entry((hard_kind)(item / 3), n, i, j, random_at(seed, drawn++),
+                                           epsilon_of(type), ranges[item % 3]));
+        }
+    }
+    return a;
+}
+
+START_TEST(clustered_repeated_and_graded_spectra) {
+    static const int orders[] = {2, 3, 4, 7, 12, 21, 32, 40};
+    for (int turn = 0; turn < 2 * (int)(sizeof orders / sizeof *orders); turn++) {
+        check_call(hard_batch(types[_i], orders[turn / 2], (uint64_t)turn), placement_at(0),
+                   turn % 2 ? NO_VECTORS : SEPARATE);
+        assert_our_kernel_ran();
+        release_scratch();
+    }
+}
+END_TEST
+
+/* D H D with a well conditioned H determines even its smallest eigenvalue to every digit. With the
+ * large entries first LAPACK finds them all, and their product is the determinant. */
+START_TEST(a_graded_matrix_keeps_its_small_eigenvalues) {
+    enum { N = 10 };
+    int step = types[_i] == GAMNUM_F32 ? 2 : 12;
+    gamnum_view a = scratch_batch(types[_i], N, N, BATCH);
+    gamnum_view values = scratch_batch(a.type, N, 1, BATCH);
+    for (int at = 0; at < N * N * BATCH; at++) {
+        int i = at % N;
+        int j = at / N % N;
+        int item = at / (N * N);
+        set_element(a, i, j, item, ldexp(1, -step * (i + j) - abs(i - j) * (1 + item % 3)));
+    }
+    assert_ok(gamnum_syevd(test_context(), a, values, gamnum_none(), gamnum_none()));
+    assert_our_kernel_ran();
+    for (int item = 0; item < BATCH; item++) {
+        /* H(i, j) = r^|i - j| has the determinant (1 - r^2)^(n - 1). */
+        double ratio = pow(1 - ldexp(1, -2 * (1 + item % 3)), 1 - N);
+        for (int j = 0; j < N; j++) {
+            ratio *= ldexp(gn_element(item_of(values, item), N - 1 - j, 0), 2 * step * j);
+        }
+        ck_assert_double_eq_tol(ratio, 1, 20 * N * epsilon_of(a.type));
+    }
+}
+END_TEST
+
+/* Each item is the first times a power of two, from subnormal numbers to the largest. */
+START_TEST(a_scale_changes_no_digit) {
+    enum { N = 6 };
+    bool single = types[_i] == GAMNUM_F32;
+    int least = single ? -140 : -1065;
+    int most = single ? 121 : 1017;
+    gamnum_view a = scratch_batch(types[_i], N, N, BATCH);
+    gamnum_view values = scratch_batch(a.type, N, 1, BATCH);
+    int exponents[BATCH] = {0};
+    for (int item = 0; item < BATCH; item++) {
+        exponents[item] = item == 0 ? 0 : least + (most - least) * (item - 1) / (BATCH - 2);
+        for (int at = 0; at < N * N; at++) {
+            set_element(a, at % N, at / N, item,
+                        ldexp(round(16 * random_at(1, at)), exponents[item]));
+        }
+    }
+    assert_ok(gamnum_syevd(test_context(), a, values, a, gamnum_none()));
+    assert_our_kernel_ran();
+    gamnum_view expected = scratch_batch(a.type, N, 1, 1);
+    for (int item = 1; item < BATCH; item++) {
+        for (int j = 0; j < N; j++) {
+            set_element(expected, j, 0, 0, ldexp(gn_element(values, j, 0), exponents[item]));
+        }
+        require(same_bits(item_of(values, item), expected) &&
+                    same_bits(item_of(a, item), item_of(a, 0)),
+                "at the scale 2^%d", exponents[item]);
+    }
+}
+END_TEST
+
+/* One sweep for each row finishes a diagonal matrix, but not a full one. */
+START_TEST(an_item_that_does_not_converge_fails_alone) {
+    enum { N = 9 };
+    gamnum_view given = scratch_batch(types[_i], N, N, BATCH);
+    for (int item = 0; item < BATCH; item++) {
+        for (int j = 0; j < N; j++) {
+            set_element(given, j, j, item, j + item);
+        }
+        if (item % 3 == 1) {
+            random_fill(item_of(given, item), (uint64_t)item);
+        }
+    }
+    operand a = place(given, placement_at(placement_count() - 1));
+    gamnum_view values = scratch_batch(given.type, N, 1, BATCH);
+    gamnum_outcome outcomes[BATCH];
+    gn_job job = {
+        .op = &gn_op_syevd,
+        .operand = {[GN_EIG_A] = a.view, [GN_EIG_VALUES] = values, [GN_EIG_VECTORS] = a.view},
+        .outcomes = gamnum_outcomes(outcomes, BATCH),
+        .parameters = &(gn_eigen_parameters){.sweeps_a_row = 1}};
+    assert_status(gn_route(test_context(), &job), GAMNUM_NOT_CONVERGED);
+    assert_our_kernel_ran();
+    gamnum_view vectors = fetch(a);
+    for (int item = 0; item < BATCH; item++) {
+        gamnum_view one = item_of(given, item);
+        gamnum_view w = item_of(values, item);
+        gamnum_view v = item_of(vectors, item);
+        ck_assert_int_eq(outcomes[item].status, item % 3 == 1 ? GAMNUM_NOT_CONVERGED : GAMNUM_OK);
+        ck_assert_int_eq(outcomes[item].pivot, 0);
+        ck_assert(item % 3 == 1 ? all_nan(w) && same_bits(v, one) : eigen_error(one, w, v) <= 1);
+    }
+}
+END_TEST
+
+/* The stand-in refuses more than 32000 items at once, and a workspace that is not zeroed. */
+START_TEST(more_items_than_the_vendor_takes_at_once) {
+    check_call(mixed_batch(GAMNUM_F64, 2, 32001), placement_at(0), SEPARATE);
 }
 END_TEST
 
@@ -118,9 +288,16 @@ Suite *test_suite(void) {
     TCase *quick = add_case(suite, "quick");
     tcase_add_loop_test(quick, every_layout, 0, 2);
     tcase_add_loop_test(quick, eigenvalues_that_overflow_are_not_finite, 0, 2);
+    if (backend_under_test() != ON_STANDIN) {
+        tcase_add_loop_test(quick, clustered_repeated_and_graded_spectra, 0, 2);
+        tcase_add_loop_test(quick, a_graded_matrix_keeps_its_small_eigenvalues, 0, 2);
+        tcase_add_loop_test(quick, a_scale_changes_no_digit, 0, 2);
+        tcase_add_loop_test(quick, an_item_that_does_not_converge_fails_alone, 0, 2);
+    }
     TCase *sizes = add_case(suite, "sizes");
     tcase_add_loop_test(sizes, every_size_to_140, 0, 2);
     tcase_add_loop_test(sizes, larger_sizes, 0, 2);
+    tcase_add_test(sizes, more_items_than_the_vendor_takes_at_once);
     if (backend_under_test() == ON_CPU) {
         tcase_add_loop_test(sizes, a_workspace_past_32_bits_is_refused_before_any_data_is_read, 0,
                             2);

@@ -9,6 +9,9 @@ enum {
     LANE_FACTOR_ORDER = 23,
     LANE_ORDER = 48,
 
+    /* The scaling of base/eigen.h holds this far. */
+    LANE_EIGEN_ORDER = 128,
+
     /* A group should stay in the L2 cache, but nothing else reads an interleaved batch
      * a cache line at a time. */
     LANE_BYTES = 768 << 10,
@@ -39,6 +42,10 @@ static bool lanes_suit_cholesky(const gn_job *job) {
     return (job->n <= order || is_interleaved(job)) && fits_lanes(job);
 }
 
+static bool lanes_suit_eigen(const gn_job *job) {
+    return job->n <= LANE_EIGEN_ORDER && fits_lanes(job);
+}
+
 static bool tiles_suit_cholesky(const gn_job *job) {
     bool factored = job->op->id == GN_OP_CHOL_BACKSOLVE;
     if (job->k > TILE_RHS_COUNT || (factored && job->k == 0)) {
@@ -60,9 +67,12 @@ static bool tiles_suit_cholesky(const gn_job *job) {
 RUN(lane_cholesky)
 RUN(tile_cholesky)
 RUN(lane_qr)
+RUN(lane_eigen)
 
 const gn_cpu_kernel gn_cpu_lane_cholesky = {"simd_lanes", GN_CHOLESKY_OPS, lanes_suit_cholesky,
                                             run_lane_cholesky};
 const gn_cpu_kernel gn_cpu_tile_cholesky = {"simd_tiles", GN_CHOLESKY_OPS, tiles_suit_cholesky,
                                             run_tile_cholesky};
 const gn_cpu_kernel gn_cpu_lane_qr = {"simd_lanes", GN_QR_OPS, fits_lanes, run_lane_qr};
+const gn_cpu_kernel gn_cpu_lane_eigen = {"simd_lanes", GN_OP_BIT(SYEVD), lanes_suit_eigen,
+                                         run_lane_eigen};

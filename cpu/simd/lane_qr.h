@@ -44,6 +44,7 @@ static lane_qr lane_qr_of(const gn_job *job, lane_round *round, vec *scratch, in
 
 INLINE vec magnitude(vec v) { return (vec)((vec_bits)v & ~(vec_bits)splat(-0.0F)); }
 INLINE vec larger(vec a, vec b) { return choose(a > b, a, b); }
+INLINE vec power_of_two_below(vec v) { return (vec)((vec_bits)v & (vec_bits)splat(INFINITY)); }
 
 static vec taint_of(const vec *matrix, int64_t rows, int64_t cols) {
     vec_bits taint = {0};
@@ -69,7 +70,7 @@ INLINE lane_length length_of(const vec *x, int64_t count) {
     }
     lane_length length = {.tail = largest};
     largest = larger(larger(magnitude(x[0]), largest), splat(SMALLEST_NORMAL));
-    length.unit = (vec)((vec_bits)largest & (vec_bits)splat(INFINITY));
+    length.unit = power_of_two_below(largest);
     length.per_unit = 1 / length.unit;
     vec squares = splat(0);
     for (int64_t i = 0; i < count; i++) {

@@ -17,6 +17,7 @@ typedef struct gn_simd_kernels {
     gn_range_method (*lane_cholesky)(const gn_job *job);
     gn_range_method (*tile_cholesky)(const gn_job *job);
     gn_range_method (*lane_qr)(const gn_job *job);
+    gn_range_method (*lane_eigen)(const gn_job *job);
     gn_block_kernels design; /* double only */
 } gn_simd_kernels;
 

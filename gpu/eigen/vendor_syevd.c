@@ -4,6 +4,9 @@
 /* Beyond this a loop of single calls is as fast, and wants far less workspace. */
 enum { LARGEST_BATCHED = 1024 };
 
+/* Some releases of the batched routine refuse more items, or need a zeroed workspace. */
+enum { MOST_BATCHED_ITEMS = 32000 };
+
 static void run(gn_lease *lease, gn_task *task) {
     const gamnum_view a = task->job.operand[GN_EIG_A];
     const gamnum_view values = task->job.operand[GN_EIG_VALUES];
@@ -17,7 +20,8 @@ static void run(gn_lease *lease, gn_task *task) {
     const bool batched = gn_cuda.cusolverDnXsyevBatched && a.count > 1 &&
                          a.rows <= LARGEST_BATCHED && gn_is_packed(a) && gn_is_packed(values);
     /* The batched routine indexes with 32 bits. */
-    const int64_t step = batched ? gn_min(a.count, INT32_MAX / 8 / (a.rows * a.rows)) : 1;
+    const int64_t most = gn_min(INT32_MAX / 8 / (a.rows * a.rows), MOST_BATCHED_ITEMS);
+    const int64_t step = batched ? gn_min(a.count, most) : 1;
     size_t device_bytes = 0;
     size_t host_bytes = 0;
     if (batched) {
@@ -32,6 +36,7 @@ static void run(gn_lease *lease, gn_task *task) {
     task->vendor_info = gn_scratch(lease, a.count * (int64_t)sizeof(int));
     for (int64_t item = 0; item < a.count && gn_lease_ok(lease); item += step) {
         if (batched) {
+            gn_zero(lease, device_work, (int64_t)device_bytes);
             GN_CUDA(lease, cusolverDnXsyevBatched, solver, params, mode, lower, a.rows, type,
                     gn_at(a, 0, 0, item), a.col_stride, type, gn_at(values, 0, 0, item), type,
                     device_work, device_bytes, host_work, host_bytes, task->vendor_info + item,

@@ -20,6 +20,7 @@
     X(strips_qr)                                                                                   \
     X(blocked_qr)                                                                                  \
     X(vendor_qr)                                                                                   \
+    X(small_eigen)                                                                                 \
     X(vendor_syevd)
 
 #define DECLARE(name) extern const gn_gpu_kernel gn_gpu_##name;

@@ -42,7 +42,7 @@ CLEANFILES += tests/bench/gpu/elementwise.o
 tests/bench/gpu/elementwise.o: tests/bench/gpu/elementwise.cu tests/bench/gpu/elementwise.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -c -std=c++17 -I$(top_srcdir) $(GENCODE) \
 	    -Xcompiler=-fno-exceptions,-fno-threadsafe-statics $(NVCCFLAGS) -o $@ $<
-tests_bench_bench_gpu_SOURCES += tests/bench/gpu/qr.c
+tests_bench_bench_gpu_SOURCES += tests/bench/gpu/qr.c tests/bench/gpu/eigen.c
 tests_bench_bench_gpu_SOURCES += tests/bench/gpu/offload.c
 tests_bench_bench_gpu_SOURCES += tests/bench/many.c
 tests_bench_bench_gpu_SOURCES += tests/bench/gpu/step.c tests/bench/gpu/route.c tests/bench/step.c

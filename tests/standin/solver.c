@@ -6,7 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SOLVER_MAJOR = 12, HOST_WORKSPACE_BYTES = 64, NAN_BYTE = 0xff };
+enum {
+    SOLVER_MAJOR = 12,
+    MOST_BATCHED_EIGENPROBLEMS = 32000,
+    HOST_WORKSPACE_BYTES = 64,
+    NAN_BYTE = 0xff
+};
 
 typedef struct solver_call {
     /* Works on one item's packed elements and fills its vector. Returns LAPACK's info. */
@@ -19,6 +24,7 @@ typedef struct solver_call {
     cusolverEigMode_t mode;
     void *workspace;
     size_t workspace_bytes;
+    bool needs_zeroed_workspace;
     int *info;
 } solver_call;
 
@@ -85,6 +91,11 @@ static int householder(const solver_call *call, double *a, double *tau) {
 
 static void run_call(void *arguments) {
     const solver_call *call = arguments;
+    if (call->needs_zeroed_workspace) {
+        const char *workspace = standin_resolve(call->workspace, call->workspace_bytes);
+        REQUIRE(workspace[0] == 0 &&
+                memcmp(workspace, workspace + 1, call->workspace_bytes - 1) == 0);
+    }
     int64_t length = call->a.rows < call->a.cols ? call->a.rows : call->a.cols;
     device_matrix first_vector = {call->vector, call->a.type, length, 1, length};
     for (int64_t item = 0; item < call->count; item++) {
@@ -297,9 +308,11 @@ int cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnParams_t params,
                            void *host, size_t host_bytes, int *info, int64_t count) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(value_type == type && compute == type && n * lda * count <= INT32_MAX);
+    REQUIRE(count <= MOST_BATCHED_EIGENPROBLEMS);
     device_matrix first = {a, type, n, n, lda};
-    return start_with_workspace(handle, eigen_call(mode, triangle, first, values, count), device,
-                                device_bytes, host, host_bytes, info);
+    solver_call call = eigen_call(mode, triangle, first, values, count);
+    call.needs_zeroed_workspace = true;
+    return start_with_workspace(handle, call, device, device_bytes, host, host_bytes, info);
 }
 
 int cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params, int64_t m,

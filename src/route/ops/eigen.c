@@ -1,4 +1,5 @@
 /* The symmetric eigenproblem: its row of the op table, and its public call. */
+#include "base/eigen.h"
 #include "src/route/router.h"
 
 /* Tridiagonal reduction; with vectors, divide and conquer and the back-transformation too. */
@@ -21,8 +22,10 @@ const gn_op gn_op_syevd = {
 
 gamnum_status gamnum_syevd(gamnum_context *context, gamnum_view a, gamnum_view values,
                            gamnum_view vectors, gamnum_view outcomes) {
+    static const gn_eigen_parameters parameters = {GN_EIGEN_SWEEPS_A_ROW};
     gn_job job = {.op = &gn_op_syevd,
                   .operand = {[GN_EIG_A] = a, [GN_EIG_VALUES] = values, [GN_EIG_VECTORS] = vectors},
-                  .outcomes = outcomes};
+                  .outcomes = outcomes,
+                  .parameters = &parameters};
     return gn_route(context, &job);
 }

@@ -9,6 +9,7 @@
     X(cpu_solve) \
     X(cpu_step) \
     X(cpu_many) \
+    X(cpu_eigen) \
     X(cpu_qr)
 // clang-format on
 

@@ -10,6 +10,7 @@
     X(gpu_cholesky) X(gpu_solve) X(gpu_inverse) X(gpu_cholesky_tensor) X(gpu_solve_refined) \
     X(gpu_cholesky_magma) X(gpu_cholesky_ragged) \
     X(gpu_many) \
+    X(gpu_eigen) \
     X(gpu_qr) X(gpu_qr_magma) \
     X(gpu_qr_tall)
 
