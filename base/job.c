@@ -16,6 +16,27 @@ int64_t gn_job_length(const gn_job *job) {
     return job->op->axis == GN_BY_ROWS ? job->m : job->count;
 }
 
+int64_t gn_job_ragged_length(const gn_job *job, int role, int64_t first, int64_t count) {
+    const int64_t *starts =
+        job->op->operand[role].cols == GN_K ? job->ragged.side_starts : job->ragged.square_starts;
+    return starts ? starts[first + count] - starts[first] : 0;
+}
+
+int64_t gn_job_order(const gn_job *job, int64_t item) {
+    return (int64_t)sqrt((double)gn_job_ragged_length(job, 0, item, 1));
+}
+
+gamnum_view gn_job_operand_items(const gn_job *job, int role, int64_t first, int64_t count) {
+    if (!gn_job_is_ragged(job)) {
+        return gn_items(job->operand[role], first, count);
+    }
+    int64_t start = gn_job_ragged_length(job, role, 0, first);
+    int64_t length = gn_job_ragged_length(job, role, first, count);
+    gamnum_view items = gn_block(job->operand[role], start, 0, length, 1);
+    items.col_stride = items.item_stride = length;
+    return length > 0 ? items : gamnum_none();
+}
+
 gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length) {
     gn_job slice = *job;
     bool by_rows = job->op->axis == GN_BY_ROWS;
@@ -23,7 +44,7 @@ gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length) {
         gamnum_view view = job->operand[role];
         if (gn_present(view) && !(job->op->operand[role].flags & GN_WHOLE)) {
             slice.operand[role] = by_rows ? gn_block(view, first, 0, length, view.cols)
-                                          : gn_items(view, first, length);
+                                          : gn_job_operand_items(job, role, first, length);
             slice.cache[role] = length == gn_job_length(job) ? job->cache[role] : NULL;
         }
     }
@@ -34,7 +55,28 @@ gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length) {
         slice.count = length;
         slice.outcomes = gn_items(job->outcomes, first, length);
     }
+    if (gn_job_is_ragged(job)) {
+        slice.ragged.square_starts += first;
+        slice.ragged.side_starts = job->ragged.side_starts ? job->ragged.side_starts + first : NULL;
+    }
     return slice;
+}
+
+gn_job gn_job_of_equal_orders(const gn_job *job, int64_t first, int64_t count) {
+    gn_job batch = gn_job_slice(job, first, count);
+    batch.ragged = (gn_ragged){0};
+    batch.m = batch.n = gn_job_order(job, first);
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        const gn_operand_rule *rule = &job->op->operand[role];
+        gamnum_view column = batch.operand[role];
+        if (rule->name && (gn_present(column) || rule->cols == GN_K)) {
+            int64_t cols = gn_job_ragged_length(job, role, first, 1) / batch.n;
+            batch.operand[role] = gamnum_batch(job->type, column.data, batch.n, cols, count);
+            batch.operand[role].memory = column.memory;
+            batch.k = rule->cols == GN_K ? cols : batch.k;
+        }
+    }
+    return batch;
 }
 
 int gn_job_overwritten_input(const gn_job *job, int output) {
@@ -106,7 +148,7 @@ void gn_job_close_item(const gn_job *job, int64_t item, gamnum_outcome outcome, 
         gamnum_view view = job->operand[role];
         if ((job->op->operand[role].flags & GN_OUT) && gn_present(view) && !gn_on_device(view) &&
             !gn_job_in_place(job, role)) {
-            gn_fill(gn_items(view, item, 1), NAN);
+            gn_fill(gn_job_operand_items(job, role, item, 1), NAN);
         }
     }
 }

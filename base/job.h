@@ -67,6 +67,14 @@ typedef struct gn_cache {
     bool too_large;
 } gn_cache;
 
+/* In a ragged batch the items' orders differ, and each operand is one column of packed items. An
+ * array here has count + 1 offsets, of which the first stands for the operand's start. */
+typedef struct gn_ragged {
+    const int64_t *square_starts; /* NULL unless the job is ragged */
+    const int64_t *side_starts;   /* of the operands with k columns; NULL if k is zero */
+    double cubes;                 /* the sum of n^3, before any slicing */
+} gn_ragged;
+
 struct gn_job {
     const gn_op *op;
     gamnum_view operand[GN_MAX_OPERANDS];
@@ -79,6 +87,9 @@ struct gn_job {
      * is then gn_terms_view. */
     const struct gn_terms *terms;
     int64_t first_row;
+
+    /* A ragged job comes with its count, and with upper bounds as m, n and k. */
+    gn_ragged ragged;
 
     /* The router fills these. Operands are then valid and normalized, and absent if empty. */
     gamnum_type type;
@@ -112,6 +123,18 @@ int64_t gn_job_length(const gn_job *job);
 
 /* The job cut down to a range along its axis. */
 gn_job gn_job_slice(const gn_job *job, int64_t first, int64_t length);
+
+/* Some items of an operand that is cut by items. */
+gamnum_view gn_job_operand_items(const gn_job *job, int role, int64_t first, int64_t count);
+
+static inline bool gn_job_is_ragged(const gn_job *job) { return job->ragged.square_starts != NULL; }
+
+/* Of a ragged job: the elements in so many items of an operand, and the order of an item. */
+int64_t gn_job_ragged_length(const gn_job *job, int role, int64_t first, int64_t count);
+int64_t gn_job_order(const gn_job *job, int64_t item);
+
+/* Neighbours in a ragged job that have one positive order, as an ordinary job. */
+gn_job gn_job_of_equal_orders(const gn_job *job, int64_t first, int64_t count);
 
 /* The role of the input that an output may overwrite, or -1. */
 int gn_job_overwritten_input(const gn_job *job, int output);

@@ -2,6 +2,7 @@
 
 /* In order of preference. */
 #define KERNELS(X)                                                                                 \
+    X(ragged)                                                                                      \
     X(refined_solve)                                                                               \
     X(lane_cholesky)                                                                               \
     X(tile_cholesky)                                                                               \

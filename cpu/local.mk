@@ -20,6 +20,7 @@ libcore_la_SOURCES += cpu/design/sweeper.c cpu/design/sweeper.h
 libcore_la_SOURCES += cpu/factor/cholesky.c
 libcore_la_SOURCES += cpu/factor/eigen.c
 libcore_la_SOURCES += cpu/factor/qr.c
+libcore_la_SOURCES += cpu/factor/ragged.c
 libcore_la_SOURCES += cpu/factor/refined.c
 libcore_la_SOURCES += cpu/factor/simd_choice.c
 

@@ -11,6 +11,10 @@ libcore_la_SOURCES += gpu/cholesky/chol_reduced_arguments.h
 libcore_la_SOURCES += gpu/cholesky/chol_use_factor.c
 libcore_la_SOURCES += gpu/cholesky/vendor_cholesky.c
 
+libcore_la_SOURCES += gpu/cholesky_batch/chol_batch.c gpu/cholesky_batch/chol_batch.h
+libcore_la_SOURCES += gpu/cholesky_batch/chol_batch_arguments.h
+libcore_la_SOURCES += gpu/cholesky_batch/chol_ragged.c
+
 libcore_la_SOURCES += gpu/design/compact.c gpu/design/compact.h gpu/design/compact_arguments.h
 libcore_la_SOURCES += gpu/design/meetings.c gpu/design/meetings.h gpu/design/meeting_arguments.h
 libcore_la_SOURCES += gpu/design/sortings.c gpu/design/sortings.h

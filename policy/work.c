@@ -3,7 +3,8 @@
 #include "base/terms/terms.h"
 
 static double bytes_moved(gamnum_view view, const gn_operand_rule *rule) {
-    double fraction = rule->flags & GN_TRIANGLE ? 0.5 + 0.5 / (double)view.rows : 1;
+    double fraction =
+        rule->flags & GN_TRIANGLE && view.cols > 1 ? 0.5 + 0.5 / (double)view.rows : 1;
     return fraction * (double)gn_bytes(view);
 }
 

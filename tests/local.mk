@@ -20,7 +20,7 @@ AM_TESTS_ENVIRONMENT += export XDG_CONFIG_HOME="$(abs_builddir)/tests/no-configu
 SUITES =
 SUITES += tests/test_arguments
 BACKEND_SUITES =
-BACKEND_SUITES += tests/test_cholesky_panels
+BACKEND_SUITES += tests/test_cholesky_panels tests/test_cholesky_ragged
 BACKEND_SUITES += tests/test_cholesky tests/test_syevd
 BACKEND_SUITES += tests/test_kernels
 BACKEND_SUITES += tests/test_qr

@@ -68,6 +68,20 @@ START_TEST(many_middling_items) {
 }
 END_TEST
 
+/* On a GPU these go by squares: directly, on copies, and with columns that are not aligned. */
+START_TEST(many_items_of_several_squares) {
+    static const int64_t sizes[] = {161, 192, 228};
+    int64_t packed = placement_count() - LAYOUT_COUNT;
+    for (int index = 0; index < LENGTH(sizes); index++) {
+        cholesky_batch batch = mixed_batch(types[_i], sizes[index], 100, 1, (uint64_t)index);
+        check_trial(batch, (trial){CALL_FACTOR, .placement = packed});
+        check_trial(batch, (trial){index < 2 ? CALL_FACTOR : CALL_SOLVE_AND_FACTOR, packed + index,
+                                   .in_place = index != 1});
+        release_scratch();
+    }
+}
+END_TEST
+
 START_TEST(every_layout_and_call) {
     static const int64_t sizes[] = {2, 5, 19, 45, 90};
     for (int index = 0; index < LENGTH(sizes); index++) {
@@ -227,6 +241,9 @@ Suite *test_suite(void) {
     tcase_add_loop_test(large, sizes_around_boundaries, 0, 2);
     tcase_add_loop_test(large, many_middling_items, 0, 2);
     tcase_add_loop_test(large, large_items_of_each_kind, 0, 2);
+    if (backend_under_test() == ON_GPU) {
+        tcase_add_loop_test(add_case(suite, "squares"), many_items_of_several_squares, 0, 2);
+    }
     TCase *layouts = add_case(suite, "layouts");
     tcase_add_loop_test(layouts, every_layout_and_call, 0, 2);
     tcase_add_loop_test(layouts, many_right_hand_sides, 0, 2);

@@ -3,13 +3,15 @@
 #include "cpu/simd/levels.h"
 #include "tests/support/harness.h"
 
-typedef enum call { SOLVE, INVERSE, EIGEN, QR, LEAST_SQUARES } call;
+typedef enum call { FACTOR, SOLVE, INVERSE, EIGEN, QR, LEAST_SQUARES } call;
 
 static const struct choice {
     call call;
     int64_t m, n, count;
     const char *on_cpu, *on_gpu;
-} choices[] = {{SOLVE, 3, 3, 64, "simd_lanes", "chol_thread"},
+} choices[] = {{FACTOR, 64, 64, 20, "simd_tiles", "chol_fragments"},
+               {FACTOR, 170, 170, 100, "simd_tiles", "chol_left"},
+               {SOLVE, 3, 3, 64, "simd_lanes", "chol_thread"},
                {SOLVE, 20, 20, 64, "simd_lanes", "chol_warp"},
                {SOLVE, 20, 20, 1, "simd_tiles", "chol_warp"},
                {SOLVE, 64, 64, 20, "simd_tiles", "chol_block"},
@@ -39,6 +41,7 @@ static gamnum_status make_call(const struct choice *choice, gamnum_type type) {
     (choice->call < QR ? random_spd : random_fill)(a, 1);
     random_fill(b, 2);
     switch (choice->call) {
+    case FACTOR: return gamnum_cholesky_lower(context, a, a, none);
     case SOLVE: return gamnum_chol_solve(context, a, b, x, none, none);
     case INVERSE: return gamnum_chol_inverse(context, a, a, none, none);
     case EIGEN: return gamnum_syevd(context, a, x, a, none);

@@ -43,7 +43,7 @@ gn_chol_method gn_chol_method_for(const gn_lease *lease, const gn_job *job) {
     return GN_CHOL_BY_PANELS;
 }
 
-static bool has_slow_doubles(const gn_lease *lease) {
+bool gn_has_slow_doubles(const gn_lease *lease) {
     const gn_gpu_info *card = &gn_gpu_load()->device[lease->device->index];
     return card->f32_flops > 4 * card->f64_flops;
 }
@@ -58,7 +58,7 @@ gn_chol_blocking gn_chol_blocking_for(const gn_lease *lease, gamnum_view a,
     gn_chol_blocking blocking = {.width = width, .cublas_depth = INT64_MAX, .gemm_width = width};
     if (precision != GN_PRECISION_FULL) {
         blocking.cublas_depth = GN_CHOL_REDUCED_DEPTH;
-    } else if (a.type == GAMNUM_F32 && has_slow_doubles(lease)) {
+    } else if (a.type == GAMNUM_F32 && gn_has_slow_doubles(lease)) {
         blocking.cublas_depth = width;
     }
     while (blocking.cublas_depth < a.rows && 2 * blocking.gemm_width < a.rows &&

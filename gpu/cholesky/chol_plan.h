@@ -16,6 +16,8 @@ typedef enum gn_chol_method {
 
 gn_chol_method gn_chol_method_for(const gn_lease *lease, const gn_job *job);
 
+bool gn_has_slow_doubles(const gn_lease *lease);
+
 /* Numbers of columns, each a power of two that is no less than the first. */
 typedef struct gn_chol_blocking {
     int64_t width;        /* of a panel */

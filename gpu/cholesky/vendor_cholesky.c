@@ -59,8 +59,14 @@ static void run(gn_lease *lease, gn_task *task) {
     gn_chol_use_factor(lease, task);
 }
 
+static bool can_run(const gn_lease *lease, const gn_job *job) {
+    (void)lease;
+    return !gn_job_is_ragged(job);
+}
+
 const gn_gpu_kernel gn_gpu_vendor_cholesky = {.name = "cusolver_potrf",
                                               .ops = GN_CHOLESKY_OPS,
                                               .style = GN_LAPACK_LIKE,
                                               .vendor_only = true,
+                                              .can_run = can_run,
                                               .run = run};

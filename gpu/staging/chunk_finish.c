@@ -193,7 +193,8 @@ void gn_chunk_finish(gn_lease *lease, gn_chunk *chunk) {
         return;
     }
     for (int index = 0; index < plan.commits.count; index++) {
-        plan.commits.transfer[index].outcomes = chunk->outcomes;
+        plan.commits.transfer[index].outcomes =
+            gn_job_is_ragged(&chunk->source) ? NULL : chunk->outcomes;
     }
     gn_commit_on_host(lease, plan.commits.transfer, plan.commits.count);
     close_items(lease, chunk);

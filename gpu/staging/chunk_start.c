@@ -9,7 +9,8 @@
 enum { SMALLEST_TRIANGLE = 33, COLUMN_ALIGNMENT = 16 };
 
 gn_part gn_part_to_transfer(const gn_chunk *chunk, int role) {
-    return chunk->kernel->style == GN_SELF_CHECKING && chunk->source.n < SMALLEST_TRIANGLE
+    bool small = chunk->kernel->style == GN_SELF_CHECKING && chunk->source.n < SMALLEST_TRIANGLE;
+    return small || gn_job_is_ragged(&chunk->source)
                ? GN_ALL
                : gn_rule_part(&chunk->source.op->operand[role]);
 }
@@ -77,6 +78,10 @@ static void place_operands(gn_lease *lease, gn_chunk *chunk) {
         }
         if (chunk->kernel->style == GN_LAPACK_LIKE) {
             chunk->task.job.operand[role] = place_for_lapack_like(lease, chunk, role);
+        } else if (gn_job_is_ragged(job) && gn_job_in_place(job, role)) {
+            /* A column comes back whole, so its failed items must be the input's. */
+            chunk->task.job.operand[role] =
+                chunk->task.job.operand[gn_job_overwritten_input(job, role)];
         } else if (!gn_on_device(job->operand[role])) {
             chunk->task.job.operand[role] = gn_stage_like(lease, job->op, role, job->operand[role]);
         }

@@ -2,10 +2,14 @@
 
 /* In order of preference. */
 #define KERNELS(X)                                                                                 \
+    X(chol_ragged)                                                                                 \
     X(chol_reduced)                                                                                \
+    X(chol_fragments)                                                                              \
+    X(chol_left)                                                                                   \
     X(chol_thread)                                                                                 \
     X(chol_warp)                                                                                   \
     X(chol_block)                                                                                  \
+    X(chol_left_on_copies)                                                                         \
     X(chol_panels)                                                                                 \
     X(design)                                                                                      \
     X(scale_hessian)                                                                               \

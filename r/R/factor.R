@@ -1,13 +1,20 @@
-# Factorizations of a matrix, or of each matrix a[, , k] of an array.
+# Factorizations of a matrix, or of each matrix a[, , k] of an array, or of each in a list.
 
 # nolint start: object_name_linter. A matrix is A, as in the formulas.
 
 chol_factor <- function(A, check_symmetry = TRUE, on_failure = c("error", "na")) {
+  if (is_ragged(A)) return(factorize_ragged(A, NULL, on_failure, check_symmetry))
   A <- as_items(A, "A", square = TRUE)
   factorize("chol_factor", A, list(shaped(A, 1:2)), on_failure, check_symmetry)
 }
 
 chol_solve <- function(A, b, check_symmetry = TRUE, on_failure = c("error", "na")) {
+  if (is_ragged(A)) {
+    if (!is_ragged(b) || length(b) != length(A)) {
+      refuse("`b` must be a list of length ", length(A), ", like `A`")
+    }
+    return(factorize_ragged(A, b, on_failure, check_symmetry))
+  }
   solve_items("chol_solve", as_items(A, "A", square = TRUE), b, on_failure, check_symmetry)
 }
 
@@ -68,6 +75,7 @@ as_items <- function(a, name, square = FALSE) {
 }
 
 is_batch <- function(a) length(dim(a)) == 3L
+is_ragged <- function(a) is.list(a) && !is.data.frame(a)
 
 # A result's dimensions for one item, each named like one of a's `axes` or NA, and then the batch's.
 shaped <- function(a, axes, sizes = dim(a)[axes]) {
@@ -130,13 +138,59 @@ factorize <- function(op, a, shapes, on_failure, check_symmetry = FALSE, b = NUL
   results[[1L]]
 }
 
+# Only the items that are not yet matrices of doubles are visited, since a list may be long.
+as_matrices <- function(items, name) {
+  items <- as.list(items)
+  plain <- vapply(items, function(x) is.double(x) && is.matrix(x) && !is.object(x), NA)
+  for (k in which(!plain)) items[[k]] <- as_double_matrix(items[[k]], sprintf("%s[[%d]]", name, k))
+  items
+}
+
+# Item k of `items` must be rows[k] x cols[k].
+check_shapes <- function(items, name, rows, cols, reason) {
+  shapes <- vapply(items, dim, integer(2L))
+  k <- match(TRUE, shapes[1L, ] != rows | shapes[2L, ] != cols)
+  if (!is.na(k)) {
+    refuse("`", name, "[[", k, "]]` must ", reason(k), ", not ", shape_of(items[[k]]))
+  }
+}
+
+# Each result is shaped and named as if its item had come alone.
+factorize_ragged <- function(a, b, on_failure, check_symmetry) {
+  check_flag(check_symmetry, "check_symmetry")
+  stops <- stops_on_failure(on_failure)
+  a <- as_matrices(a, "A")
+  orders <- vapply(a, nrow, 1L)
+  check_shapes(a, "A", orders, orders, function(k) "be square")
+  sides <- if (!is.null(b)) as_matrices(b, "b")
+  count <- if (length(sides)) ncol(sides[[1L]]) else 0L
+  if (!is.null(b)) {
+    check_shapes(sides, "b", orders, count, function(k) {
+      sprintf("be %d x %d, to match `A[[%d]]` and the other items of `b`", orders[k], count, k)
+    })
+  }
+  results <- .Call(C_factorize_ragged, a, sides, count, check_symmetry)
+  failures <- if (!is.null(results[[2L]])) as_table(results[[2L]])
+  if (stops && !is.null(failures)) abort_failed(failures, a, "A", !is.null(b))
+  results <- Map(named_like, results[[1L]], a, if (is.null(b)) a else b, !is.null(b))
+  structure(results, names = names(a), failures = failures)
+}
+
+named_like <- function(result, a, b, solves) {
+  if (solves && length(dim(b)) < 2L) return(`names<-`(c(result), dimnames(a)[[2L]]))
+  labels <- if (solves) list(dimnames(a)[[2L]], dimnames(b)[[2L]]) else dimnames(a)
+  if (any(lengths(labels) > 0L)) dimnames(result) <- labels
+  result
+}
+
 abort_failed <- function(failures, a, name, has_b) {
   item <- failures$item[1L]
   pivot <- failures$pivot[1L]
   subject <- paste0("`", name, "`")
-  if (is_batch(a)) {
-    label <- dimnames(a)[[3L]][item]
-    subject <- paste0("item ", item, if (!is.null(label)) paste0(" (", label, ")"), " of ", subject)
+  count <- if (is.list(a)) length(a) else dim(a)[3L]
+  if (!is.na(count)) {
+    label <- (if (is.list(a)) names(a) else dimnames(a)[[3L]])[item]
+    subject <- paste0("item ", item, if (isTRUE(nzchar(label))) paste0(" (", label, ")"), " of ", subject)
   }
   defect <- switch(failures$status[1L],
     not_positive_definite = paste(" is not positive definite at pivot", pivot),
@@ -147,8 +201,8 @@ abort_failed <- function(failures, a, name, has_b) {
     ),
     " has eigenvalues that did not converge"
   )
-  rest <- if (is_batch(a)) {
-    sprintf(" (%d of %d failed; on_failure = \"na\" gives the rest)", nrow(failures), dim(a)[3L])
+  rest <- if (!is.na(count)) {
+    sprintf(" (%d of %d failed; on_failure = \"na\" gives the rest)", nrow(failures), count)
   }
   abort(
     failures$status[1L], paste0(subject, defect, rest),

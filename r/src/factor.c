@@ -163,10 +163,9 @@ static const operation *operation_named(const char *name) {
 }
 
 /* An item's defect of symmetry comes before whatever the library made of one triangle. */
-static SEXP close_failures(const task *work, const unsigned char *defects) {
-    gamnum_outcome *outcomes = work->outcomes.data;
+static SEXP list_failures(gamnum_outcome *outcomes, int64_t count, const unsigned char *defects) {
     int64_t failed = 0;
-    for (int64_t item = 0; item < work->a.count; item++) {
+    for (int64_t item = 0; item < count; item++) {
         if (defects && defects[item]) {
             outcomes[item] = (gamnum_outcome){defects[item], 0};
         }
@@ -189,14 +188,26 @@ static SEXP close_failures(const task *work, const unsigned char *defects) {
         SET_STRING_ELT(
             statuses, row++,
             Rf_mkChar(status == GNR_NOT_SYMMETRIC ? "not_symmetric" : gamnum_status_name(status)));
-        for (int k = 0; k < work->result_count; k++) {
-            int64_t length = work->results[k].item_stride;
-            for (int64_t i = 0; i < length; i++) {
-                ((double *)work->results[k].data)[item * length + i] = NA_REAL;
-            }
-        }
     }
     UNPROTECT(1);
+    return failures;
+}
+
+static void fill_with_na(double *values, int64_t length) {
+    for (int64_t i = 0; i < length; i++) {
+        values[i] = NA_REAL;
+    }
+}
+
+static SEXP close_failures(const task *work, const unsigned char *defects) {
+    gamnum_outcome *outcomes = work->outcomes.data;
+    SEXP failures = list_failures(outcomes, work->a.count, defects);
+    for (int64_t item = 0; failures != R_NilValue && item < work->a.count; item++) {
+        for (int k = 0; k < work->result_count && outcomes[item].status != GAMNUM_OK; k++) {
+            int64_t length = work->results[k].item_stride;
+            fill_with_na((double *)work->results[k].data + item * length, length);
+        }
+    }
     return failures;
 }
 
@@ -229,4 +240,68 @@ SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry) {
     SET_VECTOR_ELT(work.answer, MOST_RESULTS, close_failures(&work, defects));
     UNPROTECT(1);
     return work.answer;
+}
+
+/* A list's matrices, or their transposes, one after another. */
+static gamnum_view pack(SEXP matrices, bool transposed) {
+    int64_t length = 0;
+    for (R_xlen_t item = 0; item < XLENGTH(matrices); item++) {
+        length += XLENGTH(VECTOR_ELT(matrices, item));
+    }
+    gamnum_view packed = scratch(length, 1, 1);
+    double *next = packed.data;
+    for (R_xlen_t item = 0; item < XLENGTH(matrices); item++) {
+        gamnum_view from = gnr_view(VECTOR_ELT(matrices, item));
+        from = transposed ? gamnum_transposed(from) : from;
+        for (int64_t j = 0; j < from.cols; j++) {
+            for (int64_t i = 0; i < from.rows; i++) {
+                *next++ = ((const double *)from.data)[i * from.row_stride + j * from.col_stride];
+            }
+        }
+    }
+    return packed;
+}
+
+/* For a list of square matrices: their upper factors or, given a list `b` whose matrices all have
+ * `sides` columns, the solutions. They come in a list, with the failures. */
+SEXP gnr_factorize_ragged(SEXP a, SEXP b, SEXP sides, SEXP check_symmetry) {
+    gamnum_context *context = gnr_session();
+    const int64_t count = XLENGTH(a);
+    const bool checks = Rf_asLogical(check_symmetry);
+    const bool solves = !Rf_isNull(b);
+    int32_t *orders = (void *)R_alloc((size_t)count + 1, sizeof *orders);
+    unsigned char *defects = (void *)R_alloc((size_t)count + 1, 1);
+    gamnum_outcome *outcomes = (void *)S_alloc(count + 1, sizeof *outcomes);
+    for (int64_t item = 0; item < count; item++) {
+        SEXP matrix = VECTOR_ELT(a, item);
+        orders[item] = Rf_nrows(matrix);
+        defects[item] =
+            checks ? (unsigned char)gnr_symmetry(REAL_RO(matrix), orders[item], true) : 0;
+    }
+    gamnum_view squares = pack(a, !checks); /* unchecked, the upper triangle, as chol() reads */
+    gamnum_view results = solves ? pack(b, false) : squares;
+    gamnum_view sink = gamnum_outcomes(outcomes, count);
+    gamnum_status status =
+        solves ? gamnum_chol_solve_ragged(context, orders, count, Rf_asInteger(sides), squares,
+                                          results, results, gamnum_none(), sink)
+               : gamnum_cholesky_lower_ragged(context, orders, count, squares, squares, sink);
+    gnr_check(context, status < 0 ? status : GAMNUM_OK);
+
+    SEXP answer = PROTECT(Rf_allocVector(VECSXP, 2));
+    SET_VECTOR_ELT(answer, 1, list_failures(outcomes, count, defects));
+    SEXP items = SET_VECTOR_ELT(answer, 0, Rf_allocVector(VECSXP, count));
+    double *next = results.data;
+    for (int64_t item = 0; item < count; item++) {
+        int cols = solves ? Rf_asInteger(sides) : orders[item];
+        int64_t length = (int64_t)orders[item] * cols;
+        if (outcomes[item].status != GAMNUM_OK) {
+            fill_with_na(next, length);
+        } else if (!solves) {
+            move_to_upper_triangle(next, cols);
+        }
+        SET_VECTOR_ELT(items, item, gnr_matrix(next, orders[item], cols));
+        next += length;
+    }
+    UNPROTECT(1);
+    return answer;
 }

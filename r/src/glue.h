@@ -99,6 +99,7 @@ SEXP gnr_level_spread(SEXP factored, SEXP variances);
 
 /* factor.c and fit.c */
 SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);
+SEXP gnr_factorize_ragged(SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);
 SEXP gnr_fit(SEXP method, SEXP x, SEXP model);
 
 /* terms.c, where x is a matrix or a list of terms */

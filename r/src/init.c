@@ -32,6 +32,7 @@ static const gamnum_table *table_of_version(int version) {
 
 attribute_visible void R_init_gamnum(DllInfo *library) {
     static const R_CallMethodDef routines[] = {ROUTINE(factorize, 5),
+                                               ROUTINE(factorize_ragged, 4),
                                                ROUTINE(is_asymmetric, 1),
                                                ROUTINE(fit, 3),
                                                ROUTINE(route_log, 1),

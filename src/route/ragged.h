@@ -8,15 +8,13 @@
 enum { GN_SQUARE_SIDES = -1 };
 
 typedef struct gn_orders {
-    const int32_t *starts; /* count + 1: item i has the order starts[i + 1] - starts[i] */
+    const int32_t *orders;
+    const int32_t *starts; /* or else count + 1: item i has the order starts[i + 1] - starts[i] */
     int64_t count;
-    int64_t sides;         /* of a solve */
-    const int32_t *orders; /* in place of `starts` */
+    int64_t sides; /* of a solve */
 } gn_orders;
 
-/* Of each operand only the data, type and memory are read: its items lie packed, one after another.
- * Neighbours of equal order go to the kernels as one batch, so sort them. As in any batch, an item
- * that fails stops no other, and the first failure is returned. */
+/* Routes a factorization, solve or backsolve whose operands are columns of packed items. */
 gamnum_status gn_route_ragged(gamnum_context *context, gn_job job, gn_orders orders);
 
 #endif

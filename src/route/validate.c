@@ -26,7 +26,6 @@ static bool is_given(const gn_job *job, int role) {
 /* The first operand gives m and n. The first that has a k gives that, and the first that is cut
  * by items gives the count. */
 static void take_sizes(gn_job *job) {
-    job->type = job->operand[0].type;
     job->m = job->operand[0].rows;
     job->n = job->operand[0].cols;
     job->k = 0;
@@ -34,7 +33,6 @@ static void take_sizes(gn_job *job) {
     for (int role = GN_MAX_OPERANDS - 1; role >= 0; role--) {
         const gn_operand_rule *rule = &job->op->operand[role];
         if (!is_given(job, role)) {
-            job->operand[role] = gamnum_none();
             continue;
         }
         if (rule->rows == GN_K || rule->cols == GN_K) {
@@ -61,6 +59,14 @@ static gamnum_status check_operand(gamnum_context *context, const gn_job *job, g
     int64_t rows = rule->rows == GN_ANY ? view->rows : gn_extent_length(job, rule->rows);
     int64_t cols = rule->cols == GN_ANY ? view->cols : gn_extent_length(job, rule->cols);
     int64_t count = rule->flags & GN_WHOLE ? 1 : job->count;
+    if (gn_job_is_ragged(job) && type != GAMNUM_OUTCOME) {
+        rows = gn_job_ragged_length(job, (int)(rule - job->op->operand), 0, job->count);
+        cols = rows > 0 ? 1 : view->cols;
+        count = 1;
+        if (view->rows > 1 && view->row_stride != 1) {
+            return refuse(context, job, rule->name, "must have no gaps, in a ragged batch");
+        }
+    }
     if (view->rows != rows || view->cols != cols) {
         return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, rule->name, 0,
                           "%s: %s is %" PRId64 " x %" PRId64 " but must be %" PRId64 " x %" PRId64,
@@ -96,7 +102,13 @@ static gamnum_status check_overlaps(gamnum_context *context, const gn_job *job) 
 
 gamnum_status gn_validate(gamnum_context *context, gn_job *job) {
     static const gn_operand_rule outcomes_rule = {"outcomes", GN_ONE, GN_ONE, GN_OUT, NULL};
-    take_sizes(job);
+    job->type = job->operand[0].type;
+    for (int role = 0; role < GN_MAX_OPERANDS; role++) {
+        job->operand[role] = is_given(job, role) ? job->operand[role] : gamnum_none();
+    }
+    if (!gn_job_is_ragged(job)) {
+        take_sizes(job);
+    }
     if (job->type != GAMNUM_F64 && job->type != GAMNUM_F32) {
         return refuse(context, job, job->op->operand[0].name, "must hold floats or doubles");
     }

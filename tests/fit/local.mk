@@ -23,6 +23,7 @@ SIMD_SUITES += tests/fit/test_terms
 # These suites are linked again with the stand-in's host kernels, and take it for a GPU.
 HOSTED_SUITES = tests/fit/hosted_design tests/fit/hosted_many tests/fit/hosted_paths
 HOSTED_SUITES += tests/fit/hosted_hessian tests/fit/hosted_terms
+HOSTED_SUITES += tests/fit/hosted_ragged
 HOSTED_SOURCES = tests/standin/images.c tests/standin/with_kernels.c
 tests_fit_hosted_design_SOURCES = tests/fit/test_design.c $(HOSTED_SOURCES)
 tests_fit_hosted_design_LDADD = $(LDADD) $(STANDIN_DRIVER)
@@ -32,6 +33,8 @@ tests_fit_hosted_many_SOURCES = tests/fit/test_many.c $(HOSTED_SOURCES)
 tests_fit_hosted_many_LDADD = $(LDADD) $(STANDIN_DRIVER)
 tests_fit_hosted_paths_SOURCES = tests/fit/test_paths.c $(HOSTED_SOURCES)
 tests_fit_hosted_paths_LDADD = $(LDADD) $(STANDIN_DRIVER)
+tests_fit_hosted_ragged_SOURCES = tests/test_cholesky_ragged.c $(HOSTED_SOURCES)
+tests_fit_hosted_ragged_LDADD = $(LDADD) $(STANDIN_DRIVER)
 tests_fit_hosted_terms_SOURCES = tests/fit/test_terms.c $(HOSTED_SOURCES)
 tests_fit_hosted_terms_LDADD = $(LDADD) $(STANDIN_DRIVER)
 check_PROGRAMS += $(HOSTED_SUITES)

@@ -37,6 +37,42 @@ test_that("QR is thin, for tall and wide matrices", {
   expect_equal(qr_solve(a, b), qr.solve(a, b))
 })
 
+test_that("each item of a list is what it would be alone", {
+  set.seed(8)
+  a <- lapply(c(u = 3, v = 1, w = 70, x = 3, y = 20), random_definite)
+  dimnames(a$u) <- list(row = c("a", "b", "c"), column = c("d", "e", "f"))
+  a <- c(a, list(4L, matrix(0, 0, 0), as.data.frame(diag(2))))
+  vectors <- lapply(a, function(item) seq_len(NROW(item)))
+  matrices <- lapply(vectors, function(b) cbind(one = b, two = b^2))
+  expect_equal(chol_factor(a), lapply(a, chol_factor))
+  expect_equal(chol_solve(a, vectors), Map(chol_solve, a, vectors))
+  expect_equal(chol_solve(a, matrices), Map(chol_solve, a, matrices))
+  upper <- lapply(a[1:5], function(item) replace(item, lower.tri(item), NA))
+  expect_equal(chol_factor(upper, check_symmetry = FALSE), lapply(a[1:5], chol))
+  expect_identical(chol_factor(list()), list())
+  expect_identical(chol_solve(list(), list()), list())
+})
+
+test_that("a list's failures and bad shapes name the item", {
+  a <- list(good = diag(3), ones = matrix(1, 2, 2), matrix(1:4, 2), NA_real_)
+  expect_error(
+    chol_factor(a), "item 2 (ones) of `A` is not positive definite at pivot 2 (3 of 4 failed",
+    fixed = TRUE, class = "gamnum_not_positive_definite"
+  )
+  found <- chol_solve(a, list(1:3, 1:2, 1:2, 1), on_failure = "na")
+  expect_equal(unname(found[1:4]), list(1:3, rep(NA_real_, 2), rep(NA_real_, 2), NA_real_))
+  expect_identical(
+    attr(found, "failures")$status, c("not_positive_definite", "not_symmetric", "not_finite")
+  )
+  refuses <- function(call, message) expect_error(call, message, fixed = TRUE)
+  refuses(chol_factor(list(1, diag(3)[, 1:2])), "`A[[2]]` must be square, not 3 x 2")
+  refuses(chol_factor(list(1, NULL)), "`A[[2]]` must be numeric")
+  refuses(chol_factor(list(array(1, c(1, 1, 1)))), "`A[[1]]` must be a matrix")
+  refuses(chol_solve(a, 1:3), "`b` must be a list of length 4")
+  refuses(chol_solve(a[1:2], list(1:3, 1:3)), "`b[[2]]` must be 2 x 1")
+  refuses(chol_solve(a[1:2], list(1:3, diag(2))), "`b[[2]]` must be 2 x 1")
+})
+
 test_that("each item of a batch is what it would be alone", {
   set.seed(4)
   for (n in c(1, 5)) {

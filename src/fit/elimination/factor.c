@@ -174,14 +174,16 @@ static gamnum_status care_for_block(const factor_work *work, const gn_arrow_bloc
 /* L^-T solves L L' X = L. Blocks that fail are seen to afterwards. */
 static gamnum_status run_batches(const factor_work *work) {
     const gn_arrow_shape *shape = &work->layout->shape;
-    gamnum_view squares = gamnum_vector(work->factor->parts.squares, 1);
-    gamnum_view triangles = gamnum_vector(work->factor->triangles, 1);
-    gn_orders orders = {shape->block_starts, shape->block_count, GN_SQUARE_SIDES, NULL};
+    int64_t length = shape->square_starts[shape->block_count];
+    gamnum_view squares = gamnum_vector(work->factor->parts.squares, length);
+    gamnum_view triangles = gamnum_vector(work->factor->triangles, length);
+    gn_orders orders = {.starts = shape->block_starts, .count = shape->block_count};
     gn_job job = {.op = &gn_op_cholesky_lower,
                   .operand = {[GN_CHOL_A] = squares, [GN_CHOL_L] = triangles},
                   .note = work->request.note};
     gamnum_status status = gn_route_ragged(shape->context, job, orders);
     GN_CHECK(status < 0 ? status : GAMNUM_OK);
+    orders.sides = GN_SQUARE_SIDES;
     job = (gn_job){
         .op = &gn_op_chol_backsolve,
         .operand = {[GN_CHOL_A] = triangles, [GN_CHOL_B] = triangles, [GN_CHOL_X] = squares}};

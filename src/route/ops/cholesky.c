@@ -1,11 +1,21 @@
 /* The Cholesky ops: their rows of the op table, and their public calls. */
-#include "src/route/router.h"
+#include "src/context/context.h"
+#include "src/route/ragged.h"
 
 static double cholesky_flops(const gn_job *job) {
     double n = (double)job->n;
-    double factor = job->op->id == GN_OP_CHOL_BACKSOLVE ? 0 : n * n * n / 3;
-    double inverse = job->op->id == GN_OP_CHOL_INVERSE ? 2 * n * n * n / 3 : 0;
-    return (double)job->count * (factor + inverse + 2 * n * n * (double)job->k);
+    double squares = (double)job->count * n * n;
+    double cubes = squares * n;
+    double solves = squares * (double)job->k;
+    if (gn_job_is_ragged(job)) {
+        cubes = job->ragged.cubes;
+        solves = job->ragged.side_starts == job->ragged.square_starts
+                     ? cubes
+                     : (double)job->operand[GN_CHOL_A].rows * (double)job->k;
+    }
+    double factor = job->op->id == GN_OP_CHOL_BACKSOLVE ? 0 : cubes / 3;
+    double inverse = job->op->id == GN_OP_CHOL_INVERSE ? 2 * cubes / 3 : 0;
+    return factor + inverse + 2 * solves;
 }
 
 #define CHOLESKY_OP(ID, op_name, matrix_name, ...)                                                 \
@@ -72,4 +82,27 @@ gamnum_status gamnum_chol_logdet(gamnum_context *context, gamnum_view a, gamnum_
                   .operand = {[GN_CHOL_A] = a, [GN_CHOL_LOGDET] = logdet},
                   .outcomes = outcomes};
     return gn_route(context, &job);
+}
+
+gamnum_status gamnum_cholesky_lower_ragged(gamnum_context *context, const int32_t *orders,
+                                           int64_t count, gamnum_view a, gamnum_view l,
+                                           gamnum_view outcomes) {
+    gn_job job = {.op = &gn_op_cholesky_lower,
+                  .operand = {[GN_CHOL_A] = a, [GN_CHOL_L] = l},
+                  .outcomes = outcomes};
+    return gn_route_ragged(context, job, (gn_orders){.orders = orders, .count = count});
+}
+
+gamnum_status gamnum_chol_solve_ragged(gamnum_context *context, const int32_t *orders,
+                                       int64_t count, int64_t nrhs, gamnum_view a, gamnum_view b,
+                                       gamnum_view x, gamnum_view l, gamnum_view outcomes) {
+    if (context && (nrhs < 0 || nrhs > INT32_MAX)) {
+        return gn_fail_at(context, nrhs < 0 ? GAMNUM_INVALID_ARGUMENT : GAMNUM_TOO_LARGE, "nrhs", 0,
+                          "chol_solve: nrhs must be from 0 to %d", INT32_MAX);
+    }
+    gn_job job = {.op = &gn_op_chol_solve,
+                  .operand = {[GN_CHOL_A] = a, [GN_CHOL_B] = b, [GN_CHOL_L] = l, [GN_CHOL_X] = x},
+                  .outcomes = outcomes};
+    return gn_route_ragged(context, job,
+                           (gn_orders){.orders = orders, .count = count, .sides = nrhs});
 }

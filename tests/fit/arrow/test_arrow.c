@@ -1,6 +1,5 @@
 /* The arrow solver, against the dense one. */
 #include "base/elements.h"
-#include "src/route/ragged.h"
 #include "tests/fit/arrow/levels.h"
 #include "tests/fit/terms.h"
 
@@ -336,49 +335,6 @@ START_TEST(a_damaged_covariance_is_refused) {
     gamnum_fit_free(fit);
 }
 
-START_TEST(batches_of_differing_orders_match_single_calls) {
-    enum { ITEMS = 7, SQUARES = 1 + 1 + 9 + 9 + 4 + 1600 + 1, SIDES = 2, FAILING = 2 };
-    const int32_t starts[ITEMS + 1] = {0, 1, 2, 5, 8, 10, 50, 51};
-    double *a = scratch_matrix(SQUARES, 1).data;
-    double *inverse = scratch_matrix(SQUARES, 1).data;
-    gamnum_view b = scratch_matrix(starts[ITEMS], SIDES);
-    gamnum_view x = scratch_copy(b);
-    random_fill(b, 1);
-    for (int64_t i = 0, at = 0; i < ITEMS; i++) {
-        int64_t order = starts[i + 1] - starts[i];
-        random_spd(gamnum_matrix(a + at, order, order), (uint64_t)i);
-        a[at] = i == FAILING ? -1 : a[at];
-        at += order * order;
-    }
-    gamnum_outcome outcomes[ITEMS];
-    gn_orders orders = {starts, ITEMS, SIDES, NULL};
-    gn_job solve = {
-        .op = &gn_op_chol_solve,
-        .operand = {[GN_CHOL_A] = gamnum_vector(a, 1), [GN_CHOL_B] = b, [GN_CHOL_X] = x},
-        .outcomes = gamnum_outcomes(outcomes, ITEMS)};
-    gn_job invert = {
-        .op = &gn_op_chol_inverse,
-        .operand = {
-            [GN_CHOL_A] = gamnum_vector(a, 1), [GN_CHOL_INVERSE] = gamnum_vector(inverse, 1)}};
-    assert_status(gn_route_ragged(test_context(), solve, orders), GAMNUM_NOT_POSITIVE_DEFINITE);
-    assert_status(gn_route_ragged(test_context(), invert, orders), GAMNUM_NOT_POSITIVE_DEFINITE);
-    for (int64_t i = 0, at = 0; i < ITEMS; i++) {
-        int64_t order = starts[i + 1] - starts[i];
-        gamnum_view own_b = gamnum_matrix(cell(b, (int64_t)starts[i] * SIDES, 0), order, SIDES);
-        gamnum_view own_x = gamnum_matrix(cell(x, (int64_t)starts[i] * SIDES, 0), order, SIDES);
-        require((outcomes[i].status != GAMNUM_OK) == (i == FAILING), "item %d", (int)i);
-        if (i != FAILING) {
-            gamnum_view square = gamnum_matrix(a + at, order, order);
-            require(relative_gap(product_of(square, GN_AS_IS, own_x, GN_AS_IS), own_b) < 1e-13,
-                    "solve %d", (int)i);
-            square.data = inverse + at;
-            require(relative_gap(product_of(square, GN_AS_IS, own_b, GN_AS_IS), own_x) < 1e-13,
-                    "inverse %d", (int)i);
-        }
-        at += order * order;
-    }
-}
-
 Suite *test_suite(void) {
     Suite *suite = suite_create("arrow");
     TCase *fits = add_case(suite, "fits");
@@ -395,6 +351,5 @@ Suite *test_suite(void) {
     TCase *parts = add_case(suite, "parts");
     tcase_add_loop_test(parts, a_factored_covariance_is_the_dense_one, 0, LEVELS_KINDS);
     tcase_add_loop_test(parts, a_damaged_covariance_is_refused, 0, 7);
-    tcase_add_test(parts, batches_of_differing_orders_match_single_calls);
     return suite;
 }
