@@ -150,7 +150,7 @@ template <typename T, int order, int row_lanes, int col_lanes> struct SquareTeam
         }
         const Householder<T> scalars = Scale::reflector(alpha, below);
         const bool tiny = Scale::is_tiny(alpha, below) && !grown;
-        if (size >= 32 ? tiny : __any_sync(gn_full_warp, tiny) != 0) {
+        if (__any_sync(gn_full_warp, tiny)) {
             grown = tiny;
             const T factor = tiny && col_lane == owner ? Scale::grow : 1;
 #pragma unroll

@@ -16,11 +16,6 @@ constexpr int slot_pairs = GN_QR_SLOT_BYTES / 16, square_pairs = GN_QR_STRIP_T_B
 
 using Scale = ColumnScale<double>;
 
-// Keeps a number in a register, where the compiler would fetch it again in every step.
-__device__ inline int gn_kept(unsigned value) {
-    return __shfl_sync(gn_full_warp, static_cast<int>(value), static_cast<int>(threadIdx.x));
-}
-
 struct Shared {
     double back[strip_width], tau[strip_width], inverse[strip_width];
     union {
@@ -54,25 +49,35 @@ __device__ inline void add_product(double2 &top, double2 &low, double2 a, double
 }
 
 template <typename T, int slots> struct Strip {
-    // c[s][j] is rows top + 64 s + 8 warp + 2t and the next, of column first + 8 j + g. Finished
-    // slots are stored and the rest move up, so that the diagonal is always in slot 0.
-    double2 c[slots][4];
-    int first, top, live; // `live` slots have rows
-    int largest = 0;      // magnitude_bits of what was stored
+    // c[s][j] is rows row_of(s) and 4 below, of column first + 8 j + g. Slots count from the
+    // bottom, so a reflector changes the first few: those that are `live`. While the strip is
+    // factored, the one with the diagonal is moved to `head`.
+    double2 c[slots][4], head[4];
+    int first, live;
+    int largest = 0; // magnitude_bits of what was stored
+    int thread = static_cast<int>(threadIdx.x), lane, warp, g, t;
 
     const gn_qr_strips_arguments &args;
-    const int64_t item;
-    const int lane = gn_kept(threadIdx.x % 32), warp = gn_kept(threadIdx.x / 32), g = lane / 4,
-              t = lane % 4;
+    const int item;
     const int rows = static_cast<int>(args.whole.a.rows),
               cols = static_cast<int>(args.whole.a.cols);
     const int all_slots = (rows - 1) / slot_rows + 1;
     Shared &shared = *gn_shared<Shared>();
 
-    __device__ Strip(const gn_qr_strips_arguments &arguments, int64_t index)
+    __device__ Strip(const gn_qr_strips_arguments &arguments, int index)
         : args(arguments), item(index) {}
 
-    __device__ int row_in_slot() const { return 8 * warp + 2 * t; }
+    // Registers are too few to hold one phase's addresses through the others.
+    __device__ void begin_phase() {
+        gn_forget(thread);
+        lane = thread & 31;
+        warp = thread >> 5;
+        g = lane >> 2;
+        t = lane & 3;
+    }
+
+    __device__ int row_in_slot() const { return 8 * warp + t; }
+    __device__ int row_of(int s) const { return (all_slots - 1 - s) * slot_rows + row_in_slot(); }
 
     // This warp's two tiles of each slot of V lie together.
     __device__ double2 *staged_v() const {
@@ -87,60 +92,64 @@ template <typename T, int slots> struct Strip {
         return saved_t(panel) + square_pairs + warp * 4 * 32;
     }
 
-    // Starts fetching 16 of a panel's reflectors.
-    __device__ void fetch(int panel, int half) const {
-        const int offset = half * 64 + lane;
-        const double2 *from = saved_v(panel) + offset;
-        double2 *to = staged_v() + offset;
-#pragma unroll 1
-        for (int s = panel / 2; s < all_slots; s++, from += slot_pairs, to += slot_pairs) {
-            gn_copy_async<16>(to, from);
-            gn_copy_async<16>(to + 32, from + 32);
-        }
+    // Starts fetching a slot of 16 reflectors.
+    __device__ void fetch(const double2 *panel, int half, int s) const {
+        const int offset = s * slot_pairs + half * 64 + lane;
+        gn_copy_async<16>(staged_v() + offset, panel + offset);
+        gn_copy_async<16>(staged_v() + offset + 32, panel + offset + 32);
     }
 
-    // Calls visit(entry, element, row, j) for the entries of slots below `end` that the view has.
+    // Calls visit(s, j, second, element) for the entries that the view has.
     template <typename Visit>
-    __device__ void for_elements(const gamnum_view &view, int64_t index, int end, Visit visit) {
-        const int row = top + row_in_slot();
+    __device__ void for_elements(const gamnum_view &view, int64_t index, Visit visit) {
+        int slot_stride = slot_rows;
+        gn_forget(slot_stride);
 #pragma unroll
         for (int j = 0; j < 4; j++) {
-            const int left = first + 8 * j + g < cols ? static_cast<int>(view.rows) - row : 0;
-            T *element = &gn_element<T>(view, row, first + 8 * j + g, index);
+            const auto end = static_cast<unsigned>(first + 8 * j + g < cols ? view.rows : 0);
+            T *element = &gn_element<T>(view, row_of(0), first + 8 * j + g, index);
 #pragma unroll
-            for (int s = 0; s < end; s++, element += slot_rows * view.row_stride) {
-                if (s * slot_rows < left) {
-                    visit(c[s][j].x, element[0]);
+            for (int s = 0; s < slots; s++, element -= slot_stride * view.row_stride) {
+                if (static_cast<unsigned>(row_of(s)) < end) {
+                    visit(s, j, false, element[0]);
                 }
-                if (s * slot_rows + 1 < left) {
-                    visit(c[s][j].y, element[view.row_stride]);
+                if (static_cast<unsigned>(row_of(s) + 4) < end) {
+                    visit(s, j, true, element[4 * view.row_stride]);
                 }
             }
         }
     }
 
+    __device__ void write(const gamnum_view &view, int64_t index) {
+        for_elements(view, index, [this](int s, int j, bool second, T &element) {
+            element = T(second ? c[s][j].y : c[s][j].x);
+        });
+    }
+
     __device__ void load() {
-        top = 0;
-        live = all_slots;
+        T given[slots][4][2] = {};
+        for_elements(args.whole.a, item, [&](int s, int j, bool second, const T &element) {
+            given[s][j][second] = element;
+        });
 #pragma unroll
         for (int index = 0; index < 4 * slots; index++) {
-            c[index / 4][index % 4] = {0, 0};
+            c[index / 4][index % 4] = {given[index / 4][index % 4][0],
+                                       given[index / 4][index % 4][1]};
         }
-        for_elements(args.whole.a, item, slots, [](double &to, const T &from) { to = from; });
         if (args.whole.in_place) {
-            for_elements(args.backup, blockIdx.x, slots,
-                         [](const double &from, T &to) { to = T(from); });
+            write(args.backup, blockIdx.x);
         }
     }
 
     // The next strip comes to the L2 cache while this one is factored.
     __device__ void prefetch_next() const {
         const bool last = first + strip_width >= cols;
-        const int64_t next_item = last ? item + gridDim.x : item;
-        const int col = (last ? 0 : first + strip_width) + threadIdx.x / 8;
+        const int64_t next_item = last ? int64_t{item} + gridDim.x : item;
+        const int col = (last ? 0 : first + strip_width) + (thread >> 3);
         constexpr int line = 64 / sizeof(T);
         if (next_item < args.whole.a.count && col < cols) {
-            for (int row = threadIdx.x % 8 * line; row < rows; row += 8 * line) {
+#pragma unroll 1
+            for (int row = (thread & 7) * line; row < rows; row += 8 * line) {
                 gn_prefetch(&gn_element<T>(args.whole.a, row, col, next_item));
             }
         }
@@ -181,35 +190,23 @@ template <typename T, int slots> struct Strip {
         }
     }
 
-    // Scales R back and x to v, or to zero, and stores slots below `end`.
-    __device__ void store(int end) {
+    // Scales R back and x to v, or to zero, and stores the strip.
+    __device__ void store() {
         const bool reflectors = args.whole.tau.data != nullptr;
 #pragma unroll
         for (int j = 0; j < 4; j++) {
             const double above = shared.back[8 * j + g];
             const double below = reflectors ? shared.inverse[8 * j + g] : 0;
-            const int diagonal = first + 8 * j + g - top - row_in_slot();
+            const int col = first + 8 * j + g;
 #pragma unroll
-            for (int s = 0; s < end; s++) {
-                c[s][j] = {fma(c[s][j].x, s == 0 && diagonal >= 0 ? above : below, 0.0),
-                           fma(c[s][j].y, s == 0 && diagonal >= 1 ? above : below, 0.0)};
+            for (int s = 0; s < slots; s++) {
+                c[s][j] = {fma(c[s][j].x, row_of(s) <= col ? above : below, 0.0),
+                           fma(c[s][j].y, row_of(s) + 4 <= col ? above : below, 0.0)};
                 largest =
                     max(largest, max(magnitude_bits(T(c[s][j].x)), magnitude_bits(T(c[s][j].y))));
             }
         }
-        for_elements(args.whole.result, item, end, [](const double &from, T &to) { to = T(from); });
-    }
-
-    __device__ void retire_top_slot() {
-        store(1);
-#pragma unroll
-        for (int index = 0; index < 4 * slots; index++) {
-            const int s = index / 4;
-            c[s][index % 4] =
-                s + 1 < slots ? c[s + 1 < slots ? s + 1 : s][index % 4] : double2{0, 0};
-        }
-        top += slot_rows;
-        live--;
+        write(args.whole.result, item);
     }
 
     // Posts this warp's share of V'C, for 16 reflectors.
@@ -275,8 +272,8 @@ template <typename T, int slots> struct Strip {
         __syncthreads();
     }
 
-    // C' += (-T'V'C)' V', for 16 reflectors.
-    __device__ void update(int half) {
+    // C' += (-T'V'C)' V', for 16 reflectors. Each slot of V then makes room for the next panel's.
+    __device__ void update(int half, const double2 *next_panel, int next_slots) {
         const int place = place_in_tile(t, g);
         double2 multiples[2][4];
 #pragma unroll
@@ -301,63 +298,83 @@ template <typename T, int slots> struct Strip {
                 const int j = index % 2 * 2;
                 add_product(c[s][j], c[s][j + 1], multiples[index % 2][index / 2], v[index / 2]);
             }
+            __syncwarp();
+            if (s < next_slots) {
+                fetch(next_panel, half, s);
+            }
         }
     }
 
     // Applies a panel whose V is on its way, and sends for the next of `panels`.
     __device__ void apply(int panel, int panels) {
+        begin_phase();
 #pragma unroll 1
         for (int half = 0; half < 2; half++) {
             half == 0 ? gn_wait_copies<1>() : gn_wait_copies<0>();
             __syncwarp();
             project(half);
         }
+        begin_phase();
         combine(panel);
 #pragma unroll 1
         for (int half = 0; half < 2; half++) {
-            update(half);
-            __syncwarp();
-            if (panel + 1 < panels) {
-                fetch(panel + 1, half);
-            }
+            update(half, saved_v(panel + 1), panel + 1 < panels ? live - panel % 2 : 0);
             gn_commit_copies();
         }
     }
 
-    // Gives every lane its rows of column 8 j + owner below row `pivot` of slot 0.
-    __device__ void share_column(double2 (&x)[slots], int j, int owner, int pivot) {
-        auto &mail = shared.panel.x[warp];
-        if (g == owner) {
-            mail[0][t] = {row_in_slot() > pivot ? c[0][j].x : 0,
-                          row_in_slot() >= pivot ? c[0][j].y : 0};
+    // The slot holds zeros while its entries are away.
+    __device__ void exchange_head(bool take) {
 #pragma unroll
-            for (int s = 1; s < slots; s++) {
-                if (s < live) {
-                    mail[s][t] = c[s][j];
-                }
+        for (int index = 0; index < 4 * slots; index++) {
+            const int j = index % 4;
+            double2 &entry = c[index / 4][j];
+            const bool chosen = index / 4 == live - 1;
+            if (take) {
+                head[j] = chosen || index < 4 ? entry : head[j];
             }
-        }
-        __syncwarp();
-#pragma unroll
-        for (int s = 0; s < slots; s++) {
-            x[s] = s == 0 || s < live ? mail[s][t] : double2{0, 0};
+            entry = !chosen ? entry : take ? double2{0, 0} : head[j];
         }
     }
 
-    // Leaves this warp's share of every x'a, and the pivot's row if it has that.
-    __device__ void post_dots(const double2 (&x)[slots], int pivot,
-                              double (*post)[strip_width]) const {
-        double dots[4] = {};
+    // Calls visit(s) for the slots below the head, and perhaps for its zeros, to save tests.
+    template <typename Visit> __device__ void for_lower_slots(Visit visit) const {
 #pragma unroll
-        for (int s = 0; s < slots; s++) {
-            if (s > 0 && s >= live) {
+        for (int s = 0; s < slots - 1; s++) {
+            if (s % 2 == 0 && s >= live - 1) {
                 break;
             }
+            visit(s);
+        }
+    }
+
+    // This lane's rows of the column that is being eliminated, with zeros down to the pivot. The
+    // head's come last.
+    __device__ double2 &x(int s = slots) const { return shared.panel.x[warp][s][t]; }
+
+    __device__ void share_column(int j, int owner, int pivot) {
+        if (g == owner) {
+            x() = {row_in_slot() > pivot ? head[j].x : 0,
+                   row_in_slot() + 4 > pivot ? head[j].y : 0};
 #pragma unroll
-            for (int j = 0; j < 4; j++) {
-                dots[j] = fma(x[s].y, c[s][j].y, fma(x[s].x, c[s][j].x, dots[j]));
+            for (int s = 0; s < slots - 1; s++) {
+                x(s) = c[s][j];
             }
         }
+        __syncwarp();
+    }
+
+    // Leaves this warp's share of every x'a, and the pivot's row if it has that.
+    __device__ void post_dots(int pivot, double (*post)[strip_width]) const {
+        double dots[4] = {};
+        const auto add_slot = [&](double2 own, const double2(&slot)[4]) {
+#pragma unroll
+            for (int j = 0; j < 4; j++) {
+                dots[j] = fma(own.y, slot[j].y, fma(own.x, slot[j].x, dots[j]));
+            }
+        };
+        add_slot(x(), head);
+        for_lower_slots([&](int s) { add_slot(x(s), c[s]); });
         // Each exchange halves what a lane holds, until lane t has column 8 t + g.
         const auto exchange = [this](double low, double high, int distance) {
             const bool upper = (t & distance) != 0;
@@ -366,21 +383,19 @@ template <typename T, int slots> struct Strip {
         };
         post[warp][8 * t + g] =
             exchange(exchange(dots[0], dots[1], 1), exchange(dots[2], dots[3], 1), 2);
-        if (row_in_slot() == (pivot & ~1)) {
+        if (row_in_slot() == (pivot & ~4)) {
 #pragma unroll
             for (int j = 0; j < 4; j++) {
-                post[warps][8 * j + g] = pivot % 2 == 0 ? c[0][j].x : c[0][j].y;
+                post[warps][8 * j + g] = (pivot & 4) == 0 ? head[j].x : head[j].y;
             }
         }
     }
 
     __device__ void grow_column(int j, int owner, int pivot) {
         const double factor = g == owner ? Scale::grow : 1;
-#pragma unroll
-        for (int s = 0; s < slots; s++) {
-            c[s][j].x *= s > 0 || row_in_slot() >= pivot ? factor : 1;
-            c[s][j].y *= s > 0 || row_in_slot() + 1 >= pivot ? factor : 1;
-        }
+        head[j].x *= row_in_slot() >= pivot ? factor : 1;
+        head[j].y *= row_in_slot() + 4 >= pivot ? factor : 1;
+        for_lower_slots([&](int s) { c[s][j] = {c[s][j].x * factor, c[s][j].y * factor}; });
         __syncthreads();
     }
 
@@ -388,11 +403,10 @@ template <typename T, int slots> struct Strip {
     // stands for a column. Those before the pivot's give V'V.
     __device__ bool step(int j, int owner, bool grown) {
         const int col = 8 * j + owner;
-        const int pivot = first - top + col;
-        double2 x[slots];
-        share_column(x, j, owner, pivot);
+        const int pivot = first % slot_rows + col;
+        share_column(j, owner, pivot);
         auto *post = shared.panel.dots[owner % 2];
-        post_dots(x, pivot, post);
+        post_dots(pivot, post);
         __syncthreads();
 
         const double dot = ((post[0][lane] + post[1][lane]) + (post[2][lane] + post[3][lane])) +
@@ -400,7 +414,7 @@ template <typename T, int slots> struct Strip {
         const double alpha = post[warps][col];
         const double below = __shfl_sync(gn_full_warp, dot, col);
         const Householder<double> scalars = Scale::reflector(alpha, below);
-        if (!grown && Scale::is_tiny(alpha, below)) {
+        if (__any_sync(gn_full_warp, !grown && Scale::is_tiny(alpha, below))) {
             grow_column(j, owner, pivot);
             return false;
         }
@@ -408,7 +422,7 @@ template <typename T, int slots> struct Strip {
         const double with_v = post[warps][lane] + scalars.inverse * dot;
         const double multiple = lane > col ? scalars.tau * with_v : 0;
         if (warp == owner) {
-            shared.panel.gram[lane][col] = with_v;
+            shared.panel.gram[lane][col] = lane < col ? with_v : 0;
             if (lane == 0) {
                 shared.tau[col] = scalars.tau;
                 shared.inverse[col] = scalars.inverse;
@@ -416,28 +430,25 @@ template <typename T, int slots> struct Strip {
         }
 
         const bool in_x = row_in_slot() == pivot;
-        const bool in_y = row_in_slot() + 1 == pivot;
-        const double2 v = {in_x ? 1 : x[0].x * scalars.inverse,
-                           in_y ? 1 : x[0].y * scalars.inverse};
+        const bool in_y = row_in_slot() + 4 == pivot;
+        const double2 v = {in_x ? 1 : x().x * scalars.inverse, in_y ? 1 : x().y * scalars.inverse};
         double along_x[4];
 #pragma unroll
         for (int later = j; later < 4; later++) {
             const double along_v = __shfl_sync(gn_full_warp, multiple, 8 * later + g);
             along_x[later] = along_v * scalars.inverse;
-            c[0][later] = {c[0][later].x - along_v * v.x, c[0][later].y - along_v * v.y};
+            head[later] = {head[later].x - along_v * v.x, head[later].y - along_v * v.y};
         }
-        c[0][j] = {in_x && g == owner ? beta : c[0][j].x, in_y && g == owner ? beta : c[0][j].y};
-#pragma unroll
-        for (int s = 1; s < slots; s++) {
-            if (s >= live) {
-                break;
-            }
+        head[j] = {in_x && g == owner ? beta : head[j].x, in_y && g == owner ? beta : head[j].y};
+        for_lower_slots([&](int s) {
+            const double2 own = x(s);
 #pragma unroll
             for (int later = j; later < 4; later++) {
-                c[s][later].x -= along_x[later] * x[s].x;
-                c[s][later].y -= along_x[later] * x[s].y;
+                c[s][later].x -= along_x[later] * own.x;
+                c[s][later].y -= along_x[later] * own.y;
             }
-        }
+        });
+        __syncwarp();
         return true;
     }
 
@@ -447,10 +458,9 @@ template <typename T, int slots> struct Strip {
 #pragma unroll
         for (int j = 0; j < 4; j += 2) {
             const double inverse[2] = {shared.inverse[8 * j + g], shared.inverse[8 * j + 8 + g]};
-            const int diagonal = first + 8 * j + g - top - row_in_slot();
             const auto entry = [&](double x, int s, int row, int second) {
-                const int gap = diagonal + 8 * second - row;
-                return s > 0 || gap < 0 ? x * inverse[second] : gap == 0;
+                const int gap = first + 8 * (j + second) + g - row_of(s) - row;
+                return gap < 0 ? x * inverse[second] : gap == 0;
             };
 #pragma unroll
             for (int s = 0; s < slots; s++) {
@@ -458,7 +468,7 @@ template <typename T, int slots> struct Strip {
                     to[s * slot_pairs + 32 * j + place_in_tile(g, 2 * t)] = {
                         entry(c[s][j].x, s, 0, 0), entry(c[s][j + 1].x, s, 0, 1)};
                     to[s * slot_pairs + 32 * j + place_in_tile(g, 2 * t + 1)] = {
-                        entry(c[s][j].y, s, 1, 0), entry(c[s][j + 1].y, s, 1, 1)};
+                        entry(c[s][j].y, s, 4, 0), entry(c[s][j + 1].y, s, 4, 1)};
                 }
             }
         }
@@ -466,9 +476,9 @@ template <typename T, int slots> struct Strip {
 
     // Saves -T, from T(i, k) = tau(k) ([i = k] - sum over j < k of T(i, j) v(j)'v(k)) as in
     // LAPACK's larft. Eight lanes share a row.
-    __device__ void save_t(int steps) const {
-        const int row = threadIdx.x / 8;
-        const int part = threadIdx.x % 8;
+    __device__ void save_t() const {
+        const int row = (thread >> 3);
+        const int part = (thread & 7);
         double *to = reinterpret_cast<double *>(saved_t(first / strip_width));
         double sums[4];
 #pragma unroll
@@ -477,16 +487,13 @@ template <typename T, int slots> struct Strip {
         }
 #pragma unroll
         for (int j = 0; j < 4; j++) {
-#pragma unroll 2
+            const double factor = shared.tau[8 * j + part] * shared.inverse[8 * j + part];
+#pragma unroll
             for (int owner = 0; owner < 8; owner++) {
-                const int col = 8 * j + owner;
-                const double entry = __shfl_sync(gn_full_warp, sums[j], owner, 8) *
-                                     (shared.tau[col] * shared.inverse[col]);
+                const double entry = __shfl_sync(gn_full_warp, sums[j] * factor, owner, 8);
 #pragma unroll
                 for (int later = j; later < 4; later++) {
-                    if (8 * later + part > col && 8 * later + part < steps) {
-                        sums[later] -= entry * shared.panel.gram[col][8 * later + part];
-                    }
+                    sums[later] -= entry * shared.panel.gram[8 * j + owner][8 * later + part];
                 }
             }
             to[(j * 4 + row / 8) * 64 + part * 8 + row % 4 * 2 + row / 4 % 2] =
@@ -495,44 +502,54 @@ template <typename T, int slots> struct Strip {
     }
 
     __device__ void factor_strip() {
+        begin_phase();
         const int reflectors = min(rows, cols);
         const int panels = (min(first, reflectors) + strip_width - 1) / strip_width;
 #pragma unroll 1
         for (int half = 0; half < 2 && panels > 0; half++) {
-            fetch(0, half);
+#pragma unroll 1
+            for (int s = 0; s < all_slots; s++) {
+                fetch(saved_v(0), half, s);
+            }
             gn_commit_copies();
         }
         load();
+        live = all_slots;
         scale_columns();
 #pragma unroll 1
         for (int panel = 0; panel < panels; panel++) {
             apply(panel, panels);
-            if (panel % 2 == 1) {
-                retire_top_slot();
-            }
+            live -= panel % 2;
         }
         prefetch_next();
         const int steps = min(reflectors - first, strip_width);
+#pragma unroll 1
+        for (int col = max(steps, 0) + warp; col < strip_width; col += warps) {
+            shared.panel.gram[lane][col] = 0;
+        }
+        exchange_head(true);
 #pragma unroll
         for (int j = 0; j < 4; j++) {
+            begin_phase();
             bool grown = false;
 #pragma unroll 1
             for (int owner = 0; owner < min(8, steps - 8 * j); owner += !grown) {
                 grown = !step(j, owner, grown);
             }
         }
+        exchange_head(false);
         __syncthreads();
+        begin_phase();
         const bool needed = steps > 0 && first + strip_width < cols;
         if (needed) {
             save_v();
         }
-        store(slots);
+        store();
         if (needed) {
-            save_t(steps);
+            save_t();
         }
-        if (args.whole.tau.data != nullptr && static_cast<int>(threadIdx.x) < steps) {
-            gn_element<T>(args.whole.tau, first + threadIdx.x, 0, item) =
-                T(shared.tau[threadIdx.x]);
+        if (args.whole.tau.data != nullptr && thread < steps) {
+            gn_element<T>(args.whole.tau, first + thread, 0, item) = T(shared.tau[thread]);
         }
         __syncthreads();
     }
@@ -555,7 +572,7 @@ template <typename T> __device__ void undo(const gn_qr_strips_arguments &args, i
 }
 
 template <typename T, int slots> __device__ void factor_strips(const gn_qr_strips_arguments &args) {
-    for (int64_t item = blockIdx.x; item < args.whole.a.count; item += gridDim.x) {
+    for (int item = blockIdx.x; item < args.whole.a.count; item += gridDim.x) {
         Strip<T, slots> strip(args, item);
         for (strip.first = 0; strip.first < strip.cols; strip.first += strip_width) {
             strip.factor_strip();

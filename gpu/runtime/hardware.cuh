@@ -130,6 +130,9 @@ __device__ inline double gn_estimate_reciprocal(double value) {
     return value;
 }
 
+// Hides a value's history, so that the compiler keeps nothing that it derived from it before.
+__device__ inline void gn_forget(int &value) { asm volatile("" : "+r"(value)); }
+
 // Starts bringing an address's line into the L2 cache.
 __device__ inline void gn_prefetch(const void *global) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
