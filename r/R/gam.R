@@ -31,15 +31,8 @@ fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL,
     }
     given$formula <- as_gam_formula(formula, parent.frame())
     given$family <- as_family(family, parent.frame())
-    variables <- unique(unlist(lapply(given[c("formula", "weights", "offset")], all.vars)))
-    caller <- new.env(parent = parent.frame())
-    if (!missing(data)) {
-      caller$.data <- without_integer64(data, variables)
-      given$data <- quote(.data)
-    }
-    given$formula <- formula_without_integer64(given$formula, setdiff(variables, names(data)))
-    given$control <- setup_control(criterion$control)
-    setup <- with_fixed_penalties(gam_setup(given, caller, discrete), min.sp, H)
+    setup <- formula_setup(given, if (!missing(data)) data, parent.frame(), criterion, discrete)
+    setup <- with_fixed_penalties(setup, min.sp, H)
   } else {
     setup <- checked_setup(G, names(call))
   }
@@ -50,11 +43,28 @@ fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL,
   object
 }
 
+# `given` has the set-up's arguments, as the caller wrote them in `env`, but for a checked formula
+# and family. `data` is NULL if it was left out.
+formula_setup <- function(given, data, env, criterion, discrete) {
+  variables <- unique(unlist(lapply(given[c("formula", "weights", "offset")], all.vars)))
+  caller <- new.env(parent = env)
+  if (!is.null(data)) {
+    caller$.data <- without_integer64(data, variables)
+    given$data <- quote(.data)
+  }
+  given$formula <- formula_without_integer64(given$formula, setdiff(variables, names(data)))
+  given$control <- setup_control(criterion$control)
+  gam_setup(given, caller, discrete)
+}
+
+quiet_seconds <- function(criterion) {
+  if (criterion$control$trace) 0 else if (interactive()) 2 else Inf
+}
+
 fit_setup <- function(setup, criterion, start, call) {
   if (!is_compact(setup$X)) setup$X <- as_double_matrix(setup$X, "X")
   model <- naming_rows(setup_model(setup, criterion), setup$mf)
-  quiet_seconds <- if (criterion$control$trace) 0 else if (interactive()) 2 else Inf
-  fit <- naming_rows(fit_by_reml(setup$X, c(model, start), quiet_seconds), setup$mf)
+  fit <- naming_rows(fit_by_reml(setup$X, c(model, start), quiet_seconds(criterion)), setup$mf)
   model <- with_thetas(model, fit$thetas)
   fit <- drop_last_aliases(setup, model, fit)
   warn_of_fractions(model, setup$y)
@@ -148,15 +158,15 @@ warn_of_fractions <- function(model, response) {
 
 backquoted <- function(names) paste0("`", names, "`", collapse = ", ")
 
-refuse_arguments <- function(arguments) {
+refuse_arguments <- function(arguments, taker = "fit_gam()") {
   if (length(arguments) == 0) {
     return(invisible())
   }
   labels <- names(arguments)
   if (is.null(labels) || !all(nzchar(labels))) {
-    refuse("the arguments of fit_gam() after `sp` must be named")
+    refuse("the arguments of ", taker, " after `sp` must be named")
   }
-  abort("unsupported", paste("fit_gam() does not support", backquoted(labels)))
+  abort("unsupported", paste(taker, "does not support", backquoted(labels)))
 }
 
 check_gam_sp <- function(sp) {

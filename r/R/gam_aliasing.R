@@ -24,6 +24,17 @@ with_aliases_dropped <- function(coefficients, aliases) {
   if (is.matrix(coefficients)) result else drop(result)
 }
 
+# N, from the dropped columns of the whole penalized Hessian.
+null_vectors <- function(fit, dropped, hessian) {
+  null <- -fit$covariance_root %*% crossprod(fit$covariance_root, hessian)
+  replace(null, cbind(dropped, seq_along(dropped)), 1)
+}
+
+new_aliases <- function(null, wanted, dropped) {
+  basis <- null %*% solve(null[wanted, , drop = FALSE], tol = 0)
+  list(dropped = wanted, replaced = dropped, null = null, basis = basis)
+}
+
 # D and N N[D, ]^-1, or NULL if the library's choice stands.
 find_aliases <- function(setup, model, fit) {
   unpenalized <- if (length(fit$dropped) > 0) unpenalized_columns(setup)
@@ -33,9 +44,7 @@ find_aliases <- function(setup, model, fit) {
   }
   weights <- row_values(model, fit$eta, "weight")
   columns <- design_columns(setup$X, dropped)
-  root <- fit$covariance_root
-  null <- -root %*% crossprod(root, design_crossprod(setup$X, weights * columns))
-  null[cbind(dropped, seq_along(dropped))] <- 1
+  null <- null_vectors(fit, dropped, design_crossprod(setup$X, weights * columns))
   size <- sqrt(colSums(fit$information_root^2))
   size[dropped] <- sqrt(colSums(weights * columns^2))
   scaled <- t(null * replace(size, size == 0, 1))
@@ -45,12 +54,24 @@ find_aliases <- function(setup, model, fit) {
   if (setequal(wanted, dropped)) {
     return(NULL)
   }
-  basis <- null %*% solve(null[wanted, , drop = FALSE], tol = 0)
-  list(dropped = wanted, replaced = dropped, null = null, basis = basis)
+  new_aliases(null, wanted, dropped)
 }
 
-drop_last_aliases <- function(setup, model, fit) {
-  aliases <- find_aliases(setup, model, fit)
+# The same to drop the columns `wanted`, penalized or not, as another fit of this model did.
+aliases_like <- function(setup, model, fit, wanted) {
+  dropped <- setdiff(fit$dropped + 1L, wanted)
+  wanted <- setdiff(wanted, fit$dropped + 1L)
+  if (length(dropped) == 0 || length(dropped) != length(wanted)) {
+    return(NULL)
+  }
+  weighted <- row_values(model, fit$eta, "weight") * design_columns(setup$X, dropped)
+  units <- outer(seq_along(fit$beta), dropped, "==") + 0
+  hessian <- design_crossprod(setup$X, weighted) +
+    penalty_times(total_penalty(model$penalties, model$first, fit$sp), units)
+  new_aliases(null_vectors(fit, dropped, hessian), wanted, dropped)
+}
+
+drop_last_aliases <- function(setup, model, fit, aliases = find_aliases(setup, model, fit)) {
   if (is.null(aliases)) {
     return(fit)
   }

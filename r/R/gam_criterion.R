@@ -92,13 +92,13 @@ estimates_scale <- function(model) {
 }
 
 # The scale that a fit reports. An extended family's is the criterion's own.
-reported_scale <- function(model, fit) {
+reported_scale <- function(model, fit, rows = sum(model$weights > 0)) {
   if (!estimates_scale(model)) {
     return(if (isTRUE(model[["scale"]] > 0)) model[["scale"]] else 1)
   }
   switch(if (model$is_extended) "criterion" else c(model[["scale_estimator"]], "fletcher")[1],
     criterion = fit$reml_scale, fletcher = fit$fletcher_scale, pearson = fit$scale,
-    deviance = fit$deviance / (sum(model$weights > 0) - fit$edf)
+    deviance = fit$deviance / (rows - fit$edf)
   )
 }
 

@@ -13,6 +13,7 @@ typedef struct fitting {
     const char *method;
     SEXP x;
     gamnum_model model;
+    gamnum_responses responses;
     gnr_guard guard;
     gnr_custom custom;
     gamnum_progress progress;
@@ -29,8 +30,13 @@ enum { PROGRESS_WIDTH = 64 };
 static SEXP attend_to_user(void *data) {
     fitting *work = data;
     if (gn_seconds() >= work->next_shown) {
-        REprintf("\rgamnum: iteration %4d, penalized deviance %-16.9g",
-                 (int)work->progress.iteration, work->progress.penalized_deviance);
+        if (work->progress.count > 0) {
+            REprintf("\rgamnum: %d of %d responses", (int)work->progress.finished,
+                     (int)work->progress.count);
+        } else {
+            REprintf("\rgamnum: iteration %4d, penalized deviance %-16.9g",
+                     (int)work->progress.iteration, work->progress.penalized_deviance);
+        }
         work->next_shown = gn_seconds() + 0.25;
         work->has_shown = true;
     }
@@ -44,8 +50,7 @@ static int on_progress(const gamnum_progress *progress, void *data) {
     return gnr_run_guarded(&work->guard, attend_to_user, work);
 }
 
-/* An sp that is NA is free. The free ones come first if `chosen_sp` gives their values. */
-static void read_penalties(SEXP given, gamnum_model *model) {
+void gnr_read_penalties(SEXP given, gamnum_model *model) {
     SEXP matrices = gnr_field(given, "penalties");
     const double *first = REAL_RO(gnr_field(given, "first"));
     const double *sp = REAL_RO(gnr_field(given, "sp"));
@@ -88,8 +93,9 @@ static void read_model(SEXP given, fitting *work) {
     } else {
         gnr_use_custom_family(given, &work->guard, &work->custom, &model);
     }
-    read_penalties(given, &model);
+    gnr_read_penalties(given, &model);
     work->model = model;
+    work->responses = gnr_responses(gnr_field(given, "responses"));
 }
 
 #define DOUBLES(from, name, length) gnr_put(list, #name, gnr_doubles((from)->name, length))
@@ -139,30 +145,12 @@ static SEXP fit_as_list(const gamnum_fit *fit, SEXP message) {
     return list;
 }
 
-static SEXP fits_as_list(const gamnum_fits *fits, SEXP message) {
-    SEXP list = PROTECT(gnr_list(12));
-    gnr_put(list, "message", message);
-    gnr_put(list, "coefficients", gnr_matrix(fits->beta, fits->p, fits->count));
-    gnr_put(list, "se", gnr_matrix(fits->se, fits->p, fits->count));
-    DOUBLES(fits, edf, fits->count);
-    DOUBLES(fits, deviance, fits->count);
-    DOUBLES(fits, penalized_deviance, fits->count);
-    DOUBLES(fits, logdet, fits->count);
-    DOUBLES(fits, scale, fits->count);
-    COUNTS(fits, rank, fits->count);
-    COUNTS(fits, saturated, fits->count);
-    COUNTS(fits, iterations, fits->count);
-    SEXP statuses = gnr_put(list, "status", Rf_allocVector(STRSXP, fits->count));
-    for (int64_t k = 0; k < fits->count; k++) {
-        SET_STRING_ELT(statuses, k, Rf_mkChar(gamnum_status_name(fits->status[k])));
-    }
-    UNPROTECT(1);
-    return list;
-}
-
 static gamnum_status call_library(fitting *work) {
     if (strcmp(work->method, "pirls_many") == 0) {
         return gamnum_pirls_many(work->design, &work->model, &work->fits);
+    }
+    if (strcmp(work->method, "reml_many") == 0) {
+        return gamnum_reml_many(work->design, &work->model, &work->responses, &work->fits);
     }
     if (strcmp(work->method, "reml_at") == 0) {
         return gamnum_reml_at(work->design, &work->model, &work->fit);
@@ -183,7 +171,7 @@ static SEXP run(void *data) {
     }
     gnr_check(work->context, work->fit || work->fits ? GAMNUM_OK : status);
     SEXP message = PROTECT(Rf_mkString(gamnum_message(work->context)));
-    SEXP list = work->fit ? fit_as_list(work->fit, message) : fits_as_list(work->fits, message);
+    SEXP list = work->fit ? fit_as_list(work->fit, message) : gnr_fits_as_list(work->fits, message);
     UNPROTECT(1);
     return list;
 }

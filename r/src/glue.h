@@ -102,6 +102,14 @@ SEXP gnr_factorize(SEXP op, SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);
 SEXP gnr_factorize_ragged(SEXP a, SEXP b, SEXP sides, SEXP check_symmetry);
 SEXP gnr_fit(SEXP method, SEXP x, SEXP model);
 
+/* An sp that is NA is free. The free ones come first if `chosen_sp` gives their values. */
+void gnr_read_penalties(SEXP given, gamnum_model *model);
+
+/* many.c */
+gamnum_responses gnr_responses(SEXP given); /* which may be NULL */
+SEXP gnr_fits_as_list(const gamnum_fits *fits, SEXP message);
+SEXP gnr_test_many(SEXP model, SEXP fits, SEXP tests);
+
 /* terms.c, where x is a matrix or a list of terms */
 gamnum_design *gnr_design(gamnum_context *context, SEXP x); /* which the caller frees */
 gamnum_margin gnr_margin(SEXP given);

@@ -35,6 +35,7 @@ attribute_visible void R_init_gamnum(DllInfo *library) {
                                                ROUTINE(factorize_ragged, 4),
                                                ROUTINE(is_asymmetric, 1),
                                                ROUTINE(fit, 3),
+                                               ROUTINE(test_many, 3),
                                                ROUTINE(route_log, 1),
                                                ROUTINE(explain_route, 3),
                                                ROUTINE(options, 0),

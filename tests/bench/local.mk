@@ -3,6 +3,7 @@ EXTRA_DIST += tests/bench/run tests/bench/gpu/elementwise.cu tests/bench/gpu/ele
 EXTRA_DIST += tests/bench/plot tests/bench/corpus tests/bench/corpus.R
 EXTRA_DIST += tests/bench/r-cpu tests/bench/r-gpu tests/bench/r-suite.R
 EXTRA_DIST += tests/bench/r-large-cpu tests/bench/r-large-gpu tests/bench/r-giant tests/bench/r-large.R
+EXTRA_DIST += tests/bench/r-genes-cpu tests/bench/r-genes-gpu tests/bench/r-genes.R tests/bench/r-common.R
 EXTRA_DIST += tests/bench/r-family tests/bench/r-help tests/bench/r-help.R
 EXTRA_DIST += tests/bench/r-mixed tests/bench/r-mixed.R
 CLEANFILES += tests/bench/bench-cpu$(EXEEXT) tests/bench/bench-gpu$(EXEEXT)

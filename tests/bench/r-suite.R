@@ -2,8 +2,9 @@
 # logistic REML fit of ten cubic regression splines, and the last a fit of four with a family's own
 # parameters. The arguments are the suite's name, then those of its script.
 library(gamnum)
+script <- sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))
+source(file.path(dirname(script), "r-common.R"))
 
-cores <- as.integer(system2("nproc", env = "OMP_NUM_THREADS=", stdout = TRUE))
 suites <- list(
   "r-cpu" = list(
     row = "f64:10000x500", peer = "gam", limit = 5e-3,
@@ -38,13 +39,6 @@ simulate_problem <- function(rows, p) {
   terms <- sprintf("s(%s, bs = 'cr', k = %d)", names(data), p %/% length(truths) + 1)
   data$y <- rbinom(rows, 1, plogis(eta - mean(eta)))
   list(formula = reformulate(terms, "y"), data = data)
-}
-
-timed <- function(expression) {
-  gc()
-  start <- Sys.time()
-  value <- expression
-  list(value = value, ms = 1000 * as.numeric(Sys.time() - start, units = "secs"))
 }
 
 run_side <- function(side, problem) {
@@ -117,23 +111,6 @@ run_family_row <- function(row, rounds) {
     "r-family\tf64\t%s:%s\t%.5g\tgam\t%.5g\t%.3g\n",
     shape[1], shape[2], median(ms[, "gamnum"]), median(ms[, "gam"]), error / 5e-3
   ))
-}
-
-# `hardware` names the sections of doctor()'s report to show.
-print_header <- function(hardware) {
-  processor <- grep("^model name", readLines("/proc/cpuinfo"), value = TRUE)
-  cat("# processor", sub("^[^:]*", "", processor[1]), "\n", sep = "")
-  cat(sprintf(
-    "# R %s, mgcv %s, gamnum %s, device %s, threads %s of %d\n",
-    getRversion(), packageVersion("mgcv"), packageVersion("gamnum"), Sys.getenv("GAMNUM_DEVICE"),
-    Sys.getenv("GAMNUM_THREADS"), cores
-  ))
-  report <- capture.output(doctor())
-  sections <- split(report, cumsum(grepl("^[^ ]", report)))
-  for (lines in Filter(function(lines) lines[1] %in% hardware, sections)) {
-    writeLines(paste0("# ", lines[1], ": ", trimws(lines[-1][nzchar(lines[-1])])))
-  }
-  cat("suite\ttype\tshape\tms\tpeer\tpeer_ms\terror\n")
 }
 
 arguments <- commandArgs(trailingOnly = TRUE)

@@ -48,7 +48,7 @@ static gn_test_result wald_test(gn_scratch *scratch, const gn_tested_fit *fit,
     gamnum_view root = gn_small_inverse_root(scratch, covariance);
     double form = gn_small_squares(cross_product(scratch, root, estimate));
     return root.cols > 0 ? plain_test(fit, over_scale(form, fit), (double)root.cols)
-                         : nothing_to_test;
+                         : (gn_test_result){NAN, 0, NAN}; /* every column was dropped */
 }
 
 /* ---- A smooth with a null space: Wood (2013), Biometrika 100, 221-228 ---- */
