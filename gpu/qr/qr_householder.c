@@ -12,6 +12,7 @@
 #include "gpu/runtime/launch.h"
 
 enum { TILES_PER_PANEL = 4, WARP = 32, LEAST_SPLIT_ORDER = 256 };
+enum { SPLIT_SHARED_BYTES = sizeof(float) * GN_QR_SPLIT_STAGES * GN_QR_SPLIT_STAGE };
 
 /* Our panels win up to LONG_COLUMN rows, or ROWS_PER_ITEM for each item after the first few. */
 enum { LONG_COLUMN = 4096, ROWS_PER_ITEM = 3000, FEW_ITEMS = 4 };
@@ -79,7 +80,7 @@ static void product(gn_lease *lease, gn_precision precision, gamnum_view a, gamn
                          gn_ceil_div(c.cols, GN_QR_SPLIT_COLS),
                     .y = c.count,
                     .threads = GN_QR_SPLIT_THREADS,
-                    .shared_bytes = gn_type_size(c.type) * GN_QR_SPLIT_STAGES * GN_QR_SPLIT_STAGE};
+                    .shared_bytes = SPLIT_SHARED_BYTES};
     gn_launch(lease, "qr_split", names[subtract][tf32], grid, &(gn_qr_split_arguments){a, b, c});
     lease->result->precision = tf32 ? "tf32x3" : "fp16x3";
 }
@@ -174,14 +175,15 @@ static int block_width_for(int64_t reflectors) {
     return reflectors <= 400 ? GN_QR_PANEL_WIDTH : GN_QR_MAX_BLOCK_WIDTH;
 }
 
-bool gn_qr_splits_products(gamnum_view a, gn_precision precision) {
+bool gn_qr_splits_products(const gn_lease *lease, gamnum_view a, gn_precision precision) {
     return precision != GN_PRECISION_FULL && a.type == GAMNUM_F32 &&
-           gn_min(a.rows, a.cols) >= LEAST_SPLIT_ORDER;
+           gn_min(a.rows, a.cols) >= LEAST_SPLIT_ORDER &&
+           SPLIT_SHARED_BYTES <= lease->max_shared_bytes;
 }
 
 gn_qr_plan gn_qr_make_plan(gn_lease *lease, gamnum_view a, gn_precision precision) {
     int64_t reflectors = gn_min(a.rows, a.cols);
-    bool split = gn_qr_splits_products(a, precision);
+    bool split = gn_qr_splits_products(lease, a, precision);
     gn_qr_plan plan = {.block_width = split ? GN_QR_MAX_BLOCK_WIDTH : block_width_for(reflectors),
                        .precision = split ? precision : GN_PRECISION_FULL};
     if (is_one_panel(a)) {

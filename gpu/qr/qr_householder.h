@@ -16,8 +16,8 @@ typedef struct gn_qr_plan {
     gn_vendor_qr_workspace vendor;
 } gn_qr_plan;
 
-/* A reduced precision applies to large float matrices only. */
-bool gn_qr_splits_products(gamnum_view a, gn_precision precision);
+/* A reduced precision applies to large float matrices only, on a card with the shared memory. */
+bool gn_qr_splits_products(const gn_lease *lease, gamnum_view a, gn_precision precision);
 
 gn_qr_plan gn_qr_make_plan(gn_lease *lease, gamnum_view a, gn_precision precision);
 

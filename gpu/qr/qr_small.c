@@ -1,4 +1,5 @@
 /* QR, or R alone, in one launch, of matrices whose columns fit in a block's registers. */
+#include "gpu/backend.h"
 #include "gpu/qr/qr_householder.h"
 #include "gpu/qr/qr_tiling.h"
 #include "gpu/runtime/launch.h"
@@ -79,8 +80,10 @@ const gn_gpu_kernel gn_gpu_small_qr = {.name = "small",
 
 /* ---- A strip of columns at a time ------------------------------------------------------------ */
 
-/* Only cards with fast tensor cores for doubles have this much. */
-enum { LEAST_SHARED_BYTES = 160 << 10 };
+static bool has_fast_doubles(const gn_lease *lease) {
+    const gn_gpu_info *card = &gn_gpu_load()->device[lease->device->index];
+    return 4 * card->f64_flops >= card->f32_flops;
+}
 
 static int64_t slots_of(const gn_job *job) { return gn_ceil_div(job->m, GN_QR_SLOT_ROWS); }
 
@@ -94,9 +97,9 @@ static int64_t strips_shared_bytes(const gn_job *job) {
 
 /* An item has one block, where the blocked kernel spreads a wide one over the device. */
 static bool strips_can_run(const gn_lease *lease, const gn_job *job) {
-    return slots_of(job) <= GN_QR_MOST_SLOTS && job->n <= 2 * job->m &&
-           lease->max_shared_bytes >= gn_max(LEAST_SHARED_BYTES, strips_shared_bytes(job)) &&
-           !gn_qr_splits_products(job->operand[GN_QR_A], job->settings.precision);
+    return slots_of(job) <= GN_QR_MOST_SLOTS && job->n <= 2 * job->m && has_fast_doubles(lease) &&
+           strips_shared_bytes(job) <= lease->max_shared_bytes &&
+           !gn_qr_splits_products(lease, job->operand[GN_QR_A], job->settings.precision);
 }
 
 static void run_strips(gn_lease *lease, gn_task *task) {

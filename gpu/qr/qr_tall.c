@@ -15,6 +15,7 @@
 
 enum {
     MOST_TILE_COLS = 128, /* wider rows are folded by the blocked factorization */
+    MOST_TILE_BYTES = 12 << 10,
     FEW_COLS = 64,
     TALL_ASPECT = 32, /* rows / columns from which this beats one factorization */
     WORK_ROWS = 2048,
@@ -29,6 +30,12 @@ typedef struct work_matrices {
     gamnum_view work, tau;
     gn_qr_plan plan;
 } work_matrices;
+
+/* A tile's triangle is in shared memory, beside its sums and mailboxes. */
+static bool folds_in_tiles(const gn_lease *lease, gamnum_type type, int64_t n) {
+    return n <= MOST_TILE_COLS &&
+           n * (n + 1) / 2 * gn_type_size(type) + MOST_TILE_BYTES <= lease->max_shared_bytes;
+}
 
 /* Gives each block a whole number of `unit` rows. */
 static void divide_rows(gn_qr_fold_arguments *fold, int64_t most_blocks, int64_t least_rows,
@@ -82,7 +89,7 @@ typedef struct fold_method {
 /* Returns the rows that a triangle takes in one go. */
 static int64_t prepare_level(const gn_lease *lease, fold_method *level, gamnum_view rows,
                              int64_t n) {
-    if (n > MOST_TILE_COLS) {
+    if (!folds_in_tiles(lease, rows.type, n)) {
         return level->wide.work.rows - n;
     }
     level->tiling = gn_qr_tiling_for_rows(lease, rows.type, rows.rows, n, rows.count);
@@ -90,7 +97,7 @@ static int64_t prepare_level(const gn_lease *lease, fold_method *level, gamnum_v
 }
 
 static void fold_level(gn_lease *lease, fold_method *level, gn_qr_fold_arguments fold) {
-    if (fold.triangles.cols > MOST_TILE_COLS) {
+    if (!folds_in_tiles(lease, fold.left.type, fold.triangles.cols)) {
         fold_by_blocked_qr(lease, &level->wide, fold);
         return;
     }
@@ -104,7 +111,7 @@ static gamnum_view reduce(gn_lease *lease, gn_qr_fold_arguments fold, gamnum_vie
     int64_t n = fold.left.cols + fold.right.cols;
     int64_t count = fold.left.count;
     fold_method level = {0};
-    if (n > MOST_TILE_COLS) {
+    if (!folds_in_tiles(lease, fold.left.type, n)) {
         level.wide = make_work_matrices(lease, &fold, n);
     } else {
         int64_t unit = prepare_level(lease, &level, fold.left, n);
@@ -141,12 +148,11 @@ void gn_accumulate_r(gn_lease *lease, gamnum_view x, const double *row_scale, ga
 }
 
 static bool can_run(const gn_lease *lease, const gn_job *job) {
-    (void)lease;
     int64_t n = job->n + job->k;
     if (job->k > gn_max(job->n, GN_QR_PANEL_WIDTH)) {
         return false; /* factoring B too would cost more than it saves */
     }
-    if (n <= MOST_TILE_COLS) {
+    if (folds_in_tiles(lease, job->type, n)) {
         return job->m >= (n <= FEW_COLS ? job->n : WORK_ASPECT * n);
     }
     return WORK_ASPECT * n <= WORK_ROWS && job->m >= TALL_ASPECT * n;
