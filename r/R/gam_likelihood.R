@@ -45,7 +45,9 @@ gam_aic <- function(object, trials, model = row_model(object)) {
   if (is_custom(model)) {
     return(2 * sum(object$edf) + custom_aic(model, object$fitted.values, scale))
   }
-  parameters <- sum(object$edf) + model$has_scale
+  # gam() counts a known scale too, but its figure for a gaussian fit then ignores the residuals.
+  counts_scale <- if (model$family == "gaussian") object$scale.estimated else model$has_scale
+  parameters <- sum(object$edf) + counts_scale
   2 * (parameters - log_likelihood(model, object$linear.predictors, scale, trials))
 }
 

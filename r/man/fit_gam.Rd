@@ -2,32 +2,49 @@
 \alias{fit_gam}
 \title{Fit a Generalized Additive Model from an mgcv Formula}
 \description{
-  Fits the model of \code{\link[mgcv]{gam}(method = "REML")}. \pkg{mgcv} builds the bases and
-  penalties, and gamnum finds the coefficients and smoothing parameters, on the CPU or a GPU.
+  Fits the model of \code{\link[mgcv]{gam}}, by REML unless \code{method} says otherwise.
+  \pkg{mgcv} builds the bases and penalties, and gamnum finds the coefficients, the smoothing
+  parameters and the family's own parameters, on the CPU or a GPU.
 }
 \usage{
 fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
         offset = NULL, sp = NULL, ..., subset = NULL, na.action,
         knots = NULL, select = FALSE, paraPen = NULL,
         drop.unused.levels = TRUE, drop.intercept = NULL,
-        method = "REML", G = NULL, discrete = FALSE)
+        method = "REML", G = NULL, discrete = FALSE, gamma = 1,
+        scale = 0, min.sp = NULL, H = NULL, control = list(),
+        optimizer = "outer", in.out = NULL, fit = TRUE)
 }
 \arguments{
   \item{formula}{a formula, which may have \code{\link[mgcv]{s}}, \code{\link[mgcv]{te}},
     \code{\link[mgcv]{ti}}, \code{\link[mgcv]{t2}} and \code{offset} terms. \pkg{mgcv} need not be
     attached.}
-  \item{family}{a family that \code{\link{pirls}} supports, as an object, a function or a name.}
+  \item{family}{any family with one linear predictor, as an object, a function or a name.
+    \code{\link{pirls}} describes how each is fitted.}
   \item{data, weights, subset, na.action}{as in \code{\link[mgcv]{gam}}.}
   \item{offset}{as in \code{gam}: \code{predict} ignores it, but uses an \code{offset} term of the
     formula.}
-  \item{sp}{\code{NULL}, or a value for each smoothing parameter in the formula's order. REML
-    chooses those that are \code{NA} or negative. A value given within a term wins. With \code{G},
+  \item{sp}{\code{NULL}, or a value for each smoothing parameter in the formula's order. Those
+    that are \code{NA} or negative are chosen. A value given within a term wins. With \code{G},
     a value for each element of \code{G$sp}.}
-  \item{\dots}{nothing: any other argument, such as \code{gamma}, \code{scale}, \code{min.sp},
-    \code{H} or \code{control}, is refused.}
+  \item{\dots}{nothing: any other argument is refused.}
   \item{knots, select, paraPen, drop.unused.levels, drop.intercept}{as in \code{gam}.}
-  \item{method}{\code{"REML"} alone.}
-  \item{G}{a set-up from \code{mgcv::gam(fit = FALSE)}, in place of every argument but \code{sp}.}
+  \item{method}{\code{"REML"}, also called \code{"fREML"}; \code{"ML"}; or \code{"GCV.Cp"}, which is
+    \code{gam}'s default. That is GCV if the scale is unknown, UBRE if it is known, and REML for an
+    extended family. A fit by GCV or UBRE has no \code{Vc} or \code{edf2}.}
+  \item{gamma}{above 1, the criterion sees \code{n / gamma} rows and smooths more.}
+  \item{scale}{positive if the scale is known, negative if it is unknown, and 0 for the family's
+    default. As in \code{gam}, it is ignored for \code{negbin}, and for Poisson and binomial fits by
+    REML or ML; a warning says so.}
+  \item{min.sp}{for each penalty, a value that is added to its smoothing parameter. A fit's \code{sp}
+    and \code{full.sp} leave it out.}
+  \item{H}{a fixed penalty matrix, of the order of the coefficients.}
+  \item{control}{a list of arguments for \code{\link[mgcv]{gam.control}}, or its result; see below.}
+  \item{optimizer}{\code{"outer"}. A second element is ignored.}
+  \item{in.out}{a list whose \code{sp} is where the search starts.}
+  \item{fit}{\code{FALSE} returns the set-up of \code{mgcv::gam(fit = FALSE)}.}
+  \item{G}{such a set-up, in place of the arguments that describe the model. It does not keep
+    \code{method}, \code{gamma} or \code{scale}, so give those here.}
   \item{discrete}{whether, with many rows, the covariates of a smooth such as \code{s(x, z)} may be
     rounded so that it can be held compactly. A number gives the bins for each covariate, and
     \code{TRUE} about 10000 points in all. The basis is then built on the rounded values, and every
@@ -35,8 +52,23 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
 }
 \value{
   An object of class \code{"gamnum_gam"}, which inherits from \code{"gam"} and has the fields of
-  \code{\link[mgcv]{gamObject}}, except \code{control}, \code{data}, \code{db.drho},
-  \code{mgcv.conv} and \code{rV}. \code{\link{gamnum_gam}} describes its methods.
+  \code{\link[mgcv]{gamObject}}, except \code{control}, \code{db.drho}, \code{mgcv.conv} and
+  \code{rV}. \code{\link{gamnum_gam}} describes its methods. An extended family's estimates are
+  \code{fit$family$getTheta(TRUE)}.
+}
+\section{Control}{
+  \tabular{ll}{
+    \code{epsilon}, \code{newton$conv.tol} \tab the stricter, relative to its default, scales the
+      \code{tolerance} of \code{\link{pirls}} \cr
+    \code{maxit} \tab limits each fit, and the search too \cr
+    \code{scale.est}, \code{keepData} \tab as in \code{gam} \cr
+    \code{idLinksBases}, \code{scalePenalty} \tab as in \code{gam}; \code{FALSE} forms the whole model
+      matrix \cr
+    \code{nthreads} \tab above 1, stands for the option \code{gamnum.threads} \cr
+    \code{trace} \tab shows the progress at once \cr
+    \code{irls.reg}, \code{edge.correct} \tab refused
+  }
+  The others tune \pkg{mgcv}'s own optimizers, and have no effect.
 }
 \section{Many rows or levels}{
   From 20000 rows, or about 200 columns for the levels of one term, the model matrix is held as
@@ -71,10 +103,13 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
       range, and \code{gam} uses them. Here fitted values, residuals, weights, the scale and the log
       likelihood are not clipped. They differ for an extreme outlier, a response in tiny units, or a
       huge \code{theta}.
-    \item Rows of zero weight count for nothing, also in the scale, the residual degrees of freedom
-      and the log likelihood.
+    \item Rows of zero weight count for nothing, also in the scale, the residual degrees of freedom,
+      GCV and the log likelihood.
     \item In the log likelihood of a \code{Gamma} fit, a weight divides the scale, as it does in the
       fit itself. \code{gam} repeats the row instead.
+    \item The log likelihood of a gaussian fit with a known \code{scale} is at that scale. In
+      \code{gam} it then ignores the residuals.
+    \item The family object that was given is not changed. \code{gam} leaves its estimates in it.
     \item Where the score has several minima, a different one may be found.
     \item An \code{sp} of the wrong length is an error, and \code{NA} in it means a free parameter.
     \item There may be more coefficients than rows.
@@ -99,16 +134,21 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
 }
 \section{Errors}{
   What is not supported gives an error of class \code{"gamnum_unsupported"} that names it: other
-  methods and arguments, a list of formulas, extended and quasi families, \code{paraPen} in a dense
-  model with smooths and linked parameters, and a matrix \code{L} that multiplies a penalty by anything but
-  one smoothing parameter. \code{\link{pirls}} describes the conditions of the fit itself. Counts
-  that are not whole numbers give the warning \code{"gamnum_not_integer"}.
+  methods and arguments, such as NCV and \code{bam}'s \code{rho}; a list of formulas; Cox models and
+  families with several linear predictors; \code{paraPen} in a dense model with smooths and linked
+  parameters; and a matrix \code{L} that multiplies a penalty by anything but one smoothing
+  parameter. \code{\link{pirls}} describes the conditions of the fit itself. Counts that are not
+  whole numbers give the warning \code{"gamnum_not_integer"}.
 }
 \examples{
 fit <- fit_gam(Ozone ~ s(Temp) + s(Wind), Gamma("log"), airquality)
 summary(fit)
 predict(fit, data.frame(Temp = 80, Wind = 10), type = "response", se.fit = TRUE)
 plot(fit, pages = 1)
+
+# A negative binomial theta, estimated beside the smoothing parameter
+counts <- fit_gam(stations ~ s(mag), mgcv::nb(), quakes)
+counts$family$getTheta(TRUE)
 
 # One set-up for several fits
 setup <- mgcv::gam(dist ~ s(speed), data = cars, fit = FALSE)

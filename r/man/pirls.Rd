@@ -4,7 +4,7 @@
 \description{
 Minimises the deviance plus \eqn{\sum_k sp_k \beta^T S_k \beta}{sum(sp[k] * b' S[k] b)} by penalized
 iteratively reweighted least squares. Smoothing parameters that are not given are chosen by
-Laplace-approximate REML.
+Laplace-approximate REML, and so are a family's own parameters.
 }
 \usage{
 pirls(x, y, family = gaussian(), penalties = list(), sp = NULL, first = NULL,
@@ -27,15 +27,21 @@ pirls(x, y, family = gaussian(), penalties = list(), sp = NULL, first = NULL,
 \item{max_iterations}{the limit on a fit, and on the search for \code{sp}.}
 }
 \section{Families}{
-\tabular{ll}{
-\code{gaussian} \tab identity, log, inverse \cr
-\code{binomial} \tab logit, probit, cloglog, cauchit, log \cr
-\code{poisson} \tab log, identity, sqrt \cr
-\code{Gamma} \tab inverse, identity, log \cr
-\code{MASS::negative.binomial}, \code{mgcv::negbin} \tab log, identity, sqrt
+The library has its own formulas for these, which run on vector code or a GPU:
+\itemize{
+\item \code{gaussian}, \code{poisson}, \code{Gamma}, \code{inverse.gaussian}, \code{quasipoisson},
+  \code{quasi}, \code{MASS::negative.binomial}, and \pkg{mgcv}'s \code{negbin}, \code{Tweedie},
+  \code{nb}, \code{tw} and \code{scat}, with the identity, log, inverse, sqrt, \code{1/mu^2} and
+  \code{\link{power}} links;
+\item \code{binomial}, \code{quasibinomial} and \pkg{mgcv}'s \code{betar}, with the logit, probit,
+  cloglog and cauchit links, and the first two with the log link.
 }
-Any other family or link is the error \code{gamnum_unsupported}, and so is an object whose functions
-differ from what its names say.
+Any other family with one linear predictor, such as \pkg{mgcv}'s \code{ocat}, \code{ziP} and
+\code{cnorm}, is fitted by calling its functions on blocks of rows, while the model matrix stays
+where it is. So is an object with another link, or whose functions differ from what its names say.
+Its link and variance are differentiated numerically. If \pkg{mgcv} knows no saturated likelihood
+\code{ls} for it, REML uses the extended quasi-likelihood. An error in those functions ends the fit
+with that error.
 }
 \section{Warnings}{
 \code{gamnum_rank_deficient} names columns that others determine, \code{gamnum_separation} says that
@@ -51,15 +57,17 @@ A list. H is \eqn{X^T W X}{X'WX} plus the total penalty, at Fisher weights.
   log-determinant of H.}
 \item{edf, coefficient_edf}{effective degrees of freedom, in all and for each coefficient.}
 \item{deviance, penalized_deviance}{not divided by \code{scale}.}
-\item{scale}{Pearson's estimate for gaussian and Gamma fits, and otherwise 1.}
+\item{scale}{Pearson's estimate if the family has a scale, and otherwise 1.}
 \item{rank, dropped}{the number of columns kept, and the indices of the rest.}
 \item{saturated}{the number of rows whose mean is at the edge of its range.}
 \item{iterations, converged}{how the fit ended.}
 \item{sp}{the smoothing parameters.}
+\item{thetas}{an extended family's parameters, which the result's \code{family} holds too.}
 \item{reml, reml_scale, reml_iterations}{the score as mgcv reports it, the scale that minimises it,
   and the sets of \code{sp} tried. They are \code{NA}, \code{NA} and 0 if no parameter was chosen.}
-\item{reml_hessian}{the score's Hessian in each \code{log(sp)} and then the log of the scale, with
-  zeros for those that are fixed; \code{NULL} if no parameter was chosen.}
+\item{reml_hessian}{the score's Hessian in each \code{log(sp)}, an extended family's parameters as it
+  holds them, and then the log of the scale, with zeros for those that are fixed;
+  \code{NULL} if no parameter was chosen.}
 \item{reml_hessian_is_exact}{\code{FALSE} for a large model whose weights depend on the
   coefficients. Its Hessian is the search's approximation, which may be far off.}
 \item{y, prior.weights, family}{as fitted.}

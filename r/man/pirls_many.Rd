@@ -10,12 +10,14 @@ pirls_many(x, y, family = gaussian(), penalties = list(), sp = NULL,
            tolerance = 1e-10, max_iterations = 200)
 }
 \arguments{
-\item{x, family, penalties, first, tolerance, max_iterations}{as in \code{\link{pirls}}.}
+\item{x, family, penalties, first, tolerance, max_iterations}{as in \code{\link{pirls}}. The family
+  must be one of the library's own, and its parameters are not estimated.}
 \item{y}{a matrix with a column for each response. Binomial responses are proportions.}
 \item{sp}{a value for each penalty, or a matrix with a row for each penalty and a column for each
   response. They are not chosen by REML here.}
 \item{weights, offset}{a vector for all responses, or a matrix shaped like \code{y}.}
-\item{theta}{for a negative binomial family, a value for each response in place of the family's.}
+\item{theta}{for a negative binomial, Tweedie or beta family, a value for each response in place of
+  the family's.}
 }
 \details{
 A response that fails, also for missing or bad values in its own columns, disturbs no other. The

@@ -3,8 +3,9 @@ fit_both <- function(call, env = parent.frame()) {
   call <- match.call(fit_gam, substitute(call))
   peer <- call
   peer[[1]] <- quote(mgcv::gam)
-  peer$method <- "REML"
-  peer$control <- quote(list(epsilon = 1e-9, newton = list(conv.tol = 1e-8)))
+  if (is.null(peer$method)) peer$method <- "REML"
+  strict <- list(epsilon = 1e-9, mgcv.tol = 1e-10, newton = list(conv.tol = 1e-8))
+  peer$control <- c(eval(call$control, env), strict)
   list(ours = eval(call, env), mgcv = eval(peer, env))
 }
 
@@ -21,7 +22,7 @@ gam_figures <- function(fit) {
   list(
     eta = fit$linear.predictors, edf = sum(fit$edf), term_edf = report$edf,
     ref_df = report$s.table[, "Ref.df"], p_values = c(report$p.pv, report$s.pv),
-    log_scale = log(c(fit$sig2, fit$reml.scale)), score = fit$gcv.ubre,
+    log_scale = log(c(fit$sig2, fit$reml.scale, NA)[1:2]), score = fit$gcv.ubre,
     deviances = log(c(fit$deviance, fit$null.deviance)), r_squared = report$r.sq,
     df = c(fit$df.null, fit$df.residual), log_likelihood = logLik(fit),
     likelihood_df = attr(logLik(fit), "df"), hat = fit$hat, bayesian = vcov(fit) / max(fit$Vp),
@@ -79,4 +80,51 @@ local_report_limits <- function(..., env = parent.frame()) {
   before <- as.list(report_limits)
   list2env(list(...), report_limits)
   withr::defer(list2env(before, report_limits), env)
+}
+
+# A response for each family, from one predictor.
+responses <- local({
+  set.seed(1)
+  n <- 150
+  rows <- data.frame(x = runif(n), z = runif(n), w = sample(3, n, TRUE), o = rnorm(n, sd = 0.1))
+  eta <- sin(5 * rows$x) + 2 * (rows$z - 0.3)^2
+  rows$count <- rnbinom(n, 3, mu = exp(1 + eta))
+  rows$size <- rgamma(n, 4, 4 / exp(eta))
+  rows$amount <- rows$size * rpois(n, 2) / 2
+  rows$share <- rbeta(n, 5 * plogis(eta), 5 * plogis(-eta))
+  rows$heavy <- 3 + eta + 0.3 * rt(n, 4)
+  rows$grade <- findInterval(2 * eta + rlogis(n), 0:2) + 1
+  rows$inflated <- rpois(n, exp(1 + eta)) * rbinom(n, 1, plogis(1 + eta))
+  rows$censored <- cbind(pmin(rows$heavy, 4), ifelse(rows$heavy > 4, Inf, rows$heavy))
+  rows
+})
+
+# `family` is evaluated for each side, since gam() leaves its estimates in the object.
+fit_both_on <- function(response, family = gaussian(), ..., data = responses) {
+  terms <- c("s(x, bs = 'cr', k = 7)", "s(z, bs = 'cr', k = 5)")
+  formula <- stats::reformulate(terms, response, env = globalenv())
+  call <- as.call(c(quote(fit_gam), formula, substitute(family), list(data), eval(substitute(alist(...)))))
+  do.call(fit_both, list(call, parent.frame()))
+}
+
+# What a family adds to expect_same_gam().
+expect_same_family <- function(fits, except = NULL) {
+  expect_same_gam(fits, except = except)
+  figures <- function(fit) {
+    predicted <- predict(fit, fit$model[1:9, -1], type = "response", se.fit = TRUE)
+    c(predicted, list(
+      thetas = if (is_extended(fit$family)) fit$family$getTheta(TRUE), aic = AIC(fit),
+      deviance_residuals = residuals(fit), weights = fit$weights,
+      hessian = fit$outer.info$hess * !is.null(fit$Vc)
+    ))
+  }
+  ours <- figures(fits$ours)
+  theirs <- figures(fits$mgcv)
+  for (figure in setdiff(names(theirs), except)) {
+    if (any(theirs[[figure]] != 0, na.rm = TRUE)) {
+      expect_close(ours[[figure]], theirs[[figure]], 2e-3, figure)
+    }
+  }
+  testthat::expect_identical(fits$ours$method, fits$mgcv$method)
+  testthat::expect_identical(dim(ours$fit), dim(theirs$fit))
 }
