@@ -14,7 +14,8 @@ custom_family <- function(family, row = NULL) {
     refuse("the ", family$family[1L], " family has no `", c(lacking, "initialize")[1], "`")
   }
   model <- list(
-    family = "custom", object = family, theta = 0, is_extended = is_extended(family),
+    family = "custom", object = unshared_family(family), theta = 0,
+    is_extended = is_extended(family),
     has_scale = if (is_extended(family)) isTRUE(family[["scale"]] < 0) else !isFALSE(row$has_scale),
     has_trials = FALSE, has_counts = FALSE
   )

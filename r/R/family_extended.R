@@ -16,7 +16,13 @@ unshared_family <- function(family) {
   if (is.null(shared) || identical(shared, top_level(shared))) {
     return(family)
   }
-  own <- new.env(parent = parent.env(shared))
+  # The functions of mgcv's objects look for its others only where it is attached.
+  mgcv <- asNamespace("mgcv")
+  is_of_mgcv <- function(part) {
+    typeof(part) == "closure" && identical(top_level(environment(part)), mgcv)
+  }
+  needs_mgcv <- identical(parent.env(shared), globalenv()) && any(vapply(family, is_of_mgcv, NA))
+  own <- new.env(parent = if (needs_mgcv) mgcv else parent.env(shared))
   moved <- function(value) {
     if (is.function(value) && identical(environment(value), shared)) environment(value) <- own
     value

@@ -2,6 +2,7 @@
 # logistic REML fit of ten cubic regression splines, and the last a fit of four with a family's own
 # parameters. The arguments are the suite's name, then those of its script.
 library(gamnum)
+suppressMessages(library(mgcv)) # gam() cannot fit tw() otherwise.
 script <- sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))
 source(file.path(dirname(script), "r-common.R"))
 

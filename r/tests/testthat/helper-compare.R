@@ -1,12 +1,19 @@
 # How a fit compares with gam()'s, for the tests and for the scripts in tests/bench.
 
+# gam() needs it on the search path to fit tw().
+with_tweedie_density <- function(code) {
+  attach(list(ldTweedie = mgcv::ldTweedie), name = "tweedie", warn.conflicts = FALSE)
+  on.exit(detach("tweedie"))
+  code
+}
+
 # NULL if mgcv fails. Its step halving never ends on some negative binomial models with the identity
 # link.
 mgcv_fit <- function(setup, arguments, seconds = 100) {
   setTimeLimit(cpu = seconds)
   on.exit(setTimeLimit())
   fit <- tryCatch(
-    suppressWarnings(do.call(mgcv::gam, c(list(G = quote(setup)), arguments))),
+    with_tweedie_density(suppressWarnings(do.call(mgcv::gam, c(list(G = quote(setup)), arguments)))),
     error = function(error) NULL
   )
   if (!is.null(fit) && is.finite(fit$gcv.ubre)) fit

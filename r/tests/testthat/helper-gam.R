@@ -6,7 +6,7 @@ fit_both <- function(call, env = parent.frame()) {
   if (is.null(peer$method)) peer$method <- "REML"
   strict <- list(epsilon = 1e-9, mgcv.tol = 1e-10, newton = list(conv.tol = 1e-8))
   peer$control <- c(eval(call$control, env), strict)
-  list(ours = eval(call, env), mgcv = eval(peer, env))
+  list(ours = eval(call, env), mgcv = with_tweedie_density(eval(peer, env)))
 }
 
 # The largest difference, over the size of the expected values or 1.

@@ -105,7 +105,7 @@ test_that("compact and factored fits carry the thetas too", {
 test_that("pirls() estimates thetas, and pirls_many() takes given ones", {
   x <- cbind(1, responses$x, responses$z)
   fit <- pirls(x, responses$amount, mgcv::tw())
-  peer <- mgcv::gam(amount ~ x + z, mgcv::tw(), responses)
+  peer <- with_tweedie_density(mgcv::gam(amount ~ x + z, mgcv::tw(), responses))
   expect_close(c(fit$thetas, fit$coefficients), c(peer$family$getTheta(TRUE), coef(peer)), 1e-3)
   expect_equal(fit$family$getTheta(TRUE), fit$thetas)
 
