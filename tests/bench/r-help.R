@@ -85,6 +85,7 @@ replay_page <- function(name, page) {
 }
 
 pages <- tools::Rd_db("mgcv")
+if (length(pages) == 0) stop("the installed mgcv has no help pages", call. = FALSE)
 names(pages) <- sub("[.]Rd$", "", names(pages))
 cat(sprintf(
   "# R %s, mgcv %s, gamnum %s\n", getRversion(), packageVersion("mgcv"), packageVersion("gamnum")
