@@ -45,10 +45,15 @@ gam_aic <- function(object, trials, model = row_model(object)) {
   if (is_custom(model)) {
     return(2 * sum(object$edf) + custom_aic(model, object$fitted.values, scale))
   }
-  # gam() counts a known scale too, but its figure for a gaussian fit then ignores the residuals.
-  counts_scale <- if (model$family == "gaussian") object$scale.estimated else model$has_scale
-  parameters <- sum(object$edf) + counts_scale
-  2 * (parameters - log_likelihood(model, object$linear.predictors, scale, trials))
+  # gam() counts a known scale too, but its figure for these two then ignores the residuals.
+  is_normal <- model$family %in% c("gaussian", "inverse_gaussian")
+  parameters <- sum(object$edf) + if (is_normal) object$scale.estimated else model$has_scale
+  aic <- 2 * (parameters - log_likelihood(model, object$linear.predictors, scale, trials))
+  # R's formula for this family takes the scaled deviance to be the number of rows.
+  if (model$family == "inverse_gaussian" && object$scale.estimated) {
+    aic <- aic + sum(model$weights > 0) - object$deviance / scale
+  }
+  aic
 }
 
 # `report` is from family_report(). gam() takes nothing off an extended family's df.null.

@@ -105,10 +105,15 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
       huge \code{theta}.
     \item Rows of zero weight count for nothing, also in the scale, the residual degrees of freedom,
       GCV and the log likelihood.
-    \item In the log likelihood of a \code{Gamma} fit, a weight divides the scale, as it does in the
-      fit itself. \code{gam} repeats the row instead.
-    \item The log likelihood of a gaussian fit with a known \code{scale} is at that scale. In
-      \code{gam} it then ignores the residuals.
+    \item In the log likelihood of a \code{Gamma} or inverse gaussian fit, a weight divides the
+      scale, as it does in the fit itself. \code{gam} repeats the row instead.
+    \item The log likelihood of a gaussian or inverse gaussian fit with a known \code{scale} is at
+      that scale. In \code{gam} it then ignores the residuals.
+    \item A weight in \code{scat} counts as copies of the row in the covariance and the edf too, where
+      \code{gam} leaves it out. The deviance residuals of \code{betar} have the sign of the score, and
+      their squares sum to the deviance.
+    \item \code{quasi} with the variance \code{mu^2} or \code{mu^3} refuses a response of zero, whose
+      quasi-deviance is infinite.
     \item The family object that was given is not changed. \code{gam} leaves its estimates in it.
     \item Where the score has several minima, a different one may be found.
     \item An \code{sp} of the wrong length is an error, and \code{NA} in it means a free parameter.

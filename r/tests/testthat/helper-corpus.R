@@ -141,7 +141,7 @@ draw_inverse_gaussian <- function(mu, shape) {
 draw_further_response <- function(signal) {
   name <- draw_name(vapply(further_families, `[[`, 0, 1))
   link <- draw_name(further_families[[name]][[2]])
-  if (link == "power") link <- stats::power(stats::runif(1, 0.1, 0.4))
+  if (link == "power") link <- bquote(stats::power(.(sample(4, 1) / 10)))
   shape <- log_uniform(1, 50)
   power <- stats::runif(1, 1.1, 1.9)
   maker <- if (name %in% getNamespaceExports("stats")) "stats" else "mgcv"
