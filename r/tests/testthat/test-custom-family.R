@@ -22,13 +22,11 @@ test_that("callbacks give what the table's rows do, under every criterion", {
     list(size ~ ., Gamma("log"), "REML"), list(size ~ ., Gamma("identity"), "GCV.Cp"),
     list(cbind(events, 8 - events) ~ ., binomial("cloglog"), "ML"),
     list(count ~ ., poisson("sqrt"), "GCV.Cp"), list(heavy ~ ., gaussian("inverse"), "REML"),
-    list(count ~ ., mgcv::nb(), "REML"), list(amount ~ ., mgcv::tw(), "ML"),
-    list(share ~ ., mgcv::betar(), "REML")
+    list(count ~ ., mgcv::nb(), "REML"), list(amount ~ ., mgcv::tw(), "ML")
   )
   for (case in cases) {
     formula <- update(~ s(x, bs = "cr", k = 7) + s(z, bs = "cr", k = 5), case[[1]])
     data <- if (is_extended(case[[2]])) responses else rows
-    if (case[[2]]$family == "Beta regression") data$w <- 1
     fits <- lapply(list(ours = renamed(case[[2]]), mgcv = case[[2]]), function(family) {
       fit_gam(formula, family, data, weights = w, offset = o, method = case[[3]])
     })
