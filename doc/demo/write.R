@@ -22,3 +22,12 @@ write_array(penalty, "S.mtx", "The sum of squared second differences of the coef
 
 fit <- mgcv::gam(count ~ basis - 1, poisson, paraPen = list(basis = list(penalty, sp = 5)))
 cat(sprintf("deviance %.10g\nedf %.10g\n", deviance(fit), sum(fit$edf)))
+
+choose_sp <- function(family, ...) {
+  fit <- mgcv::gam(count ~ basis - 1, family, paraPen = list(basis = list(penalty)), ...)
+  cat(sprintf("%s: score %.8g, edf %.6g\n", fit$method, fit$gcv.ubre, sum(fit$edf)))
+}
+choose_sp(poisson, method = "GCV.Cp")
+choose_sp(poisson, method = "GCV.Cp", scale = -1, gamma = 1.4)
+choose_sp(poisson, method = "ML")
+choose_sp(mgcv::nb(), method = "REML")

@@ -16,12 +16,21 @@ static const struct {
     const char *name, *value, *help;
 } flags[CLI_FLAG_COUNT] = {
     [CLI_PENALTY] = {"penalty", "S.mtx", "a p x p penalty; repeat it for several"},
-    [CLI_SP] = {"sp", "a,b,...", "a number (default 1) or reml for each penalty, or reml for all"},
+    [CLI_SP] = {"sp", "a,b,...",
+                "for each penalty a number (default 1) or estimate; or estimate for all"},
+    [CLI_MIN_SP] = {"min-sp", "a,b,...", "a lower bound on each estimated sp (default 0)"},
+    [CLI_H] = {"H", "H.mtx", "a p x p penalty that is added as it is"},
+    [CLI_METHOD] = {"method", "M", "what estimates minimise: REML (default), fREML, ML or GCV.Cp"},
+    [CLI_GAMMA] = {"gamma", "G", "above 1 (the default), estimates are smoother"},
+    [CLI_SCALE] = {"scale", "S", "the scale, if it is known; negative estimates it"},
     [CLI_FAMILY] = {"family", "F", "one of" GN_FAMILIES(FAMILY_NAME) " (default: gaussian)"},
-    [CLI_LINK] = {"link", "L", "a link that R allows the family (default: the usual one)"},
-    [CLI_THETA] = {"theta", "T", "for negbin, whose variance is mu + mu^2 / theta"},
+    [CLI_LINK] = {"link", "L", "a link's name, or mu^P for a power (default: the usual one)"},
+    [CLI_THETA] = {"theta", "T,...", "a number or estimate for each parameter of the family"},
     [CLI_WEIGHTS] = {"weights", "w.mtx", "prior weights; for binomial proportions, the trials"},
     [CLI_OFFSET] = {"offset", "o.mtx", "added to the linear predictor"},
+    [CLI_TOLERANCE] = {"tolerance", "T",
+                       "of the gain that is left, over the scale (default 1e-10)"},
+    [CLI_MAX_ITERATIONS] = {"max-iterations", "N", "of a fit, and of a search (default 200)"},
     [CLI_OUT] = {"out", "DIR", "the folder for result files, made if need be"},
     [CLI_TRIPLETS] = {"triplets", NULL, "write the coordinate format, as R's readMM needs"},
     [CLI_P] = {"p", "N", "the number of columns"},
@@ -114,11 +123,11 @@ static bool list_inputs(cli_arguments *arguments) {
     for (int i = 0; i < arguments->penalty_count; i++) {
         inputs[count++] = arguments->penalties[i];
     }
-    if (arguments->flag[CLI_WEIGHTS]) {
-        inputs[count++] = arguments->flag[CLI_WEIGHTS];
-    }
-    if (arguments->flag[CLI_OFFSET]) {
-        inputs[count++] = arguments->flag[CLI_OFFSET];
+    static const cli_flag file_flags[] = {CLI_H, CLI_WEIGHTS, CLI_OFFSET};
+    for (size_t i = 0; i < sizeof file_flags / sizeof *file_flags; i++) {
+        if (arguments->flag[file_flags[i]]) {
+            inputs[count++] = arguments->flag[file_flags[i]];
+        }
     }
     int from_stdin = 0;
     for (int i = 0; i < count; i++) {
@@ -162,6 +171,8 @@ bool cli_parse_arguments(int argc, char **argv, gamnum_context *context, cli_arg
     arguments->output.triplets = arguments->flag[CLI_TRIPLETS] != NULL;
     return list_inputs(arguments);
 }
+
+const char *cli_flag_name(cli_flag flag) { return flags[flag].name; }
 
 static bool accept_value(const cli_arguments *arguments, cli_flag flag, const char *defect) {
     return !defect || CLI_FAIL("--%s: \"%s\" %s", flags[flag].name, arguments->flag[flag], defect);

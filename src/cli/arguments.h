@@ -11,11 +11,18 @@
 typedef enum cli_flag {
     CLI_PENALTY,
     CLI_SP,
+    CLI_MIN_SP,
+    CLI_H,
+    CLI_METHOD,
+    CLI_GAMMA,
+    CLI_SCALE,
     CLI_FAMILY,
     CLI_LINK,
     CLI_THETA,
     CLI_WEIGHTS,
     CLI_OFFSET,
+    CLI_TOLERANCE,
+    CLI_MAX_ITERATIONS,
     CLI_OUT,
     CLI_TRIPLETS,
     CLI_P,
@@ -56,6 +63,8 @@ bool cli_parse_arguments(int argc, char **argv, gamnum_context *context, cli_arg
 /* These leave *value alone if the flag was not given, and say why if they return false. */
 bool cli_flag_count(const cli_arguments *arguments, cli_flag flag, int64_t *value);
 bool cli_flag_real(const cli_arguments *arguments, cli_flag flag, double *value);
+
+const char *cli_flag_name(cli_flag flag);
 
 /* For the command that was named, or else for all. */
 void cli_print_help(const cli_arguments *arguments);

@@ -10,6 +10,7 @@ gamnum_SOURCES += src/cli/inspect.c
 gamnum_SOURCES += src/cli/memory_limit.c src/cli/memory_limit.h
 gamnum_SOURCES += src/cli/penalty_rank.c src/cli/penalty_rank.h
 gamnum_SOURCES += src/cli/problem.c src/cli/problem.h
+gamnum_SOURCES += src/cli/settings.c src/cli/settings.h
 gamnum_SOURCES += src/cli/files/folder.c src/cli/files/folder.h
 gamnum_SOURCES += src/cli/files/matrix.c src/cli/files/matrix.h
 gamnum_SOURCES += src/cli/files/matrix_market.c src/cli/files/matrix_market.h

@@ -84,6 +84,6 @@ bool cli_require_clear_rank(gamnum_context *context, const cli_matrix *s) {
     bool clear = has_clear_rank(values, s->rows, norm, digits);
     free(scaled.data);
     return ok && (clear || CLI_FAIL("%s: %d digits are too few to tell this penalty's rank, which "
-                                    "--sp reml needs: save it with 17",
+                                    "choosing sp needs: save it with 17",
                                     s->name, digits));
 }

@@ -7,9 +7,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define DEMO                                                                                       \
-    "gamnum fit \"$SOURCE\"/doc/demo/X.mtx \"$SOURCE\"/doc/demo/y.mtx --family poisson "           \
-    "--penalty \"$SOURCE\"/doc/demo/S.mtx --sp 5"
+#define DEMO_DATA                                                                                  \
+    "gamnum fit \"$SOURCE\"/doc/demo/X.mtx \"$SOURCE\"/doc/demo/y.mtx --penalty "                  \
+    "\"$SOURCE\"/doc/demo/S.mtx "
+#define DEMO DEMO_DATA "--family poisson --sp 5"
 #define MEAN "gamnum fit ones.mtx y.mtx "
 
 /* A model of the mean alone, whose answers have closed forms. */
@@ -27,6 +28,24 @@ START_TEST(the_demo_agrees_with_mgcv) {
     ck_assert_double_eq(value_of(summary, "rank"), 12);
     ck_assert_double_eq_tol(value_of(summary, "deviance"), 127.6260439, 1e-6);
     ck_assert_double_eq_tol(value_of(summary, "edf"), 5.43454091, 1e-6);
+}
+
+/* doc/demo/write.R prints these too. */
+static const struct {
+    const char *command, *name;
+    double score, edf;
+} searches[] = {
+    {DEMO_DATA "--family poisson --method GCV.Cp", "ubre", 0.34939376, 8.18988},
+    {DEMO_DATA "--family poisson --method gcv.cp --scale -1 --gamma 1.4", "gcv", 1.4705644,
+     3.36741},
+    {DEMO_DATA "--family poisson --method ML --sp estimate", "ml", 204.39724, 4.01052},
+    {DEMO_DATA "--family negbin --theta estimate --method fREML", "reml", 202.46833, 3.98808}};
+
+START_TEST(each_method_agrees_with_mgcv) {
+    const char *summary = output_of(searches[_i].command);
+    ck_assert_double_eq_tol(value_of(summary, searches[_i].name) / searches[_i].score, 1, 1e-6);
+    ck_assert_double_eq_tol(value_of(summary, "edf") / searches[_i].edf, 1, 1e-3);
+    ck_assert_int_eq(strstr(summary, "\ntheta 10.30") != NULL, _i == 3);
 }
 
 START_TEST(the_default_is_gaussian_with_standard_errors) {
@@ -67,6 +86,33 @@ START_TEST(reml_chooses_all_parameters_or_some) {
     ck_assert_double_eq_tol(value_of(summary, "edf"), 4 / (4 + total), 1e-3);
 }
 
+/* GCV is 4 (14 + 36 s^2) / (3 + s)^2, where the penalty shrinks the mean by the fraction s. */
+START_TEST(bounds_and_a_fixed_penalty_are_used) {
+    const double total = 4 / (54.0 / 7 - 1);
+    const char *summary = output_of(MEAN "--penalty S.mtx --method GCV.Cp --tolerance 1e-14");
+    ck_assert_double_eq_tol(value_of(summary, "sp"), total / 2, 1e-5);
+    write_file("H.mtx", ARRAY "1 1\n0.25\n");
+    summary = output_of(MEAN "--penalty S.mtx --H H.mtx --method GCV.Cp");
+    ck_assert_double_eq_tol(value_of(summary, "sp"), (total - 0.25) / 2, 1e-3);
+    ck_assert_ptr_null(strstr(summary, " 1\nscale"));
+    summary = output_of(MEAN "--penalty S.mtx --method GCV.Cp --min-sp 2");
+    ck_assert_double_eq_tol(value_of(summary, "sp"), 2, 1e-2);
+    summary = output_of(MEAN "--penalty S.mtx --method GCV.Cp --sp 2");
+    ck_assert_double_eq_tol(value_of(summary, "gcv"), 4 * 23 / 3.5 / 3.5, 1e-12);
+    ck_assert_double_eq_tol(value_of(output_of(MEAN "--H S.mtx"), "edf"), 4.0 / 6, 1e-12);
+}
+
+START_TEST(a_known_scale_gives_the_standard_errors) {
+    ck_assert_double_eq(value_of(output_of(MEAN "--scale 9 --out ."), "scale"), 9);
+    assert_prints_matrix("cat se.mtx", 1, 1, (double[]){1.5});
+}
+
+START_TEST(a_fit_that_runs_out_of_iterations_fails) {
+    const shell_result *result = shell(DEMO " --max-iterations 1");
+    ck_assert_int_eq(result->status, 1);
+    assert_contains(result->out, "status not_converged\niterations 1\n");
+}
+
 START_TEST(reml_refuses_a_penalty_whose_rank_was_rounded_away) {
     const char *fit = "gamnum fit X.mtx y.mtx --penalty T.mtx --sp reml";
     write_file("X.mtx", ARRAY "4 2\n1\n1\n1\n1\n1\n2\n3\n4\n");
@@ -102,6 +148,13 @@ START_TEST(families_links_and_theta_are_used) {
     assert_prints_matrix("cat beta.mtx", 1, 1, (double[]){sqrt(3)});
     output_of(MEAN "--family negbin --theta 1.5 --out .");
     assert_prints_matrix("cat se.mtx", 1, 1, (double[]){0.5});
+    output_of(MEAN "--family inverse_gaussian --out .");
+    assert_prints_matrix("cat beta.mtx", 1, 1, (double[]){1.0 / 9});
+    output_of(MEAN "--family tweedie --theta 1.5 --link mu^0.25 --out .");
+    assert_prints_matrix("cat beta.mtx", 1, 1, (double[]){pow(3, 0.25)});
+    const char *summary = output_of(MEAN "--family quasi --theta 2");
+    ck_assert_double_eq_tol(value_of(summary, "scale"), 14.0 / 9 / 3, 1e-9);
+    assert_contains(output_of(MEAN "--family scaled_t --theta 5,estimate"), "\ntheta 5 ");
 }
 
 START_TEST(dropped_columns_and_separation_are_warnings) {
@@ -128,6 +181,18 @@ START_TEST(each_column_of_y_is_a_response) {
     assert_prints_matrix("cat se.mtx", 1, 2, (double[]){sqrt(14.0 / 3 / 4), sqrt(1.0 / 3)});
 }
 
+/* The first response is reml_chooses_all_parameters_or_some's, and the second is twice that. */
+START_TEST(each_response_gets_its_own_smoothing) {
+    write_file("Y.mtx", ARRAY "4 2\n1\n2\n3\n6\n2\n4\n6\n12\n");
+    output_of("gamnum fit ones.mtx Y.mtx --penalty S.mtx --sp reml >table");
+    assert_contains(output_of("cat table"), " logdet reml scale sp1\n1 converged ");
+    const char *values = output_of("awk '{ print \"sp\" $1, $11; print \"reml\" $1, $9 }' table");
+    ck_assert_double_eq_tol(value_of(values, "sp1"), 7.0 / 3 / (9 - 14.0 / 12), 1e-3);
+    ck_assert_double_eq_tol(value_of(values, "sp2"), value_of(values, "sp1"), 1e-3);
+    ck_assert_double_eq_tol(value_of(values, "reml2") - value_of(values, "reml1"), 4 * log(2),
+                            1e-6);
+}
+
 START_TEST(a_failed_response_disturbs_no_other) {
     const shell_result *result = shell("gamnum fit ones.mtx Y.mtx --family poisson --out .");
     ck_assert_int_eq(result->status, 1);
@@ -144,16 +209,33 @@ static const refusal bad_fits[] = {
     {MEAN "--family poisson --link logit", "logit"},
     {MEAN "--family negbin", "needs --theta"},
     {MEAN "--theta 2", "--family gaussian takes no --theta"},
-    {MEAN "--family negbin --theta 1,5", "--theta: \"1,5\" is not a number"},
+    {MEAN "--family negbin --theta 1,5",
+     "--theta: \"1,5\" has 2 values, but --family negbin takes 1"},
+    {MEAN "--family scaled_t --theta 4", "has 1 value, but --family scaled_t takes 2"},
+    {MEAN "--family quasi --theta estimate", "quasi cannot estimate its theta"},
+    {MEAN "--family negbin --theta estimate --method GCV.Cp", "GCV estimates no theta"},
+    {MEAN "--link power", "inverse_square, mu^P"},
+    {MEAN "--link mu^0", "a finite number other than 0"},
+    {MEAN "--method AIC", "expected one of REML, fREML, ML, GCV.Cp"},
+    {MEAN "--penalty S.mtx --sp reml --method ML", "--sp reml contradicts --method"},
+    {MEAN "--penalty S.mtx --gamma 1.4", "--gamma does nothing without --method"},
+    {MEAN "--penalty S.mtx --min-sp 0.1", "--min-sp does nothing without --method"},
+    {MEAN "--penalty S.mtx --method ML --gamma 0", "--gamma: \"0\" is not positive"},
+    {MEAN "--penalty S.mtx --method ML --min-sp 1,2", "--min-sp needs one value for each"},
+    {MEAN "--penalty S.mtx --method ML --min-sp reml", "\"reml\" is not a finite number"},
+    {MEAN "--penalty S.mtx --method ML --sp 1 --min-sp 2", "whose sp is fixed at 1"},
+    {MEAN "--max-iterations 0", "--max-iterations: \"0\" is not positive"},
+    {MEAN "--tolerance 2", "tolerance must be between 0 and 1"},
+    {MEAN "--family negbin --theta 1 --scale -1", "no scale to estimate"},
+    {"sed s/^2/-2/ S.mtx >T.mtx && " MEAN "--penalty S.mtx --H T.mtx", "T.mtx: pirls: penalty 2 "},
     {MEAN "--family binomial", "y.mtx: pirls: y is 2 at row 2"},
     {"sed s/6/-6/ y.mtx >w.mtx && " MEAN "--weights w.mtx", "w.mtx: pirls: weights is -6 at row 4"},
     {MEAN "--penalty S.mtx --sp 0,5", "one value for each --penalty: it has 2, for 1"},
     {MEAN "--penalty S.mtx --sp -1", "--sp: \"-1\" is negative"},
-    {MEAN "--penalty S.mtx --sp auto", "\"auto\" is neither a finite number nor reml"},
+    {MEAN "--penalty S.mtx --sp auto", "\"auto\" is neither a finite number nor estimate"},
     {MEAN "--penalty S.mtx --sp reml,", "--sp: \"reml,\" has an empty entry"},
     {MEAN "--penalty S.mtx --sp 1 --sp 2", "it has 2, for 1"},
     {MEAN "--penalty S.mtx --sp reml,reml", "it has 2, for 1"},
-    {"gamnum fit ones.mtx Y.mtx --penalty S.mtx --sp reml", "one response, but Y.mtx has 2"},
     {MEAN "--penalty A.mtx", "A.mtx has 2 columns, but ones.mtx has 1"},
     {"gamnum fit A.mtx b.mtx --penalty S.mtx", "S.mtx has 1 columns, but A.mtx has 2"},
     {"gamnum fit A.mtx b.mtx --offset A.mtx", "A.mtx has 2 columns: expected one"},
@@ -202,9 +284,13 @@ START_TEST(a_terminal_shows_progress) {
 void add_fit_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, write_inputs, NULL);
     tcase_add_test(tests, the_demo_agrees_with_mgcv);
+    tcase_add_loop_test(tests, each_method_agrees_with_mgcv, 0, COUNT(searches));
     tcase_add_test(tests, the_default_is_gaussian_with_standard_errors);
     tcase_add_test(tests, each_penalty_takes_its_own_smoothing_parameter);
     tcase_add_test(tests, reml_chooses_all_parameters_or_some);
+    tcase_add_test(tests, bounds_and_a_fixed_penalty_are_used);
+    tcase_add_test(tests, a_known_scale_gives_the_standard_errors);
+    tcase_add_test(tests, a_fit_that_runs_out_of_iterations_fails);
     tcase_add_test(tests, reml_refuses_a_penalty_whose_rank_was_rounded_away);
     tcase_add_test(tests, a_zero_eigenvalue_does_not_hide_rounding);
     tcase_add_test(tests, weights_and_offset_are_used);
@@ -214,5 +300,6 @@ void add_fit_tests(TCase *tests) {
     tcase_add_test(tests, a_failed_write_keeps_the_old_results);
     tcase_add_loop_test(tests, a_terminal_shows_progress, 0, COUNT(progress));
     tcase_add_test(tests, each_column_of_y_is_a_response);
+    tcase_add_test(tests, each_response_gets_its_own_smoothing);
     tcase_add_test(tests, a_failed_response_disturbs_no_other);
 }

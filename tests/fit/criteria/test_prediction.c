@@ -218,7 +218,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("prediction");
     TCase *minimum = add_case(suite, "minimum");
     tcase_add_loop_test(minimum, every_family_and_link_ends_at_a_minimum, 0, PAIR_COUNT);
-    tcase_add_loop_test(minimum, the_scale_chooses_between_gcv_and_ubre, 0, 2);
+    tcase_add_loop_test(minimum, the_scale_chooses_between_gcv_and_ubre, 0, 3);
     tcase_add_loop_test(minimum, the_hessian_and_the_moves_are_in_the_scores_units, 0, 2);
     tcase_add_loop_test(minimum, the_lower_of_two_minima_is_found, 0, 2);
     tcase_add_loop_test(minimum, a_long_design_takes_few_trials, 0, 2);
