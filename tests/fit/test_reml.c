@@ -1,6 +1,6 @@
 /* gamnum_reml: its score, the minimum that it finds, and what must not change either. */
 #include "base/elements.h"
-#include "src/fit/laplace/working_model.h"
+#include "src/fit/laplace/laplace.h"
 #include "src/fit/pirls/pirls.h"
 #include "tests/fit/reference.h"
 
@@ -320,18 +320,19 @@ END_TEST
 
 static gamnum_status require_small_movers(gn_fitter *fitter) {
     gn_laplace laplace;
-    gn_working_model model;
+    gn_movers chosen;
     gamnum_view data = scratch_matrix(fitter->p, 1);
     gn_fill(data, 1);
     assert_ok(gn_laplace_open(&laplace, fitter, data.data));
-    assert_ok(gn_working_open(&model, &laplace));
+    assert_ok(
+        gn_movers_open(&chosen, fitter, &laplace.inverse, 1, laplace.penalty_logdet.overlaps));
     int64_t movers = 0;
     for (int64_t j = 0; j < fitter->penalties->count; j++) {
-        movers += gn_working_can_move(&model, j);
+        movers += gn_mover_rank(&chosen, j) > 0;
     }
-    require(movers > 5 && movers < 20 && gn_working_can_move(&model, fitter->penalties->count - 1),
+    require(movers > 5 && movers < 20 && gn_mover_rank(&chosen, fitter->penalties->count - 1) > 0,
             "%d penalties move, or not the smallest", (int)movers);
-    gn_working_close(&model);
+    gn_movers_close(&chosen);
     gn_laplace_close(&laplace);
     return GAMNUM_CANCELLED;
 }
