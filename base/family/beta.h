@@ -57,19 +57,17 @@ GN_FORMULA double gn_beta_information(gn_beta_side side) {
     return side.shape + 0.5 + side.remainder.at[2] - side.remainder.at[1];
 }
 
-GN_FORMULA void gn_add_beta_side(gn_unit *unit, gn_beta_side side) {
-    gn_jet term = gn_beta_half_deviance(side);
-    unit->half_deviance += term.at[0];
-    unit->score -= term.at[1];
-    unit->newton += term.at[2];
-    unit->fisher += side.log_p.at[1] * side.log_p.at[1] * gn_beta_information(side);
-}
-
 GN_FORMULA gn_unit gn_beta_unit(const gn_row_model *model, double y, double eta) {
     gn_tails tails = gn_binomial_tails(model->link, eta);
     gn_unit unit = {0, 0, 0, 0, 0, false};
-    gn_add_beta_side(&unit, gn_beta_side_at(model, y, eta, tails, 1));
-    gn_add_beta_side(&unit, gn_beta_side_at(model, y, eta, tails, -1));
+    GN_UNROLLED for (int sign = 1; sign >= -1; sign -= 2) {
+        gn_beta_side side = gn_beta_side_at(model, y, eta, tails, sign);
+        gn_jet term = gn_beta_half_deviance(side);
+        unit.half_deviance += term.at[0];
+        unit.score -= term.at[1];
+        unit.newton += term.at[2];
+        unit.fisher += side.log_p.at[1] * side.log_p.at[1] * gn_beta_information(side);
+    }
     return unit;
 }
 

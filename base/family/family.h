@@ -131,15 +131,21 @@ GN_FORMULA double gn_start_eta(const gn_row_model *model, double y, double prior
 
 /* ---- One row ---- */
 
-/* gn_family_unit behind the barrier. */
-GN_FORMULA gn_unit gn_unit_at(const gn_row_model *model, double y, double eta) {
+/* A response at the edge of its range moves behind the barrier. */
+GN_FORMULA double gn_behind_barrier(const gn_row_model *model, double y) {
     double edge = gn_reachable_edge(model->family);
-    double barrier = y == edge ? model->barrier : 0;
-    gn_unit unit = gn_family_unit(model, edge > 0 ? y - barrier : y + barrier, eta);
-    if (barrier > 0) {
-        double from_edge = edge > 0 ? fabs(eta) : gn_mean_at(model, eta).mu;
-        unit.saturated = unit.saturated || from_edge < 1e5 * barrier;
-    }
+    return y != edge ? y : edge > 0 ? y - model->barrier : y + model->barrier;
+}
+
+GN_FORMULA bool gn_is_at_barrier(const gn_row_model *model, double y, double eta) {
+    double edge = gn_reachable_edge(model->family);
+    return model->barrier > 0 && y == edge &&
+           (edge > 0 ? fabs(eta) : gn_mean_at(model, eta).mu) < 1e5 * model->barrier;
+}
+
+GN_FORMULA gn_unit gn_unit_at(const gn_row_model *model, double y, double eta) {
+    gn_unit unit = gn_family_unit(model, gn_behind_barrier(model, y), eta);
+    unit.saturated = unit.saturated || gn_is_at_barrier(model, y, eta);
     return unit;
 }
 

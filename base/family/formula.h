@@ -22,6 +22,13 @@
 #define GN_UNROLLED _Pragma("GCC unroll 16")
 #endif
 
+/* For a loop that few rows reach. */
+#ifdef __CUDA_ARCH__
+#define GN_ROLLED _Pragma("unroll 1")
+#else
+#define GN_ROLLED
+#endif
+
 #define GN_PI 3.14159265358979323846
 
 /* A mean this close to a response at the edge of its range is saturated. */

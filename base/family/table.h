@@ -147,6 +147,16 @@ GN_FORMULA gn_family gn_family_of(gamnum_family family) {
     return none;
 }
 
+GN_FORMULA bool gn_is_light(gamnum_family family) {
+#define GN_CASE(ID, ...) case GAMNUM_FAMILY_##ID:
+    switch (family) {
+        GN_LIGHT_FAMILIES(GN_CASE)
+        return true;
+    default: return false;
+    }
+#undef GN_CASE
+}
+
 typedef struct gn_theta {
     const char *name;
     double above, most;  /* a value must be finite, above the first and at most the second */

@@ -37,7 +37,7 @@ GN_FORMULA gn_tails gn_probit_tails(double eta) {
     if (x < 5) {
         hazard_less_x = density / q - x;
     } else { /* Laplace's continued fraction, since that difference cancels and q soon underflows */
-        for (int term = 28; term > 0; term--) {
+        GN_ROLLED for (int term = 28; term > 0; term--) {
             hazard_less_x = term / (x + hazard_less_x);
         }
     }

@@ -27,7 +27,24 @@ __device__ inline double row_times(const gamnum_view &x, int64_t row, const gamn
     return sum;
 }
 
-GN_KERNEL(design_rows, gn_rows_arguments, GN_ROW_THREADS, GN_ROW_BLOCKS_A_PROCESSOR) {
+// gn_unit_at with only the light families or only the others, whose formulas need more registers.
+template <bool light>
+__device__ __forceinline__ gn_unit unit_at(const gn_row_model &model, double y, double eta) {
+    const double inside = gn_behind_barrier(&model, y);
+    gn_unit unit = {};
+#define UNIT_CASE(ID, name, ...)                                                                   \
+    case GAMNUM_FAMILY_##ID:                                                                       \
+        if (gn_is_light(GAMNUM_FAMILY_##ID) == light) {                                            \
+            unit = gn_##name##_unit(&model, inside, eta);                                          \
+        }                                                                                          \
+        break;
+    switch (model.family) { GN_FAMILIES(UNIT_CASE) }
+#undef UNIT_CASE
+    unit.saturated = unit.saturated || gn_is_at_barrier(&model, y, eta);
+    return unit;
+}
+
+template <bool light> __device__ __forceinline__ void evaluate_rows(const gn_rows_arguments &args) {
     double sums[GN_SUM_COUNT] = {};
     for (int64_t row = int64_t{blockIdx.x} * GN_ROW_THREADS + threadIdx.x; row < args.x.rows;
          row += int64_t{gridDim.x} * GN_ROW_THREADS) {
@@ -35,7 +52,11 @@ GN_KERNEL(design_rows, gn_rows_arguments, GN_ROW_THREADS, GN_ROW_BLOCKS_A_PROCES
         const double prior_weight = gn_read_or(args.prior_weight, row, 0, args.y.data ? 1 : 0);
         const double offset = gn_read_or(args.offset, row, 0, 0);
         const double xb = args.beta.data ? row_times(args.x, row, args.beta) : 0;
-        const gn_row result = gn_row_at(&args.model, y, prior_weight, offset, xb, sums);
+        const gn_mixed_eta mixed = gn_mix_start(&args.model, y, prior_weight, offset, xb);
+        const gn_unit unit =
+            prior_weight != 0 ? unit_at<light>(args.model, y, mixed.eta) : gn_unit{};
+        const gn_row result =
+            gn_row_from_unit(&args.model, unit, prior_weight, offset, xb, mixed, sums);
         write_if_wanted(args.eta, row, result.eta);
         write_if_wanted(args.weight, row, result.weight);
         write_if_wanted(args.score, row, result.score);
@@ -62,6 +83,14 @@ GN_KERNEL(design_rows, gn_rows_arguments, GN_ROW_THREADS, GN_ROW_BLOCKS_A_PROCES
         }
         gn_element<double>(args.sums, threadIdx.x, 0, blockIdx.x) = sum;
     }
+}
+
+GN_KERNEL(design_rows, gn_rows_arguments, GN_ROW_THREADS, GN_ROW_BLOCKS_A_PROCESSOR) {
+    evaluate_rows<true>(args);
+}
+
+GN_KERNEL(design_long_rows, gn_rows_arguments, GN_ROW_THREADS, GN_ROW_BLOCKS_A_PROCESSOR / 2) {
+    evaluate_rows<false>(args);
 }
 
 // x'Vx = 2 x' lower(V) x less the diagonal, which that counts twice.

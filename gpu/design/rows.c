@@ -9,7 +9,8 @@ static int64_t row_blocks(const gn_lease *lease, int64_t rows) {
 
 void gn_launch_rows(gn_lease *lease, const gn_rows_arguments *rows) {
     gn_grid grid = {.x = row_blocks(lease, rows->x.rows), .threads = GN_ROW_THREADS};
-    gn_launch(lease, "design", "design_rows", grid, rows);
+    gn_launch(lease, "design", gn_is_light(rows->model.family) ? "design_rows" : "design_long_rows",
+              grid, rows);
 }
 
 gn_rows_arguments gn_rows_of(const gn_job *job) {

@@ -18,15 +18,18 @@ check_PROGRAMS += $(FIT_SUITES)
 TESTS += $(FIT_SUITES)
 check_SCRIPTS += $(FIT_SUITES:=-on-gpu)
 SIMD_SUITES += tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_paths
-SIMD_SUITES += tests/fit/test_terms
+SIMD_SUITES += tests/fit/test_terms tests/fit/families/test_fits
 
 # These suites are linked again with the stand-in's host kernels, and take it for a GPU.
 HOSTED_SUITES = tests/fit/hosted_design tests/fit/hosted_many tests/fit/hosted_paths
 HOSTED_SUITES += tests/fit/hosted_hessian tests/fit/hosted_terms
 HOSTED_SUITES += tests/fit/hosted_ragged
+HOSTED_SUITES += tests/fit/hosted_families
 HOSTED_SOURCES = tests/standin/images.c tests/standin/with_kernels.c
 tests_fit_hosted_design_SOURCES = tests/fit/test_design.c $(HOSTED_SOURCES)
 tests_fit_hosted_design_LDADD = $(LDADD) $(STANDIN_DRIVER)
+tests_fit_hosted_families_SOURCES = tests/fit/families/test_fits.c $(HOSTED_SOURCES)
+tests_fit_hosted_families_LDADD = $(LDADD) $(STANDIN_DRIVER)
 tests_fit_hosted_hessian_SOURCES = tests/fit/test_hessian.c $(HOSTED_SOURCES)
 tests_fit_hosted_hessian_LDADD = $(LDADD) $(STANDIN_DRIVER)
 tests_fit_hosted_many_SOURCES = tests/fit/test_many.c $(HOSTED_SOURCES)

@@ -76,6 +76,7 @@ static void add_totals(const void *arguments, standin_grid grid) {
 
 const standin_kernel standin_module_design[] = {
     {"design_rows", design_rows, sizeof(gn_rows_arguments)},
+    {"design_long_rows", design_rows, sizeof(gn_rows_arguments)},
     {"design_variances", design_variances, sizeof(gn_variances_arguments)},
     {"add_totals", add_totals, sizeof(gn_totals_arguments)},
     {0}};
