@@ -118,10 +118,11 @@ static void launch(gn_lease *lease, const char *name, int64_t threads_a_slot,
 
 static const char *rows_kernel(const gn_many_model *model) {
 #define KERNEL_NAME(ID, name, ...) [GAMNUM_FAMILY_##ID] = "many_rows_" #name,
-    static const char *const at_fast_link[] = { GN_FAST_FAMILIES(KERNEL_NAME) };
+    static const char *const at_fast_link[] = { GN_LIGHT_FAMILIES(KERNEL_NAME) };
 #undef KERNEL_NAME
-    return model->link == gn_family_of(model->family).fast_link ? at_fast_link[model->family]
-                                                                : "many_rows";
+    return gn_is_light(model->family) && model->link == gn_family_of(model->family).fast_link
+               ? at_fast_link[model->family]
+               : "many_rows";
 }
 
 static gamnum_view of_slots(const chunk_fits *fits, gamnum_view view, int64_t first, int64_t rows) {

@@ -178,7 +178,7 @@ GN_KERNEL(many_rows, gn_many_arguments, GN_MANY_THREADS, 4) {
     GN_KERNEL(many_rows_##name, gn_many_arguments, GN_MANY_THREADS, blocks) {                      \
         evaluate_rows(args, GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST);                               \
     }
-GN_FAST_FAMILIES(FAST_LINK_KERNEL)
+GN_LIGHT_FAMILIES(FAST_LINK_KERNEL)
 
 // ---- The step: a block takes one slot, and its first thread updates the fit's state ----
 

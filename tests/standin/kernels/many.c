@@ -262,4 +262,4 @@ const standin_kernel standin_module_many[] = {
     {"many_rows", many_rows, sizeof(gn_many_arguments)},
     {"many_step", many_step, sizeof(gn_many_arguments)},
     {"many_step_on_chip", many_step, sizeof(gn_many_arguments)},
-    GN_FAST_FAMILIES(ROWS_AT_FAST_LINK){0}};
+    GN_LIGHT_FAMILIES(ROWS_AT_FAST_LINK){0}};
