@@ -37,9 +37,11 @@ libcore_la_SOURCES += base/many/pass.h
 libcore_la_SOURCES += base/many/point.h
 libcore_la_SOURCES += base/many/results.h
 libcore_la_SOURCES += base/many/rows.h
+libcore_la_SOURCES += base/many/scan.h
 libcore_la_SOURCES += base/many/selection.h
 libcore_la_SOURCES += base/many/state.h
 libcore_la_SOURCES += base/many/team.h
+libcore_la_SOURCES += base/many/trust_region.h
 libcore_la_SOURCES += base/many/working_model.h
 
 libcore_la_SOURCES += base/terms/expansion.c

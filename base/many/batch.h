@@ -19,7 +19,8 @@ typedef struct gn_batch_model {
     int max_iterations;
 
     int p, n, penalized;
-    int penalty_count, theta_count; /* the thetas are all of the family's */
+    bool has_intercept;                  /* X constant is 1, at no penalty */
+    int penalty_count, theta_count;      /* the thetas are all of the family's */
     gamnum_theta thetas[GN_MOST_THETAS]; /* with their bounds; the upper may be infinite */
 
     double unpenalized; /* the order of the total penalty's null space, dropped columns and all */

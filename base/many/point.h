@@ -3,13 +3,20 @@
 #ifndef GN_BASE_MANY_POINT_H
 #define GN_BASE_MANY_POINT_H
 
-#include "base/family/family.h"
+#include "base/family/response.h"
 #include "base/many/state.h"
 
 /* Where a mean can run off to the edge of its range, as in a lineage with no counts, the fit has no
  * optimum. A ridge of this fraction of X'WX at the start gives it one, with means about 1e-10 of
  * the response's own, and moves any other fit by no more than that. */
 #define GN_RIDGE 1e-11
+
+/* With a count or two, the score falls without end as sp or theta goes to zero, since more means
+ * then run off. So a penalty keeps at least this precision in its roughest shape's eta, and a
+ * negative binomial's theta stays above this over the rows' weight. One count that is not zero, of
+ * any size, has its best theta higher. */
+#define GN_LEAST_PRECISION 1e-4
+#define GN_LEAST_THETA 0.01
 
 /* The mean of a response that is all zeros. */
 #define GN_EMPTY_MEAN 1e-12
@@ -83,8 +90,8 @@ GN_TEAM_CALL void gn_go_along_line(gn_selection *state) {
  * thetas move, minus twice the penalized log likelihood. */
 GN_TEAM_CALL double gn_merit(const gn_selection *state, const gn_working_point *point) {
     const gn_working_model *work = &state->descent.work;
-    double penalized =
-        point->at->deviance.value + gn_weighted_dot(point->beta, work->penalty, point->beta, work->n);
+    double penalized = point->at->deviance.value +
+                       gn_weighted_dot(point->beta, work->penalty, point->beta, work->n);
     return state->line.moves_thetas
                ? exp(point->at->log_precision) * penalized - 2 * point->at->saturated.value
                : penalized;
@@ -92,7 +99,7 @@ GN_TEAM_CALL double gn_merit(const gn_selection *state, const gn_working_point *
 
 /* Sets out from the working model's point for where the descent stands. The criterion's optimum in
  * the thetas is not the merit's, so that may then rise a little. */
-GN_TEAM_CALL void gn_aim(gn_selection *state) {
+GN_TEAM_CALL void gn_aim(gn_selection *state, double length) {
     const gn_working_model *work = &state->descent.work;
     const gn_working_point *from = &work->point;
     const gn_batch_model *model = work->model;
@@ -105,7 +112,8 @@ GN_TEAM_CALL void gn_aim(gn_selection *state) {
     }
     line->from[GN_LOG_PRECISION] = from->at->log_precision;
     line->to[GN_LOG_PRECISION] = work->log_precision;
-    line->length = 1;
+    line->length = length;
+    state->last_gain = 0;
     double merit = gn_merit(state, from);
     double bias = model->gamma * fabs(gn_dot(from->at->trace_slopes, work->z, GN_MOST_THETAS));
     double rounding = sqrt(fabs(merit)) * sqrt(state->rounding + work->rows);
@@ -119,7 +127,8 @@ GN_TEAM_CALL void gn_aim(gn_selection *state) {
 
 /* ---- The start ---- */
 
-/* The variance is about the offset's fit, and is the more for what the model will explain. */
+/* The variance is about the offset's fit. A negative binomial's excess starts at no less than half
+ * of its standard error. */
 GN_TEAM_STEP double gn_first_theta(const gn_batch_model *model, int index, const double *moments) {
     gamnum_theta theta = model->thetas[index];
     double weight = moments[GN_MOMENT_WEIGHT];
@@ -128,20 +137,13 @@ GN_TEAM_STEP double gn_first_theta(const gn_batch_model *model, int index, const
     double squares = rate * rate * moments[GN_MOMENT_MM];
     double variance =
         gn_greater(moments[GN_MOMENT_YY] - 2 * rate * moments[GN_MOMENT_YM] + squares, 0) / weight;
-    double start = 1.5;
-    if (model->rows.family == GAMNUM_FAMILY_NEGBIN) {
-        double least = gn_lesser(1 / sqrt(2 * squares), 1);
-        start = 1 / gn_greater(weight * (variance - mean) / squares, least);
-    } else if (model->rows.family == GAMNUM_FAMILY_BETA) {
-        start = gn_clamp(mean * (1 - mean) / variance - 1, 0.5, 1e6);
-    } else if (model->rows.family == GAMNUM_FAMILY_SCALED_T) {
-        start = index == 0 ? 6 : 0.7 * sqrt(variance);
+    double least_excess = gn_lesser(1 / sqrt(2 * squares), 1);
+    double dispersed = 1 / gn_greater(weight * (variance - mean) / squares, least_excess);
+    if (model->rows.family == GAMNUM_FAMILY_NEGBIN && dispersed > theta.lower &&
+        dispersed < theta.upper) {
+        return dispersed;
     }
-    double margin = isinf(theta.upper) ? theta.lower / 2 : (theta.upper - theta.lower) / 10;
-    bool inside = start > theta.lower && start < theta.upper;
-    return theta.value != 0 ? theta.value
-           : inside         ? start
-                            : gn_clamp(start, theta.lower + margin, theta.upper - margin);
+    return gn_theta_start(model->rows.family, index, mean, variance, theta.lower, theta.upper);
 }
 
 /* The constant that, added to the offset, fits the response's mean. */
@@ -150,22 +152,26 @@ GN_TEAM_STEP double gn_first_level(const gn_selection *state, const double *mome
     double weight = moments[GN_MOMENT_WEIGHT];
     double mean = state->is_empty ? GN_EMPTY_MEAN : moments[GN_MOMENT_Y] / weight;
     double offset = moments[GN_MOMENT_OFFSET] / weight;
-    if (gn_range_at(rows) == GN_PROPORTION) {
+    if (gn_range_at(rows) == GN_PROPORTION || gn_range_at(rows) == GN_FRACTION) {
         return gn_proportion_start(rows->link, mean, weight) - offset;
     }
     return rows->link == GAMNUM_LINK_LOG ? log(mean * weight / moments[GN_MOMENT_M])
                                          : gn_power_link_of(rows, mean) - offset;
 }
 
-/* Until the first pass has measured an unknown scale, the saturated likelihood is a normal one's. */
+/* Until the first pass has measured an unknown scale, the saturated likelihood is a normal one's.
+ */
 GN_TEAM_CALL bool gn_start_from_moments(gn_selection *state) {
     gn_working_model *work = &state->descent.work;
     const gn_batch_model *model = work->model;
     const double *moments = state->pass.sums;
     work->rows = moments[GN_MOMENT_ROWS];
-    state->is_empty = moments[GN_MOMENT_Y] == 0 && model->rows.link == GAMNUM_LINK_LOG &&
+    state->is_empty = moments[GN_MOMENT_Y] == 0 && model->has_intercept &&
+                      model->rows.link == GAMNUM_LINK_LOG &&
                       gn_range_at(&model->rows) == GN_NOT_NEGATIVE;
     state->level = gn_first_level(state, moments);
+    state->typical_mean =
+        moments[GN_MOMENT_Y] / moments[GN_MOMENT_M] * moments[GN_MOMENT_MM] / moments[GN_MOMENT_M];
     if (moments[GN_MOMENT_UNUSABLE] > 0 || work->rows <= model->unpenalized ||
         !isfinite(state->level)) {
         return false;
@@ -173,13 +179,20 @@ GN_TEAM_CALL bool gn_start_from_moments(gn_selection *state) {
     GN_EACH(a, model->n) { state->here.beta[a] = state->level * work->numbers.constant[a]; }
     for (int t = 0; t < model->theta_count; t++) {
         gamnum_theta theta = model->thetas[t];
-        double value = theta.fixed ? theta.value : gn_first_theta(model, t, moments);
+        double value =
+            theta.fixed || theta.value != 0 ? theta.value : gn_first_theta(model, t, moments);
         state->pass.rows.theta[t] = value;
         GN_ONCE {
             state->here.x[model->penalty_count + t] =
                 theta.fixed ? 0 : gn_theta_coordinate(theta, value);
+            state->descent.floor[model->penalty_count + t] =
+                model->rows.family == GAMNUM_FAMILY_NEGBIN
+                    ? log(GN_LEAST_THETA / moments[GN_MOMENT_WEIGHT])
+                    : -INFINITY;
         }
     }
+    state->pass.rows.least_start =
+        gn_least_start(&state->pass.rows, fabs(moments[GN_MOMENT_Y]) / moments[GN_MOMENT_WEIGHT]);
     gn_team_zero((double *)state->pass.saturated, sizeof(gn_saturated) / sizeof(double));
     GN_ONCE { state->pass.saturated->gradient[GN_LOG_PRECISION] = work->rows / 2; }
     gn_ask(state, GN_AWAITS_FIT, GN_NEWTON);
@@ -191,12 +204,19 @@ GN_TEAM_CALL bool gn_start_from_moments(gn_selection *state) {
 /* Each sp starts where it balances the data, or where the caller says if that is not far off. */
 GN_TEAM_CALL void gn_choose_first_sp(gn_selection *state) {
     const gn_working_model *work = &state->descent.work;
+    const gn_row_model *rows = &work->model->rows;
+    double information = gn_team_form(state->here.gram, work->numbers.constant, work->n);
+    bool has_floor = gn_can_run_off(rows) && !gn_is_power_link(rows->link) && information > 0;
+    double lowest = has_floor ? log(GN_LEAST_PRECISION / information) : -INFINITY;
     for (int j = 0; j < work->model->penalty_count; j++) {
         gn_balance balance = gn_balance_of(work, j);
         double excess = gn_sp_fact(work, GN_SP_GIVEN, j) - gn_sp_fact(work, GN_SP_LEAST, j);
-        double x = excess > 0 ? gn_clamp(log(excess), balance.mean - 15, balance.mean + 15)
-                              : balance.mean;
-        GN_ONCE { state->here.x[j] = state->is_empty ? balance.mean + 25 : x; }
+        double x =
+            excess > 0 ? gn_clamp(log(excess), balance.mean - 15, balance.mean + 15) : balance.mean;
+        GN_ONCE {
+            state->here.x[j] = state->is_empty ? balance.mean + 25 : x;
+            state->descent.floor[j] = balance.least < INFINITY ? balance.least + lowest : -INFINITY;
+        }
     }
 }
 
@@ -229,7 +249,9 @@ GN_TEAM_CALL double gn_add_ridge(const gn_selection *state) {
     double *gone = work->beta;
     double term = 0;
     gn_add_ridge_to(state, state->here.gram);
-    GN_EACH(a, work->n) { gone[a] = state->here.beta[a] - state->level * work->numbers.constant[a]; }
+    GN_EACH(a, work->n) {
+        gone[a] = state->here.beta[a] - state->level * work->numbers.constant[a];
+    }
     GN_EACH(a, work->n) {
         double pull = gn_dot(gn_column(state->ridge, work->n, a), gone, work->n);
         state->here.scores[a] -= pull;
@@ -248,22 +270,32 @@ GN_TEAM_STEP void gn_change_variable(gn_saturated *f, int variable, double first
     f->gradient[variable] *= first;
 }
 
-/* On a tail, the curvature is about as large as the slope, or up to twice that near a minimum. A
- * theta has no lower tail unless its lower bound is positive. */
-GN_TEAM_STEP double gn_choose_bend(const gn_expansion *at, gamnum_theta theta, int t) {
+/* A negative binomial's score is quadratic in 1 / theta where that adds little to the variance, and
+ * like theta - log theta where it makes most of it. Other thetas bend only on a tail, where the
+ * curvature is about as large as the slope, or up to twice that near a minimum. */
+GN_TEAM_STEP double gn_choose_bend(const gn_selection *state, int t) {
+    const gn_batch_model *model = state->descent.work.model;
+    const gn_expansion *at = state->here.at;
+    if (model->rows.family == GAMNUM_FAMILY_NEGBIN) {
+        double mean = state->typical_mean + 0.3;
+        return 4.0 / 3 * mean / (mean + state->pass.rows.theta[0]) - 1;
+    }
     double half_precision = exp(at->log_precision) / 2;
     double slope = half_precision * at->deviance.gradient[t] - at->saturated.gradient[t];
     double curvature = half_precision * at->deviance.hessian[t][t] - at->saturated.hessian[t][t];
     double ratio = fabs(curvature / slope);
     bool on_tail = fabs(slope) < 2 && (curvature > 0 ? ratio > 0.6 && ratio < 2.1 : ratio > 0.3);
-    return !on_tail ? 0 : curvature * slope < 0 ? -1 : theta.lower > 0 ? 1 : 0;
+    return !on_tail ? 0 : curvature * slope < 0 ? -1 : model->thetas[t].lower > 0 ? 1 : 0;
 }
 
-GN_TEAM_STEP void gn_expand_in_theta(gn_expansion *at, gamnum_theta theta, int t, double x) {
-    gn_log_derivatives of_log = gn_theta_at(theta, x);
+GN_TEAM_STEP void gn_expand_in_theta(const gn_selection *state, int t) {
+    const gn_batch_model *model = state->descent.work.model;
+    gn_expansion *at = state->here.at;
+    gn_log_derivatives of_log =
+        gn_theta_at(model->thetas[t], state->here.x[model->penalty_count + t]);
     gn_change_variable(&at->deviance, t, of_log.first, of_log.second);
     gn_change_variable(&at->saturated, t, of_log.first, of_log.second);
-    at->bend[t] = theta.fixed ? 0 : gn_choose_bend(at, theta, t);
+    at->bend[t] = model->thetas[t].fixed ? 0 : gn_choose_bend(state, t);
     gn_change_variable(&at->deviance, t, 1, -at->bend[t]);
     gn_change_variable(&at->saturated, t, 1, -at->bend[t]);
 }
@@ -278,6 +310,7 @@ GN_TEAM_CALL void gn_take_fit_pass(gn_selection *state) {
     int n = work->n;
     work->point = state->here;
     state->rounding = sums[GN_FIT_ROUNDING];
+    state->at_here.saturated = sums[GN_FIT_SATURATED] > 0;
     state->at_here.ridge_term = gn_add_ridge(state);
     gn_team_zero((double *)here->at, sizeof(gn_expansion) / sizeof(double));
     gn_team_zero(here->trace_slopes, n);
@@ -295,7 +328,7 @@ GN_TEAM_CALL void gn_take_fit_pass(gn_selection *state) {
             }
         }
         for (int t = 0; t < model->theta_count; t++) {
-            gn_expand_in_theta(here->at, model->thetas[t], t, here->x[model->penalty_count + t]);
+            gn_expand_in_theta(state, t);
         }
     }
     for (int t = 0; t < model->theta_count; t++) {

@@ -68,7 +68,7 @@ GN_TEAM_STEP double gn_reported_score(const gn_selection *state, double deviance
     }
     double unpenalized = model->criterion == GAMNUM_CRITERION_REML ? model->unpenalized : 0;
     return state->score - work->precision * state->at_here.ridge_term / (2 * model->gamma) +
-           (model->score_shift - unpenalized * log(2 * GN_PI * model->gamma)) / 2;
+           (model->score_shift - unpenalized * log(2 * GN_PI / model->gamma)) / 2;
 }
 
 GN_TEAM_STEP void gn_fill_report(const gn_selection *state, double edf, double logdet,
@@ -83,7 +83,7 @@ GN_TEAM_STEP void gn_fill_report(const gn_selection *state, double edf, double l
     report[GN_CHOSEN_ITERATIONS] = state->iterations;
     report[GN_CHOSEN_REML_ITERATIONS] = state->trials;
     report[GN_CHOSEN_ROWS_IN_USE] = work->rows;
-    report[GN_CHOSEN_SATURATED] = sums[GN_FIT_SATURATED];
+    report[GN_CHOSEN_SATURATED] = state->is_empty ? work->rows : sums[GN_FIT_SATURATED];
     report[GN_CHOSEN_DEVIANCE] = deviance;
     report[GN_CHOSEN_PENALIZED_DEVIANCE] =
         deviance + gn_weighted_dot(state->here.beta, work->penalty, state->here.beta, work->n);

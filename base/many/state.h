@@ -3,7 +3,7 @@
 #define GN_BASE_MANY_STATE_H
 
 #include "base/family/table.h"
-#include "base/many/descent.h"
+#include "base/many/scan.h"
 
 /* What the pass that is asked for is to give. */
 typedef enum gn_awaiting {
@@ -29,9 +29,11 @@ typedef struct gn_line {
 /* A point's score, and how far its beta is from converged. */
 typedef struct gn_verdict_on_point {
     double value, noise;
-    double gain;  /* that Newton's step promises the deviance, over the scale */
-    double drift; /* that step's effect on the score through the weights */
+    double gain;   /* that Newton's step promises the deviance, over the scale */
+    double wander; /* the same at the start's weights, which sees means that run off */
+    double drift;  /* that step's effect on the score through the weights */
     double ridge_term;
+    bool saturated; /* in some row */
 } gn_verdict_on_point;
 
 typedef struct gn_selection {
@@ -43,18 +45,21 @@ typedef struct gn_selection {
     gn_working_point here, best;
     int point_length;
     gn_verdict_on_point at_here, at_best;
-    double *best_gradient, *last_gradient; /* at `best`, and at the best before it */
-    double *expected_gradient;             /* at `here`, by the working model at `best` */
-    double *bottom;                        /* of that working model */
+    double *best_gradient, *best_hessian; /* of the working model there */
+    double *last_gradient;                /* at the best before it */
+    double *bottom;                       /* of that working model */
+    double *learnt; /* the correction, where the Hessian is scaled to a unit diagonal */
 
     /* The penalty (beta - start)' ridge (beta - start), for start = level x constant. */
     double *ridge;
     double level;
+    double typical_mean; /* at the start, weighted by itself */
 
     bool is_empty, approaching, has_best, jumping;
     double radius, enough_gain;
-    double rounding; /* the last fit pass's sum */
-    int passes, iterations, trials, trial_iterations, shortenings, moves, jumps_left;
+    double last_gain; /* of the whole Newton step in beta alone that led here, or 0 */
+    double rounding;  /* the last fit pass's sum */
+    int passes, iterations, trials, trial_iterations, shortenings, moves, jumps_left, hops;
     double score;
     double *spread; /* n x p, for the results */
 } gn_selection;
@@ -135,12 +140,15 @@ GN_FORMULA int64_t gn_lay_out_selection(gn_selection *state, const gn_batch_mode
     descent->correction = gn_take(&carver, (int64_t)count * count);
     descent->system = gn_take(&carver, (int64_t)count * (count + 1));
     descent->x = gn_take(&carver, count);
-    descent->centre = gn_take(&carver, count);
+    descent->floor = gn_take(&carver, count);
+    descent->least = gn_take(&carver, count);
+    descent->most = gn_take(&carver, count);
     descent->trial = gn_take(&carver, count);
     descent->scales = gn_take(&carver, count);
     state->best_gradient = gn_take(&carver, count);
     state->last_gradient = gn_take(&carver, count);
-    state->expected_gradient = gn_take(&carver, count);
+    state->best_hessian = gn_take(&carver, (int64_t)count * count);
+    state->learnt = gn_take(&carver, (int64_t)count * count);
     state->bottom = gn_take(&carver, count);
     state->line.beta = gn_take(&carver, n);
     state->line.step = gn_take(&carver, n);

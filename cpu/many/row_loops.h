@@ -13,7 +13,7 @@
 
 #if VECTOR_BYTES > 16
 #ifndef __clang__
-#pragma GCC optimize("O3", "no-trapping-math", "fp-contract=fast")
+#pragma GCC optimize("O3", "no-trapping-math", "no-thread-jumps", "fp-contract=fast")
 #endif
 #include "cpu/simd/elementary.h"
 #define exp branchless_exp

@@ -12,6 +12,11 @@ typedef struct one_search {
     int64_t height;
     gn_block_rows rows; /* y, prior_weight and offset, of all rows */
     gn_pass_block block;
+
+    /* Rows with the same saturated likelihood, and room for them. */
+    gamnum_view y, prior_weight;
+    double *counts, *count_weights;
+
     double *scratch, *workspace;
     gn_selection state;
 } one_search;
@@ -34,7 +39,8 @@ static int64_t lay_out(one_search *search, const gn_job *job, void *memory) {
     gn_pass_block *block = &search->block;
     return GN_CARVE(memory, GN_ARRAY(search->rows.y, padded),
                     GN_ARRAY(search->rows.prior_weight, padded),
-                    GN_ARRAY(search->rows.offset, padded), GN_ARRAY(block->xb, height),
+                    GN_ARRAY(search->rows.offset, padded), GN_ARRAY(search->counts, 2 * job->m),
+                    GN_ARRAY(search->count_weights, 2 * job->m), GN_ARRAY(block->xb, height),
                     GN_ARRAY(block->form, height), GN_ARRAY(block->weight, height),
                     GN_ARRAY_2D(block->scores, height, GN_PASS_SCORES),
                     GN_ARRAY(search->scratch, gn_block_scratch_length(height, job->n)),
@@ -55,11 +61,54 @@ static void load_response(one_search *search, int64_t item) {
                  gn_present(operand[GN_MANY_OFFSET]) ? item_of(job, GN_MANY_OFFSET, item)
                                                      : operand[GN_MANY_SHARED_OFFSET],
                  0, job->m);
+    search->y = gamnum_none();
     for (int64_t i = 0; i < job->m; i++) {
         if (isnan(rows->y[i])) {
             rows->prior_weight[i] = 0;
         }
     }
+}
+
+/* A negative binomial's saturated likelihood changes with every step, and its counts repeat. The
+ * weights of those below the number of rows are gathered. */
+static void merge_counts(one_search *search) {
+    const gn_block_rows *rows = &search->rows;
+    double *weights = search->count_weights;
+    int64_t m = search->job->m;
+    int64_t end = m;
+    memset(weights, 0, (size_t)m * sizeof *weights);
+    for (int64_t i = 0; i < m; i++) {
+        double y = rows->prior_weight[i] > 0 ? rows->y[i] : 0;
+        bool gathered = y < (double)m && y == (double)(int64_t)y;
+        if (!gathered) {
+            search->counts[end] = y;
+            weights[end++] = rows->prior_weight[i];
+        } else if (y > 0) {
+            weights[(int64_t)y] += rows->prior_weight[i];
+        }
+    }
+    int64_t kept = 0;
+    for (int64_t slot = 0; slot < end; slot++) {
+        if (weights[slot] > 0) {
+            search->counts[kept] = slot < m ? (double)slot : search->counts[slot];
+            weights[kept++] = weights[slot];
+        }
+    }
+    search->y = gamnum_vector(search->counts, kept);
+    search->prior_weight = gamnum_vector(weights, kept);
+}
+
+static void add_saturated(one_search *search) {
+    const gn_pass *pass = &search->state.pass;
+    if (!gn_present(search->y) && pass->rows.family == GAMNUM_FAMILY_NEGBIN) {
+        merge_counts(search);
+    } else if (!gn_present(search->y)) {
+        search->y = gamnum_vector(search->rows.y, search->job->m);
+        search->prior_weight = gamnum_vector(search->rows.prior_weight, search->job->m);
+    }
+    *pass->saturated = (gn_saturated){0};
+    gn_sum_saturated(&pass->rows, search->y, search->prior_weight, 0, search->y.rows,
+                     pass->precision, pass->saturated);
 }
 
 static void pass_over_block(one_search *search, int64_t first, int64_t count) {
@@ -102,10 +151,7 @@ static void make_pass(one_search *search) {
         pass_over_block(search, first, gn_min(search->height, m - first));
     }
     if (pass->with_saturated) {
-        *pass->saturated = (gn_saturated){0};
-        gn_sum_saturated(&pass->rows, gamnum_vector(search->rows.y, m),
-                         gamnum_vector(search->rows.prior_weight, m), 0, m, pass->precision,
-                         pass->saturated);
+        add_saturated(search);
     }
 }
 

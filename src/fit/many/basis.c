@@ -1,7 +1,7 @@
 /* Each set of columns that the penalties connect is taken alone. With E its penalties' stacked
- * roots, Z an orthonormal basis of the span of E's rows, and E Z = Q R, the coefficients Z R^-1 make
- * the sum of the penalties the identity. Penalties that then commute share their eigenvectors with
- * any combination of them whose weights are in general position. */
+ * roots, Z an orthonormal basis of the span of E's rows, and E Z = Q R, the coefficients Z R^-1
+ * make the sum of the penalties the identity. Penalties that then commute share their eigenvectors
+ * with any combination of them whose weights are in general position. */
 #include "src/fit/many/basis.h"
 
 #include "base/elements.h"
@@ -28,6 +28,8 @@ typedef struct basis_work {
     gamnum_view roots; /* E', whose columns are in the order of their penalties */
     int64_t *owners, *labels;
     bool *dropped;
+    double *data;          /* diag(X'WX) */
+    gamnum_view projector; /* onto the span of all of E's rows, dropped columns and all */
 
     /* One set's columns of X and rows of E, and its penalties' norms. */
     int64_t *columns, *rows;
@@ -216,6 +218,45 @@ static void place_coefficients(basis_work *work) {
     }
 }
 
+static void add_to_projector(const basis_work *work) {
+    gamnum_view z = scratch(work, Z, work->size, work->rank);
+    gamnum_view square = scratch(work, SPARE, work->size, work->size);
+    if (work->rank == 0) {
+        return;
+    }
+    gn_gemm(1, z, GN_AS_IS, z, GN_TRANSPOSE, 0, square);
+    for (int64_t j = 0; j < work->size; j++) {
+        for (int64_t i = 0; i < work->size; i++) {
+            *at(work->projector, work->columns[i], work->columns[j]) = *at(square, i, j);
+        }
+    }
+}
+
+/* ML integrates over the span of E's rows, which a dropped column tilts. So each penalized
+ * coefficient gains the unpenalized ones that give it the curve of its projection t on that span.
+ * In the kept columns that curve has the coefficients H^-1 (X'WX + S) t. As S t is unchanged, they
+ * differ from its own by H^-1 X'WX times the projection's difference. */
+static void untilt(const basis_work *work, gamnum_view gram, const gamnum_fit *fit) {
+    int64_t p = work->p;
+    int64_t penalized = work->basis->penalized;
+    int64_t rest = work->unpenalized;
+    gamnum_view basis = gamnum_matrix(work->numbers.basis, work->n, p);
+    gamnum_view coordinates = gamnum_matrix(work->numbers.coordinates, work->n, p);
+    gamnum_view range = gn_block(basis, 0, 0, penalized, p);
+    gamnum_view null = gn_block(basis, penalized, 0, rest, p);
+    gamnum_view difference = scratch(work, RANGE, p, penalized);
+    gamnum_view pull = scratch(work, DUAL, p, penalized);
+    gamnum_view gains = scratch(work, R, rest, penalized);
+    gn_copy(gamnum_transposed(range), difference, GN_ALL);
+    gn_gemm(1, work->projector, GN_AS_IS, range, GN_TRANSPOSE, -1, difference);
+    gn_symm(1, gram, difference, 0, pull);
+    gn_symm(1, gamnum_matrix(fit->covariance, p, p), pull, 0, difference);
+    gn_gemm(1, null, GN_AS_IS, difference, GN_AS_IS, 0, gains);
+    gn_gemm(1, gains, GN_TRANSPOSE, null, GN_AS_IS, 1, range);
+    gn_gemm(-1, gains, GN_AS_IS, gn_block(coordinates, 0, 0, penalized, p), GN_AS_IS, 1,
+            gn_block(coordinates, penalized, 0, rest, p));
+}
+
 static gamnum_status take_set(basis_work *work, int64_t label) {
     list_columns(work, label, true);
     list_rows(work);
@@ -223,6 +264,7 @@ static gamnum_status take_set(basis_work *work, int64_t label) {
     work->rank = 0;
     *work->memory[Z] = 1;
     GN_CHECK(work->row_count > 0 ? whiten(work, &of_all) : GAMNUM_OK);
+    add_to_projector(work);
     int64_t whole_size = work->size;
     int64_t whole_rank = work->rank;
     double of_kept = of_all;
@@ -253,7 +295,7 @@ static gamnum_status take_sets(basis_work *work, const gn_components *components
 }
 
 gamnum_status gn_find_basis(gamnum_context *context, const gn_penalties *penalties,
-                            const double *data, const gamnum_fit *fit, gn_batch_numbers numbers,
+                            gamnum_view gram, const gamnum_fit *fit, gn_batch_numbers numbers,
                             gn_basis *basis) {
     int64_t p = penalties->p;
     int64_t rows = penalties->rows;
@@ -265,17 +307,25 @@ gamnum_status gn_find_basis(gamnum_context *context, const gn_penalties *penalti
                        .numbers = numbers,
                        .basis = basis};
     void *memory = GN_WORKSPACE(
-        GN_MATRIX(work.roots, p, rows), GN_ARRAY(work.owners, rows), GN_ARRAY(work.labels, p),
-        GN_ARRAY(work.dropped, p), GN_ARRAY(work.columns, p + 1), GN_ARRAY(work.rows, rows + 1),
+        GN_MATRIX(work.roots, p, rows), GN_MATRIX(work.projector, p, p), GN_ARRAY(work.data, p),
+        GN_ARRAY(work.owners, rows), GN_ARRAY(work.labels, p), GN_ARRAY(work.dropped, p),
+        GN_ARRAY(work.columns, p + 1), GN_ARRAY(work.rows, rows + 1),
         GN_ARRAY(work.norms, penalties->count), GN_ARRAY(work.tau, p), GN_ARRAY(work.order, rows),
         GN_ARRAY_2D(work.memory[STACK], p, rows), GN_ARRAY_2D(work.memory[Z], p, p),
         GN_ARRAY_2D(work.memory[Q], p, rows), GN_ARRAY_2D(work.memory[R], p, p),
         GN_ARRAY_2D(work.memory[RANGE], p, p), GN_ARRAY_2D(work.memory[DUAL], p, p),
         GN_ARRAY_2D(work.memory[SPARE], p, gn_max(p, rows)));
     gn_components components = {0};
-    gamnum_status status =
-        memory ? gn_components_open(&components, context, penalties, data) : gn_no_memory(context);
+    for (int64_t j = 0; memory && j < p; j++) {
+        work.data[j] = gn_element(gram, j, j);
+    }
+    gamnum_status status = memory ? gn_components_open(&components, context, penalties, work.data)
+                                  : gn_no_memory(context);
     status = status == GAMNUM_OK ? take_sets(&work, &components, fit) : status;
+    if (status == GAMNUM_OK && basis->exists && fit->rank < p && basis->penalized > 0 &&
+        work.unpenalized > 0) {
+        untilt(&work, gram, fit);
+    }
     gn_components_close(&components);
     free(memory);
     return status;

@@ -15,9 +15,9 @@ typedef struct gn_basis {
 } gn_basis;
 
 /* Fills the zeroed diagonals, basis and coordinates of `numbers`, for the columns that `fit` kept.
- * Penalties whose sp is zero are left out. `data` is diag(X'WX). */
+ * Penalties whose sp is zero are left out. `gram` has the lower triangle of the fit's X'WX. */
 gamnum_status gn_find_basis(gamnum_context *context, const gn_penalties *penalties,
-                            const double *data, const gamnum_fit *fit, gn_batch_numbers numbers,
+                            gamnum_view gram, const gamnum_fit *fit, gn_batch_numbers numbers,
                             gn_basis *basis);
 
 #endif

@@ -19,6 +19,7 @@ typedef struct preparation {
     const gamnum_model *model;
     gn_penalties penalties; /* at sp that balance the data, where they are free */
     double *data, *log_sp;  /* the first is diag(X'WX) */
+    double weight;          /* of all rows */
     gamnum_view gram, ones;
     gamnum_fit *constant; /* the least-squares fit to a response of ones */
 } preparation;
@@ -48,6 +49,9 @@ static gamnum_status fit_constant(preparation *work) {
         work->penalties.sp[j] = penalty->fixed ? penalty->sp : exp(work->log_sp[j]);
     }
     gn_fill(work->ones, 1);
+    for (int64_t i = 0; i < design->x.rows; i++) {
+        work->weight += gn_present(weights) ? gn_element(weights, i, 0) : 1;
+    }
     gamnum_model plain = {.link = GAMNUM_LINK_IDENTITY,
                           .y = work->ones,
                           .weights = weights,
@@ -62,14 +66,12 @@ static gamnum_status fit_constant(preparation *work) {
 
 static gn_batch_model describe(const gamnum_model *model, const gamnum_fit *constant) {
     gn_family family = gn_family_of(model->family);
-    bool gcv = model->criterion == GAMNUM_CRITERION_GCV;
-    bool estimates_scale = model->scale == 0 ? family.has_scale : model->scale < 0 && (gcv || family.has_scale);
     gn_batch_model batch = {.rows = gn_row_model_of(model),
                             .criterion = model->criterion,
-                            .gamma = model->gamma > 0 ? model->gamma : 1,
-                            .scale = estimates_scale    ? 0
-                                     : model->scale > 0 ? model->scale
-                                                        : 1,
+                            .gamma = model->gamma,
+                            .scale = gn_estimates_scale(model) ? 0
+                                     : model->scale > 0        ? model->scale
+                                                               : 1,
                             .tolerance = model->tolerance,
                             .max_iterations = (int)gn_min(model->max_iterations, INT32_MAX),
                             .p = (int)constant->p,
@@ -102,16 +104,15 @@ static gamnum_status change_basis(const preparation *work) {
     gamnum_design *design = work->design;
     *model = describe(work->model, work->constant);
     /* An odd number of cache lines between X's columns keeps them off each other's sets. */
-    batch->memory =
-        GN_WORKSPACE(GN_MATRIX(batch->numbers, gn_batch_number_count(model), 1),
-                     GN_MATRIX(batch->x, gn_round_up(design->x.rows, 8) | 8, model->n));
+    batch->memory = GN_WORKSPACE(GN_MATRIX(batch->numbers, gn_batch_number_count(model), 1),
+                                 GN_MATRIX(batch->x, gn_round_up(design->x.rows, 8) | 8, model->n));
     if (!batch->memory) {
         return gn_no_memory(design->context);
     }
     batch->x.rows = design->x.rows;
     gn_batch_numbers numbers = gn_batch_numbers_in(model, batch->numbers.data);
     gn_basis basis;
-    GN_CHECK(gn_find_basis(design->context, &work->penalties, work->data, work->constant, numbers,
+    GN_CHECK(gn_find_basis(design->context, &work->penalties, work->gram, work->constant, numbers,
                            &basis));
     if (!basis.exists) {
         batch->obstacle = "no coefficients make every penalty diagonal";
@@ -120,7 +121,8 @@ static gamnum_status change_basis(const preparation *work) {
     model->penalized = (int)basis.penalized;
     model->unpenalized = model->p - model->penalized;
     model->hessian_shift = basis.hessian_shift;
-    model->score_shift = basis.dropped_shift;
+    model->score_shift = model->criterion == GAMNUM_CRITERION_REML ? basis.dropped_shift : 0;
+    model->has_intercept = work->constant->penalized_deviance < 1e-12 * work->weight;
     list_numbers(work, numbers);
     return gamnum_design_multiply(
         design, gamnum_transposed(gamnum_matrix(numbers.basis, model->n, model->p)), batch->x);
@@ -144,9 +146,10 @@ gamnum_status gn_batch_open(gn_batch *batch, gamnum_design *design, const gamnum
     }
     int64_t p = design->x.cols;
     preparation work = {.batch = batch, .design = design, .model = model, .penalties = *penalties};
-    void *memory = GN_WORKSPACE(GN_ARRAY(work.penalties.sp, penalties->count),
-                                GN_ARRAY(work.log_sp, penalties->count), GN_ARRAY(work.data, p),
-                                GN_MATRIX(work.gram, p, p), GN_MATRIX(work.ones, design->x.rows, 1));
+    void *memory =
+        GN_WORKSPACE(GN_ARRAY(work.penalties.sp, penalties->count),
+                     GN_ARRAY(work.log_sp, penalties->count), GN_ARRAY(work.data, p),
+                     GN_MATRIX(work.gram, p, p), GN_MATRIX(work.ones, design->x.rows, 1));
     gamnum_status status = memory ? prepare(&work) : gn_no_memory(design->context);
     gamnum_fit_free(work.constant);
     free(memory);

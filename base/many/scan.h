@@ -1,0 +1,111 @@
+/* Coordinate descent on a working model, in which each step goes to the lowest dip on a grid over
+ * one sp's whole range. So it crosses the ridges that stop Newton's method. */
+#ifndef GN_BASE_MANY_SCAN_H
+#define GN_BASE_MANY_SCAN_H
+
+#include "base/many/descent.h"
+
+/* In log sp. A dip in the score is a few of these wide, and lies near some coefficient's balance.
+ */
+#define GN_SCAN_SPACING 1.25
+#define GN_SCAN_MARGIN 6.0
+enum { GN_MOST_SCAN_POINTS = 48, GN_MOST_SWEEPS = 4 };
+
+/* Less gain than this is not worth a trial. */
+#define GN_LEAST_SCAN_GAIN 0.005
+
+/* A working model may be wrong by this multiple of the third-order term that it lacks. With few
+ * counts, that hides whole basins. But none that looks worse by more than the second is tried. */
+#define GN_DOUBT 1.6
+#define GN_MOST_DOUBT 5.0
+
+/* The log sp at which a penalty weighs as much as the data, over the coefficients that it covers.
+ */
+typedef struct gn_balance {
+    double least, mean, most;
+} gn_balance;
+
+GN_TEAM_CALL gn_balance gn_balance_of(const gn_working_model *work, int penalty) {
+    const double *diagonal = gn_column(work->numbers.diagonals, work->n, penalty);
+    double count = 0;
+    gn_balance balance = {INFINITY, 0, -INFINITY};
+    for (int a = 0; a < work->model->penalized; a++) {
+        double data = work->point.gram[a + a * work->n];
+        if (diagonal[a] > 0 && data > 0) {
+            double even = log(data / diagonal[a]);
+            balance.least = gn_lesser(even, balance.least);
+            balance.most = gn_greater(even, balance.most);
+            balance.mean += (even - balance.mean) / ++count;
+        }
+    }
+    return balance;
+}
+
+/* The working model's step from its point, squared in X'WX over the scale. */
+GN_TEAM_STEP double gn_step_size(const gn_working_model *work) {
+    return work->precision * gn_team_form(work->point.gram, work->step, work->n);
+}
+
+/* The score less what it may be wrong by. A step of the size `reach` changes the weights by a
+ * factor of e. */
+GN_TEAM_CALL double gn_hopeful_value(gn_descent *descent, const double *x, double reach) {
+    double value = gn_working_value(&descent->work, x);
+    double size = value < INFINITY && reach < INFINITY ? gn_step_size(&descent->work) : 0;
+    return size > 0 ? value - gn_lesser(GN_DOUBT * size * sqrt(size / reach), GN_MOST_DOUBT)
+                    : value;
+}
+
+/* Moves x(j) to the grid's lowest dip, as parabolas place them, if that is lower. */
+GN_TEAM_STEP bool gn_scan_one(gn_descent *descent, int j, double reach) {
+    gn_balance balance = gn_balance_of(&descent->work, j);
+    double first = gn_greater(balance.least - GN_SCAN_MARGIN, descent->floor[j]);
+    double span = (balance.most + GN_SCAN_MARGIN - first) / GN_SCAN_SPACING;
+    int points = (int)gn_clamp(span + 1, 0, GN_MOST_SCAN_POINTS);
+    double lowest = descent->value - GN_LEAST_SCAN_GAIN;
+    double place = NAN;
+    double left = INFINITY;
+    double middle = INFINITY;
+    gn_team_copy(descent->x, descent->trial, descent->work.count);
+    for (int i = 0; i <= points; i++) {
+        GN_ONCE { descent->trial[j] = first + i * GN_SCAN_SPACING; }
+        double right = i < points ? gn_hopeful_value(descent, descent->trial, reach) : INFINITY;
+        if (middle < left && middle <= right) {
+            double bend = left + right - 2 * middle;
+            double offset = bend < INFINITY ? (left - right) / (2 * bend) : 0;
+            double value = offset == 0 ? middle : middle - bend * offset * offset / 2;
+            double dip = first + (i - 1 + offset) * GN_SCAN_SPACING;
+            bool wins = value < lowest && fabs(dip - descent->x[j]) > GN_SCAN_SPACING;
+            place = wins ? dip : place;
+            lowest = wins ? value : lowest;
+        }
+        left = middle;
+        middle = right;
+    }
+    GN_ONCE { descent->trial[j] = place; }
+    double value = isnan(place) ? INFINITY : gn_hopeful_value(descent, descent->trial, reach);
+    if (!(value < descent->value - GN_LEAST_SCAN_GAIN)) {
+        return false;
+    }
+    gn_team_copy(descent->trial, descent->x, descent->work.count);
+    descent->value = value;
+    return true;
+}
+
+/* Goes round the penalties until none has moved for a whole turn, and stands there. The correction
+ * holds only nearby, so it is forgotten. True if any moved. */
+GN_TEAM_CALL bool gn_scan_all(gn_descent *descent, double reach) {
+    int count = descent->work.model->penalty_count;
+    bool moved = false;
+    gn_forget_correction(descent);
+    descent->value = gn_hopeful_value(descent, descent->x, reach);
+    for (int turn = 0, end = count; turn < end && turn < GN_MOST_SWEEPS * count; turn++) {
+        if (gn_moves(&descent->work, turn % count) && gn_scan_one(descent, turn % count, reach)) {
+            moved = true;
+            end = turn + count;
+        }
+    }
+    gn_stand_at(descent, descent->x);
+    return moved;
+}
+
+#endif
