@@ -1,5 +1,7 @@
 #include "src/fit/inference/small.h"
 
+#include "src/fit/vectors.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -24,14 +26,6 @@ static void add_multiple(double multiple, const double *from, int64_t stride, do
     }
 }
 
-static double dot(const double *a, const double *b, int64_t length) {
-    double sum = 0;
-    for (int64_t i = 0; i < length; i++) {
-        sum += a[i] * b[i];
-    }
-    return sum;
-}
-
 gamnum_view gn_small_product(gn_scratch *scratch, gamnum_view a, gamnum_view b) {
     gamnum_view c = gn_small_zeros(scratch, a.rows, b.cols);
     for (int64_t j = 0; j < b.cols; j++) {
@@ -43,7 +37,7 @@ gamnum_view gn_small_product(gn_scratch *scratch, gamnum_view a, gamnum_view b) 
     return c;
 }
 
-double gn_small_squares(gamnum_view a) { return dot(a.data, a.data, a.rows * a.cols); }
+double gn_small_squares(gamnum_view a) { return gn_dot(a.rows * a.cols, a.data, a.data); }
 
 /* Cholesky's factor with its rows in A's order. Each pivot is the row that has most left of its
  * diagonal entry, so the rows' scales do not matter. */
@@ -115,7 +109,7 @@ static void rotate(double *x, double *y, int64_t length, double cosine, double s
 static bool orthogonalize_pair(gamnum_view a, int64_t rows, int64_t i, int64_t j, double *norms) {
     double *x = gn_cell(a, 0, i);
     double *y = gn_cell(a, 0, j);
-    double cross = dot(x, y, rows);
+    double cross = gn_dot(rows, x, y);
     double longer = fmax(norms[i], norms[j]);
     bool is_rounding = fmin(norms[i], norms[j]) < DBL_EPSILON * DBL_EPSILON * longer;
     bool is_skew = !is_rounding && fabs(cross) > orthogonal_cosine * sqrt(norms[i] * norms[j]);
@@ -124,15 +118,15 @@ static bool orthogonalize_pair(gamnum_view a, int64_t rows, int64_t i, int64_t j
     }
     double angle = atan2(-2 * cross, norms[i] - norms[j]) / 2;
     rotate(x, y, a.rows, cos(angle), sin(angle));
-    norms[i] = dot(x, x, rows);
-    norms[j] = dot(y, y, rows);
+    norms[i] = gn_dot(rows, x, x);
+    norms[j] = gn_dot(rows, y, y);
     return true;
 }
 
 double *gn_small_orthogonalize(gn_scratch *scratch, gamnum_view a, int64_t rows) {
     double *norms = gn_small_zeros(scratch, a.cols, 1).data;
     for (int64_t j = 0; j < a.cols; j++) {
-        norms[j] = dot(gn_cell(a, 0, j), gn_cell(a, 0, j), rows);
+        norms[j] = gn_dot(rows, gn_cell(a, 0, j), gn_cell(a, 0, j));
     }
     bool turned = true;
     for (int sweep = 0; turned && sweep < MOST_SWEEPS; sweep++) {

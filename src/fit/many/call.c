@@ -1,7 +1,7 @@
 #include "src/fit/many/call.h"
 
+#include "base/family/saturated.h"
 #include "src/fit/many/fits.h"
-#include "src/fit/model.h"
 
 #include <inttypes.h>
 
@@ -93,14 +93,17 @@ gamnum_model gn_many_single_model(const gn_many_call *call, int64_t response) {
     own.size = sizeof own;
     own.weights = column_for(own.weights, response);
     own.offset = column_for(own.offset, response);
-    if (gn_present(own.each_theta)) {
-        own.theta = gn_element(own.each_theta, 0, response);
-        own.theta_count = 0;
-    }
     own.y = own.each_sp = own.each_theta = gamnum_none();
     own.progress = NULL;
     own.wants_roots = own.takes_factored = false;
     return own;
+}
+
+void gn_many_subtract_excess(const gn_many_call *call, int64_t response, const gn_row_model *rows,
+                             gamnum_view y, int threads) {
+    double excess = gn_deviance_excess(threads, rows, y, column_for(call->model.weights, response));
+    call->fits->deviance[response] -= excess;
+    call->fits->penalized_deviance[response] -= excess;
 }
 
 gamnum_status gn_many_record(gn_many_call *call, int64_t response, gamnum_status status,

@@ -3,6 +3,7 @@
 #ifndef GN_FIT_MANY_CALL_H
 #define GN_FIT_MANY_CALL_H
 
+#include "src/fit/model.h"
 #include "src/fit/penalty.h"
 
 typedef struct gn_many_call {
@@ -38,8 +39,13 @@ gamnum_view gn_columns_as_items(gamnum_view view, int64_t first, int64_t length)
 /* Gives a job its responses, which are those from `first` on, with their weights and offsets. */
 void gn_many_set_rows(const gn_many_call *call, gn_job *job, gamnum_view y, int64_t first);
 
-/* The model of one response, with no y and no progress callback. */
+/* The model of one response, with no y, each_sp, each_theta or progress callback. */
 gamnum_model gn_many_single_model(const gn_many_call *call, int64_t response);
+
+/* Makes the deviances that the fast path gave a response those that a fit reports. `rows` has the
+ * response's thetas. */
+void gn_many_subtract_excess(const gn_many_call *call, int64_t response, const gn_row_model *rows,
+                             gamnum_view y, int threads);
 
 /* Records a single fit, which may be NULL, and the message of the context that made it. What is
  * wrong with one response is its own outcome, but a fault is returned, to end the call. */

@@ -3,7 +3,6 @@
 #include "base/parallel.h"
 #include "base/workspace.h"
 #include "src/context/log.h"
-#include "src/fit/model.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 /* Many responses on one design, at given smoothing parameters. */
 #include "base/elements.h"
 #include "base/family/fast_fit.h"
-#include "base/family/saturated.h"
 #include "base/workspace.h"
 #include "src/fit/many/call.h"
 #include "src/fit/many/fits.h"
@@ -109,18 +108,33 @@ static gamnum_status run_fast_path(many_pirls *work, int64_t first, int64_t leng
     return gn_route(context, &job);
 }
 
+/* each_theta stands for the family's first. */
+static gamnum_model single_model(const gn_many_call *call, int64_t response,
+                                 gamnum_theta thetas[GN_MOST_THETAS]) {
+    gamnum_model own = gn_many_single_model(call, response);
+    own.y = gn_block(call->model.y, 0, response, call->model.y.rows, 1);
+    if (gn_present(call->model.each_theta)) {
+        own.theta = 0;
+        own.thetas = thetas;
+        own.theta_count = gn_family_of(own.family).theta_count;
+        for (int k = 0; k < own.theta_count; k++) {
+            thetas[k] = gn_read_theta(&call->model, k);
+        }
+        thetas[0] = (gamnum_theta){gn_element(call->model.each_theta, 0, response), .fixed = true};
+    }
+    return own;
+}
+
 static void record_fast(const many_pirls *work, int64_t response, double *report) {
     int64_t p = work->call.p;
-    gamnum_model own = gn_many_single_model(&work->call, response);
-    gn_row_model rows = gn_row_model_of(&own);
-    gamnum_view y = gn_block(work->call.model.y, 0, response, work->call.model.y.rows, 1);
-    double excess =
-        gn_deviance_excess(work->call.design->context->settings.threads, &rows, y, own.weights);
-    report[GN_REPORT_DEVIANCE] -= excess;
-    report[GN_REPORT_PENALIZED_DEVIANCE] -= excess;
     report[GN_REPORT_LOGDET] -= (double)work->pinned_count * log(pin);
     gn_fits_take_report(work->call.fits, response, p - work->pinned_count, report);
     work->call.fits->status[response] = GAMNUM_OK;
+    gamnum_theta thetas[GN_MOST_THETAS];
+    gamnum_model own = single_model(&work->call, response, thetas);
+    gn_row_model rows = gn_row_model_of(&own);
+    gn_many_subtract_excess(&work->call, response, &rows, own.y,
+                            work->call.design->context->settings.threads);
     for (int64_t j = 0; j < p && work->pinned_count > 0; j++) {
         if (work->pinned[j] != 0) {
             work->call.fits->beta[j + response * p] = work->call.fits->se[j + response * p] = 0;
@@ -129,8 +143,8 @@ static void record_fast(const many_pirls *work, int64_t response, double *report
 }
 
 static gamnum_status fit_one(many_pirls *work, int64_t response, gamnum_fit **fit) {
-    gamnum_model own = gn_many_single_model(&work->call, response);
-    own.y = gn_block(work->call.model.y, 0, response, work->call.model.y.rows, 1);
+    gamnum_theta thetas[GN_MOST_THETAS];
+    gamnum_model own = single_model(&work->call, response, thetas);
     gamnum_model checked;
     GN_CHECK(gn_read_model(work->call.design->context, &own, false, &checked));
     GN_CHECK(take_sp(work, response));

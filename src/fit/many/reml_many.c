@@ -1,11 +1,11 @@
 /* Many responses on one design, each with its own smoothing parameters. */
 #include "base/elements.h"
+#include "base/parallel.h"
 #include "base/workspace.h"
 #include "src/fit/many/batch.h"
 #include "src/fit/many/careful.h"
 #include "src/fit/many/fits.h"
 #include "src/fit/many/responses.h"
-#include "src/fit/model.h"
 #include "src/route/router.h"
 
 #include <stdlib.h>
@@ -20,9 +20,10 @@ typedef struct many_reml {
     gn_careful careful;
     int64_t chunk_length;
 
-    /* A chunk's responses, unless they are ready, and the op's outputs for it. */
-    double *y;
-    gamnum_view coefficients, parameters, reports;
+    /* The present chunk: its first response, its values, and the op's outputs for it. */
+    int64_t first;
+    double *buffer; /* holds y, unless the responses are ready */
+    gamnum_view y, coefficients, parameters, reports;
     void *memory;
 } many_reml;
 
@@ -74,7 +75,7 @@ static gamnum_status prepare_chunks(many_reml *work) {
     work->parameters = gamnum_batch(GAMNUM_F64, NULL, parameters, 1, length);
     work->reports = gamnum_batch(GAMNUM_F64, NULL, 1, GN_CHOSEN_COUNT, length);
     double *outputs[3];
-    work->memory = GN_UNZEROED_WORKSPACE(GN_ARRAY_2D(work->y, n, length),
+    work->memory = GN_UNZEROED_WORKSPACE(GN_ARRAY_2D(work->buffer, n, length),
                                          GN_ARRAY(outputs[0], gn_elements(work->coefficients)),
                                          GN_ARRAY(outputs[1], gn_elements(work->parameters)),
                                          GN_ARRAY(outputs[2], gn_elements(work->reports)));
@@ -87,38 +88,54 @@ static gamnum_status prepare_chunks(many_reml *work) {
     return GAMNUM_OK;
 }
 
-static gamnum_status run_fast_path(many_reml *work, gamnum_view y, int64_t first) {
+static gamnum_status run_fast_path(many_reml *work) {
     gn_many_call *call = &work->call;
+    int64_t length = work->y.cols;
     gamnum_view squares = gamnum_batch(GAMNUM_F64, NULL, call->p, call->p, call->count);
     gn_job job = gn_batch_job(&work->batch);
-    gn_many_set_rows(call, &job, y, first);
-    job.operand[GN_MANY_COEFFICIENTS] = gn_items(work->coefficients, 0, y.cols);
-    job.operand[GN_MANY_PARAMETERS] = gn_items(work->parameters, 0, y.cols);
-    job.operand[GN_MANY_REPORT] = gn_items(work->reports, 0, y.cols);
+    gn_many_set_rows(call, &job, work->y, work->first);
+    job.operand[GN_MANY_COEFFICIENTS] = gn_items(work->coefficients, 0, length);
+    job.operand[GN_MANY_PARAMETERS] = gn_items(work->parameters, 0, length);
+    job.operand[GN_MANY_REPORT] = gn_items(work->reports, 0, length);
     squares.data = call->fits->covariance;
-    job.operand[GN_MANY_COVARIANCE] = gn_items(squares, first, y.cols);
+    job.operand[GN_MANY_COVARIANCE] = gn_items(squares, work->first, length);
     squares.data = call->fits->information;
-    job.operand[GN_MANY_INFORMATION] = gn_items(squares, first, y.cols);
+    job.operand[GN_MANY_INFORMATION] = gn_items(squares, work->first, length);
     return gn_route(call->design->context, &job);
 }
 
-static gamnum_status run_chunk(many_reml *work, int64_t first, int64_t length) {
-    gn_many_call *call = &work->call;
-    gamnum_view y = gn_responses_read(&work->responses, first, length, work->y,
-                                      call->design->context->settings.threads);
-    gn_fill(work->reports, 0);
-    GN_CHECK(work->batch.obstacle ? GAMNUM_OK : run_fast_path(work, y, first));
-    for (int64_t k = 0; k < length; k++) {
-        const double *report = gn_at(work->reports, 0, 0, k);
-        call->fits->careful[first + k] = report[GN_CHOSEN_FINISHED] == 0;
-        if (report[GN_CHOSEN_FINISHED] != 0) {
-            gn_fits_take_chosen(call->fits, first + k, work->batch.model.n, report,
-                                gn_items(work->coefficients, k, 1).data,
-                                gn_items(work->parameters, k, 1).data);
-        }
+static void record_fast(void *shared, int64_t item, int worker) {
+    (void)worker;
+    const many_reml *work = shared;
+    gamnum_fits *fits = work->call.fits;
+    int64_t response = work->first + item;
+    const double *report = gn_at(work->reports, 0, 0, item);
+    fits->careful[response] = report[GN_CHOSEN_FINISHED] == 0;
+    if (fits->careful[response]) {
+        return;
     }
-    GN_CHECK(gn_careful_run(&work->careful, y, first));
-    return gn_many_report_progress(call, first + length);
+    gn_fits_take_chosen(fits, response, work->batch.model.n, report,
+                        gn_items(work->coefficients, item, 1).data,
+                        gn_items(work->parameters, item, 1).data);
+    gn_row_model rows = work->batch.model.rows;
+    for (int64_t k = 0; k < fits->theta_count; k++) {
+        rows.theta[k] = fits->thetas[response * fits->theta_count + k];
+    }
+    gn_many_subtract_excess(&work->call, response, &rows,
+                            gn_block(work->y, 0, item, work->y.rows, 1), 1);
+}
+
+static gamnum_status run_chunk(many_reml *work, int64_t length) {
+    gn_many_call *call = &work->call;
+    int threads = call->design->context->settings.threads;
+    work->y = gn_responses_read(&work->responses, work->first, length, work->buffer, threads);
+    gn_fill(work->reports, 0);
+    GN_CHECK(work->batch.obstacle ? GAMNUM_OK : run_fast_path(work));
+    /* Only the beta family's excess takes any time. */
+    gn_parallel_for(call->model.family == GAMNUM_FAMILY_BETA ? threads : 1, length, record_fast,
+                    work);
+    GN_CHECK(gn_careful_run(&work->careful, work->y, work->first));
+    return gn_many_report_progress(call, work->first + length);
 }
 
 static gamnum_status fit_all(many_reml *work, const gamnum_model *given,
@@ -132,8 +149,8 @@ static gamnum_status fit_all(many_reml *work, const gamnum_model *given,
     }
     call->fits->has_scale = gn_estimates_scale(&call->model);
     GN_CHECK(call->count > 0 ? prepare_chunks(work) : GAMNUM_OK);
-    for (int64_t first = 0; first < call->count; first += work->chunk_length) {
-        GN_CHECK(run_chunk(work, first, gn_min(work->chunk_length, call->count - first)));
+    for (; work->first < call->count; work->first += work->chunk_length) {
+        GN_CHECK(run_chunk(work, gn_min(work->chunk_length, call->count - work->first)));
     }
     return GAMNUM_OK;
 }

@@ -1,5 +1,6 @@
 /* gamnum_reml_many against gamnum_reml on each response, in every form of the responses. */
 #include "base/elements.h"
+#include "src/fit/many/responses.h"
 #include "tests/fit/problem.h"
 #include "tests/support/operands.h"
 
@@ -139,9 +140,10 @@ START_TEST(each_response_matches_its_single_fit) {
     static const family_and_link pairs[] = {{GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY},
                                             {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG},
                                             {GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG},
-                                            {GAMNUM_FAMILY_NEGBIN, GAMNUM_LINK_LOG}};
+                                            {GAMNUM_FAMILY_NEGBIN, GAMNUM_LINK_LOG},
+                                            {GAMNUM_FAMILY_BETA, GAMNUM_LINK_LOGIT}};
     fit_problem problem = many_problem(pairs[_i], 5, _i);
-    if (problem.model.theta > 0) {
+    if (_i >= 3) {
         static const gamnum_theta estimated = {0};
         problem.model.theta = 0;
         problem.model.thetas = &estimated;
@@ -152,7 +154,7 @@ START_TEST(each_response_matches_its_single_fit) {
     }
     gamnum_responses responses = dense_responses(problem.model.y);
     gamnum_fits *fits = fit_many(&problem, &responses, GAMNUM_OK);
-    require(!fits->has_scale == (_i % 2 == 1), "has_scale is wrong");
+    require(!fits->has_scale == (_i != 0 && _i != 2), "has_scale is wrong");
     for (int64_t r = 0; r < fits->count; r++) {
         require(!fits->careful[r], "response %d left the fast path", (int)r);
     }
@@ -208,6 +210,49 @@ START_TEST(every_form_gives_the_same_bits) {
         gamnum_transposed(gamnum_matrix(in_form(problem.model.y, TRANSPOSED).values, 4, ROWS));
     require_same_and_free(expected, fit_many(&problem, NULL, GAMNUM_OK));
     gamnum_fits_free(expected);
+}
+END_TEST
+
+/* Large enough for several tiles each way, and for two threads. */
+START_TEST(any_range_of_responses_is_read_whole) {
+    enum { N = 140, COUNT = 1100, FIRST = 37, LENGTH = 1050 };
+    gamnum_view y = scratch_matrix(N, COUNT);
+    for (int64_t k = 0; k < (int64_t)N * COUNT; k++) {
+        ((double *)y.data)[k] = fmax(floor(4 * random_at(5, (uint64_t)k)), 0);
+    }
+    gamnum_responses given = in_form(y, _i);
+    gn_responses responses;
+    assert_ok(gn_responses_open(&responses, test_context(), &given, gamnum_none(), N));
+    gamnum_view buffer = scratch_matrix(N, LENGTH);
+    gn_fill(buffer, NAN);
+    gamnum_view read = gn_responses_read(&responses, FIRST, LENGTH, buffer.data, 2);
+    require(relative_gap(read, gn_block(y, 0, FIRST, N, LENGTH)) == 0, "form %d differs", _i);
+}
+END_TEST
+
+/* Response r is r + (-1, 0, 1), with its own offset of r / 2, and some cannot be fitted. */
+START_TEST(later_chunks_keep_their_places) {
+    enum { COUNT = 33000, EVERY = 8000 };
+    fit_problem problem = {.x = scratch_matrix(3, 1), .model.size = sizeof(gamnum_model)};
+    gn_fill(problem.x, 1);
+    gamnum_view y = scratch_matrix(3, COUNT);
+    problem.model.offset = scratch_matrix(3, COUNT);
+    for (int64_t r = 0; r < COUNT; r++) {
+        for (int64_t i = 0; i < 3; i++) {
+            *cell(y, i, r) = r % EVERY == 1 ? NAN : (double)(r + i - 1);
+            *cell(problem.model.offset, i, r) = (double)r / 2;
+        }
+    }
+    gamnum_responses responses = in_form(y, INTEGERS | TRANSPOSED);
+    responses.wants_covariances = true;
+    gamnum_fits *fits = fit_many(&problem, &responses, GAMNUM_INVALID_ARGUMENT);
+    for (int64_t r = 0; r < COUNT; r++) {
+        require(r % EVERY == 1 ? isnan(fits->beta[r]) && isnan(fits->information[r])
+                               : fabs(fits->beta[r] - (double)r / 2) < 1e-6 &&
+                                     fabs(fits->information[r] - 3) < 1e-9 && !fits->careful[r],
+                "response %d is wrong", (int)r);
+    }
+    gamnum_fits_free(fits);
 }
 END_TEST
 
@@ -269,6 +314,19 @@ START_TEST(progress_is_reported_and_can_cancel) {
 }
 END_TEST
 
+/* Three penalties that do not commute are more than the batch takes. */
+START_TEST(a_model_that_the_batch_declines_is_fitted_all_the_same) {
+    assert_ok(gamnum_set_option(test_context(), "threads", _i ? "2" : "1"));
+    fit_problem problem = many_problem(poisson, 9, 0);
+    add_differences(&problem, 3, 6, 1, 0);
+    add_differences(&problem, 5, 7, 2, 0);
+    gamnum_responses responses = dense_responses(problem.model.y);
+    gamnum_fits *fits = fit_many(&problem, &responses, GAMNUM_OK);
+    require(fits->careful[0] && fits->careful[8], "the batch took it");
+    require_as_singles(&problem, fits);
+}
+END_TEST
+
 START_TEST(no_responses_give_no_fits) {
     fit_problem problem = many_problem(poisson, 2, 0);
     gamnum_responses responses = dense_responses(gamnum_matrix(NULL, ROWS, 0));
@@ -305,9 +363,12 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("many fits by REML");
     TCase *answers = add_case(suite, "answers");
-    tcase_add_loop_test(answers, each_response_matches_its_single_fit, 0, 4);
+    tcase_add_loop_test(answers, each_response_matches_its_single_fit, 0, 5);
     tcase_add_test(answers, every_form_gives_the_same_bits);
     tcase_add_loop_test(answers, a_bad_response_disturbs_no_other, 0, 2);
+    tcase_add_loop_test(answers, any_range_of_responses_is_read_whole, 0, FORMS);
+    tcase_add_test(answers, later_chunks_keep_their_places);
+    tcase_add_loop_test(answers, a_model_that_the_batch_declines_is_fitted_all_the_same, 0, 2);
     TCase *control = add_case(suite, "control");
     tcase_add_loop_test(control, progress_is_reported_and_can_cancel, 0, 2);
     tcase_add_test(control, no_responses_give_no_fits);
