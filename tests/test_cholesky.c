@@ -68,12 +68,14 @@ START_TEST(many_middling_items) {
 }
 END_TEST
 
-/* On a GPU these go by squares: directly, on copies, and with columns that are not aligned. */
+/* On a GPU these go by squares: directly and on copies, aligned or not, and on one stream or two.
+ */
 START_TEST(many_items_of_several_squares) {
     static const int64_t sizes[] = {161, 192, 228};
     int64_t packed = placement_count() - LAYOUT_COUNT;
     for (int index = 0; index < LENGTH(sizes); index++) {
-        cholesky_batch batch = mixed_batch(types[_i], sizes[index], 100, 1, (uint64_t)index);
+        cholesky_batch batch =
+            mixed_batch(types[_i], sizes[index], index < 2 ? 70 : 180, 1, (uint64_t)index);
         check_trial(batch, (trial){CALL_FACTOR, .placement = packed});
         check_trial(batch, (trial){index < 2 ? CALL_FACTOR : CALL_SOLVE_AND_FACTOR, packed + index,
                                    .in_place = index != 1});

@@ -4,6 +4,8 @@
 #include "gpu/cholesky/chol_plan.h"
 #include "gpu/runtime/launch.h"
 
+enum { SECOND_STREAM = 2 }; /* of the same priority as the first */
+
 /* A kernel's registers grow with its largest order, and fewer of them mean more warps. */
 static const struct {
     int max_n;
@@ -49,12 +51,36 @@ static gn_factor_arguments arguments_for(const gn_task *task, int output) {
                                  .self_checking = output != GN_CHOL_A};
 }
 
-static void run_steps(gn_lease *lease, gn_factor_arguments arguments) {
-    int64_t n = arguments.a.rows;
-    gn_chol_by_fragments(lease, arguments, GN_FIRST_SQUARE(n), GN_FIRST_SQUARE(n));
-    for (int64_t step = 1; step * GN_LEFT_WIDTH < n; step++) {
-        gn_chol_left_step(lease, arguments, step, n);
+static gn_factor_arguments some_items(gn_factor_arguments all, int64_t first, int64_t end) {
+    all.a = gn_items(all.a, first, end - first);
+    all.l = gn_items(all.l, first, end - first);
+    all.count = end - first;
+    all.sink.outcomes += first * all.sink.stride;
+    return all;
+}
+
+/* The last blocks of a step leave the card partly idle. Where a step has several blocks for each
+ * multiprocessor, the halves of the batch go on two streams and fill each other's gaps. */
+static void run_steps(gn_lease *lease, gn_factor_arguments all) {
+    const int64_t n = all.a.rows;
+    const int64_t steps = gn_ceil_div(n, GN_LEFT_WIDTH);
+    const int parts = all.count * (steps - 1) >= 4 * (int64_t)lease->multiprocessors ? 2 : 1;
+    const int streams[] = {0, parts > 1 ? SECOND_STREAM : 0};
+    gn_stream_wait(lease, streams[1], 0);
+    for (int64_t step = 0; step < steps; step++) {
+        for (int part = 0; part < parts; part++) {
+            gn_factor_arguments own =
+                some_items(all, all.count * part / parts, all.count * (part + 1) / parts);
+            gn_use_stream(lease, streams[part]);
+            if (step == 0) {
+                gn_chol_by_fragments(lease, own, GN_FIRST_SQUARE(n), GN_FIRST_SQUARE(n));
+            } else {
+                gn_chol_left_step(lease, own, step, n);
+            }
+        }
     }
+    gn_use_stream(lease, 0);
+    gn_stream_wait(lease, 0, streams[1]);
 }
 
 static void run_directly(gn_lease *lease, gn_task *task) {
@@ -73,16 +99,17 @@ static bool has_whole_columns(const gn_job *job) {
     return (gn_on_host(a) || a.row_stride == 1) && (gn_on_host(l) || l.row_stride == 1);
 }
 
-/* Floats of up to 32 rows are quicker in chol_warp, which does not widen them. */
+/* Floats of up to 32 rows are quicker in chol_warp, which does not widen them. A product of rank
+ * one wastes three quarters of its arithmetic, so both kernels here want fast doubles. */
 static bool suits_fragments(const gn_lease *lease, const gn_job *job) {
-    (void)lease;
     return job->n > (job->type == GAMNUM_F32 ? 32 : 16) && job->n <= GN_LEFT_WIDTH &&
-           has_whole_columns(job);
+           has_whole_columns(job) && !gn_has_slow_doubles(lease);
 }
 
+/* Smaller items are as quick in chol_block, and fewer are quicker by panels. */
 static bool fills_card_by_squares(const gn_lease *lease, const gn_job *job) {
-    return job->n > 2 * GN_LEFT_WIDTH && job->count >= lease->multiprocessors / 2 &&
-           !(job->type == GAMNUM_F32 && gn_has_slow_doubles(lease));
+    return job->n > 2 * GN_LEFT_WIDTH && 3 * job->count >= lease->multiprocessors &&
+           !gn_has_slow_doubles(lease);
 }
 
 /* It cannot leave a failed item as it came. */

@@ -8,7 +8,7 @@ enum {
     GN_FRAGMENT_THREADS = 128,
     GN_LEFT_WIDTH = 64,
     GN_LEFT_THREADS = 2 * GN_LEFT_WIDTH,
-    GN_LEFT_STAGES = 7,
+    GN_LEFT_STAGES = 6,
     GN_RAGGED_THREADS = 256 /* at most */
 };
 

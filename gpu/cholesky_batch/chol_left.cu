@@ -221,7 +221,6 @@ template <typename T> struct Square {
         for (int stage = 0; stage < GN_LEFT_STAGES - 1; stage++) {
             fetch();
         }
-        clear_mirror();
 #pragma unroll 1
         for (int first = start; first < left; first += tile) {
             double x[4];
@@ -240,6 +239,7 @@ template <typename T> struct Square {
             advance();
             solve_tile_column(j, leads);
         }
+        clear_mirror();
     }
 
     __device__ void subtract_diagonal_sums(const gn_trapezoid &square) const {
