@@ -44,7 +44,8 @@ error in full.
 A response that the batched search gives up on takes the careful path, which is that of
 \code{\link{fit_gam}}. So do all responses of a family that gamnum calls as R code, such as
 \code{ziP()}, and of a model with over 1024 coefficients or with three or more penalties on one
-term that cannot be made diagonal together. \code{\link{route_log}} counts them as
+term that cannot be made diagonal together.
+\code{\link{route_log}} counts them as
 \code{careful_fits}.
 
 If some columns determine each other, one is dropped, with a warning. The fitted values do not

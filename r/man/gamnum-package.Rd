@@ -10,6 +10,7 @@ the GPU fails. No GPU is needed.
 \details{
 \tabular{ll}{
 \code{\link{fit_gam}} \tab a GAM from a formula \cr
+\code{\link{fit_gams}} \tab the same GAM for each column of a matrix \cr
 \code{\link{pirls}}, \code{\link{pirls_many}} \tab penalized fits on a model matrix \cr
 \code{\link{chol_solve}}, \code{\link{qr_solve}}, \code{\link{eigen_factor}} \tab factorizations of
   a matrix or a batch \cr
