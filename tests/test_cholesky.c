@@ -76,6 +76,9 @@ START_TEST(many_items_of_several_squares) {
     for (int index = 0; index < LENGTH(sizes); index++) {
         cholesky_batch batch =
             mixed_batch(types[_i], sizes[index], index < 2 ? 70 : 180, 1, (uint64_t)index);
+        /* A copy has zero in its place, which must not be reported as a bad pivot. */
+        set_element(batch.a, 0, 0, 0, NAN);
+        batch.plan[0] = (item_plan){ITEM_NAN, {GAMNUM_NOT_FINITE, 0}};
         check_trial(batch, (trial){CALL_FACTOR, .placement = packed});
         check_trial(batch, (trial){index < 2 ? CALL_FACTOR : CALL_SOLVE_AND_FACTOR, packed + index,
                                    .in_place = index != 1});

@@ -147,8 +147,10 @@ template <typename T, int N> __device__ void factor_item(const gn_factor_argumen
     } else if (args.l.data != args.a.data) {
         matrix.fill_with_nan(l);
     }
-    if (threadIdx.x % 32 == 0 && (args.self_checking || !matrix.status.ok())) {
+    if (threadIdx.x % 32 == 0 && args.self_checking) {
         matrix.status.report(args.sink, item);
+    } else if (threadIdx.x % 32 == 0 && !matrix.status.ok()) {
+        gn_report_failure(args.sink, item, GAMNUM_NOT_POSITIVE_DEFINITE, matrix.status.pivot);
     }
 }
 

@@ -264,11 +264,8 @@ template <typename T> __device__ gn_matrix<T> from_diagonal(gn_matrix<T> matrix,
 
 // Whatever is not finite in A fails a diagonal square, so only a failed item is searched for it.
 template <typename T>
-__device__ void close_item(const gn_sink &sink, int64_t item, const gn_matrix<T> &a,
-                           const gn_matrix<T> &l, int n) {
-    if (!__syncthreads_or(threadIdx.x == 0 && sink.outcomes[item * sink.stride].status != 0)) {
-        return;
-    }
+__device__ void close_failed_item(const gn_sink &sink, int64_t item, const gn_matrix<T> &a,
+                                  const gn_matrix<T> &l, int n) {
     bool finite = true;
     for (int col = 0; col < n; col++) {
         for (int row = static_cast<int>(threadIdx.x); row < n; row += GN_LEFT_THREADS) {
@@ -313,8 +310,11 @@ template <typename T> __device__ void run_step(const gn_factor_arguments &args) 
     if (threadIdx.x == 0 && !status.ok()) {
         gn_report_failure(args.sink, item, GAMNUM_NOT_POSITIVE_DEFINITE, top - pad + status.pivot);
     }
-    if (args.self_checking && top + width == pad + n) {
-        close_item(args.sink, item, from_diagonal(square.a, pad), from_diagonal(square.l, pad), n);
+    if (args.self_checking && top + width == pad + n &&
+        __syncthreads_or(!status.ok() || (threadIdx.x == 0 &&
+                                          args.sink.outcomes[item * args.sink.stride].status))) {
+        close_failed_item(args.sink, item, from_diagonal(square.a, pad),
+                          from_diagonal(square.l, pad), n);
     }
 }
 
