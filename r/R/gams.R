@@ -43,7 +43,8 @@ fit_gams <- function(formula, Y, family = gaussian(), data = list(), weights = N
 
 as_gams_formula <- function(formula, env) {
   if (is_string(formula)) formula <- stats::as.formula(formula, env)
-  if (inherits(formula, "formula") && length(formula) == 2) formula[2:3] <- c(quote(y), formula[[2]])
+  is_one_sided <- inherits(formula, "formula") && length(formula) == 2
+  if (is_one_sided) formula[2:3] <- c(quote(y), formula[[2]])
   as_gam_formula(formula, env)
 }
 
@@ -167,7 +168,7 @@ stacked_fits <- function(fits) {
     values[rep(fitted, each = length(like))] <- unlist(lapply(fits[fitted], `[[`, name))
     values
   }
-  of_each <- function(names, ...) sapply(names, function(name) c(stacked(name, ...)), simplify = FALSE)
+  of_each <- function(names, ...) lapply(sapply(names, stacked, ..., simplify = FALSE), c)
   status <- vapply(fits, single_status, "")
   first <- c(which(status != "ok"), 1)[1]
   c(
@@ -193,7 +194,8 @@ reported_thetas <- function(model, family, thetas) {
       family$getTheta(TRUE)
     }))
   }
-  `rownames<-`(thetas, if (nrow(thetas) == 1) "theta" else sprintf("theta%d", seq_len(nrow(thetas))))
+  count <- nrow(thetas)
+  `rownames<-`(thetas, if (count == 1) "theta" else sprintf("theta%d", seq_len(count)))
 }
 
 # t2() is fitted in one basis and reported in another.

@@ -20,7 +20,7 @@ vcov.gamnum_gams <- function(object, ...) {
   arrays <- covariance_arrays(object)
   squares <- arrays$covariance * rep(arrays$scale, each = nrow(arrays$beta)^2)
   map <- object$gamnum$setup[["P"]]
-  if (!is.null(map)) squares[] <- apply(squares, 3, function(square) map %*% tcrossprod(square, map))
+  if (!is.null(map)) squares[] <- apply(squares, 3, function(v) map %*% tcrossprod(v, map))
   `dimnames<-`(squares, dimnames(object$coefficients)[c(1, 1, 2)])
 }
 
@@ -94,7 +94,7 @@ read_contrast <- function(contrast, object) {
   given <- colnames(contrast)
   if (is.null(given) || identical(given, labels)) {
     if (ncol(contrast) != length(labels)) {
-      refuse("`contrast` is ", shape_of(contrast), ", but there are ", length(labels), " coefficients")
+      refuse("`contrast` is ", shape_of(contrast), ", but needs ", length(labels), " columns")
     }
     return(contrast)
   }
@@ -152,7 +152,8 @@ standard_errors <- function(x, object) {
   variances <- each_variance(x, arrays$covariance)
   inflations <- diagonals(arrays$covariance) * diagonals(arrays$information)
   for (j in which(colSums(inflations > 1e12) > 0 & object$status == "ok")) {
-    variances[, j] <- root_variances(x, checked_state(suppressWarnings(object[[j]]))$covariance_root)
+    fit <- suppressWarnings(object[[j]])
+    variances[, j] <- root_variances(x, checked_state(fit)$covariance_root)
   }
   sqrt(variances * rep(arrays$scale, each = nrow(x)))
 }
@@ -178,7 +179,7 @@ on_response_scale <- function(result, object) {
     ))
   }
   model <- with_thetas(model, object$gamnum$arrays$thetas[, which(has_fit(object))[1]])
-  if (!is.null(result$se.fit)) result$se.fit[] <- result$se.fit * abs(mean_slopes(model, result$fit))
+  if (!is.null(result$se.fit)) result$se.fit <- result$se.fit * abs(mean_slopes(model, result$fit))
   result$fit[] <- means_at(model, result$fit)
   result
 }
@@ -200,9 +201,9 @@ predict.gamnum_gams <- function(object, newdata, type = "link", se.fit = FALSE, 
   if (type == "lpmatrix") {
     return(x)
   }
-  labels <- list(rownames(x), names(object))
-  result <- list(fit = `dimnames<-`(x %*% object$coefficients + attr(x, "model.offset"), labels))
-  if (se.fit) result$se.fit <- `dimnames<-`(standard_errors(in_fit_basis(x, object), object), labels)
+  result <- list(fit = x %*% object$coefficients + attr(x, "model.offset"))
+  if (se.fit) result$se.fit <- standard_errors(in_fit_basis(x, object), object)
+  result <- lapply(result, `dimnames<-`, list(rownames(x), names(object)))
   if (type == "response") result <- on_response_scale(result, object)
   if (se.fit) result else result$fit
 }

@@ -72,8 +72,9 @@ str.gamnum_gams <- function(object, ...) {
   utils::str(fields[names(fields) != "gamnum"], ...)
 }
 
-# nolint next: object_name_linter. The name is the generic's.
+# nolint start: object_name_linter. The name is the generic's.
 as.data.frame.gamnum_gams <- function(x, row.names = NULL, optional = FALSE, ...) {
+  # nolint end
   rows_of <- function(values, labels) stats::setNames(split(c(values), c(row(values))), labels)
   columns <- c(
     list(response = response_labels(x), status = x$status, n = x$n, edf = colSums(x$edf)),

@@ -3,18 +3,26 @@
 # `responses` holds the matrix `y` as the user gave it, whether it is `transposed`, and the `rows`
 # of the data that are in the model frame, or NULL for all of them.
 
-read_responses <- function(y, transposed) {
-  if (inherits(y, "sparseMatrix")) {
-    if (!inherits(y, c("dgCMatrix", "dgRMatrix"))) {
-      y <- Reduce(methods::as, c("CsparseMatrix", "generalMatrix", "dMatrix"), y)
-    }
-  } else {
-    if (is.data.frame(y) || isS4(y) || is.numeric(y) && is.null(dim(y))) y <- as.matrix(y)
-    if (!is.matrix(y) || !is.numeric(y) && !is.logical(y) || is_integer64(y)) {
-      kind <- if (is.matrix(y) && !is.object(y)) paste(typeof(y), "matrix") else class(y)[1]
-      refuse("`Y` must be a numeric matrix, or a sparse one from Matrix, not ", kind)
-    }
+as_compressed <- function(y) {
+  if (inherits(y, c("dgCMatrix", "dgRMatrix"))) {
+    return(y)
   }
+  Reduce(methods::as, c("CsparseMatrix", "generalMatrix", "dMatrix"), y)
+}
+
+as_plain_matrix <- function(y) {
+  if (is_integer64(y)) y <- integer64_as_double(y, "Y")
+  if (is.data.frame(y)) y <- without_integer64(y, names(y))
+  if (is.data.frame(y) || isS4(y) || is.vector(y, "numeric")) y <- as.matrix(y)
+  if (!is.matrix(y) || !typeof(y) %in% c("double", "integer", "logical")) {
+    kind <- if (is.matrix(y)) paste(typeof(y), "matrix") else class(y)[1]
+    refuse("`Y` must be a numeric matrix, or a sparse one from Matrix, not ", kind)
+  }
+  y
+}
+
+read_responses <- function(y, transposed) {
+  y <- if (inherits(y, "sparseMatrix")) as_compressed(y) else as_plain_matrix(y)
   responses <- list(y = y, transposed = transposed, rows = NULL)
   if (oriented(responses, dim(y))[2] == 0) refuse("`Y` has no responses")
   responses

@@ -2,7 +2,9 @@
 # binomial GAM for each gene, from the count matrix to the fits. The arguments are the suite's name,
 # then those of its script.
 script <- sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))
-source(file.path(dirname(script), "r-common.R"))
+common <- new.env()
+sys.source(file.path(dirname(script), "r-common.R"), common)
+timed <- common$timed
 models <- file.path(Sys.getenv("GAMNUM_TEST_SHARED", "../shared"), "models", "large.R")
 suite_rows <- c("r-genes-cpu" = "f64:2000x5000", "r-genes-gpu" = "f64:20000x5000")
 compared_genes <- 100
@@ -69,7 +71,7 @@ run_row <- function(name, shape, rounds) {
   }
   fits <- fits$value
   worse <- mapply(function(gene, score) is_worse(model, fits, gene, score), genes, theirs)
-  note("genes that failed: %d; on the careful path: %d", sum(fits$status != "ok"), sum(fits$careful))
+  note("failed genes %d, careful ones %d", sum(fits$status != "ok"), sum(fits$careful))
   note("ms of summary(): %.5g", timed(summary(fits))$ms)
   fresh <- fresh_process_ms(model)
   note(
@@ -91,7 +93,7 @@ run_suite <- function(arguments) {
     stop(row, " names no row: give f64:GENESxCELLS", call. = FALSE)
   }
   if (!file.exists(models)) stop(models, " is missing: set GAMNUM_TEST_SHARED", call. = FALSE)
-  print_header(c("CPU", if (name == "r-genes-gpu") "GPU"))
+  common$print_header(c("CPU", if (name == "r-genes-gpu") "GPU"))
   run_row(name, sub("^f64:", "", row), rounds)
 }
 

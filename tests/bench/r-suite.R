@@ -4,7 +4,10 @@
 library(gamnum)
 suppressMessages(library(mgcv)) # gam() cannot fit tw() otherwise.
 script <- sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))
-source(file.path(dirname(script), "r-common.R"))
+common <- new.env()
+sys.source(file.path(dirname(script), "r-common.R"), common)
+timed <- common$timed
+cores <- common$cores
 
 suites <- list(
   "r-cpu" = list(
@@ -132,5 +135,5 @@ form <- if (is_family) {
 if (!grepl(paste0("^f64:", form[1], "$"), rows[1])) {
   stop(row, " names no row: give f64:", form[2], call. = FALSE)
 }
-print_header(c("CPU", if (name == "r-gpu") "GPU"))
+common$print_header(c("CPU", if (name == "r-gpu") "GPU"))
 for (row in rows) if (is_family) run_family_row(row, rounds) else run_row(name, row, rounds)

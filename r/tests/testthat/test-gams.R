@@ -10,7 +10,7 @@ many_data <- function(n = 200) {
 
 many_means <- function(data, count = 3) {
   means <- vapply(seq_len(count), FUN.VALUE = data$x, function(j) {
-    with(data, exp(j / 2 + sin(2 * j * x) + (j - 1) * z^2 / 2 + as.integer(g) %% 3 / 4))
+    exp(j / 2 + sin(2 * j * data$x) + (j - 1) * data$z^2 / 2 + as.integer(data$g) %% 3 / 4)
   })
   `colnames<-`(means, letters[seq_len(count)])
 }
@@ -49,7 +49,6 @@ expect_mgcv_tests <- function(fits) {
 }
 
 test_that("each response has the fit that fit_gam() gives it", {
-  withr::local_package("mgcv")
   data <- many_data()
   means <- many_means(data)
   counts <- many_counts(data)
@@ -160,10 +159,12 @@ test_that("empty genes stay on the fast path, and a bad one disturbs no other", 
   expect_identical(table$p_value[table$response == "zero"], c(1, 1))
   expect_true(all(table$p_value[table$response == "one"] > 0.1))
   expect_identical(table$p_value[table$response == "bad"], c(NA_real_, NA_real_))
-  expect_identical(coef(fits)[, 1:2], coef(fit_gams(y ~ f + s(x, k = 6), counts[, 1:2], "nb", data)))
+  alone <- fit_gams(y ~ f + s(x, k = 6), counts[, 1:2], "nb", data)
+  expect_identical(coef(fits)[, 1:2], coef(alone))
   expect_error(fits[["bad"]], "y is -1 at row 1", class = "gamnum_invalid_argument")
   expect_lt(max(fitted(suppressWarnings(fits[["zero"]]))), 1e-6)
-  expect_identical(unname(colSums(is.na(predict(fits, se.fit = TRUE)$se.fit))), rep(c(0, 200), c(4, 2)))
+  errors <- predict(fits, se.fit = TRUE)$se.fit
+  expect_identical(unname(colSums(is.na(errors))), rep(c(0, 200), c(4, 2)))
   expect_output(print(fits), "6 GAMs on 200 rows, by REML.*2 invalid_argument, 4 ok")
 })
 
@@ -189,7 +190,8 @@ test_that("predictions, covariances and Wald tests are each fit's own", {
     found <- wald_test(fits, contrast)[2, ]
     expect_equal(found$estimate, sum(contrast * coef(single)), tolerance = 1e-5)
     expect_equal(found$se^2, c(contrast %*% vcov(single) %*% contrast), tolerance = 1e-5)
-    expect_equal(found$p_value, 2 * pt(-abs(found$estimate / found$se), single$df.residual), tolerance = 1e-4)
+    ratio <- abs(found$estimate / found$se)
+    expect_equal(found$p_value, 2 * pt(-ratio, single$df.residual), tolerance = 1e-4)
     expect_equal(wald_test(fits, rbind(contrast, -2 * contrast))$p_value[2], found$p_value)
     expect_equal(wald_test(fits, "f")$p_value, summary(fits)$p_value[1:3])
     expect_equal(wald_test(fits, c(f3 = 1, f2 = -1))$estimate, c(diff(coef(fits)[2:3, ])))
@@ -287,7 +289,7 @@ test_that("a Y that does not go with the data is refused by its cause", {
   refused("in another order", counts[200:1, ])
   expect_warning(fit_gams(y ~ s(x), counts / 3, poisson, data), class = "gamnum_not_integer")
   fits <- fit_gams(y ~ x, counts, poisson, data)
-  expect_error(wald_test(fits, 1:3), "there are 2 coefficients")
+  expect_error(wald_test(fits, 1:3), "needs 2 columns")
   expect_error(wald_test(fits, c(w = 1)), "no coefficient \"w\"")
   expect_error(predict(fits, type = "terms"), "`terms` picks")
 })
