@@ -31,7 +31,10 @@ libcore_la_SOURCES += gpu/hessian/hessian.c gpu/hessian/hessian_arguments.h
 
 libcore_la_SOURCES += gpu/many/many.c
 libcore_la_SOURCES += gpu/many/many_arguments.h
+libcore_la_SOURCES += gpu/many/operands.h
 libcore_la_SOURCES += gpu/many/rough_rounds.h
+libcore_la_SOURCES += gpu/many/selection.c
+libcore_la_SOURCES += gpu/many/selection_arguments.h
 
 libcore_la_SOURCES += gpu/qr/qr_arguments.h
 libcore_la_SOURCES += gpu/qr/qr_blocked.c

@@ -29,6 +29,12 @@ static const gn_term_work core_term_seconds = {0.55e-9, 4e-9, 0.03e-9, 12e-9, 5e
 static const gn_term_work gpu_term_seconds = {17e-12, 100e-12, 2e-12, 0.1e-9, 23e-6, 0.1e-9};
 static const double timed_gpu_flops = 33e12;
 
+/* A warp takes each search of reml_many, and waits more than it computes. An H200 runs this many at
+ * once, and the longest search takes about as long as several rounds of them. */
+static const double warp_flops = 7e9;
+static const double resident_warps = 2000;
+static const double longest_search = 4;
+
 /* Until CUDA is loaded the card is assumed to be fast, or it would never be tried. */
 static const double unseen_gpu_flops = 10e12;
 
@@ -91,6 +97,10 @@ static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
     if (is_on_terms(work) && work->expanded_bytes == 0) {
         arithmetic = term_row_seconds(work, &gpu_term_seconds) * sqrt(timed_gpu_flops / nominal) +
                      term_map_seconds(work, &gpu_term_seconds);
+    }
+    if (work->op->id == GN_OP_REML_MANY) {
+        double count = (double)work->count;
+        arithmetic += (count / resident_warps + longest_search) * work->flops / count / warp_flops;
     }
     return call_seconds + expansion + gpu_seconds_a_column(work) * (double)work->n + transfer +
            arithmetic;

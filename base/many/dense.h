@@ -16,9 +16,7 @@ GN_TEAM_STEP double gn_dot(const double *a, const double *b, int count) {
         GN_UNROLLED for (int k = 0; k < 4; k++) { sums[k] += a[i + k] * b[i + k]; }
     }
     double sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
-    for (; i < count; i++) {
-        sum += a[i] * b[i];
-    }
+    GN_ROLLED for (; i < count; i++) { sum += a[i] * b[i]; }
     return sum;
 }
 
@@ -26,9 +24,7 @@ GN_TEAM_STEP double gn_dot(const double *a, const double *b, int count) {
 GN_TEAM_STEP double gn_weighted_dot(const double *a, const double *weights, const double *b,
                                     int count) {
     double sum = 0;
-    for (int i = 0; i < count; i++) {
-        sum += a[i] * weights[i] * b[i];
-    }
+    GN_ROLLED for (int i = 0; i < count; i++) { sum += a[i] * weights[i] * b[i]; }
     return sum;
 }
 

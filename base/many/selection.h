@@ -172,7 +172,7 @@ GN_TEAM_STEP void gn_after_fit_pass(gn_selection *state) {
 GN_TEAM_CALL void gn_selection_begin(gn_selection *state, const gn_batch_model *model,
                                      double *numbers, double *workspace) {
     gn_working_model *work = &state->descent.work;
-    memset(state, 0, sizeof *state);
+    memset(__builtin_assume_aligned(state, sizeof(double)), 0, sizeof *state); /* for nvcc */
     gn_lay_out_selection(state, model, workspace);
     work->numbers = gn_batch_numbers_in(model, numbers);
     work->precision = state->pass.precision = model->scale > 0 ? 1 / model->scale : 1;

@@ -1,6 +1,7 @@
 /* Many responses on one design. They go through the rounds of fast_fit.h together, so that eta, the
  * scores and the Hessians of a round are each one matrix product. */
 #include "gpu/many/many_arguments.h"
+#include "gpu/many/operands.h"
 #include "gpu/runtime/blas.h"
 #include "gpu/runtime/launch.h"
 #include "gpu/staging/kernel.h"
@@ -45,14 +46,8 @@ static gamnum_view aligned_scratch(gn_lease *lease, int64_t rows, int64_t cols) 
     return typed_scratch(lease, GAMNUM_F64, rows, cols);
 }
 
-static gamnum_view own_or_shared(const gn_job *job, int own, int shared) {
-    gamnum_view for_all = job->operand[shared];
-    for_all.item_stride = 0;
-    return gn_present(job->operand[own]) ? job->operand[own] : for_all;
-}
-
 static gamnum_view whole_penalties(gn_lease *lease, const gn_job *job) {
-    gamnum_view lower = own_or_shared(job, GN_MANY_PENALTY, GN_MANY_SHARED_PENALTY);
+    gamnum_view lower = gn_own_or_shared(job, GN_MANY_PENALTY, GN_MANY_SHARED_PENALTY);
     gamnum_view whole = gn_scratch_batch(lease, GAMNUM_F64, job->n, job->n, lower.count);
     gn_device_copy(lease, lower, whole, GN_LOWER);
     gn_device_mirror_lower(lease, whole);
@@ -69,19 +64,20 @@ static void lay_out(gn_lease *lease, const gn_task *task, chunk_fits *fits) {
     const int64_t segment_rows =
         gn_max(SEGMENT_ROWS, gn_round_up(gn_ceil_div(job->m, MOST_SEGMENTS), 32));
     gn_many_arguments *args = &fits->arguments;
-    *args = (gn_many_arguments){.y = job->operand[GN_MANY_Y],
-                                .prior_weight = own_or_shared(job, GN_MANY_W, GN_MANY_SHARED_W),
-                                .offset = own_or_shared(job, GN_MANY_OFFSET, GN_MANY_SHARED_OFFSET),
-                                .theta = job->operand[GN_MANY_THETA],
-                                .beta = job->operand[GN_MANY_BETA],
-                                .step = job->operand[GN_MANY_SE],
-                                .report = job->operand[GN_MANY_REPORT],
-                                .sink = task->sink,
-                                .slots = count,
-                                .segments = (int)gn_ceil_div(job->m, segment_rows),
-                                .segment_rows = (int)segment_rows,
-                                .model = *(const gn_many_model *)job->parameters,
-                                .at_start = true};
+    *args =
+        (gn_many_arguments){.y = job->operand[GN_MANY_Y],
+                            .prior_weight = gn_own_or_shared(job, GN_MANY_W, GN_MANY_SHARED_W),
+                            .offset = gn_own_or_shared(job, GN_MANY_OFFSET, GN_MANY_SHARED_OFFSET),
+                            .theta = job->operand[GN_MANY_THETA],
+                            .beta = job->operand[GN_MANY_BETA],
+                            .step = job->operand[GN_MANY_SE],
+                            .report = job->operand[GN_MANY_REPORT],
+                            .sink = task->sink,
+                            .slots = count,
+                            .segments = (int)gn_ceil_div(job->m, segment_rows),
+                            .segment_rows = (int)segment_rows,
+                            .model = *(const gn_many_model *)job->parameters,
+                            .at_start = true};
     args->state = gn_scratch(lease, count * (int64_t)sizeof(gn_fast_fit));
     args->activity = gn_scratch(lease, count * (int64_t)sizeof(gn_activity));
     args->response = gn_scratch(lease, count * (int64_t)sizeof(int));
@@ -193,7 +189,7 @@ static bool drop_finished(gn_lease *lease, chunk_fits *fits) {
     }
     args->slots = 0;
     for (int response = 0; response < args->y.count; response++) {
-        if (fits->activity[response] != GN_FINISHED) {
+        if (fits->activity[response] != GN_ENDED) {
             fits->response[args->slots++] = response;
         }
     }

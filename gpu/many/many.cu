@@ -1,4 +1,5 @@
 // Many responses on one design: all of a round of fast_fit.h but its three matrix products.
+#include "gpu/many/called_formulas.cuh"
 #include "gpu/many/many_system.cuh"
 
 template <typename T = double>
@@ -109,7 +110,7 @@ GN_KERNEL(many_begin, gn_many_arguments, GN_MANY_THREADS, 1) {
     }
     const double theta = read_or(args.theta, 0, response, args.model.theta[0]);
     const bool begun = gn_fast_fit_begin(&args.state[response], &args.model, theta, tally);
-    args.activity[response] = begun && tally[unusable_rows] == 0 ? GN_RUNNING : GN_FINISHED;
+    args.activity[response] = begun && tally[unusable_rows] == 0 ? GN_RUNNING : GN_ENDED;
     args.response[response] = response;
     for (int kind = 0; kind < GN_REPORT_COUNT; kind++) {
         gn_element<double>(args.report, 0, kind, response) = 0;
@@ -133,6 +134,7 @@ GN_KERNEL(many_trials, gn_many_arguments, GN_MANY_THREADS, 8) {
 }
 
 // Where the family and link are constants, the other formulas cost no registers.
+template <auto unit_at>
 __device__ __forceinline__ void evaluate_rows(const gn_many_arguments &args, gamnum_family family,
                                               gamnum_link link) {
     const row_segment segment(args);
@@ -147,7 +149,6 @@ __device__ __forceinline__ void evaluate_rows(const gn_many_arguments &args, gam
     if (link == gn_family_of(family).canonical_link) {
         model.weights = GN_FISHER; // which are Newton's too
     }
-    model.barrier = 0; // the fast path has no barrier
     double *weight = column_of(args.weight, segment.slot);
     float *rough_weight = column_of<float>(args.rough_weight, segment.slot);
     double *score = column_of(args.score, segment.slot);
@@ -159,7 +160,9 @@ __device__ __forceinline__ void evaluate_rows(const gn_many_arguments &args, gam
     segment.walk(args, response, [&](int row, double y, double prior_weight, double offset) {
         const double xb = next;
         next = product_at(row + 32);
-        const gn_row result = gn_row_at(&model, y, prior_weight, offset, xb, sums);
+        const gn_mixed_eta mixed = gn_mix_start(&model, y, prior_weight, offset, xb);
+        const gn_unit unit = unit_at(&model, y, mixed.eta); // the fast path has no barrier
+        const gn_row result = gn_row_from_unit(&model, unit, prior_weight, offset, xb, mixed, sums);
         if (args.rough) {
             rough_weight[row] = static_cast<float>(result.weight);
         } else {
@@ -171,12 +174,12 @@ __device__ __forceinline__ void evaluate_rows(const gn_many_arguments &args, gam
 }
 
 GN_KERNEL(many_rows, gn_many_arguments, GN_MANY_THREADS, 4) {
-    evaluate_rows(args, args.model.family, args.model.link);
+    evaluate_rows<gn_family_unit>(args, args.model.family, args.model.link);
 }
 
 #define FAST_LINK_KERNEL(ID, name, scale, FAST, blocks, ...)                                       \
     GN_KERNEL(many_rows_##name, gn_many_arguments, GN_MANY_THREADS, blocks) {                      \
-        evaluate_rows(args, GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST);                               \
+        evaluate_rows<gn_##name##_unit>(args, GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST);             \
     }
 GN_LIGHT_FAMILIES(FAST_LINK_KERNEL)
 

@@ -6,7 +6,7 @@
 
 #include "base/family/fast_fit.h"
 
-typedef enum gn_activity { GN_FINISHED, GN_RUNNING, GN_WAITING } gn_activity;
+typedef enum gn_activity { GN_ENDED, GN_RUNNING, GN_WAITING } gn_activity;
 
 GN_FORMULA bool gn_takes_part(gn_activity activity, bool rough) {
     return activity == GN_RUNNING || (activity == GN_WAITING && !rough);
@@ -31,7 +31,7 @@ GN_FORMULA gn_activity gn_activity_after(gn_fast_fit *state, gn_verdict verdict,
         state->rows.weights = state->response.start.weights;
         return GN_WAITING;
     }
-    return verdict == GN_RETRY ? GN_RUNNING : GN_FINISHED;
+    return verdict == GN_RETRY ? GN_RUNNING : GN_ENDED;
 }
 
 #endif

@@ -17,6 +17,7 @@
     X(penalty_traces)                                                                              \
     X(gram_root)                                                                                   \
     X(many_fits)                                                                                   \
+    X(many_selections)                                                                             \
     X(vendor_cholesky)                                                                             \
     X(square_qr)                                                                                   \
     X(small_qr)                                                                                    \

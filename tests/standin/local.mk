@@ -11,7 +11,8 @@ tests_standin_libcuda_so_1_SOURCES = tests/standin/standin.h tests/standin/inter
     tests/standin/kernels/kernel.h tests/standin/kernels/kernel.c \
     tests/standin/kernels/chol.c tests/standin/kernels/design.c tests/standin/kernels/gram.c \
     tests/standin/kernels/compact.c tests/standin/kernels/hessian.c \
-    tests/standin/kernels/many.c tests/standin/kernels/qr_blocked.c \
+    tests/standin/kernels/many.c tests/standin/kernels/selection.c \
+    tests/standin/kernels/qr_blocked.c \
     tests/standin/kernels/qr_tall.c tests/standin/kernels/views.c
 tests_standin_libcuda_so_1_CFLAGS = $(STANDIN_CFLAGS)
 tests_standin_libcuda_so_1_LINK = $(STANDIN_LINK)

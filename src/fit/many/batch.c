@@ -1,6 +1,7 @@
 #include "src/fit/many/batch.h"
 
 #include "base/elements.h"
+#include "base/family/saturated.h"
 #include "base/workspace.h"
 #include "src/fit/many/basis.h"
 #include "src/fit/pirls/pirls.h"
@@ -27,6 +28,9 @@ typedef struct preparation {
 static const char *obstacle_in(const gamnum_design *design, const gamnum_model *model) {
     if (model->custom) {
         return "the family is the caller's own";
+    }
+    if (design->context->policy.device == GN_DEVICE_GPU && !gn_saturated_is_closed(model->family)) {
+        return "no GPU kernel sums this family's series";
     }
     if (design->x.cols > GN_BATCH_LARGEST_ORDER || model->penalty_count > MOST_PENALTIES) {
         return "the model has too many coefficients or penalties";

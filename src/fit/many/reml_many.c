@@ -1,5 +1,6 @@
 /* Many responses on one design, each with its own smoothing parameters. */
 #include "base/elements.h"
+#include "base/family/saturated.h"
 #include "base/parallel.h"
 #include "base/workspace.h"
 #include "src/fit/many/batch.h"
@@ -49,7 +50,7 @@ static bool goes_to_gpu(const many_reml *work) {
     gamnum_view shape =
         gamnum_batch(GAMNUM_F64, NULL, work->responses.n, work->batch.model.n, call->count);
     const gamnum_event *route = NULL;
-    return !work->batch.obstacle &&
+    return !work->batch.obstacle && gn_saturated_is_closed(call->model.family) &&
            gamnum_explain_route(call->design->context, gn_op_reml_many.name, shape, GN_CHOSEN_COUNT,
                                 &route) == GAMNUM_OK &&
            route->backend == GAMNUM_GPU;

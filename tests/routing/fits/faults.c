@@ -30,6 +30,8 @@ static void assert_undisturbed_route(int device) {
         require_at(0, log->arrow_factors > 0);
     } else if (trial.kind == MANY_FITS) {
         require_at(0, log->passes == 1);
+    } else if (trial.kind == MANY_REML_FITS) {
+        require_at(0, gamnum_call_count(test_context(), "reml_many", GAMNUM_GPU) > 0);
     } else {
         require_at(0, log->x_uploads == 1 && log->resident_solves > 0);
     }
@@ -39,6 +41,33 @@ START_TEST(an_undisturbed_fit_stays_on_the_device) {
     prepare_fit_trial(&trial, (fit_kind)_i);
     assert_undisturbed_route(0);
     assert_nothing_is_held(0);
+}
+END_TEST
+
+START_TEST(several_devices_split_the_responses) {
+    standin.device_count = 2;
+    standin.device[1] = standin.device[0];
+    prepare_fit_trial(&trial, (fit_kind)_i);
+    assert_ok(run_fit_trial(&trial));
+    require_at(0, trial.log.split == 1 && trial.log.on_cpu == 0);
+    assert_device_is_idle(0);
+    assert_device_is_idle(1);
+}
+END_TEST
+
+static gamnum_backend route_of_searches(int64_t rows, int64_t cols, int64_t count) {
+    const gamnum_event *route = NULL;
+    assert_ok(gamnum_explain_route(test_context(), "reml_many",
+                                   gamnum_batch(GAMNUM_F64, NULL, rows, cols, count), 1, &route));
+    return route->backend;
+}
+
+/* A GPU gives each search one warp, which is far slower than a core. */
+START_TEST(only_many_searches_go_to_the_gpu) {
+    set_option("threads", "16");
+    ck_assert_int_eq(route_of_searches(5000, 13, 20000), GAMNUM_GPU);
+    ck_assert_int_eq(route_of_searches(1000000, 13, 16), GAMNUM_CPU);
+    ck_assert_int_eq(route_of_searches(5000, 500, 30), GAMNUM_CPU);
 }
 END_TEST
 
@@ -173,7 +202,7 @@ START_TEST(a_child_goes_on_with_its_parents_design) {
     ck_assert(in_child(fits_on_the_cpu_and_frees, design));
     assert_ok(run_on_design(&trial, design));
     ck_assert_int_eq(trial.log.on_cpu, 0);
-    ck_assert(trial.kind == STREAMED_FIT || trial.kind == MANY_FITS || trial.log.x_uploads == 0);
+    ck_assert(trial.kind == STREAMED_FIT || is_many(trial.kind) || trial.log.x_uploads == 0);
     gamnum_design_free(design);
 }
 END_TEST
@@ -201,6 +230,8 @@ void add_fit_cases(Suite *suite) {
     tcase_add_loop_test(fits, an_undisturbed_fit_stays_on_the_device, 0, FIT_KINDS);
     tcase_add_loop_test(fits, a_child_goes_on_with_its_parents_design, 0, FIT_KINDS);
     tcase_add_loop_test(fits, a_device_that_rejects_our_kernels_only_factors, 0, FIT_KINDS);
+    tcase_add_loop_test(fits, several_devices_split_the_responses, MANY_FITS, MANY_REML_FITS + 1);
+    tcase_add_test(fits, only_many_searches_go_to_the_gpu);
     TCase *faults = add_fit_case(suite, "fit_faults");
     tcase_add_loop_test(faults, the_device_dies_at_every_call, 0, FIT_KINDS);
     tcase_add_loop_test(faults, every_call_fails_or_runs_out_of_memory, 0, 2 * FIT_KINDS);

@@ -40,13 +40,18 @@ static gamnum_status fit_many(const fit_problem *problem, gamnum_design *design,
                               fit_answer *answer) {
     gamnum_model model = model_of(problem);
     gamnum_fits *fits = NULL;
-    gamnum_status status = gamnum_pirls_many(design, &model, &fits);
+    gamnum_status status = problem->reml ? gamnum_reml_many(design, &model, NULL, &fits)
+                                         : gamnum_pirls_many(design, &model, &fits);
     require(status >= 0 || !fits, "a fault came with fits");
     if (fits) {
         add_answers(answer, fits->beta, fits->p * fits->count);
         add_answers(answer, fits->se, fits->p * fits->count);
         add_answers(answer, fits->deviance, fits->count);
         add_answers(answer, fits->edf, fits->count);
+    }
+    for (int64_t response = 0; fits && problem->reml && response < fits->count; response++) {
+        require(!fits->careful[response], "the careful path ran");
+        add_answers(answer, fits->reml + response, 1);
     }
     gamnum_fits_free(fits);
     return status;
@@ -65,7 +70,8 @@ static gamnum_status take_step(const fit_problem *problem, gamnum_design *design
 static gamnum_status compute(const fit_trial *trial, gamnum_design *design, fit_answer *answer) {
     switch (trial->kind) {
     case NEWTON_STEP: return take_step(&trial->problem, design, answer);
-    case MANY_FITS: return fit_many(&trial->problem, design, answer);
+    case MANY_FITS:
+    case MANY_REML_FITS: return fit_many(&trial->problem, design, answer);
     default: return fit_one(&trial->problem, design, answer);
     }
 }
@@ -134,6 +140,7 @@ static void count_event(const gamnum_event *event, void *data) {
     log->arrow_factors += strstr(event->note, "arrow solver") != NULL;
     log->qr_passes += strcmp(event->op, "pirls_qr") == 0;
     log->resident_solves += strstr(event->op, "chol_") && strcmp(event->rule, "resident") == 0;
+    log->split += on_gpu && strchr(event->devices, ',');
     log->on_gpu_after_fault += on_gpu && log->fault_has_struck;
     log->fault_has_struck = !standin_fault_is_pending();
 }
@@ -174,16 +181,17 @@ static fit_problem problem_for(fit_kind kind) {
         gn_fill(gn_block(problem.x, 0, COLUMNS - 1, ROWS, 1), 0);
         gn_fill(gn_block(problem.penalties[0].s, COLUMNS - 1, 0, 1, COLUMNS), 0);
         *cell(problem.model.y, COLUMNS - 1, 0) = 0;
-    } else if (kind == MANY_FITS) {
+    } else if (is_many(kind)) {
+        problem.reml = kind == MANY_REML_FITS;
         draw_responses(&problem);
     }
     return problem;
 }
 
 void prepare_fit_trial(fit_trial *trial, fit_kind kind) {
-    static const char *const names[FIT_KINDS] = {"a fit",          "a fit by QR",    "a REML fit",
-                                                 "a Newton step",  "a streamed fit", "many fits",
-                                                 "a fit of terms", "an arrow fit"};
+    static const char *const names[FIT_KINDS] = {
+        "a fit",     "a fit by QR",    "a REML fit",     "a Newton step", "a streamed fit",
+        "many fits", "many REML fits", "a fit of terms", "an arrow fit"};
     *trial = (fit_trial){.kind = kind,
                          .name = names[kind],
                          .problem = problem_for(kind),

@@ -12,10 +12,13 @@ typedef enum fit_kind {
     NEWTON_STEP,
     STREAMED_FIT,
     MANY_FITS,
+    MANY_REML_FITS,
     FIT_OF_TERMS,
     ARROW_FIT,
     FIT_KINDS
 } fit_kind;
+
+static inline bool is_many(fit_kind kind) { return kind == MANY_FITS || kind == MANY_REML_FITS; }
 
 enum { MOST_ANSWERS = 64 };
 
@@ -33,6 +36,7 @@ typedef struct fit_log {
     int qr_passes;          /* of those */
     int arrow_factors;      /* batches of the arrow solver's blocks */
     int resident_solves;    /* factorizations of a Hessian that was on the device already */
+    int split;              /* among several devices */
     int on_gpu_after_fault; /* that began after the stand-in's fault */
     bool fault_has_struck;
 } fit_log;

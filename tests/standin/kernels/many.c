@@ -83,7 +83,7 @@ static void many_begin(const void *arguments, standin_grid grid) {
         const double *tally = sums_of(&args, response);
         double theta = element_or(item_of(args.theta, response), 0, 0, args.model.theta[0]);
         bool begun = gn_fast_fit_begin(&args.state[response], &args.model, theta, tally);
-        args.activity[response] = begun && tally[UNUSABLE_ROWS] == 0 ? GN_RUNNING : GN_FINISHED;
+        args.activity[response] = begun && tally[UNUSABLE_ROWS] == 0 ? GN_RUNNING : GN_ENDED;
         args.response[response] = response;
         for (int kind = 0; kind < GN_REPORT_COUNT; kind++) {
             put(item_of(args.report, response), 0, kind, 0);
