@@ -39,7 +39,6 @@ libcore_la_SOURCES += gpu/many/selection_arguments.h
 libcore_la_SOURCES += gpu/qr/qr_arguments.h
 libcore_la_SOURCES += gpu/qr/qr_blocked.c
 libcore_la_SOURCES += gpu/qr/qr_householder.c gpu/qr/qr_householder.h
-libcore_la_SOURCES += gpu/qr/qr_small.c
 libcore_la_SOURCES += gpu/qr/qr_tall.c gpu/qr/qr_tall.h
 libcore_la_SOURCES += gpu/qr/qr_tiling.c gpu/qr/qr_tiling.h
 libcore_la_SOURCES += gpu/qr/vendor_qr.c gpu/qr/vendor_qr.h
@@ -68,6 +67,8 @@ libcore_la_SOURCES += gpu/staging/staging.c
 libcore_la_SOURCES += gpu/staging/transfer.c gpu/staging/transfer.h
 libcore_la_SOURCES += gpu/staging/views.c gpu/staging/views.h
 libcore_la_SOURCES += gpu/staging/views_arguments.h
+
+libcore_la_SOURCES += gpu/whole_qr/whole_qr.c gpu/whole_qr/whole_arguments.h
 
 # Each NAME.cu becomes a fat binary that gpu/runtime/modules.c embeds as the module NAME.
 CUDA_FILES = $(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/gpu/*/*.cu)))

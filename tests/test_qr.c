@@ -69,6 +69,28 @@ START_TEST(random_rectangles) {
 }
 END_TEST
 
+/* The edges of the largest squares, and of a strip's slots; and strips past the last row. */
+START_TEST(orders_around_boundaries) {
+    static const shape sizes[] = {
+        {104, 104, 1, 3}, {105, 90, 1, 3},  {99, 128, 1, 3},  {129, 129, 1, 3}, {192, 161, 1, 3},
+        {193, 128, 1, 3}, {130, 257, 1, 3}, {160, 290, 1, 3}, {576, 70, 1, 3},  {577, 70, 1, 3}};
+    check_shapes(types[_i], sizes, LENGTH(sizes), 2);
+}
+END_TEST
+
+/* Strips need fast doubles and shared memory. A block goes on to further items, also from one that
+ * failed in place. */
+START_TEST(strips_take_more_items_than_they_have_blocks) {
+    const gn_gpu_info *card = &gn_gpu_load()->device[0];
+    const gn_device *device = gn_device_at(0);
+    bool suited = 4 * card->f64_flops >= card->f32_flops && device->max_shared_bytes >= 160 << 10;
+    int64_t count = device->multiprocessors + QR_KINDS;
+    check_qr_trial(mixed_qr_batch(types[_i], 140, 135, 1, count, 0),
+                   (qr_trial){QR_FACTOR, commonest_placement(), .in_place = true});
+    ck_assert_str_eq(last_call()->kernel, suited ? "strips" : "blocked");
+}
+END_TEST
+
 /* Tiles hold 3 or 4 times a power of two of rows. */
 START_TEST(rows_around_boundaries) {
     for (int64_t power = 32; power <= 2048; power *= 2) {
@@ -138,8 +160,9 @@ START_TEST(more_items_than_a_grid_has_rows) {
 }
 END_TEST
 
-static const shape one_of_each_kernel[] = {
-    {3, 2, 1, 1}, {500, 20, 1, 1}, {200, 200, 1, 1}, {3000, 40, 1, 1}, {9000, 3, 1, 1}};
+static const shape one_of_each_kernel[] = {{3, 2, 1, 1},    {30, 20, 1, 1},   {70, 60, 1, 1},
+                                           {500, 20, 1, 1}, {200, 200, 1, 1}, {3000, 40, 1, 1},
+                                           {9000, 3, 1, 1}};
 
 static double second_diagonal(gamnum_view a, bool r_alone) {
     gamnum_view result = scratch_batch(a.type, r_alone ? a.cols : a.rows, a.cols, 1);
@@ -233,14 +256,15 @@ START_TEST(offsets_beyond_32_bits) {
 }
 END_TEST
 
-/* Split products are held to the limits of full precision. Only floats on a GPU use them. */
+/* Split products are held to the limits of full precision. Only floats use them, on a GPU with more
+ * than 64 KB of shared memory. */
 static void check_split(int format, shape size) {
     static const char *const names[2][2] = {{"tf32", "tf32x3"}, {"fp16", "fp16x3"}};
     assert_ok(gamnum_set_option(test_context(), "precision", names[format][0]));
     qr_batch batch = mixed_qr_batch(GAMNUM_F32, size.m, size.n, size.nrhs, size.count, 0);
     check_qr_trial(batch, (qr_trial){.call = QR_FACTOR});
-    ck_assert_str_eq(last_call()->precision,
-                     backend_under_test() == ON_GPU ? names[format][1] : "full");
+    bool split = backend_under_test() == ON_GPU && gn_device_at(0)->max_shared_bytes > 64 << 10;
+    ck_assert_str_eq(last_call()->precision, split ? names[format][1] : "full");
 }
 
 START_TEST(split_products_on_one_matrix) { check_split(_i, (shape){301, 270, 1, 1}); }
@@ -324,6 +348,7 @@ Suite *test_suite(void) {
     TCase *shapes = add_case(suite, "shapes");
     tcase_add_loop_test(shapes, every_square_to_70, 0, LENGTH(types));
     tcase_add_loop_test(shapes, random_rectangles, 0, LENGTH(types));
+    tcase_add_loop_test(shapes, orders_around_boundaries, 0, LENGTH(types));
     tcase_add_loop_test(shapes, rows_around_boundaries, 0, LENGTH(types));
     tcase_add_loop_test(shapes, every_layout_and_call, 0, LENGTH(types));
 
@@ -334,6 +359,7 @@ Suite *test_suite(void) {
     if (backend_under_test() == ON_GPU) {
         tcase_add_loop_test(large, tall_and_wide_in_little_memory, 0, LENGTH(types));
         tcase_add_loop_test(large, weighted_rows_accumulate, 3, 4);
+        tcase_add_loop_test(large, strips_take_more_items_than_they_have_blocks, 0, LENGTH(types));
         tcase_add_test(large, offsets_beyond_32_bits);
     }
     tcase_add_loop_test(large, more_items_than_a_grid_has_rows, 0, LENGTH(types));

@@ -6,6 +6,9 @@
 
 enum { WARP = 32, ROWS_A_LANE = 3 };
 
+/* An item has one warp at most, so above this order cuSOLVER is faster for a few items. */
+enum { LARGEST_LONE_ORDER = 48 };
+
 /* One lane of a team makes the rotations, so small teams waste the least. The size depends on the
  * order alone, so that an item's result does not depend on the batch. */
 static int team_size(int64_t n) {
@@ -21,7 +24,9 @@ static int64_t shared_bytes(const gn_job *job) {
 }
 
 static bool can_run(const gn_lease *lease, const gn_job *job) {
-    return job->n <= GN_LARGEST_GPU_EIGEN_ORDER && shared_bytes(job) <= lease->max_shared_bytes;
+    int largest =
+        job->count < lease->multiprocessors ? LARGEST_LONE_ORDER : GN_LARGEST_GPU_EIGEN_ORDER;
+    return job->n <= largest && shared_bytes(job) <= lease->max_shared_bytes;
 }
 
 static void run(gn_lease *lease, gn_task *task) {

@@ -4,51 +4,6 @@
 
 #include "gpu/runtime/arguments.h"
 
-/* ---- Whole matrices in one launch ------------------------------------------------------------ */
-
-typedef struct gn_qr_whole_arguments {
-    gamnum_view a, result;
-    gamnum_view tau; /* absent: the result is R alone */
-    gn_sink sink;
-    int in_place;
-} gn_qr_whole_arguments;
-
-/* The square kernels exist for each X(largest order, a team's lanes down a column and across a
- * row, blocks on a multiprocessor). */
-#define GN_QR_SQUARES(X)                                                                           \
-    X(4, 1, 4, 16)                                                                                 \
-    X(8, 2, 2, 8)                                                                                  \
-    X(12, 2, 4, 10)                                                                                \
-    X(16, 4, 4, 10)                                                                                \
-    X(24, 4, 4, 8)                                                                                 \
-    X(32, 4, 4, 4)                                                                                 \
-    X(48, 4, 8, 4)                                                                                 \
-    X(64, 4, 16, 4)                                                                                \
-    X(80, 8, 16, 3)                                                                                \
-    X(104, 8, 16, 2)                                                                               \
-    X(128, 8, 32, 1)
-
-/* A block is one team, or two warps of several. */
-#define GN_QR_SQUARE_THREADS(team_size) ((team_size) > 32 ? (team_size) : 64)
-
-/* A strip is WIDTH columns. It has a slot for each SLOT_ROWS rows, in which each warp has 8. */
-enum {
-    GN_QR_STRIP_WIDTH = 32,
-    GN_QR_STRIP_THREADS = 256,
-    GN_QR_SLOT_ROWS = 64,
-    GN_QR_FEW_SLOTS = 4,
-    GN_QR_MOST_SLOTS = 9,
-    GN_QR_SLOT_BYTES = GN_QR_SLOT_ROWS * GN_QR_STRIP_WIDTH * 8,
-    GN_QR_STRIP_T_BYTES = GN_QR_STRIP_WIDTH * GN_QR_STRIP_WIDTH * 8,
-    GN_QR_STRIP_SUM_BYTES = 10 * GN_QR_STRIP_T_BYTES + 7 * GN_QR_STRIP_WIDTH * 8
-};
-
-typedef struct gn_qr_strips_arguments {
-    gn_qr_whole_arguments whole;
-    char *panels;       /* for each block and strip: T, then the slots of V */
-    gamnum_view backup; /* in place: an item for each block */
-} gn_qr_strips_arguments;
-
 /* ---- Tiles in registers ---------------------------------------------------------------------- */
 
 enum {
@@ -82,11 +37,6 @@ typedef struct gn_qr_team {
 /* A mailbox is the shared memory through which a thread gets its rows of a reflector, and tau.
  * An odd number of 16-byte words keeps the threads in different banks. */
 #define GN_QR_MAILBOX_BYTES(depth, element_size) ((((depth) * (element_size) / 16 + 1) | 1) * 16)
-
-typedef struct gn_qr_small_arguments {
-    gn_qr_whole_arguments whole;
-    gn_qr_team team;
-} gn_qr_small_arguments;
 
 /* Matrix products need V explicit, with its ones and zeros written out. The diagonal blocks of R
  * that those replace go to `saved_r`: block_width x min(m, n), or absent to discard them. With

@@ -4,6 +4,7 @@
 #include "gpu/qr/qr_tiling.h"
 #include "gpu/runtime/launch.h"
 #include "gpu/staging/kernel.h"
+#include "gpu/whole_qr/whole_arguments.h"
 
 #define WHOLE_OPS (GN_OP_BIT(QR) | GN_OP_BIT(QR_R))
 
@@ -87,17 +88,14 @@ static bool has_fast_doubles(const gn_lease *lease) {
 
 static int64_t slots_of(const gn_job *job) { return gn_ceil_div(job->m, GN_QR_SLOT_ROWS); }
 
-static int64_t instance_slots(const gn_job *job) {
-    return slots_of(job) <= GN_QR_FEW_SLOTS ? GN_QR_FEW_SLOTS : GN_QR_MOST_SLOTS;
-}
-
+/* The kernel reads one slot ahead. */
 static int64_t strips_shared_bytes(const gn_job *job) {
-    return GN_QR_STRIP_SUM_BYTES + instance_slots(job) * GN_QR_SLOT_BYTES;
+    return GN_QR_STRIP_SUM_BYTES + gn_min(slots_of(job) + 1, GN_QR_STRIP_SLOTS) * GN_QR_SLOT_BYTES;
 }
 
 /* An item has one block, where the blocked kernel spreads a wide one over the device. */
 static bool strips_can_run(const gn_lease *lease, const gn_job *job) {
-    return slots_of(job) <= GN_QR_MOST_SLOTS && job->n <= 2 * job->m && has_fast_doubles(lease) &&
+    return slots_of(job) <= GN_QR_STRIP_SLOTS && job->n <= 2 * job->m && has_fast_doubles(lease) &&
            strips_shared_bytes(job) <= lease->max_shared_bytes &&
            !gn_qr_splits_products(lease, job->operand[GN_QR_A], job->settings.precision);
 }
@@ -115,11 +113,7 @@ static void run_strips(gn_lease *lease, gn_task *task) {
     if (arguments.whole.in_place) {
         arguments.backup = gn_scratch_batch(lease, job->type, job->m, job->n, grid.x);
     }
-    gn_launch(lease, "qr_strips",
-              instance_slots(job) == GN_QR_FEW_SLOTS
-                  ? GN_TYPED_NAME(job->type, "factor_short_strips")
-                  : GN_TYPED_NAME(job->type, "factor_long_strips"),
-              grid, &arguments);
+    gn_launch(lease, "qr_strips", GN_TYPED_NAME(job->type, "factor_strips"), grid, &arguments);
 }
 
 const gn_gpu_kernel gn_gpu_strips_qr = {.name = "strips",

@@ -1,10 +1,10 @@
 // QR of small matrices that are about square, in registers: one read, one write, and the checks on
 // the way. The shape is fixed at compile time, so finished rows and columns cost nothing.
 //
-// A step hands the raw column x to the whole team, which takes x'x and every x'a at once. Then
-// v'a = a(k) + x'a / (alpha - beta), and x itself becomes v only when it is stored.
-#include "gpu/qr/qr_arguments.h"
+// A step hands the raw column x to the whole team, and every lane finds beta.
+// With u = x - beta e1, a column a becomes a - (tau / u(1)^2) u u'a. Only the store turns u into v.
 #include "gpu/qr/qr_reflector.cuh"
+#include "gpu/whole_qr/whole_arguments.h"
 
 // a[c][r] is row r * row_lanes + row_lane of column c * col_lanes + col_lane.
 template <typename T, int order, int row_lanes, int col_lanes> struct SquareTeam {
@@ -15,12 +15,9 @@ template <typename T, int order, int row_lanes, int col_lanes> struct SquareTeam
     static constexpr int per_word = 16 / sizeof(T);
     static_assert(order % row_lanes == 0 && col_lanes % row_lanes == 0);
 
-    struct alignas(16) Word {
-        T at[per_word];
-    };
     struct Shared {
-        // An odd number of words keeps the lanes in different banks. The last entry is alpha.
-        Word mail[2][teams * row_lanes][(depth / per_word + 1) | 1];
+        // For a team of several warps. An odd number of 16-byte words spreads it over the banks.
+        alignas(16) T mail[2][row_lanes][(((depth - 1) / per_word + 1) | 1) * per_word];
         T tau[width][teams * col_lanes], inverse[width][teams * col_lanes];
         T back[width][teams * col_lanes];
     };
@@ -90,41 +87,33 @@ template <typename T, int order, int row_lanes, int col_lanes> struct SquareTeam
         }
     }
 
-    // Gives every lane its rows of the owner's column below the diagonal, and returns alpha.
-    __device__ T share_column(T (&x)[depth], int top, int pivot_lane, int first, bool owner) {
-        auto *boxes = shared.mail[(top * row_lanes + pivot_lane) % 2] + team * row_lanes;
-        Word *box = boxes[row_lane];
+    // Gives every lane its rows of the owner's column.
+    __device__ void share_column(T (&x)[depth], int top, int first, int owner) {
+        if constexpr (size <= 32) {
 #pragma unroll
-        for (int word = top / per_word; word <= depth / per_word; word++) {
-            Word letter;
-#pragma unroll
-            for (int index = 0; index < per_word; index++) {
-                const int r = word * per_word + index;
-                letter.at[index] =
-                    r == top && row_lane <= pivot_lane ? 0 : a[first][r < depth ? r : top];
+            for (int r = top; r < depth; r++) {
+                x[r] = __shfl_sync(gn_full_warp, a[first][r], owner * row_lanes + row_lane, size);
             }
-            if (owner) {
-                box[word] = letter;
-            }
-        }
-        synchronize();
+        } else {
+            T *box = shared.mail[owner % 2][row_lane];
 #pragma unroll
-        for (int word = top / per_word; word * per_word < depth; word++) {
-            const Word letter = box[word];
-#pragma unroll
-            for (int index = 0; index < per_word; index++) {
-                if (word * per_word + index < depth) {
-                    x[word * per_word + index] = letter.at[index];
+            for (int r = top; r < depth; r++) {
+                if (col_lane == owner) {
+                    box[r] = a[first][r];
                 }
             }
+            __syncthreads();
+#pragma unroll
+            for (int r = top; r < depth; r++) {
+                x[r] = box[r];
+            }
         }
-        return boxes[pivot_lane][depth / per_word].at[depth % per_word];
     }
 
     __device__ static T dot(const T (&x)[depth], const T (&y)[depth], int top) {
-        T sum = x[top] * y[top];
+        T sum = x[depth - 1] * y[depth - 1];
 #pragma unroll
-        for (int r = top + 1; r < depth; r++) {
+        for (int r = depth - 2; r >= top; r--) {
             sum += x[r] * y[r];
         }
         return gn_warp_sum<row_lanes>(sum);
@@ -135,19 +124,12 @@ template <typename T, int order, int row_lanes, int col_lanes> struct SquareTeam
     __device__ bool step(int top, int pivot_lane, bool &grown) {
         const int first = top * row_lanes / col_lanes;
         const int owner = top * row_lanes % col_lanes + pivot_lane;
-        T x[depth];
-        const T alpha = share_column(x, top, pivot_lane, first, col_lane == owner);
-        T dots[width];
-#pragma unroll
-        for (int c = first; c < width; c++) {
-            dots[c] = dot(x, a[c], top);
-        }
-        T below;
-        if constexpr (size > 32) {
-            below = dot(x, x, top);
-        } else {
-            below = __shfl_sync(gn_full_warp, dots[first], owner * row_lanes, size);
-        }
+        T u[depth];
+        share_column(u, top, first, owner);
+        const T alpha =
+            row_lanes == 1 ? u[top] : __shfl_sync(gn_full_warp, u[top], pivot_lane, row_lanes);
+        u[top] = row_lane > pivot_lane ? u[top] : 0;
+        const T below = dot(u, u, top);
         const Householder<T> scalars = Scale::reflector(alpha, below);
         const bool tiny = Scale::is_tiny(alpha, below) && !grown;
         if (__any_sync(gn_full_warp, tiny)) {
@@ -160,22 +142,17 @@ template <typename T, int order, int row_lanes, int col_lanes> struct SquareTeam
             synchronize();
             return false;
         }
-        const bool on_pivot = row_lane == pivot_lane;
+        u[top] = row_lane == pivot_lane ? alpha - scalars.beta : u[top];
+        const T weight = scalars.tau * scalars.inverse * scalars.inverse;
 #pragma unroll
         for (int c = first; c < width; c++) {
-            const T in_pivot_row =
-                row_lanes == 1 ? a[c][top]
-                               : __shfl_sync(gn_full_warp, a[c][top], pivot_lane, row_lanes);
-            const T tau = c == first && col_lane <= owner ? 0 : scalars.tau;
-            const T along_v = tau * (in_pivot_row + scalars.inverse * dots[c]);
-            const T along_x = along_v * scalars.inverse;
-            a[c][top] -= on_pivot ? along_v : along_x * x[top];
+            const T along = dot(u, a[c], top) * (c == first && col_lane <= owner ? 0 : weight);
 #pragma unroll
-            for (int r = top + 1; r < depth; r++) {
-                a[c][r] -= along_x * x[r];
+            for (int r = top; r < depth; r++) {
+                a[c][r] -= along * u[r];
             }
         }
-        if (on_pivot && col_lane == owner) {
+        if (row_lane == pivot_lane && col_lane == owner) {
             a[first][top] = scalars.beta * (grown ? 1 / Scale::grow : 1);
             shared.tau[first][group] = scalars.tau;
             shared.inverse[first][group] = scalars.inverse;
@@ -194,6 +171,10 @@ template <typename T, int order, int row_lanes, int col_lanes> struct SquareTeam
             }
         }
         synchronize();
+    }
+
+    __device__ T tau_of(int col) const {
+        return shared.tau[col / col_lanes][team * col_lanes + col % col_lanes];
     }
 
     // Scales R back and x to v, or to zero. Whatever was not finite in the input is still so.
@@ -236,10 +217,8 @@ __device__ void factor_square(const gn_qr_whole_arguments &args) {
     if (!good && !args.in_place) {
         gn_fill_item(args.result, item, T(NAN), lane, Team::size);
     }
-    constexpr int col_lanes = sizeof shared.tau[0] / sizeof(T) / Team::teams;
     for (int col = lane; reflectors && col < args.tau.rows; col += Team::size) {
-        gn_element<T>(args.tau, col, 0, item) =
-            good ? shared.tau[col / col_lanes][team.team * col_lanes + col % col_lanes] : T(NAN);
+        gn_element<T>(args.tau, col, 0, item) = good ? team.tau_of(col) : T(NAN);
     }
     if (lane == 0) {
         gn_report(args.sink, item, good ? GAMNUM_OK : GAMNUM_NOT_FINITE, 0);

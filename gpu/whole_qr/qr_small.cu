@@ -1,6 +1,7 @@
 // QR of matrices of any shape that fit in registers: one read, one write, and the checks on the
 // way.
 #include "gpu/qr/qr_tile.cuh"
+#include "gpu/whole_qr/whole_arguments.h"
 
 // Whatever was not finite in the input is still so in the result.
 template <typename T, int depth, int thread_cols>
