@@ -11,7 +11,26 @@ cat(sprintf(
 ))
 invisible(lapply(c("mgcv", "gamnum"), loadNamespace))
 cores <- as.integer(system2("nproc", env = "OMP_NUM_THREADS=", stdout = TRUE))
-models <- do.call(rbind, parallel::mclapply(ends[1]:ends[2], judge_corpus_model, mc.cores = cores))
+
+# mgcv crashes on a few models. A batch that dies is run again, with a process for each seed.
+judge_seeds <- function(batches) {
+  judge_batch <- function(seeds) do.call(rbind, lapply(seeds, judge_corpus_model))
+  # mclapply() would run a single job in this process.
+  found <- suppressWarnings(parallel::mclapply(
+    c(batches, list(NULL)), judge_batch,
+    mc.cores = max(cores, 2), mc.preschedule = FALSE
+  ))[seq_along(batches)]
+  is_lost <- !vapply(found, is.data.frame, NA)
+  lost <- unlist(batches[is_lost])
+  if (all(lengths(batches) == 1)) {
+    cat(sprintf("# seed %d ended its process, and is left out\n", lost), sep = "")
+    lost <- NULL
+  }
+  do.call(rbind, c(found[!is_lost], if (length(lost) > 0) list(judge_seeds(as.list(lost)))))
+}
+
+seeds <- ends[1]:ends[2]
+models <- judge_seeds(unname(split(seeds, seeds %/% 20)))
 
 with(models[which(models$excess > 0.5), ], cat(sprintf(
   "# seed %d, %s with the %s link by %s, %d rows: %.3g above%s\n",

@@ -17,12 +17,17 @@ outcome_of <- function(found) {
   if (found$excess < 0) "lower" else if (found$excess < 0.01) "level" else "higher"
 }
 
-judge_call <- function(call, theirs, caller) {
+use_seed <- function(seed) assign(".Random.seed", seed, globalenv()) # nolint: object_name_linter.
+
+# A call may draw its own data, so each evaluation starts from the `seed` that gam()'s did.
+judge_call <- function(call, theirs, caller, seed) {
   if (is.null(call$method)) call$method <- "GCV.Cp"
   call[[1]] <- quote(gamnum::fit_gam)
   of_fit <- intersect(names(call), c("method", "gamma", "scale"))
   criterion <- lapply(as.list(call)[of_fit], eval, caller)
+  use_seed(seed)
   ours <- eval(call, caller)
+  use_seed(seed)
   if (inherits(ours, "gam.prefit")) {
     setup <- ours
     ours <- do.call(gamnum::fit_gam, c(list(G = quote(setup)), criterion))
@@ -57,13 +62,14 @@ replay_page <- function(name, page) {
   replayed <- function(number, call) {
     call <- match.call(mgcv::gam, substitute(call))
     caller <- parent.frame()
+    before <- .Random.seed
     theirs <- eval(call, caller)
-    seed <- .Random.seed
-    result <- tryCatch(judge_call(call, theirs, caller), error = function(error) {
+    after <- .Random.seed
+    result <- tryCatch(judge_call(call, theirs, caller, before), error = function(error) {
       outcome <- if (inherits(error, "gamnum_unsupported")) "refused" else "error"
       list(outcome = outcome, note = conditionMessage(error))
     })
-    assign(".Random.seed", seed, globalenv()) # nolint: object_name_linter. The name is R's.
+    use_seed(after)
     counter$results <- c(counter$results, list(data.frame(page = name, call = number, result)))
     theirs
   }
