@@ -3,7 +3,7 @@ FIT_SUITES += tests/fit/test_paths tests/fit/test_many tests/fit/test_reml tests
 FIT_SUITES += tests/fit/test_inference tests/fit/test_search tests/fit/test_terms
 FIT_SUITES += tests/fit/test_hessian tests/fit/arrow/test_arrow
 FIT_SUITES += tests/fit/criteria/test_laplace tests/fit/criteria/test_custom
-FIT_SUITES += tests/fit/many/test_reml_many
+FIT_SUITES += tests/fit/many/test_reml_many tests/fit/many/test_searches
 FIT_SUITES += tests/fit/criteria/test_scores tests/fit/criteria/test_prediction
 FIT_SUITES += tests/fit/families/test_fits
 SUITES += tests/fit/families/test_rows tests/fit/families/test_derivatives tests/fit/test_penalties
@@ -18,7 +18,7 @@ check_PROGRAMS += $(FIT_SUITES)
 TESTS += $(FIT_SUITES)
 check_SCRIPTS += $(FIT_SUITES:=-on-gpu)
 SIMD_SUITES += tests/fit/test_design tests/fit/test_hard_fits tests/fit/test_paths
-SIMD_SUITES += tests/fit/test_terms tests/fit/families/test_fits
+SIMD_SUITES += tests/fit/test_terms tests/fit/many/test_searches tests/fit/families/test_fits
 
 # These suites are linked again with the stand-in's host kernels, and take it for a GPU.
 HOSTED_SUITES = tests/fit/hosted_design tests/fit/hosted_many tests/fit/hosted_paths
