@@ -276,7 +276,7 @@ END_TEST
 
 /* Each log likelihood is its limit's plus a known multiple of 1 / theta, to order theta^-2. */
 START_TEST(a_huge_theta_keeps_the_digits_of_its_derivatives) {
-    double theta = pow(10, 10 + 30 * (_i / 2));
+    double theta = (double[]){1e10, 1e40, 1e70}[_i / 2];
     double y = 7;
     double mu = 4;
     gn_row_model model = {.family = _i % 2 ? GAMNUM_FAMILY_SCALED_T : GAMNUM_FAMILY_NEGBIN,
