@@ -32,9 +32,7 @@ AC_ARG_WITH([cuda],
   [AS_HELP_STRING([--without-cuda], [do not compile GPU kernels, even if nvcc is found])])
 AC_ARG_WITH([cuda-archs],
   [AS_HELP_STRING([--with-cuda-archs=LIST],
-    [compile for these compute capabilities, with PTX for the last @<:@80 90@:>@])],
-  [], [with_cuda_archs="80 90"])
-AC_SUBST([CUDA_ARCHS], [$with_cuda_archs])
+    [compile for these compute capabilities @<:@75 80 90 100 120, as far as nvcc has them@:>@])])
 
 # An nvcc counts only if it works: distributions ship old ones, and each rejects some host compilers.
 AC_MSG_CHECKING([for a working nvcc of CUDA 12 or later])
@@ -45,7 +43,8 @@ echo 'static_assert(__CUDACC_VER_MAJOR__ >= 12, "CUDA 12 or later is needed");' 
 AS_IF([test "$with_cuda" = no], [nvcc_trouble="turned off"],
   [for name in ${nvcc_wanted:-nvcc /usr/local/cuda/bin/nvcc}; do
      NVCC=$(command -v "$name") || continue
-     "$NVCC" -fatbin -std=c++17 -arch="sm_${CUDA_ARCHS##* }" $NVCCFLAGS -o conftest.fatbin \
+     GENCODE=$(sh "$srcdir/gpu/gencode.sh" "$NVCC" "$with_cuda_archs" 2>&AS_MESSAGE_LOG_FD)
+     "$NVCC" -fatbin -std=c++17 $GENCODE $NVCCFLAGS -o conftest.fatbin \
        conftest.cu >&AS_MESSAGE_LOG_FD 2>&1 && break
      nvcc_trouble="$NVCC is too old or does not work; see config.log"
      NVCC=
@@ -54,6 +53,7 @@ rm -f conftest.cu conftest.fatbin
 AC_MSG_RESULT([${NVCC:-$nvcc_trouble}])
 AS_IF([test "$with_cuda" = yes && test -z "$NVCC"],
   [AC_MSG_ERROR([--with-cuda needs nvcc: $nvcc_trouble])])
+AC_SUBST([GENCODE])
 AM_CONDITIONAL([HAVE_NVCC], [test -n "$NVCC"])
 AS_IF([test -n "$NVCC"], [AC_SUBST([CUDA_ROOT], [$(dirname "$(dirname "$NVCC")")])])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])

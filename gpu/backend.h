@@ -10,6 +10,9 @@ enum { GN_MAX_DEVICES = 16, GN_ALL_DEVICES = (1 << GN_MAX_DEVICES) - 1 };
 /* Writes a set as "0,2". */
 void gn_list_devices(unsigned set, char *text, size_t size);
 
+/* Compute capability 7.5: the least for our kernels, and for CUDA 13's libraries. */
+enum { GN_LEAST_CAPABILITY = 75 };
+
 typedef struct gn_gpu_info {
     char name[128];
     int major, minor; /* compute capability */
@@ -57,6 +60,21 @@ gamnum_status gn_gpu_run(int device, const gn_job *job, gn_result *result);
 
 /* Makes the device's context, streams, handles and pinned memory. */
 gamnum_status gn_gpu_warm_up(int device, const gn_settings *settings, gn_result *result);
+
+typedef enum gn_kernel_state {
+    GN_KERNELS_NATIVE,
+    GN_KERNELS_FROM_PTX, /* which the driver compiles on first use */
+    GN_KERNELS_NOT_BUILT,
+    GN_KERNELS_NOT_FOR_CARD,
+    GN_KERNELS_NOT_FOR_DRIVER /* it cannot compile their PTX */
+} gn_kernel_state;
+
+/* Opens the device, to learn whether our own kernels run there. */
+gamnum_status gn_gpu_kernel_state(int device, const gn_settings *settings, gn_kernel_state *state,
+                                  gn_result *result);
+
+/* Opens the device, and gives what gn_gpu_run would for want of our own kernels. */
+gamnum_status gn_gpu_would_take(int device, const gn_job *job, gn_result *result);
 
 /* Bytes that a job could use; 0 if the device cannot be opened. */
 int64_t gn_gpu_free_bytes(int device, const gn_settings *settings);

@@ -72,7 +72,7 @@ libcore_la_SOURCES += gpu/whole_qr/whole_qr.c gpu/whole_qr/whole_arguments.h
 
 # Each NAME.cu becomes a fat binary that gpu/runtime/modules.c embeds as the module NAME.
 CUDA_FILES = $(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/gpu/*/*.cu)))
-EXTRA_DIST += $(CUDA_FILES) $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/gpu/*/*.cuh))
+EXTRA_DIST += gpu/gencode.sh $(CUDA_FILES) $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/gpu/*/*.cuh))
 
 noinst_LTLIBRARIES += libmodules.la
 libmodules_la_SOURCES = gpu/runtime/modules.c gpu/runtime/modules.h
@@ -86,9 +86,6 @@ CLEANFILES += $(FATBINS) $(FATBINS:=.d)
 libmodules_la_CPPFLAGS += \
     '-DGN_MODULES=$(foreach path,$(FATBINS),MODULE($(basename $(notdir $(path))), "$(path)"))'
 $(libmodules_la_OBJECTS): $(FATBINS)
-
-GENCODE = $(foreach arch,$(CUDA_ARCHS),-gencode=arch=compute_$(arch),code=sm_$(arch))
-GENCODE += -gencode=arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 
 gpu/%.fatbin: gpu/%.cu
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -fatbin -std=c++17 -I$(top_srcdir) $(GENCODE) \

@@ -35,6 +35,9 @@ static const double warp_flops = 7e9;
 static const double resident_warps = 2000;
 static const double longest_search = 4;
 
+/* On a card with slow doubles, the arithmetic takes longer than that. */
+static const gn_term_work term_flops = {2, 2, 2, 300, 0, 0};
+
 /* Until CUDA is loaded the card is assumed to be fast, or it would never be tried. */
 static const double unseen_gpu_flops = 10e12;
 
@@ -95,8 +98,10 @@ static double gpu_seconds(const gn_work *work, const gn_machine *machine) {
     double arithmetic = work->flops / (nominal * fraction_of_nominal * efficiency(work));
     arithmetic += rotations(work) * gpu_flops_a_rotation / nominal;
     if (is_on_terms(work) && work->expanded_bytes == 0) {
-        arithmetic = term_row_seconds(work, &gpu_term_seconds) * sqrt(timed_gpu_flops / nominal) +
-                     term_map_seconds(work, &gpu_term_seconds);
+        arithmetic =
+            fmax(term_row_seconds(work, &gpu_term_seconds) * sqrt(timed_gpu_flops / nominal),
+                 term_row_seconds(work, &term_flops) / (nominal * fraction_of_nominal)) +
+            term_map_seconds(work, &gpu_term_seconds);
     }
     if (work->op->id == GN_OP_REML_MANY) {
         double count = (double)work->count;

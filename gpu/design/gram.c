@@ -9,12 +9,11 @@ typedef struct gram_shape {
     int64_t blocks_a_processor;
 } gram_shape;
 
-/* As instantiated in gram.cu. The last fits 99 KB of shared memory. */
-static const gram_shape shapes[] = {{"gram_32", 32, 1, 16, 5, 6},
-                                    {"gram_64", 64, 1, 16, 5, 3},
-                                    {"gram_128", 128, 1, 16, 5, 1},
-                                    {"gram_wide", 128, 2, 32, 3, 1},
-                                    {"gram_wide_shallow", 128, 2, 8, 4, 1}};
+/* As instantiated in gram.cu. The last two fit 99 KB and 64 KB of shared memory. */
+static const gram_shape shapes[] = {
+    {"gram_32", 32, 1, 16, 5, 6},           {"gram_64", 64, 1, 16, 5, 3},
+    {"gram_128", 128, 1, 16, 5, 1},         {"gram_wide", 128, 2, 32, 3, 1},
+    {"gram_wide_shallow", 128, 2, 8, 4, 1}, {"gram_wide_thin", 128, 2, 4, 3, 1}};
 
 /* Tiles differ in cost, so with several the card is balanced by running many waves of them. */
 enum { WAVES = 24, FEWEST_SLICE_ROWS = 128 };

@@ -277,3 +277,4 @@ GN_KERNEL(gram_64, gn_gram_arguments, 128, 3) { gram<64, 1, 16, 5>(args); }
 GN_KERNEL(gram_128, gn_gram_arguments, 256, 1) { gram<128, 1, 16, 5>(args); }
 GN_KERNEL(gram_wide, gn_gram_arguments, 256, 1) { gram<128, 2, 32, 3>(args); }
 GN_KERNEL(gram_wide_shallow, gn_gram_arguments, 256, 1) { gram<128, 2, 8, 4>(args); }
+GN_KERNEL(gram_wide_thin, gn_gram_arguments, 256, 1) { gram<128, 2, 4, 3>(args); }

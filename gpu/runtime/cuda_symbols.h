@@ -38,6 +38,7 @@
     X(cuEventSynchronize, , (CUevent)) \
     X(cuModuleLoadData, , (CUmodule *, const void *)) \
     X(cuModuleGetFunction, , (CUfunction *, CUmodule, const char *)) \
+    X(cuFuncGetAttribute, , (int *, CUfunction_attribute, CUfunction)) \
     X(cuFuncSetAttribute, , (CUfunction, CUfunction_attribute, int)) \
     X(cuLaunchKernel, , (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
                          unsigned, CUstream, void **, void **))

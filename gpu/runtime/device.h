@@ -10,7 +10,7 @@ enum {
     GN_CHUNKS_IN_FLIGHT = 2,
     GN_MAX_COPIERS = 16,
     GN_PINNED_BUFFER_BYTES = 1 << 20,
-    GN_MAX_MODULES = 32,
+    GN_MAX_MODULES = 64,
     GN_FUNCTION_TABLE_SIZE = 1024
 };
 
@@ -53,7 +53,8 @@ typedef struct gn_function {
     char name[56];
     const char *module;
     CUfunction handle;
-    int64_t shared_bytes; /* the most that it has been allowed */
+    int static_bytes;     /* of shared memory */
+    int64_t shared_bytes; /* the most that it has been allowed besides */
 } gn_function;
 
 typedef struct gn_device {
@@ -62,6 +63,7 @@ typedef struct gn_device {
     int multiprocessors, max_shared_bytes;
     CUcontext context;
     bool opened, has_kernels;
+    int rejection; /* the driver's code, if it cannot use our kernels */
     gn_stream stream[GN_STREAMS];
     /* Kept, since a new thread's first CUDA call is slow. A forked child never touches a device. */
     gn_thread_pool *copier_threads;

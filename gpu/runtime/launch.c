@@ -2,6 +2,7 @@
 
 #include "gpu/runtime/modules.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* Shared memory beyond this has to be asked for. */
@@ -33,7 +34,8 @@ bool gn_kernels_load(gn_lease *lease) {
     }
     /* The driver's codes in the 200s say that it cannot use this image. */
     int code = load_module(lease, index);
-    return code / 100 != 2 && gn_lease_check(lease, "cuModuleLoadData", code);
+    lease->device->rejection = code / 100 == 2 && !gn_poisons_context(code) ? code : 0;
+    return lease->device->rejection == 0 && gn_lease_check(lease, "cuModuleLoadData", code);
 }
 
 static gn_function *entry_for(gn_device *device, const char *module, const char *name) {
@@ -53,13 +55,31 @@ static gn_function *entry_for(gn_device *device, const char *module, const char 
 static void look_up(gn_lease *lease, gn_function *function, const char *module, const char *name) {
     int index = module_index(module);
     CUfunction handle = NULL;
+    int bytes = 0;
     if (index < 0 || strlen(name) >= sizeof function->name) {
         gn_lease_fail(lease, GAMNUM_DEVICE_FAULT, "this build has no kernel %s/%s", module, name);
     } else if (gn_lease_check(lease, "cuModuleLoadData", load_module(lease, index)) &&
-               GN_CUDA(lease, cuModuleGetFunction, &handle, lease->device->module[index], name)) {
-        *function = (gn_function){.module = gn_module_images[index].name, .handle = handle};
+               GN_CUDA(lease, cuModuleGetFunction, &handle, lease->device->module[index], name) &&
+               GN_CUDA(lease, cuFuncGetAttribute, &bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                       handle)) {
+        *function = (gn_function){
+            .module = gn_module_images[index].name, .handle = handle, .static_bytes = bytes};
         gn_format(function->name, sizeof function->name, "%s", name);
     }
+}
+
+/* Each architecture's native code comes from PTX of its own, so the two differ only if the driver
+ * compiled it. */
+bool gn_kernels_are_from_ptx(gn_lease *lease) {
+    gn_function function = {0};
+    int ptx = 0;
+    int binary = 0;
+    look_up(lease, &function, "views", "walk_view_f64");
+    return GN_CUDA(lease, cuFuncGetAttribute, &ptx, CU_FUNC_ATTRIBUTE_PTX_VERSION,
+                   function.handle) &&
+           GN_CUDA(lease, cuFuncGetAttribute, &binary, CU_FUNC_ATTRIBUTE_BINARY_VERSION,
+                   function.handle) &&
+           ptx != binary;
 }
 
 void gn_launch(gn_lease *lease, const char *module, const char *name, gn_grid grid,
@@ -74,8 +94,13 @@ void gn_launch(gn_lease *lease, const char *module, const char *name, gn_grid gr
     if (!function->handle) {
         look_up(lease, function, module, name);
     }
-    /* Static shared memory counts against the default too, so ask early. */
-    if (grid.shared_bytes > gn_max(function->shared_bytes, DEFAULT_SHARED_BYTES / 4) &&
+    int64_t bytes = function->static_bytes + grid.shared_bytes;
+    if (bytes > lease->max_shared_bytes) {
+        gn_lease_fail(lease, GAMNUM_UNSUPPORTED,
+                      "%s needs %" PRId64 " bytes of shared memory, and the card has %d", name,
+                      bytes, lease->max_shared_bytes);
+    }
+    if (bytes > DEFAULT_SHARED_BYTES && grid.shared_bytes > function->shared_bytes &&
         GN_CUDA(lease, cuFuncSetAttribute, function->handle,
                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)grid.shared_bytes)) {
         function->shared_bytes = grid.shared_bytes;

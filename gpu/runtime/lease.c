@@ -14,11 +14,17 @@ void gn_lease_fail(gn_lease *lease, gamnum_status status, const char *format, ..
     }
 }
 
-/* After these, every call in the context fails: bad ECC or NVLink, an illegal address, a time-out,
- * a destroyed context, an assertion, and the faults of a running kernel. */
-static bool poisons_context(int code) {
-    return code == 214 || code == 220 || code == 700 || code == 702 || code == 709 || code == 710 ||
-           (code >= 714 && code <= 719);
+/* After these, every call in the context fails: bad ECC or NVLink, a contained error, an illegal
+ * address, a time-out, a destroyed context, an assertion, the faults of a running kernel, leaked
+ * tensor memory, the end of an MPS client, and the fault of an external device. */
+bool gn_poisons_context(int code) {
+    static const int codes[] = {214, 220, 226, 700, 702, 709, 710, 714,
+                                715, 716, 717, 718, 719, 721, 810, 911};
+    bool found = false;
+    for (size_t index = 0; index < sizeof codes / sizeof *codes; index++) {
+        found |= code == codes[index];
+    }
+    return found;
 }
 
 static void check_library(gn_lease *lease, const char *function, int code) {
@@ -44,7 +50,7 @@ bool gn_lease_check(gn_lease *lease, const char *function, int code) {
     }
     char message[GN_MESSAGE_SIZE];
     gn_format(message, sizeof message, "%s: %s (%d)", function, gn_driver_message(code), code);
-    if (poisons_context(code)) {
+    if (gn_poisons_context(code)) {
         gn_device_retire(lease->device, message);
     }
     gn_lease_fail(lease,

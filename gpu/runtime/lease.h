@@ -87,4 +87,7 @@ void gn_zero(gn_lease *lease, void *device, int64_t bytes);
 void gn_write(gn_lease *lease, void *device, const void *host, int64_t bytes);
 bool gn_read(gn_lease *lease, void *host, const void *device, int64_t bytes);
 
+/* Whether the driver's code ends a context for good. */
+bool gn_poisons_context(int code);
+
 #endif

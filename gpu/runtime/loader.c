@@ -64,7 +64,7 @@ static bool is_on(const char *variable) {
     return value && strcmp(value, "0") != 0;
 }
 
-bool gn_load_math_libraries(int driver_version, char *why, size_t size) {
+int gn_load_math_libraries(int driver_version, bool old_card, char *why, size_t size) {
     gn_cublas_is_overridden = is_on("NVIDIA_TF32_OVERRIDE") ||
                               is_on("CUBLAS_EMULATE_SINGLE_PRECISION") ||
                               is_on("CUBLAS_EMULATE_DOUBLE_PRECISION");
@@ -76,7 +76,8 @@ bool gn_load_math_libraries(int driver_version, char *why, size_t size) {
     gn_format(why, size, "the driver is for CUDA %d.%d, and 12.0 or later is needed",
               driver_version / 1000, driver_version % 1000 / 10);
     bool tried = false;
-    for (size_t index = 0; index < sizeof candidates / sizeof *candidates; index++) {
+    for (int turn = 0; turn < 2; turn++) {
+        int index = old_card ? 1 - turn : turn;
         if (driver_version < candidates[index].least_driver) {
             continue;
         }
@@ -86,7 +87,7 @@ bool gn_load_math_libraries(int driver_version, char *why, size_t size) {
         if (solver && !missing) {
             bind_symbols(solver, optional_symbols);
             why[0] = '\0';
-            return true;
+            return candidates[index].least_driver / 1000;
         }
         if (missing) {
             gn_format(why, size, "%s or its cuBLAS lacks %s", candidates[index].name, missing);
@@ -95,5 +96,5 @@ bool gn_load_math_libraries(int driver_version, char *why, size_t size) {
         }
         tried = true;
     }
-    return false;
+    return 0;
 }

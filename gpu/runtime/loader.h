@@ -23,7 +23,10 @@ static inline CUdeviceptr gn_address(const void *data) { return (CUdeviceptr)(ui
 
 /* Each fills its part of gn_cuda, or writes why it could not. Libraries are never closed. */
 bool gn_load_driver(char *why, size_t size);
-bool gn_load_math_libraries(int driver_version, char *why, size_t size);
+
+/* It returns the version of CUDA, 12 or 13, that the libraries are from, or 0. The newer is
+ * preferred, unless there is an old card. */
+int gn_load_math_libraries(int driver_version, bool old_card, char *why, size_t size);
 
 /* Whether the environment asks cuBLAS to trade precision for speed. Only its
  * pedantic mode refuses, and that is slower, so it is used only then. */

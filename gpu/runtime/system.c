@@ -44,8 +44,9 @@ static int describe_device(int index) {
     }
     device->index = index;
     info->total_bytes = (int64_t)total_bytes;
-    /* A multiprocessor does about 128 fused multiply-adds a cycle. */
-    info->f32_flops = 256.0 * device->multiprocessors * 1e3 * kilohertz;
+    /* A multiprocessor does about 128 fused multiply-adds a cycle, and before Ampere 64. */
+    info->f32_flops =
+        (info->major >= 8 ? 256.0 : 128.0) * device->multiprocessors * 1e3 * kilohertz;
     info->f64_flops = info->f32_flops / (double)gn_max(single_to_double, 1);
     return code;
 }
@@ -57,6 +58,32 @@ static void add_version(const char *library, int (*property)(libraryPropertyType
     property(PATCH_LEVEL, &version[2]);
     gn_append(found.versions, sizeof found.versions, ", %s %d.%d.%d", library, version[0],
               version[1], version[2]);
+}
+
+static bool is_old(int index) {
+    return 10 * found.device[index].major + found.device[index].minor < GN_LEAST_CAPABILITY;
+}
+
+/* cuSOLVER comes last, because loading it takes up to half a second. */
+static void load_libraries(int driver_version, int count) {
+    bool old_card = false;
+    for (int index = 0; index < count; index++) {
+        old_card |= is_old(index);
+    }
+    int cuda =
+        gn_load_math_libraries(driver_version, old_card, found.why_not, sizeof found.why_not);
+    if (cuda == 0) {
+        return;
+    }
+    add_version("cuSOLVER", gn_cuda.cusolverGetProperty);
+    add_version("cuBLAS", gn_cuda.cublasGetProperty);
+    found.device_count = count;
+    for (int index = 0; index < count; index++) {
+        if (cuda >= 13 && is_old(index)) {
+            gn_device_retire(&devices[index], "it proved too old for CUDA 13's libraries: install "
+                                              "CUDA 12's beside them");
+        }
+    }
 }
 
 static void load(void) {
@@ -79,11 +106,8 @@ static void load(void) {
                   gn_driver_message(code), code);
     } else if (count == 0) {
         gn_format(found.why_not, sizeof found.why_not, "the driver sees no device");
-    } else if (gn_load_math_libraries(version, found.why_not, sizeof found.why_not)) {
-        /* cuSOLVER comes last, because loading it takes up to half a second. */
-        add_version("cuSOLVER", gn_cuda.cusolverGetProperty);
-        add_version("cuBLAS", gn_cuda.cublasGetProperty);
-        found.device_count = count;
+    } else {
+        load_libraries(version, count);
     }
 }
 

@@ -1,5 +1,8 @@
 #include "gpu/staging/kernel.h"
 
+#include "gpu/backend.h"
+#include "gpu/runtime/launch.h"
+
 /* In order of preference. */
 #define KERNELS(X)                                                                                 \
     X(chol_ragged)                                                                                 \
@@ -42,4 +45,42 @@ const gn_gpu_kernel *gn_gpu_choose_kernel(const gn_lease *lease, const gn_job *j
         }
     }
     return NULL;
+}
+
+void gn_fail_without_kernels(gn_lease *lease) {
+    int code = lease->device->rejection;
+    gn_lease_fail(lease, GAMNUM_UNSUPPORTED, "this call needs gamnum's own kernels, which %s%s",
+                  code ? "the device rejected: " : "were not built for want of nvcc",
+                  code ? gn_driver_message(code) : "");
+}
+
+gamnum_status gn_gpu_would_take(int device, const gn_job *job, gn_result *result) {
+    bool vendor_has_it = false;
+    for (const gn_gpu_kernel *const *entry = kernels; *entry; entry++) {
+        vendor_has_it |= (*entry)->vendor_only && (*entry)->ops >> job->op->id & 1;
+    }
+    if (vendor_has_it && !gn_job_uses_device_memory(job)) {
+        return GAMNUM_OK;
+    }
+    gn_lease lease;
+    gn_lease_open(&lease, device, &job->settings, result);
+    if (!lease.has_kernels) {
+        gn_fail_without_kernels(&lease);
+    }
+    return gn_lease_close(&lease);
+}
+
+gamnum_status gn_gpu_kernel_state(int device, const gn_settings *settings, gn_kernel_state *state,
+                                  gn_result *result) {
+    gn_lease lease;
+    gn_lease_open(&lease, device, settings, result);
+    int code = lease.device->rejection;
+    if (lease.has_kernels) {
+        *state = gn_kernels_are_from_ptx(&lease) ? GN_KERNELS_FROM_PTX : GN_KERNELS_NATIVE;
+    } else {
+        *state = code == 0                              ? GN_KERNELS_NOT_BUILT
+                 : code == CUDA_ERROR_NO_BINARY_FOR_GPU ? GN_KERNELS_NOT_FOR_CARD
+                                                        : GN_KERNELS_NOT_FOR_DRIVER;
+    }
+    return gn_lease_close(&lease);
 }

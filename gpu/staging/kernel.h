@@ -50,4 +50,7 @@ typedef struct gn_gpu_kernel {
 /* The first kernel in order of preference that can run the job, or NULL. */
 const gn_gpu_kernel *gn_gpu_choose_kernel(const gn_lease *lease, const gn_job *job);
 
+/* Fails the lease, and says why the device has none of our kernels. */
+void gn_fail_without_kernels(gn_lease *lease);
+
 #endif

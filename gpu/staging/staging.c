@@ -174,9 +174,7 @@ static void run_job(gn_lease *lease, const gn_job *job) {
     bool on_device = gn_job_uses_device_memory(job);
     const gn_gpu_kernel *kernel = gn_gpu_choose_kernel(lease, job);
     if (!lease->has_kernels && (!kernel || on_device)) {
-        gn_lease_fail(lease, GAMNUM_UNSUPPORTED, "this call needs gamnum's own kernels, which %s",
-                      gn_gpu_load()->built_with_kernels ? "the device rejected"
-                                                        : "were not built for want of nvcc");
+        gn_fail_without_kernels(lease);
         return;
     }
     if (!kernel) {

@@ -30,6 +30,30 @@ static void describe_cpu(gamnum_context *context) {
     }
 }
 
+static void describe_kernels(gamnum_context *context, const gn_gpu_info *info,
+                             gn_kernel_state state) {
+    int capability = 10 * info->major + info->minor;
+    bool run = state == GN_KERNELS_NATIVE || state == GN_KERNELS_FROM_PTX;
+    SAY("usable%s\n", run ? "" : " for the vendor's routines alone, so fits stay on the CPU");
+    if (state == GN_KERNELS_NATIVE) {
+        return;
+    }
+    if (capability < GN_LEAST_CAPABILITY) {
+        SAY("  Advice: gamnum's kernels need compute capability 7.5 or more.\n");
+    } else if (state == GN_KERNELS_NOT_BUILT) {
+        SAY("  Advice: build gamnum again with nvcc from CUDA 12 or later on PATH.\n");
+    } else {
+        SAY("  Advice: this build has no native code for the card%s.\n"
+            "    Build gamnum again with --with-cuda-archs=%d, or in R with "
+            "GAMNUM_CUDA_ARCHS=%d.\n",
+            state == GN_KERNELS_NOT_FOR_CARD ? ""
+            : run ? ", so the driver compiles each\n    kernel on first use, which can take many "
+                    "seconds until its cache has them"
+                  : ", and the driver cannot compile\n    its PTX. A newer driver may",
+            capability, capability);
+    }
+}
+
 /* Opens the device too: one that the driver lists may still be full or reserved. */
 static bool describe_device(gamnum_context *context, int device, const gn_gpu_info *info) {
     SAY("  device %d: %s, compute capability %d.%d, %.1f GiB: ", device, info->name, info->major,
@@ -40,13 +64,21 @@ static bool describe_device(gamnum_context *context, int device, const gn_gpu_in
     }
     const char *trouble = gn_gpu_retired(device);
     gn_result result = {0};
+    gn_kernel_state state = GN_KERNELS_NOT_BUILT;
     if (!trouble) {
         gn_gpu_acquire(1U << device, true);
         gamnum_status status = gn_gpu_warm_up(device, &context->settings, &result);
+        if (status == GAMNUM_OK) {
+            status = gn_gpu_kernel_state(device, &context->settings, &state, &result);
+        }
         gn_gpu_release(device);
         trouble = status == GAMNUM_OK ? NULL : result.message;
     }
-    SAY("%s%s\n", trouble ? "not usable: " : "usable", trouble ? trouble : "");
+    if (trouble) {
+        SAY("not usable: %s\n", trouble);
+    } else {
+        describe_kernels(context, info, state);
+    }
     return !trouble;
 }
 
@@ -81,9 +113,6 @@ static void describe_gpus(gamnum_context *context) {
     } else if (usable == 0) {
         SAY("  Advice: everything runs on the CPU. Check the gpus option, and whether nvidia-smi\n"
             "    shows the card full or reserved. After a fault, start a new process.\n");
-    } else if (!system->built_with_kernels) {
-        SAY("  Advice: only the vendor's routines run on the GPU, and fits stay on the CPU.\n"
-            "    Build gamnum again with nvcc from CUDA 12 or later on PATH.\n");
     }
 }
 

@@ -1,6 +1,7 @@
 /* Explains the route that an op would take for a shape, without running it. */
 #include "src/route/explain.h"
 
+#include "gpu/backend.h"
 #include "src/route/ops.h"
 #include "src/route/plan.h"
 #include "src/route/validate.h"
@@ -27,6 +28,28 @@ gamnum_status gn_job_of_shape(gamnum_context *context, const char *op, gamnum_vi
     return gn_validate(context, job);
 }
 
+/* A run learns that a device lacks our kernels by trying, so this asks each device. */
+static void allow_for_refusals(const gn_job *job, unsigned devices, gn_event *event) {
+    gn_result result = {0};
+    gamnum_status refusal = GAMNUM_OK;
+    unsigned takers = 0;
+    for (; devices; devices &= devices - 1) {
+        int device = gn_gpu_acquire(devices & -devices, true);
+        gamnum_status status = gn_gpu_would_take(device, job, &result);
+        gn_gpu_release(device);
+        takers |= status == GAMNUM_OK ? 1U << device : 0;
+        refusal = status == GAMNUM_OK ? refusal : status;
+    }
+    gn_list_devices(takers, event->devices, sizeof event->devices);
+    if (!takers && refusal != GAMNUM_OK) {
+        gamnum_event *fields = &event->fields;
+        gn_describe_refusal(event, refusal, result.message);
+        fields->backend = job->settings.may_fall_back ? GAMNUM_CPU : GAMNUM_GPU;
+        fields->status = job->settings.may_fall_back ? GAMNUM_OK : refusal;
+        fields->bytes_to_device = fields->bytes_from_device = 0;
+    }
+}
+
 gamnum_status gamnum_explain_route(gamnum_context *context, const char *op, gamnum_view matrix,
                                    int64_t nrhs, const gamnum_event **route) {
     if (!context) {
@@ -43,6 +66,7 @@ gamnum_status gamnum_explain_route(gamnum_context *context, const char *op, gamn
     gn_plan plan;
     gn_make_plan(context, &job, -1, &plan);
     gn_describe_plan(context, &job, &plan, &context->explained);
+    allow_for_refusals(&job, plan.devices, &context->explained);
     *route = &context->explained.fields;
     return GAMNUM_OK;
 }

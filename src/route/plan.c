@@ -135,3 +135,10 @@ void gn_describe_plan(const gamnum_context *context, const gn_job *job, const gn
     gn_list_devices(plan->devices, event->devices, sizeof event->devices);
     give_reason(context, plan, event);
 }
+
+void gn_describe_refusal(gn_event *event, gamnum_status status, const char *message) {
+    bool fault = status == GAMNUM_DEVICE_FAULT || status == GAMNUM_DATA_LOST;
+    event->fields.rule = fault ? "fault" : "declined";
+    gn_append(event->reason, sizeof event->reason, "; the GPU %s: %s",
+              fault ? "failed" : "declined", message);
+}

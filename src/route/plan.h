@@ -23,4 +23,7 @@ void gn_plan_taken(const gn_plan *plan);
 void gn_describe_plan(const gamnum_context *context, const gn_job *job, const gn_plan *plan,
                       gn_event *event);
 
+/* Adds that the GPU gave the job up, with this status. */
+void gn_describe_refusal(gn_event *event, gamnum_status status, const char *message);
+
 #endif

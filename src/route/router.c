@@ -120,11 +120,7 @@ static void log_job(const gamnum_context *context, const job_progress *progress,
     fields->status = status;
     gn_list_devices(progress->devices_used, event.devices, sizeof event.devices);
     if (progress->gpu_status != GAMNUM_OK) {
-        bool fault =
-            progress->gpu_status == GAMNUM_DEVICE_FAULT || progress->gpu_status == GAMNUM_DATA_LOST;
-        fields->rule = fault ? "fault" : "declined";
-        gn_append(event.reason, sizeof event.reason, "; the GPU %s: %s",
-                  fault ? "failed" : "declined", progress->gpu_message);
+        gn_describe_refusal(&event, progress->gpu_status, progress->gpu_message);
     }
     gn_log_event(context, fields);
 }

@@ -174,10 +174,9 @@ START_TEST(an_eigensolver_that_stalls_is_retried_on_the_cpu) {
 END_TEST
 
 START_TEST(a_poisoned_device_is_retired_for_every_context) {
-    static const int sticky[] = {700, 702, 714, 715, 716, 717, 718, 719};
     problem call = make_problem(GN_OP_CHOLESKY_LOWER, ORDER, 1, SEPARATE);
     open_gates(test_context());
-    standin_fail_call("cusolverDnXpotrf", 2, sticky[_i]);
+    standin_fail_call("cusolverDnXpotrf", 2, standin_sticky_codes[_i]);
     assert_route(&call, GAMNUM_CPU, "fault");
     standin_reset();
     gamnum_context *other = NULL;
@@ -200,5 +199,6 @@ void add_fault_cases(Suite *suite) {
     tcase_add_test(faults, a_download_dies_halfway_through_an_in_place_factor);
     tcase_add_loop_test(faults, a_refused_workspace_query_keeps_the_device, 0, 2);
     tcase_add_loop_test(faults, an_eigensolver_that_stalls_is_retried_on_the_cpu, 0, 2);
-    tcase_add_loop_test(faults, a_poisoned_device_is_retired_for_every_context, 0, 8);
+    tcase_add_loop_test(faults, a_poisoned_device_is_retired_for_every_context, 0,
+                        STANDIN_STICKY_CODES);
 }

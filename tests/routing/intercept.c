@@ -44,6 +44,12 @@ void *__wrap_dlopen(const char *name, int flags) {
     const char *hidden = intercepted.hidden_library;
     char absent[256];
     intercepted.libraries_opened += !(flags & RTLD_NOLOAD);
+    if (name && strstr(name, "libcusolver") && !(flags & RTLD_NOLOAD)) {
+        gn_format(intercepted.last_solver, sizeof intercepted.last_solver, "%s", name);
+    }
+    if (intercepted.has_cuda_12 && name && strcmp(name, "libcusolver.so.11") == 0) {
+        return __real_dlopen("libcusolver.so.12", flags);
+    }
     if (hidden && name && strstr(name, hidden)) {
         gn_format(absent, sizeof absent, "%s.absent", name);
         name = absent;

@@ -5,7 +5,7 @@ TESTS += tests/test_routing
 tests_test_routing_SOURCES = tests/routing/rig.h tests/routing/rig.c tests/routing/intercept.c \
     tests/routing/problem.h tests/routing/problem.c tests/routing/callers.h \
     tests/routing/callers.c tests/routing/routes.c tests/routing/options.c tests/routing/log.c \
-    tests/routing/loader.c tests/routing/faults.c tests/routing/transfers.c \
+    tests/routing/loader.c tests/routing/cards.c tests/routing/faults.c tests/routing/transfers.c \
     tests/routing/device_memory.c tests/routing/host_memory.c tests/routing/concurrency.c \
     tests/routing/several_gpus.c tests/routing/fits/faults.c tests/routing/calibration.c \
     tests/routing/fits/trial.h tests/routing/fits/trial.c tests/standin/images.c

@@ -94,6 +94,7 @@ Suite *test_suite(void) {
     add_option_cases(suite);
     add_log_cases(suite);
     add_loader_cases(suite);
+    add_card_cases(suite);
     add_fault_cases(suite);
     add_transfer_cases(suite);
     add_device_memory_cases(suite);

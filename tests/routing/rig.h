@@ -17,6 +17,7 @@ void add_route_cases(Suite *suite);
 void add_option_cases(Suite *suite);
 void add_log_cases(Suite *suite);
 void add_loader_cases(Suite *suite);
+void add_card_cases(Suite *suite);
 void add_fault_cases(Suite *suite);
 void add_transfer_cases(Suite *suite);
 void add_device_memory_cases(Suite *suite);
@@ -61,7 +62,9 @@ bool in_child(bool (*check)(const void *argument), const void *argument);
 /* The program is linked so that the library's calls of dlopen and of allocators come here first. */
 typedef struct interception {
     atomic_int libraries_opened;
-    const char *hidden_library;         /* part of the names that dlopen does not find */
+    const char *hidden_library; /* part of the names that dlopen does not find */
+    bool has_cuda_12;           /* the stand-in also answers to its cuSOLVER's name */
+    char last_solver[64];
     atomic_long allocations_to_failure; /* counts down; threads started count too */
 } interception;
 

@@ -53,8 +53,15 @@ standin_counters *standin_current_counters(void) {
     return &context_stack[context_depth - 1]->counters;
 }
 
+const int standin_sticky_codes[] = {214, 220, 226, 700, 702, 709, 710, 714,
+                                    715, 716, 717, 718, 719, 721, 810, 911};
+
 static bool is_sticky(int code) {
-    return code == STANDIN_ILLEGAL_ADDRESS || code == 702 || (code >= 714 && code <= 719);
+    int index = 0;
+    while (index < STANDIN_STICKY_CODES && standin_sticky_codes[index] != code) {
+        index++;
+    }
+    return index < STANDIN_STICKY_CODES;
 }
 
 static void kill_device(int device, int code) {
@@ -206,6 +213,7 @@ static const char *error_text(int code) {
     case CUDA_ERROR_INVALID_VALUE: return "invalid argument";
     case CUDA_ERROR_OUT_OF_MEMORY: return "out of memory";
     case CUDA_ERROR_NO_DEVICE: return "no CUDA-capable device is detected";
+    case CUDA_ERROR_NO_BINARY_FOR_GPU: return "no kernel image is available for the device";
     case STANDIN_ILLEGAL_ADDRESS: return "an illegal memory access was encountered";
     default: return "unknown error";
     }
@@ -244,8 +252,9 @@ static int attribute_value(CUdevice_attribute attribute, const standin_device *d
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return 1980000;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return device->multiprocessors;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 9;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return 0;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+        return device->capability ? device->capability / 10 : 9;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return device->capability % 10;
     case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: return device->f32_to_f64_ratio;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return STANDIN_SHARED_BYTES;
     default: standin_misuse("an attribute that the stand-in knows");

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { NO_BINARY_FOR_GPU = 209 };
-
 /* CUDA's limits. */
 enum { MOST_THREADS = 1024, MOST_GRID_Y = 65535, MOST_ARGUMENT_BYTES = 4096 };
 enum { DEFAULT_SHARED_BYTES = 48 << 10 };
@@ -42,8 +40,9 @@ _Noreturn static void lacks(const char *name) {
 int cuModuleLoadData(CUmodule *module, const void *image) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(module != NULL && image != NULL);
-    if (!standin.runs_kernels) {
-        return NO_BINARY_FOR_GPU;
+    int error = standin.device[standin_current_device()].module_error;
+    if (error || !standin.runs_kernels) {
+        return error ? error : CUDA_ERROR_NO_BINARY_FOR_GPU;
     }
     for (size_t index = 0; index < sizeof modules / sizeof *modules; index++) {
         if (strcmp(image, modules[index].name) == 0) {
@@ -67,6 +66,19 @@ int cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
         }
     }
     lacks(name);
+}
+
+int cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+    ENTER(NEEDS_CONTEXT);
+    standin_check_handle(function, "function");
+    bool compiled = standin.device[standin_current_device()].compiles_ptx;
+    switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: *value = 0; break;
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION: *value = 90; break;
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: *value = compiled ? 110 : 90; break;
+    default: standin_misuse("an attribute that the stand-in knows");
+    }
+    return 0;
 }
 
 int cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {

@@ -28,6 +28,9 @@ typedef struct standin_device {
     int64_t memory_bytes;
     int multiprocessors;
     int f32_to_f64_ratio;
+    int capability;   /* such as 75; 0 is 90 */
+    int module_error; /* the code with which it rejects our modules, whatever runs_kernels says */
+    bool compiles_ptx;
 } standin_device;
 
 typedef struct standin_settings {
@@ -48,6 +51,10 @@ extern standin_settings standin;
 /* Fails the nth call from now, counted from 1, among functions whose name contains `name`. A wait
  * never runs out of memory, so such a fault passes over them. */
 void standin_fail_call(const char *name, int64_t nth, int code);
+
+/* The driver's codes after which every call in the context fails. */
+enum { STANDIN_STICKY_CODES = 16 };
+extern const int standin_sticky_codes[STANDIN_STICKY_CODES];
 
 /* Whether the call chosen above is yet to come. */
 bool standin_fault_is_pending(void);

@@ -1,6 +1,8 @@
 #include "tests/support/harness.h"
 
 #include "cpu/simd/levels.h"
+#include "gpu/backend.h"
+#include "gpu/runtime/device.h"
 #include "src/context/context.h"
 
 #include <limits.h>
@@ -123,6 +125,10 @@ static int start_gpu(void) {
         printf("%s: %s\n", skip ? "SKIP" : "FAIL", probe ? gamnum_message(probe) : "no memory");
     }
     gamnum_context_free(probe);
+    const char *cap = getenv("GAMNUM_TEST_SHARED_KB");
+    for (int device = 0; cap && device < gn_gpu_load()->device_count; device++) {
+        gn_device_at(device)->max_shared_bytes = (int)strtol(cap, NULL, 10) << 10;
+    }
     return status == GAMNUM_OK ? 0 : skip ? EXIT_SKIPPED : EXIT_FAILURE;
 }
 

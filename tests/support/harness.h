@@ -1,6 +1,7 @@
 /* The main program of a Check suite. `PROGRAM [cpu|gpu|standin]` runs it on one back end, by
  * default the CPU; `avx2` and `baseline` are the CPU with its SIMD level capped. Where there is no
  * GPU, `gpu` exits with automake's status for a skip, or fails if GAMNUM_TEST_REQUIRE_GPU is set.
+ * GAMNUM_TEST_SHARED_KB gives a block only that much shared memory, as on a smaller card.
  * Check's CK_RUN_CASE picks one case. */
 #ifndef TESTS_SUPPORT_HARNESS_H
 #define TESTS_SUPPORT_HARNESS_H

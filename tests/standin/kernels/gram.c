@@ -40,5 +40,6 @@ const standin_kernel standin_module_gram[] = {
     {"gram_64", gram, sizeof(gn_gram_arguments)},
     {"gram_128", gram, sizeof(gn_gram_arguments)},
     {"gram_wide", gram, sizeof(gn_gram_arguments)},
+    {"gram_wide_thin", gram, sizeof(gn_gram_arguments)},
     {"gram_wide_shallow", gram, sizeof(gn_gram_arguments)},
     {0}};
