@@ -274,7 +274,9 @@ __device__ void gram(const gn_gram_arguments &args) {
 // shallow stages keep their code within the instruction cache.
 GN_KERNEL(gram_32, gn_gram_arguments, 64, 6) { gram<32, 1, 16, 5>(args); }
 GN_KERNEL(gram_64, gn_gram_arguments, 128, 3) { gram<64, 1, 16, 5>(args); }
+#if __CUDA_ARCH__ >= 800 // older code gets 64 KB of shared memory
 GN_KERNEL(gram_128, gn_gram_arguments, 256, 1) { gram<128, 1, 16, 5>(args); }
 GN_KERNEL(gram_wide, gn_gram_arguments, 256, 1) { gram<128, 2, 32, 3>(args); }
 GN_KERNEL(gram_wide_shallow, gn_gram_arguments, 256, 1) { gram<128, 2, 8, 4>(args); }
+#endif
 GN_KERNEL(gram_wide_thin, gn_gram_arguments, 256, 1) { gram<128, 2, 4, 3>(args); }

@@ -62,7 +62,7 @@ typedef struct gn_device {
     CUdevice handle;
     int multiprocessors, max_shared_bytes;
     CUcontext context;
-    bool opened, has_kernels;
+    bool opened, has_kernels, compiles_ptx;
     int rejection; /* the driver's code, if it cannot use our kernels */
     gn_stream stream[GN_STREAMS];
     /* Kept, since a new thread's first CUDA call is slow. A forked child never touches a device. */

@@ -8,6 +8,9 @@
 /* Shared memory beyond this has to be asked for. */
 enum { DEFAULT_SHARED_BYTES = 48 << 10 };
 
+/* Code for Turing has no kernels that need more, whichever card compiles it. */
+enum { TURING_SHARED_BYTES = 64 << 10 };
+
 static int module_index(const char *module) {
     for (int index = 0; index < GN_MAX_MODULES && gn_module_images[index].name; index++) {
         if (strcmp(module, gn_module_images[index].name) == 0) {
@@ -68,18 +71,29 @@ static void look_up(gn_lease *lease, gn_function *function, const char *module, 
     }
 }
 
+static gn_function *function_for(gn_lease *lease, const char *module, const char *name) {
+    gn_function *function = entry_for(lease->device, module, name);
+    if (!function->handle) {
+        look_up(lease, function, module, name);
+    }
+    return function;
+}
+
 /* Each architecture's native code comes from PTX of its own, so the two differ only if the driver
  * compiled it. */
-bool gn_kernels_are_from_ptx(gn_lease *lease) {
-    gn_function function = {0};
+void gn_learn_kernel_versions(gn_lease *lease) {
+    gn_device *device = lease->device;
+    gn_function *function = function_for(lease, "views", "walk_view_f64");
     int ptx = 0;
     int binary = 0;
-    look_up(lease, &function, "views", "walk_view_f64");
-    return GN_CUDA(lease, cuFuncGetAttribute, &ptx, CU_FUNC_ATTRIBUTE_PTX_VERSION,
-                   function.handle) &&
-           GN_CUDA(lease, cuFuncGetAttribute, &binary, CU_FUNC_ATTRIBUTE_BINARY_VERSION,
-                   function.handle) &&
-           ptx != binary;
+    if (GN_CUDA(lease, cuFuncGetAttribute, &ptx, CU_FUNC_ATTRIBUTE_PTX_VERSION, function->handle) &&
+        GN_CUDA(lease, cuFuncGetAttribute, &binary, CU_FUNC_ATTRIBUTE_BINARY_VERSION,
+                function->handle)) {
+        device->compiles_ptx = ptx != binary;
+        if (ptx < 80) {
+            device->max_shared_bytes = (int)gn_min(device->max_shared_bytes, TURING_SHARED_BYTES);
+        }
+    }
 }
 
 void gn_launch(gn_lease *lease, const char *module, const char *name, gn_grid grid,
@@ -90,10 +104,7 @@ void gn_launch(gn_lease *lease, const char *module, const char *name, gn_grid gr
     if (!gn_lease_ok(lease) || grid.x == 0) {
         return;
     }
-    gn_function *function = entry_for(lease->device, module, name);
-    if (!function->handle) {
-        look_up(lease, function, module, name);
-    }
+    gn_function *function = function_for(lease, module, name);
     int64_t bytes = function->static_bytes + grid.shared_bytes;
     if (bytes > lease->max_shared_bytes) {
         gn_lease_fail(lease, GAMNUM_UNSUPPORTED,

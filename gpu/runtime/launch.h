@@ -20,7 +20,7 @@ void gn_launch(gn_lease *lease, const char *module, const char *name, gn_grid gr
 /* Whether this build has kernels and the device accepts them. */
 bool gn_kernels_load(gn_lease *lease);
 
-/* Whether the driver had to compile them, once they have loaded. */
-bool gn_kernels_are_from_ptx(gn_lease *lease);
+/* Once they have loaded, notes in the device what they were compiled for. */
+void gn_learn_kernel_versions(gn_lease *lease);
 
 #endif

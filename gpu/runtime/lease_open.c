@@ -25,7 +25,6 @@ void gn_lease_open(gn_lease *lease, int device, const gn_settings *settings, gn_
                         .settings = *settings,
                         .result = result,
                         .multiprocessors = state->multiprocessors,
-                        .max_shared_bytes = state->max_shared_bytes,
                         .arena = GN_ARENA_CALL};
     enter_context(lease);
     gn_use_stream(lease, 0);
@@ -40,8 +39,12 @@ void gn_lease_open(gn_lease *lease, int device, const gn_settings *settings, gn_
             state->any_failed = flags;
         }
         state->has_kernels = gn_kernels_load(lease);
+        if (state->has_kernels) {
+            gn_learn_kernel_versions(lease);
+        }
         state->opened = gn_lease_ok(lease);
     }
+    lease->max_shared_bytes = state->max_shared_bytes;
     lease->has_kernels = state->has_kernels;
 }
 

@@ -1,7 +1,6 @@
 #include "gpu/staging/kernel.h"
 
 #include "gpu/backend.h"
-#include "gpu/runtime/launch.h"
 
 /* In order of preference. */
 #define KERNELS(X)                                                                                 \
@@ -76,7 +75,7 @@ gamnum_status gn_gpu_kernel_state(int device, const gn_settings *settings, gn_ke
     gn_lease_open(&lease, device, settings, result);
     int code = lease.device->rejection;
     if (lease.has_kernels) {
-        *state = gn_kernels_are_from_ptx(&lease) ? GN_KERNELS_FROM_PTX : GN_KERNELS_NATIVE;
+        *state = lease.device->compiles_ptx ? GN_KERNELS_FROM_PTX : GN_KERNELS_NATIVE;
     } else {
         *state = code == 0                              ? GN_KERNELS_NOT_BUILT
                  : code == CUDA_ERROR_NO_BINARY_FOR_GPU ? GN_KERNELS_NOT_FOR_CARD

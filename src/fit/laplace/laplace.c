@@ -235,7 +235,9 @@ gamnum_status gn_laplace_score(gn_laplace *laplace, gn_fit_state state, gn_score
         separated |= laplace->row_sums[0] > 1e-4;
     }
 
-    double deviance = fmax(fitter->here->objective - fitter->step.gain, 0);
+    /* A custom family with no scale may measure its deviance from any level. */
+    double deviance = fitter->here->objective - fitter->step.gain;
+    deviance = gn_estimates_scale(fitter->model) ? fmax(deviance, 0) : deviance;
     double rounding = gn_residual_rounding(fitter, laplace->data);
     if (gn_estimates_scale(fitter->model) && (laplace->floor == 0 || new_search)) {
         laplace->floor = gn_deviance_floor(fitter, deviance, rounding);

@@ -119,5 +119,9 @@ gn_convergence gn_convergence_here(const gn_fitter *fitter, double last_gain) {
     gn_convergence convergence = gn_convergence_at(
         &fitter->response, here->objective, fmin(rounding, DBL_MAX), fitter->step.gain, last_gain);
     convergence.noise += here->totals[GN_TOTAL_PENALTY_NOISE];
+    if (fitter->model->custom) { /* its rows' deviances may be negative, and cancel */
+        convergence.noise += 2e-12 * fmax(-here->objective, 0) +
+                             1e-13 * fitter->response.rows * fitter->response.known_scale;
+    }
     return convergence;
 }

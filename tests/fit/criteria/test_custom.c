@@ -65,6 +65,9 @@ static int normal_saturated(const double *thetas, double scale, double *value, d
 
 /* ---- The negative binomial with a log link, in the log of its size k ---- */
 
+/* The deviance may be measured from any level, even one that makes it negative. */
+static const double level = 3;
+
 /* With q = mu / (mu + k), v = q (1 - q) and t = y + k. A unit of log k moves q as -1 of eta does.
  */
 static int count_rows(const gamnum_family_rows *rows, void *data) {
@@ -80,7 +83,7 @@ static int count_rows(const gamnum_family_rows *rows, void *data) {
         double v2 = v * (1 - 6 * v);
         double gap = log(t / (mu + k));
         double by_theta = k * (t / (mu + k) - 1 - gap);
-        rows->deviance[i] = 2 * w * ((y > 0 ? y * log(y / mu) : 0) - t * gap);
+        rows->deviance[i] = 2 * w * ((y > 0 ? y * log(y / mu) : 0) - t * gap) - 2 * level;
         rows->score[i] = w * (y - t * q);
         rows->newton[i] = w * t * v;
         rows->fisher[i] = w * k * q;
@@ -114,6 +117,7 @@ static int count_saturated(const double *thetas, double scale, double *value, do
             slope += k / (k + below);
             *hessian -= w * pow(k / (k + below), 2);
         }
+        *value -= w > 0 ? level : 0;
         *gradient += w * slope;
         *hessian += w * slope;
     }
