@@ -278,11 +278,11 @@ family_predictions <- function(family, link) {
     se = is.list(link), eta = NULL, y = NULL, X = cbind(as.vector(eta[known]), as.vector(errors)),
     beta = c(1, 0), off = numeric(length(known)), Vb = diag(c(0, 1))
   )
-  laid_out <- lapply(found, function(values) {
+  laid_out <- lapply(found[seq_len(1 + is.list(link))], function(values) {
     if (NCOL(values) == 1) return(replace(eta, known, values))
     result <- matrix(NA_real_, length(eta), ncol(values), dimnames = list(names(eta), NULL))
     result[known, ] <- values
     result
   })
-  if (is.list(link)) stats::setNames(laid_out[1:2], c("fit", "se.fit")) else laid_out[[1]]
+  if (is.list(link)) stats::setNames(laid_out, c("fit", "se.fit")) else laid_out[[1]]
 }

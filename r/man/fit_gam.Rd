@@ -110,7 +110,9 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
     \item The log likelihood of a gaussian or inverse gaussian fit with a known \code{scale} is at
       that scale. In \code{gam} it then ignores the residuals.
     \item A weight in \code{scat} counts as copies of the row in the covariance and the edf too, where
-      \code{gam} leaves it out. The deviance residuals of \code{betar} have the sign of the score, and
+      \code{gam} leaves it out. An outlier's working residual is Fisher's step, since Newton's points
+      away from it.
+    \item The deviance residuals of \code{betar} have the sign of the score, and
       their squares sum to the deviance.
     \item \code{quasi} with the variance \code{mu^2} or \code{mu^3} refuses a response of zero, whose
       quasi-deviance is infinite.

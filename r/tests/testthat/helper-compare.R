@@ -63,3 +63,26 @@ compare_with_gam <- function(ours, theirs, setup, arguments) {
     gap_at_ours = if (is.null(rescored)) NA else fit_gap(ours, rescored, setup)
   )
 }
+
+# A model of real data for each family, as the arguments of gam().
+real_models <- function() {
+  ozone <- stats::na.omit(datasets::airquality)
+  boston <- MASS::Boston[seq(1, 506, 3), ]
+  of_ozone <- function(family) list(Ozone ~ s(Temp, k = 6) + s(Wind, k = 6), family, ozone)
+  of_days <- function(family) list(Days ~ Eth + s(Age, bs = "re"), family, MASS::quine)
+  of_ages <- function(family) {
+    list(cbind(Menarche, Total - Menarche) ~ s(Age, k = 6), family, MASS::menarche)
+  }
+  of_crashes <- function(family) list(accel ~ s(times, k = 12), family, MASS::mcycle)
+  list(
+    of_crashes(stats::gaussian()), of_ages(stats::binomial("probit")), of_days(stats::poisson()),
+    of_ozone(stats::Gamma()), of_days(mgcv::negbin(1.3)), of_ozone(stats::inverse.gaussian("log")),
+    of_days(stats::quasipoisson()), of_ages(stats::quasibinomial()),
+    of_ozone(stats::quasi(stats::power(1 / 3), "mu^2")), of_days(mgcv::Tweedie(1.5)),
+    of_days(mgcv::nb()), list(zn ~ s(dis, k = 5), mgcv::tw(), boston),
+    list(Agriculture / 100 ~ s(Examination, k = 5), mgcv::betar(), datasets::swiss),
+    of_crashes(mgcv::scat()), of_days(mgcv::ziP()),
+    list(pmin(ftv, 2) + 1 ~ s(age, k = 5), mgcv::ocat(R = 3), MASS::birthwt),
+    list(cbind(medv, ifelse(medv == 50, Inf, medv)) ~ s(lstat, k = 6), mgcv::cnorm(), boston)
+  )
+}

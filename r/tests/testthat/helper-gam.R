@@ -114,8 +114,8 @@ expect_same_family <- function(fits, except = NULL) {
     predicted <- predict(fit, fit$model[1:9, -1], type = "response", se.fit = TRUE)
     c(predicted, list(
       thetas = if (is_extended(fit$family)) fit$family$getTheta(TRUE), aic = AIC(fit),
-      deviance_residuals = residuals(fit), weights = fit$weights,
-      hessian = fit$outer.info$hess * !is.null(fit$Vc)
+      means = predict(fit, type = "response"), deviance_residuals = residuals(fit),
+      weights = fit$weights, hessian = fit$outer.info$hess * !is.null(fit$Vc)
     ))
   }
   ours <- figures(fits$ours)

@@ -38,3 +38,9 @@ test_that("a slice of the corpus scores no worse than mgcv, in few trials", {
   expect_identical(models$seed[!(models$excess < 0.01)], integer())
   expect_lt(mean(models$trials), 5.5)
 })
+
+test_that("a slice of the other families and criteria agrees with mgcv, or scores lower", {
+  models <- do.call(rbind, lapply(100005:100012, judge_corpus_model))
+  expect_identical(models$seed[!(models$gap < 1e-3 | models$excess < 0)], integer())
+  expect_lt(max(models$gap_at_ours), 1e-5)
+})

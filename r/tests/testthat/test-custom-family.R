@@ -22,7 +22,8 @@ test_that("callbacks give what the table's rows do, under every criterion", {
     list(size ~ ., Gamma("log"), "REML"), list(size ~ ., Gamma("identity"), "GCV.Cp"),
     list(cbind(events, 8 - events) ~ ., binomial("cloglog"), "ML"),
     list(count ~ ., poisson("sqrt"), "GCV.Cp"), list(heavy ~ ., gaussian("inverse"), "REML"),
-    list(count ~ ., mgcv::nb(), "REML"), list(amount ~ ., mgcv::tw(), "ML")
+    list(count ~ ., mgcv::nb(), "REML"), list(amount ~ ., mgcv::tw(), "ML"),
+    list(share ~ ., mgcv::betar(), "REML") # Its dev.resids() are negative.
   )
   for (case in cases) {
     formula <- update(~ s(x, bs = "cr", k = 7) + s(z, bs = "cr", k = 5), case[[1]])

@@ -86,3 +86,18 @@ test_that("bad values of these arguments are refused by name", {
   refused("`in.out", in.out = list(sp = 1:2))
   refused("`optimizer", optimizer = "efs", class = "gamnum_unsupported")
 })
+
+test_that("each family fits real data as gam does, by each criterion in turn", {
+  skip_if_not_installed("MASS")
+  methods <- c("GCV.Cp", "ML", "REML")
+  models <- real_models()
+  for (k in seq_along(models)) {
+    setup <- do.call(mgcv::gam, c(models[[k]], fit = FALSE))
+    criterion <- list(method = methods[k %% 3 + 1])
+    ours <- fit_gam(G = setup, method = criterion$method)
+    theirs <- mgcv_fit(setup, criterion)
+    is_right <- fit_gap(ours, theirs, setup) < 1e-3 ||
+      compare_with_gam(ours, theirs, setup, criterion)$excess < 0
+    expect_true(is_right, label = setup$family$family)
+  }
+})

@@ -82,6 +82,15 @@ test_that("a factored fit in format 3 still opens", {
   expect_equal(predicted(saved), predicted(fresh), tolerance = 1e-4)
 })
 
+test_that("fits in format 4 still open, with their thetas and deferred Hessians", {
+  for (saved in readRDS(test_path("fixtures", "gam-format-4.rds"))) {
+    expect_true("hess" %in% pending_fields(saved))
+    family <- if (is_custom(row_model(saved))) mgcv::ocat(R = 4) else mgcv::nb()
+    fresh <- mgcv::gam(formula(saved), family, responses, method = "REML")
+    expect_same_family(list(ours = saved, mgcv = fresh))
+  }
+})
+
 test_that("a fit from a later release is refused", {
   fit <- fit_for_fixture()
   fit$gamnum$format <- 1000L

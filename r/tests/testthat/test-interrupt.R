@@ -45,7 +45,9 @@ test_that("interrupted, failed and finished fits leak nothing", {
   # Each of these holds more than 2 MB in C when it ends, so eight leaks would pass 16 MB.
   fits <- long_fits(3e5)
   x <- cbind(1, sin(1:3e5))
+  failing <- modifyList(gaussian(), list(link = "own", dev.resids = function(...) stop("failed")))
   ends <- c(
+    function() expect_error(pirls(x, x[, 2], failing), "failed"),
     lapply(fits, function(fit) function() calls_before_interrupt(fit)),
     function() expect_error(pirls(replace(x, 1, NA), x[, 2]), class = "gamnum_not_finite"),
     function() pirls(x, x[, 2]^2)
