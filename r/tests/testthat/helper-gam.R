@@ -111,7 +111,7 @@ fit_both_on <- function(response, family = gaussian(), ..., data = responses) {
 expect_same_family <- function(fits, except = NULL) {
   expect_same_gam(fits, except = except)
   figures <- function(fit) {
-    predicted <- predict(fit, fit$model[1:9, -1], type = "response", se.fit = TRUE)
+    predicted <- predict(fit, fit$model[1:9, ], type = "response", se.fit = TRUE)
     c(predicted, list(
       thetas = if (is_extended(fit$family)) fit$family$getTheta(TRUE), aic = AIC(fit),
       means = predict(fit, type = "response"), deviance_residuals = residuals(fit),

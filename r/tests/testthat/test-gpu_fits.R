@@ -36,7 +36,7 @@ test_that("families with thetas, and custom ones, fit on the GPU as on the CPU",
       fit_gam(formula, families[[response]], responses)[c("gcv.ubre", "coefficients")]
     }
     log <- routes_of(found <- fit_on("gpu"))
-    expect_identical(unique(log$backend[log$op %in% c("pirls_pass", "crossprod")]), "gpu")
+    expect_identical(unique(log$backend[log$op %in% c("pirls_pass", "design_crossprod")]), "gpu")
     expect_equal(found, fit_on("cpu"), tolerance = 1e-4)
   }
 })
