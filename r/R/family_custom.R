@@ -193,8 +193,8 @@ custom_rows <- function(model, first, eta, thetas, wanted) {
   } else {
     family_rows(model, first + used, eta, level, length(thetas) > 0 && has("theta"))
   })
-  lapply(stats::setNames(nm = intersect(wanted, names(values)[lengths(values) > 0])), function(name) {
-    value <- as.double(values[[name]])
+  lapply(values[lengths(values) > 0 & names(values) %in% wanted], function(value) {
+    value <- as.double(value)
     if (length(used) == count) value else in_rows(matrix(value, length(used)), used, count)
   })
 }
@@ -210,7 +210,7 @@ custom_saturated <- function(model, thetas, scale) {
   if (!model$is_extended) {
     found <- saturated_function(model$object)(y, weights, model$trials[used], scale)
     slope <- scale * found[2]
-    return(lapply(list(value = found[1], gradient = slope, hessian = slope + scale^2 * found[3]), c))
+    return(list(value = found[1], gradient = slope, hessian = slope + scale^2 * found[3]))
   }
   found <- model$object$ls(y, weights, searched_thetas(model), scale)
   from <- c(seq_along(thetas), if (model$has_scale) length(searched_thetas(model)) + 1)
@@ -220,8 +220,8 @@ custom_saturated <- function(model, thetas, scale) {
   c(result, value = as.double(found$ls))
 }
 
-# For a family that mgcv does not know, that of extended quasi-likelihood (McCullagh and Nelder 1989,
-# section 9.6).
+# For a family that mgcv does not know, that of extended quasi-likelihood (McCullagh and Nelder
+# 1989, section 9.6).
 saturated_function <- function(family) {
   known <- tryCatch(mgcv::fix.family.ls(family), error = function(e) NULL)
   if (is.null(known)) known <- mgcv::fix.family.ls(stats::quasi())

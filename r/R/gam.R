@@ -213,10 +213,8 @@ checked_setup <- function(setup, given) {
   refuse_arguments(asked[!names(asked) %in% setdiff(names(formals(fit_gam)), "discrete")])
   lost <- setdiff(intersect(names(asked), c("method", "gamma", "scale")), given)
   if (length(lost) > 0) {
-    abort("unsupported", paste0(
-      "a set-up does not keep ", toString(paste0("`", lost, "` = ", vapply(asked[lost], deparse1, ""))),
-      ": give that to fit_gam()"
-    ))
+    shown <- toString(paste0("`", lost, "` = ", vapply(asked[lost], deparse1, "")))
+    abort("unsupported", paste0("a set-up does not keep ", shown, ": give that to fit_gam()"))
   }
   # Its H has the lower bounds in it.
   setup <- with_fixed_penalties(setup, NULL, setup[["H"]])

@@ -17,8 +17,8 @@ is_first_order <- function(state) {
   needs_correction(state) && (is_factored(state) || length(state$beta) > report_limits$whole)
 }
 
-# The score's Hessian in the estimated parameters, and J, in gam()'s order: thetas, sp and the scale.
-# In the library's, the free penalties come first.
+# The score's Hessian in the estimated parameters, and J, in gam()'s order: thetas, sp and the
+# scale. In the library's, the free penalties come first.
 smoothing_of <- function(fit, state) {
   free <- c(length(fit$sp) + free_thetas(state$model), seq_along(state$sp))
   estimated <- c(free, if (estimates_scale(state$model)) nrow(fit$reml_hessian))

@@ -17,7 +17,8 @@ read_criterion <- function(method = "REML", gamma = 1, scale = 0, control = list
   }
   if (!is_number(gamma) || gamma <= 0) refuse("`gamma` must be a positive number")
   if (!is_number(scale)) refuse("`scale` must be a number")
-  list(criterion = criteria[[method]], gamma = gamma, scale = scale, control = read_control(control))
+  control <- read_control(control)
+  list(criterion = criteria[[method]], gamma = gamma, scale = scale, control = control)
 }
 
 # gam()'s outer optimizers all seek the same minimum. The others change the estimate.

@@ -42,13 +42,19 @@ gam_aic <- function(object, trials, model = row_model(object)) {
   if (!isTRUE(scale > 0 && scale < Inf)) {
     return(if (isTRUE(scale == 0)) -Inf else NA_real_)
   }
-  if (is_custom(model)) {
-    return(2 * sum(object$edf) + custom_aic(model, object$fitted.values, scale))
+  2 * sum(object$edf) + if (is_custom(model)) {
+    custom_aic(model, object$fitted.values, scale)
+  } else {
+    library_aic(object, model, scale, trials)
   }
+}
+
+# -2 times the log likelihood, and 2 for a scale.
+library_aic <- function(object, model, scale, trials) {
   # gam() counts a known scale too, but its figure for these two then ignores the residuals.
   is_normal <- model$family %in% c("gaussian", "inverse_gaussian")
-  parameters <- sum(object$edf) + if (is_normal) object$scale.estimated else model$has_scale
-  aic <- 2 * (parameters - log_likelihood(model, object$linear.predictors, scale, trials))
+  scales <- if (is_normal) object$scale.estimated else model$has_scale
+  aic <- 2 * (scales - log_likelihood(model, object$linear.predictors, scale, trials))
   # R's formula for this family takes the scaled deviance to be the number of rows.
   if (model$family == "inverse_gaussian" && object$scale.estimated) {
     aic <- aic + sum(model$weights > 0) - object$deviance / scale

@@ -131,7 +131,8 @@ outer_info <- function(state, fit) {
   )
   info$hess <- state$smoothing$hessian
   if (needs_correction(state) && is.null(info$hess)) {
-    info$hess <- .Call(C_defer, state, "hess", rep(searched + estimates_scale(state$model), 2), NULL)
+    order <- searched + estimates_scale(state$model)
+    info$hess <- .Call(C_defer, state, "hess", c(order, order), NULL)
   }
   info
 }

@@ -134,13 +134,22 @@ with_fixed_penalties <- function(setup, bounds, penalty) {
   setup
 }
 
-# The members of each group of penalties that share a positive lower bound.
-bounded_groups <- function(groups, bounds) {
-  if (is.null(bounds)) {
-    return(list())
+# Penalties `j` of a set-up as one, with its `first` coefficient and its `sp`.
+joined_penalty <- function(setup, j, multipliers, sp) {
+  ranks <- as.numeric(setup[["rank"]])[j]
+  c(sum_penalties(setup$S[j], setup$off[j], multipliers, ranks), first = min(setup$off[j]), sp = sp)
+}
+
+# Those for H and min.sp. The members of one of `groups` share a penalty where they share a bound.
+added_penalties <- function(setup, groups) {
+  bounds <- setup[["min.sp"]]
+  parts <- if (!is.null(bounds)) {
+    do.call(c, lapply(groups, function(j) unname(split(j, match(bounds[j], bounds[j])))))
   }
-  parts <- do.call(c, lapply(groups, function(j) unname(split(j, match(bounds[j], bounds[j])))))
-  Filter(function(j) bounds[j[1]] > 0, parts)
+  bounded <- lapply(Filter(function(j) bounds[j[1]] > 0, parts), function(j) {
+    joined_penalty(setup, j, rep(1, length(j)), bounds[j[1]])
+  })
+  c(bounded, if (!is.null(setup[["H"]])) list(c(setup$H, rank = 0, sp = 1)))
 }
 
 # The penalties for pirls(): one for each free parameter, in order, and then the fixed ones.
@@ -164,19 +173,11 @@ gam_penalties <- function(setup) {
   sp <- c(rep(NA_real_, length(free)), vapply(fixed, function(j) multipliers[j[1]], 0))
   multipliers[unlist(fixed)] <- 1
   groups <- c(free, fixed)
-  ranks <- as.numeric(setup[["rank"]])
-  sum_of <- function(j, multipliers) {
-    c(sum_penalties(setup$S[j], setup$off[j], multipliers, ranks[j]), first = min(setup$off[j]))
-  }
-  bounded <- bounded_groups(groups, setup[["min.sp"]])
-  sums <- c(
-    lapply(groups, function(j) sum_of(j, multipliers[j])),
-    lapply(bounded, function(j) sum_of(j, rep(1, length(j)))),
-    if (!is.null(setup[["H"]])) list(c(setup$H, rank = 0))
-  )
-  sp <- c(sp, vapply(bounded, function(j) setup$min.sp[j[1]], 0), if (!is.null(setup[["H"]])) 1)
+  sums <- Map(function(j, sp) joined_penalty(setup, j, multipliers[j], sp), groups, sp)
+  sums <- c(sums, added_penalties(setup, groups))
+  of_each <- function(name) vapply(sums, `[[`, 0, name)
   list(
-    matrices = lapply(sums, `[[`, "matrix"), ranks = vapply(sums, `[[`, 0, "rank"),
-    first = vapply(sums, `[[`, 0, "first"), sp = sp
+    matrices = lapply(sums, `[[`, "matrix"), ranks = of_each("rank"), first = of_each("first"),
+    sp = of_each("sp")
   )
 }

@@ -92,9 +92,17 @@ read_sp <- function(sp, count) {
   replace(as.vector(sp), which(sp < 0), NA_real_)
 }
 
-# Adds y and weights as the library takes them: a binomial y is a proportion, weighted by its trials.
 with_response <- function(model, y, weights, n) {
-  if (is_custom(model)) return(with_custom_response(model, y, weights, n))
+  if (is_custom(model)) {
+    return(with_custom_response(model, y, weights, n))
+  }
+  model <- c(model, lapply(read_response(y, weights, model, n), as.vector))
+  if (model$family == "beta") model$y <- beta_response(model$y, model)
+  model
+}
+
+# y and weights as the library takes them: a binomial y is a proportion, weighted by its trials.
+read_response <- function(y, weights, model, n) {
   if (model$has_trials && is.factor(y)) y <- y != levels(y)[1L]
   y <- as_doubles(y, "y")
   if (model$has_trials && is.matrix(y) && ncol(y) == 2L) {
@@ -108,9 +116,7 @@ with_response <- function(model, y, weights, n) {
     y <- ifelse(trials == 0, 0, y[, 1L] / trials)
     weights <- if (is.null(weights)) trials else weights * trials
   }
-  y <- as.vector(as_double_vector(y, "y", n))
-  if (model$family == "beta") y <- beta_response(y, model)
-  c(model, list(y = y, weights = as.vector(weights)))
+  list(y = as_double_vector(y, "y", n), weights = weights)
 }
 
 describe_fit <- function(fit, model, family, rows, columns) {

@@ -128,6 +128,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
       the error names it.
     \item \code{Vc}, the covariance for \code{unconditional = TRUE}, is in the basis of the
       coefficients for \code{t2} terms too, and keeps its whole correction when columns are dropped.
+      \code{gam} leaves \code{H} and \code{min.sp} out of that correction's second-order term, so
+      with those its \code{Vc} and \code{AIC} differ a little.
     \item In \code{gam}, rounding decides the signs of an \code{fs} term's columns, and the axes of its
       null space, which have a penalty each. The signs may differ here from 20000 rows, and the axes
       above 100000.

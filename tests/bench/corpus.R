@@ -1,4 +1,4 @@
-# The suite corpus. The arguments are the folder of the tests' helpers, then those of the suite's script.
+# The suite corpus. The arguments are the folder of the tests' helpers, then those of its script.
 arguments <- commandArgs(trailingOnly = TRUE)
 for (name in c("helper-compare.R", "helper-corpus.R")) source(file.path(arguments[1], name))
 span <- c(sub("^corpus:", "", grep("^corpus:", arguments, value = TRUE)), "1-2000")[1]
@@ -37,7 +37,7 @@ with(models[which(models$excess > 0.5), ], cat(sprintf(
   seed, family, link, method, rows, excess, ifelse(sound, "", "; mgcv did not converge")
 ), sep = ""))
 
-# `agree` counts the fits within 1e-3 of mgcv's, and `lower` the others that it scores below its own.
+# `agree` counts the fits within 1e-3 of mgcv's, and `lower` the others that score lower.
 print_group <- function(name, group) {
   beyond <- function(gap) sum(group$excess / gap > 1, na.rm = TRUE)
   agrees <- group$gap < 1e-3 & !is.na(group$gap)

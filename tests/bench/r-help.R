@@ -62,9 +62,9 @@ replay_page <- function(name, page) {
   replayed <- function(number, call) {
     call <- match.call(mgcv::gam, substitute(call))
     caller <- parent.frame()
-    before <- .Random.seed
+    before <- get(".Random.seed")
     theirs <- eval(call, caller)
-    after <- .Random.seed
+    after <- get(".Random.seed")
     result <- tryCatch(judge_call(call, theirs, caller, before), error = function(error) {
       outcome <- if (inherits(error, "gamnum_unsupported")) "refused" else "error"
       list(outcome = outcome, note = conditionMessage(error))

@@ -1,6 +1,6 @@
-# The suites r-cpu, r-gpu and r-family, whose scripts set the device and threads. The first two are a
-# logistic REML fit of ten cubic regression splines, and the last a fit of four with a family's own
-# parameters. The arguments are the suite's name, then those of its script.
+# The suites r-cpu, r-gpu and r-family, whose scripts set the device and threads. The first two are
+# a logistic REML fit of ten cubic regression splines, and the last a fit of four with a family's
+# own parameters. The arguments are the suite's name, then those of its script.
 library(gamnum)
 suppressMessages(library(mgcv)) # gam() cannot fit tw() otherwise.
 script <- sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))
@@ -104,7 +104,7 @@ run_family_row <- function(row, rounds) {
   ms <- NULL
   for (round in 0:rounds) {
     last <- lapply(sides, function(side) {
-      timed(side(problem$formula, getExportedValue("mgcv", shape[1])(), problem$data, method = "REML"))
+      timed(side(problem$formula, match.fun(shape[1])(), problem$data, method = "REML"))
     })
     if (round > 0) ms <- rbind(ms, vapply(last, `[[`, 0, "ms"))
   }

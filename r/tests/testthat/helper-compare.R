@@ -12,8 +12,9 @@ with_tweedie_density <- function(code) {
 mgcv_fit <- function(setup, arguments, seconds = 100) {
   setTimeLimit(cpu = seconds)
   on.exit(setTimeLimit())
+  arguments$G <- quote(setup)
   fit <- tryCatch(
-    with_tweedie_density(suppressWarnings(do.call(mgcv::gam, c(list(G = quote(setup)), arguments)))),
+    with_tweedie_density(suppressWarnings(do.call(mgcv::gam, arguments))),
     error = function(error) NULL
   )
   if (!is.null(fit) && is.finite(fit$gcv.ubre)) fit

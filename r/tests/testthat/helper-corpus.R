@@ -81,7 +81,8 @@ draw_terms <- function(rows) {
 stretched_means <- function(signal, family, ends) {
   ends <- family$linkfun(ends)
   position <- (signal - min(signal)) / max(diff(range(signal)), 1e-9)
-  family$linkinv(ends[1] + diff(ends) * if (any(position > 0)) position else rep(0.5, length(signal)))
+  if (!any(position > 0)) position[] <- 0.5
+  family$linkinv(ends[1] + diff(ends) * position)
 }
 
 draw_ends <- function(range) {

@@ -103,7 +103,8 @@ responses <- local({
 fit_both_on <- function(response, family = gaussian(), ..., data = responses) {
   terms <- c("s(x, bs = 'cr', k = 7)", "s(z, bs = 'cr', k = 5)")
   formula <- stats::reformulate(terms, response, env = globalenv())
-  call <- as.call(c(quote(fit_gam), formula, substitute(family), list(data), eval(substitute(alist(...)))))
+  others <- eval(substitute(alist(...)))
+  call <- as.call(c(quote(fit_gam), formula, substitute(family), list(data), others))
   do.call(fit_both, list(call, parent.frame()))
 }
 

@@ -12,7 +12,7 @@ test_that("mgcv's other extended families fit as in gam", {
   for (fits in cases) {
     expect_true(is_custom(fitted_model(fits$ours$family)))
     expect_same_family(fits)
-    expect_identical(sub("[(].*", "", fits$ours$family$family), sub("[(].*", "", fits$mgcv$family$family))
+    expect_identical(substr(fits$ours$family$family, 1, 8), substr(fits$mgcv$family$family, 1, 8))
   }
 })
 
@@ -43,21 +43,22 @@ test_that("a user's own link or variance is used, whatever it is called", {
     function(eta) 0.8 * dlogis(eta)
   )
   doubled <- modifyList(quasipoisson(), list(
-    variance = function(mu) 2 * mu, dev.resids = function(y, mu, wt) poisson()$dev.resids(y, mu, wt / 2)
+    variance = function(mu) 2 * mu,
+    dev.resids = function(y, mu, wt) poisson()$dev.resids(y, mu, wt / 2)
   ))
   for (family in list(binomial(guessing), doubled)) {
     formula <- as.numeric(count > 3) ~ x + z
     fit <- fit_gam(formula, family, responses, control = list(scale.est = "pearson"))
     peer <- glm(formula, family, responses, control = list(epsilon = 1e-14, maxit = 200))
     expect_equal(summary(fit)$p.table, coef(summary(peer)), tolerance = 1e-4)
-    expect_equal(predict(fit, type = "response"), fitted(peer), tolerance = 1e-5, ignore_attr = TRUE)
+    expect_close(predict(fit, type = "response"), fitted(peer), 1e-5)
   }
 })
 
 test_that("blocks of rows keep their censoring", {
   rows <- responses[rep(1:150, 500), ]
   many <- fit_gam(censored ~ x, mgcv::cnorm(0.5), rows)
-  expect_equal(coef(many), coef(fit_gam(censored ~ x, mgcv::cnorm(0.5), responses)), tolerance = 1e-5)
+  expect_close(coef(many), coef(fit_gam(censored ~ x, mgcv::cnorm(0.5), responses)), 1e-5)
 })
 
 # A Poisson family that does `act` on that call of one of its functions.

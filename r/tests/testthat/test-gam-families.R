@@ -111,7 +111,7 @@ test_that("pirls() estimates thetas, and pirls_many() takes given ones", {
 
   y <- cbind(responses$amount, responses$size)
   many <- pirls_many(x, y, mgcv::tw(), theta = c(1.2, 1.7))
-  expect_equal(many$coefficients[, 2], pirls(x, y[, 2], mgcv::tw(1.7))$coefficients, tolerance = 1e-5)
+  expect_close(many$coefficients[, 2], pirls(x, y[, 2], mgcv::tw(1.7))$coefficients, 1e-5)
   expect_error(pirls_many(x, y, mgcv::tw()), "theta", class = "gamnum_unsupported")
   expect_error(pirls_many(x, y, mgcv::ziP()), "pirls[(]", class = "gamnum_unsupported")
 })
