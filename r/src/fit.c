@@ -30,7 +30,7 @@ enum { PROGRESS_WIDTH = 64 };
 static SEXP attend_to_user(void *data) {
     fitting *work = data;
     if (gn_seconds() >= work->next_shown) {
-        if (work->progress.count > 0) {
+        if (work->progress.iteration == 0) {
             REprintf("\rgamnum: %d of %d responses", (int)work->progress.finished,
                      (int)work->progress.count);
         } else {
