@@ -69,6 +69,29 @@ START_TEST(the_search_goes_on_past_a_pole) {
 }
 END_TEST
 
+/* The score falls toward 0, where it jumps up, as GCV does where a row reaches its range's edge. */
+START_TEST(the_search_stops_at_the_foot_of_a_cliff) {
+    double slope = 0;
+    double curvature = 0.1;
+    double term = 1;
+    gn_score score = {
+        .keeps_meaning = true, .gradient = &slope, .hessian = &curvature, .penalty_term = &term};
+    gn_search search;
+    assert_ok(gn_search_open(&search, test_context(), 1, 1e-4));
+    search.trial[0] = random_at(_i, 0) - 2;
+    for (int trials = 0; trials < 30 && search.verdict == GN_SEARCH_ON; trials++) {
+        double x = search.trial[0];
+        score.value = (x - 3) * (x - 3) / 20 + (x > 0 ? 2 : 0);
+        score.noise = x > 0 ? INFINITY : 1e-9;
+        slope = (x - 3) / 10;
+        assert_ok(gn_search_judge(&search, &score));
+    }
+    require(search.verdict == GN_SEARCH_DONE, "it did not settle");
+    require_near(search.best[0], -0.01, 0.01);
+    gn_search_close(&search);
+}
+END_TEST
+
 /* A variance component with many levels: the score is (rank / 2) log(1 + exp(x)) - x rank / 4. */
 START_TEST(the_search_does_not_leap_across_a_narrow_valley) {
     const double rank = 2000;
@@ -315,6 +338,7 @@ Suite *test_suite(void) {
     TCase *basin = add_case(suite, "basin");
     tcase_add_loop_test(basin, no_sp_on_a_grid_scores_lower, 0, 40);
     tcase_add_loop_test(basin, the_search_goes_on_past_a_pole, 0, 10);
+    tcase_add_loop_test(basin, the_search_stops_at_the_foot_of_a_cliff, 0, 4);
     tcase_add_loop_test(basin, the_search_does_not_leap_across_a_narrow_valley, 0, 4);
     TCase *passes = add_case(suite, "passes");
     tcase_add_loop_test(passes, a_long_design_is_searched_on_the_working_model, 0, 3);

@@ -56,4 +56,4 @@ static gamnum_status report(void *state, const gn_score *score, bool exact) {
 
 const gn_criterion gn_laplace_criterion = {
     sizeof(gn_laplace),        open_laplace, close_laplace, score_laplace, add_thetas,
-    &gn_laplace_working_model, report};
+    &gn_laplace_working_model, report,       false};

@@ -30,7 +30,8 @@ static void report_score(const gn_prediction_error *error, const gn_score *score
     for (int64_t k = 0; k < count; k++) {
         for (int64_t j = 0; j < count; j++) {
             double of_log = scale > 0 ? 0 : unit * score->gradient[j] * score->gradient[k];
-            fit->reml_hessian[j + k * (count + 1)] = slope * (score->hessian[j + k * count] + of_log);
+            fit->reml_hessian[j + k * (count + 1)] =
+                slope * (score->hessian[j + k * count] + of_log);
         }
     }
     memcpy(fit->beta_derivatives, error->moves.data, (size_t)gn_bytes(error->moves));
@@ -54,4 +55,5 @@ static gamnum_status report(void *state, const gn_score *score, bool exact) {
 }
 
 const gn_criterion gn_prediction_criterion = {
-    sizeof(gn_prediction_error), open_error, close_error, score_error, NULL, &gn_working_error, report};
+    sizeof(gn_prediction_error), open_error, close_error, score_error, NULL,
+    &gn_working_error,           report,     true};

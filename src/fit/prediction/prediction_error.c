@@ -304,6 +304,7 @@ gamnum_status gn_prediction_error_score(gn_prediction_error *error, gn_fit_state
         GN_CHECK(differentiate_edf(error, &separated));
     }
     GN_CHECK(leads ? assemble(error, new_search, score) : GAMNUM_OK);
+    score->keeps_meaning = true;
     score->noise = separated ? INFINITY : score->noise;
     return GAMNUM_OK;
 }

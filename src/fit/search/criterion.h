@@ -35,6 +35,8 @@ typedef struct gn_criterion {
      * beta_derivatives in the fit, and everyone's reml_scale and reml_hessian_is_exact. A
      * reml_scale that is left NaN becomes the fit's scale. */
     gamnum_status (*report)(void *state, const gn_score *score, bool exact);
+
+    bool has_many_minima; /* so that cheap trials are worth spending on other basins */
 } gn_criterion;
 
 #endif

@@ -19,10 +19,12 @@ static const double tail_gap = 0.003;
 
 enum { MOST_SWEEPS = 10 };
 
-/* Each of two flattened curves can look like noise to the other. So a second descent starts with
- * every log sp this much lower, if the penalties' ranks make that a matter of milliseconds. */
+/* Each of two flattened curves can look like noise to the other, and each of two overlapping
+ * penalties can do the other's work. So a second descent starts with every log sp this much lower,
+ * and a third goes round backward, if the penalties' ranks make that a matter of milliseconds. */
 static const double low_start = -4;
-enum { MOST_ROWS_FOR_LOW_START = 200 };
+enum { FROM_FIT, FROM_LOW, BACKWARD, STARTS };
+enum { MOST_ROWS_FOR_RESTARTS = 200 };
 
 typedef struct scan_state {
     const gn_working_model *model;
@@ -92,11 +94,12 @@ static double best_step(const scan_state *scan) {
 }
 
 /* Goes round the penalties until none has moved for a whole turn. */
-static gamnum_status descend(scan_state *scan) {
+static gamnum_status descend(scan_state *scan, bool backward) {
     int64_t count = scan->count;
     for (int64_t turn = 0, end = count; turn < gn_min(end, MOST_SWEEPS * count); turn++) {
-        if (can_move(scan, turn % count)) {
-            GN_CHECK(select_penalty(scan, turn % count));
+        int64_t penalty = backward ? count - 1 - turn % count : turn % count;
+        if (can_move(scan, penalty)) {
+            GN_CHECK(select_penalty(scan, penalty));
             double step = best_step(scan);
             if (score_change(scan, step) < -least_gain) {
                 move(scan, step);
@@ -123,13 +126,13 @@ static gamnum_status descend_from_starts(scan_state *scan, double *step, double 
     scan->count = scan->movers.fitter->penalties->count;
     scan->log_sp = gn_zeros(scan->count);
     GN_CHECK(scan->log_sp ? GAMNUM_OK : gn_no_memory(scan->movers.fitter->design->context));
-    int starts = scan->movers.rows <= MOST_ROWS_FOR_LOW_START ? 2 : 1;
+    int starts = scan->movers.rows <= MOST_ROWS_FOR_RESTARTS ? STARTS : 1;
     for (int start = 0; start < starts; start++) {
         scan->score = 0;
         memset(scan->log_sp, 0, (size_t)scan->count * sizeof(double));
         GN_CHECK(scan->model->reset(scan->state));
-        GN_CHECK(start > 0 ? lower_every_sp(scan) : GAMNUM_OK);
-        GN_CHECK(descend(scan));
+        GN_CHECK(start == FROM_LOW ? lower_every_sp(scan) : GAMNUM_OK);
+        GN_CHECK(descend(scan, start == BACKWARD));
         if (-scan->score > *gain + least_gain) {
             *gain = -scan->score;
             for (int64_t j = 0; j < scan->count; j++) {

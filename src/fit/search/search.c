@@ -20,6 +20,9 @@ static const double least_radius = 1e-6;
 /* A score with no reliable value may have kinks. A step this short places one well enough. */
 static const double kink_width = 0.2;
 
+/* In a value that keeps its meaning there. */
+static const double edge_noise = 1e-3;
+
 /* The search could circle round kinks for ever. So after this many trials the radius shrinks at
  * each step, unless the slope was nearly as steep at its end as at its start. */
 enum { BLIND_TRIALS = 15 };
@@ -213,7 +216,9 @@ static double slope_along_step(const gn_search *search, const gn_score *score) {
 static bool improves(const gn_search *search, const gn_score *score) {
     const gn_score *best = &search->at_best;
     double change = score->value - best->value;
-    if (isfinite(change) && fabs(change) <= score->noise + best->noise) {
+    double noise = score->noise + best->noise;
+    if (isfinite(change) &&
+        fabs(change) <= (isinf(noise) && score->keeps_meaning ? edge_noise : noise)) {
         change = (slope_along_step(search, score) + slope_along_step(search, best)) / 2;
     }
     return change < 0;
@@ -274,6 +279,19 @@ static bool pin_kinks(gn_search *search, const gn_score *score) {
         }
     }
     return found;
+}
+
+/* Where a row leaves the edge of its range, edf jumps. A search that has closed in on such a cliff
+ * from below stays there. */
+static bool pin_at_cliff(gn_search *search, const gn_score *score) {
+    bool at_cliff = score->keeps_meaning && isinf(score->noise + search->at_best.noise) &&
+                    score->value > search->at_best.value + edge_noise &&
+                    largest(search->step, search->count) <= kink_width / 10;
+    for (int64_t j = 0; j < search->count; j++) {
+        search->pinned[j] |=
+            at_cliff && fabs(search->step[j]) >= largest(search->step, search->count);
+    }
+    return at_cliff;
 }
 
 /* Where a curve separates the rows, their weights vanish with its sp, and the score falls without
@@ -344,7 +362,7 @@ static gn_search_verdict judge_step(gn_search *search, const gn_score *score) {
         slope_along_step(search, score) < 0.8 * slope_along_step(search, &search->at_best);
     learn_correction(search, score);
     search->improved = improves(search, score);
-    bool at_kink = pin_kinks(search, score);
+    bool at_kink = pin_kinks(search, score) || pin_at_cliff(search, score);
     bool past_pole = search->poles_crossed < MOST_POLES && crossed_pole(search, score);
     search->poles_crossed += past_pole;
     search->retreats_due = past_pole && search->poles_crossed == 1 ? search->count : 0;

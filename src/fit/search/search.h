@@ -6,10 +6,11 @@
 #include "src/design/design.h"
 
 typedef struct gn_score {
-    double value;               /* infinite if the fit failed; then nothing else is set */
-    double noise;               /* in the value; infinite if only the gradient can be trusted */
-    double gradient_noise;      /* from the inverse of H */
-    double row_noise;           /* the rounding in a residual, over its standard deviation */
+    double value;          /* infinite if the fit failed; then nothing else is set */
+    double noise;          /* in the value; infinite if only the gradient can be trusted */
+    bool keeps_meaning;    /* the value still tells better from worse where its noise is infinite */
+    double gradient_noise; /* from the inverse of H */
+    double row_noise;      /* the rounding in a residual, over its standard deviation */
     double *gradient, *hessian; /* a parameter whose entries are zero stays where it is */
     double *penalty_term; /* each penalty's own term in the gradient: beta' S beta / (2 scale) */
 } gn_score;

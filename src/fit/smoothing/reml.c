@@ -22,6 +22,9 @@ enum { MOST_LOST_JUMPS = 5 };
 /* A first jump that keeps less of its promise than this chose its basin by chance. */
 static const double least_promise_kept = 0.1;
 
+/* In log sp. A shorter jump uphill mostly just follows another parameter's. */
+static const double least_crossing = 2;
+
 /* The working model is searched when the fit has this much to gain for each row, so that its
  * weights are within about a tenth, and again when it has this much to gain in all. */
 static const double far_row_gain = 0.01;
@@ -50,6 +53,9 @@ typedef struct selection {
     double enough_gain; /* for the next fit; 0 if it must converge */
     double *first;      /* the coordinates where the next search will start */
     double *jump, *best_beta;
+    double *origin, *first_end; /* of the first true search */
+    bool crossed_ridge;         /* its opening jump went uphill in some parameter */
+    bool plain;                 /* the current search opens with no scan */
     void *memory;
     bool best_is_rough;
     bool cold; /* the last fit is no start for the next */
@@ -95,8 +101,8 @@ static gamnum_status judge(selection *work, bool first) {
     bool jumped = search->jumping;
     GN_CHECK(gn_search_judge(search, score));
     work->lost_jumps += jumped && !search->improved;
-    bool opening =
-        first && work->kind != NEAR_TRIAL && work->fitter->here->totals[GN_SUM_SATURATED] == 0;
+    bool opening = first && work->kind != NEAR_TRIAL && !work->plain &&
+                   work->fitter->here->totals[GN_SUM_SATURATED] == 0;
     double loss = score->value - search->at_best.value;
     bool closing = work->kind == TRUE_TRIAL && search->verdict != GN_SEARCH_ON;
     bool due = search->improved ? opening || closing : jumped && loss >= 0;
@@ -110,6 +116,10 @@ static gamnum_status judge(selection *work, bool first) {
     GN_CHECK(gn_scorer_scan(&work->scorer, search->last, work->jump, &gain));
     if (gain > loss / 2 + least_jump_gain + score->noise) {
         gn_search_jump(search, work->jump, first ? least_promise_kept * gain : 0);
+        for (int64_t j = 0; first && j < search->count; j++) {
+            work->crossed_ridge |=
+                work->jump[j] * score->gradient[j] > 0 && fabs(work->jump[j]) > least_crossing;
+        }
     }
     return GAMNUM_OK;
 }
@@ -216,6 +226,40 @@ static gamnum_status approach(selection *work) {
     return search_working_model(work, NEAR_TRIAL, slope_tolerance(fitter) / 2);
 }
 
+/* ---- The basin that the opening jump left ---- */
+
+/* As the weights change, a rough fit's prediction error can fall by more than the working model
+ * expects. So where trials are cheap, Newton's method goes down there too. The first end stands if
+ * it is lower, or if this one is unsettled or separated. */
+static gamnum_status search_first_basin(selection *work) {
+    gn_fitter *fitter = work->fitter;
+    gn_search *search = &work->search;
+    double due = work->crossed_ridge && work->scorer.criterion->has_many_minima &&
+                 !gn_has_costly_hessian(fitter) && !gn_has_constant_weights(&fitter->data) &&
+                 search->verdict == GN_SEARCH_DONE && isfinite(search->at_best.noise);
+    GN_CHECK(gn_shards_broadcast(fitter->design, 0, &due, 1));
+    if (due == 0) {
+        return GAMNUM_OK;
+    }
+    size_t bytes = (size_t)search->count * sizeof(double);
+    double first_value = search->at_best.value;
+    memcpy(work->first_end, search->best, bytes);
+    memcpy(work->first, work->origin, bytes);
+    work->plain = work->cold = true;
+    GN_CHECK(gn_take_parameters(fitter, work->first));
+    GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
+    double stays = search->verdict == GN_SEARCH_DONE && isfinite(search->at_best.noise) &&
+                   search->at_best.value < first_value + search->tolerance;
+    GN_CHECK(gn_shards_broadcast(fitter->design, 0, &stays, 1));
+    if (stays != 0) {
+        return GAMNUM_OK;
+    }
+    memcpy(work->first, work->first_end, bytes);
+    work->cold = true;
+    GN_CHECK(gn_take_parameters(fitter, work->first));
+    return search_to(work, TRUE_TRIAL, slope_tolerance(fitter));
+}
+
 /* ---- The whole ---- */
 
 /* A search that stalled may be as near as the score's rounding or kinks allow. */
@@ -264,7 +308,8 @@ static gamnum_status prepare(selection *work) {
     gn_fitter *fitter = work->fitter;
     int64_t count = gn_parameter_count(fitter);
     work->memory = GN_WORKSPACE(GN_ARRAY(work->best_beta, fitter->p), GN_ARRAY(work->first, count),
-                                GN_ARRAY(work->jump, count));
+                                GN_ARRAY(work->jump, count), GN_ARRAY(work->origin, count),
+                                GN_ARRAY(work->first_end, count));
     GN_CHECK(work->memory ? GAMNUM_OK : gn_no_memory(fitter->design->context));
     GN_CHECK(gn_scorer_open(&work->scorer, fitter));
     GN_CHECK(gn_leads(fitter->design) ? choose_first(work) : GAMNUM_OK);
@@ -284,11 +329,13 @@ static gamnum_status run(selection *work) {
     GN_CHECK(work->cold ? gn_take_parameters(work->fitter, work->first) : outcome);
     work->enough_gain =
         pays == 0 && gn_has_costly_hessian(fitter) && has_free_sp(fitter) ? near_gain : 0;
+    memcpy(work->origin, work->first, (size_t)gn_parameter_count(fitter) * sizeof(double));
     GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
     while (work->best_is_rough) { /* only a converged fit may end the search */
         GN_CHECK(gn_take_parameters(work->fitter, work->first));
         GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
     }
+    GN_CHECK(search_first_basin(work));
     gamnum_status status = work->search.improved ? GAMNUM_OK : return_to_best(work);
     GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
     GN_CHECK(gn_scorer_report(&work->scorer, false));

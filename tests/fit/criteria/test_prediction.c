@@ -139,6 +139,21 @@ START_TEST(the_lower_of_two_minima_is_found) {
 }
 END_TEST
 
+/* The working model at the start prefers the smooth end, but the rough one is lower. */
+START_TEST(the_basin_of_the_start_is_searched_too) {
+    static const uint64_t seeds[] = {20, 84, 120, 232};
+    const family_and_link logistic = {GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOGIT};
+    fit_problem problem = waves_problem(logistic, 100, 3, seeds[_i]);
+    for (int64_t i = 0; i < problem.x.rows; i++) {
+        *cell(problem.model.y, i, 0) = *cell(problem.model.y, i, 0) > 20;
+    }
+    int minima = 0;
+    double lowest = lowest_on_grid(problem, &minima);
+    double found = fit_ok(&problem)->reml;
+    require(minima > 0 && found < lowest + 1e-3, "%g, but %g on the grid", found, lowest);
+}
+END_TEST
+
 /* As many rows as columns, or fewer, so that edf nears n as the sp falls. A large gamma puts the
  * usual start past the pole. */
 START_TEST(edf_stays_below_the_pole) {
@@ -222,6 +237,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(minimum, the_hessian_and_the_moves_are_in_the_scores_units, 0, 2);
     tcase_add_loop_test(minimum, the_lower_of_two_minima_is_found, 0, 2);
     tcase_add_loop_test(minimum, a_long_design_takes_few_trials, 0, 2);
+    tcase_add_loop_test(minimum, the_basin_of_the_start_is_searched_too, 0, 4);
     TCase *edges = add_case(suite, "edges");
     tcase_add_loop_test(edges, edf_stays_below_the_pole, 0, 12);
     tcase_add_loop_test(edges, too_few_rows_for_gamma_are_refused, 0, 2);

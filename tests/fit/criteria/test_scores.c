@@ -124,8 +124,12 @@ static double slope_along(const double *direction, double length) {
            (2 * length);
 }
 
+/* The usual families on the QR and arrow solvers, and then all on the normal equations. */
 START_TEST(gcv_has_an_exact_gradient) {
-    prepare(_i / PAIR_COUNT, every_pair[_i % PAIR_COUNT], GAMNUM_CRITERION_GCV, 0, _i);
+    bool usual = _i < 2 * PAIR_COUNT;
+    prepare(usual ? QR + _i / PAIR_COUNT : NORMAL,
+            usual ? every_pair[_i % PAIR_COUNT] : table_pair(_i - 2 * PAIR_COUNT),
+            GAMNUM_CRITERION_GCV, 0, _i);
     double direction[MOST_PENALTIES];
     double slope = 0;
     findings here = examine_at(NULL, 0);
@@ -180,7 +184,7 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("scores");
     TCase *gcv = add_case(suite, "gcv");
-    tcase_add_loop_test(gcv, gcv_has_an_exact_gradient, 0, 3 * PAIR_COUNT);
+    tcase_add_loop_test(gcv, gcv_has_an_exact_gradient, 0, 2 * PAIR_COUNT + TABLE_PAIR_COUNT);
     tcase_add_loop_test(gcv, gcv_has_a_close_hessian_where_weights_are_constant, 0, 12);
     TCase *working = add_case(suite, "working");
     tcase_add_loop_test(working, a_working_model_is_exact_where_weights_are_constant, 0,
