@@ -12,8 +12,9 @@ const cli_command cli_commands[] = {
     {"qr", "A.mtx", 1, FLAG(OUT) | FLAG(TRIPLETS), "Print R, where A = Q R; --out adds q.mtx",
      cli_qr, CLI_CALLS_BLAS},
     {"fit", "X.mtx y.mtx", 2,
-     FLAG(PENALTY) | FLAG(SP) | FLAG(MIN_SP) | FLAG(H) | FLAG(METHOD) | FLAG(GAMMA) | FLAG(SCALE) | FLAG(FAMILY) | FLAG(LINK) | FLAG(THETA) | FLAG(WEIGHTS) |
-         FLAG(OFFSET) | FLAG(TOLERANCE) | FLAG(MAX_ITERATIONS) | FLAG(OUT) | FLAG(TRIPLETS),
+     FLAG(PENALTY) | FLAG(SP) | FLAG(MIN_SP) | FLAG(H) | FLAG(METHOD) | FLAG(GAMMA) | FLAG(SCALE) |
+         FLAG(FAMILY) | FLAG(LINK) | FLAG(THETA) | FLAG(WEIGHTS) | FLAG(OFFSET) | FLAG(TOLERANCE) |
+         FLAG(MAX_ITERATIONS) | FLAG(OUT) | FLAG(TRIPLETS),
      "Fit a penalized GLM; --out adds beta.mtx, eta.mtx and se.mtx", cli_fit, CLI_CALLS_BLAS},
     {"route", "OP --p N", 1, FLAG(P) | FLAG(ROWS) | FLAG(BATCH) | FLAG(NRHS),
      "Say where chol_solve, cholesky_lower, syevd or another op would run", cli_route,

@@ -42,7 +42,8 @@ static const char *status_word(gamnum_status status) {
 }
 
 /* The file behind the operand that starts the library's message, or NULL. */
-static const char *file_at_fault(const char *message, const gamnum_model *model, const cli_arguments *arguments) {
+static const char *file_at_fault(const char *message, const gamnum_model *model,
+                                 const cli_arguments *arguments) {
     for (int i = 0; i < model->penalty_count; i++) {
         char penalty[32];
         (void)snprintf(penalty, sizeof penalty, ": penalty %d ", i + 1);
@@ -113,7 +114,8 @@ static bool fit_one(const gamnum_context *context, gamnum_design *design,
                     const cli_settings *settings, const cli_arguments *arguments) {
     const gamnum_model *model = &settings->model;
     gamnum_fit *fit = NULL;
-    gamnum_status status = (settings->has_criterion ? gamnum_reml : gamnum_pirls)(design, model, &fit);
+    gamnum_status status =
+        (settings->has_criterion ? gamnum_reml : gamnum_pirls)(design, model, &fit);
     bool ok = finish_fit(context, model, status, arguments) && write_files(&arguments->output, fit);
     if (fit && (ok || fit->status != GAMNUM_OK)) {
         print_summary(fit, settings, arguments->penalty_count);
@@ -207,7 +209,8 @@ bool cli_fit(gamnum_context *context, const cli_arguments *arguments) {
     for (int i = 0; ok && settings->has_criterion && i < settings->model.penalty_count; i++) {
         gamnum_view s = settings->penalties[i].s;
         ok = cli_require_clear_rank(
-            context, &(cli_matrix){s.data, s.rows, s.cols, cli_file_name(cli_penalty_path(arguments, i))});
+            context,
+            &(cli_matrix){s.data, s.rows, s.cols, cli_file_name(cli_penalty_path(arguments, i))});
     }
     if (ok) {
         settings->model.progress = choose_progress(context, &settings->model);

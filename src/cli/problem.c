@@ -10,7 +10,8 @@
 enum { SQUARE_COPIES = 8 };
 
 const char *cli_penalty_path(const cli_arguments *arguments, int64_t penalty) {
-    return penalty < arguments->penalty_count ? arguments->penalties[penalty] : arguments->flag[CLI_H];
+    return penalty < arguments->penalty_count ? arguments->penalties[penalty]
+                                              : arguments->flag[CLI_H];
 }
 
 static bool read_penalty(const char *path, const cli_matrix *x, gamnum_penalty *penalty) {

@@ -98,7 +98,8 @@ static bool read_entry(const char *text, cli_flag flag, const gamnum_model *mode
     }
     if (cli_parse_real(text, value)) {
         return CLI_FAIL("--%s: \"%s\" is %s", name, text,
-                        takes_words ? "neither a finite number nor estimate" : "not a finite number");
+                        takes_words ? "neither a finite number nor estimate"
+                                    : "not a finite number");
     }
     return *value >= 0 || CLI_FAIL("--%s: \"%s\" is negative", name, text);
 }
@@ -145,8 +146,8 @@ static bool read_thetas(const cli_arguments *arguments, cli_settings *settings) 
     }
     spread_estimate(&list, family.theta_count);
     if (list.count != family.theta_count) {
-        return CLI_FAIL("--theta: \"%s\" has %d value%s, but --family %s takes %d", text, list.count,
-                        list.count == 1 ? "" : "s", family.name, family.theta_count);
+        return CLI_FAIL("--theta: \"%s\" has %d value%s, but --family %s takes %d", text,
+                        list.count, list.count == 1 ? "" : "s", family.name, family.theta_count);
     }
     for (int i = 0; i < list.count; i++) {
         bool fixed = !isnan(values[i]);
@@ -210,7 +211,8 @@ static bool read_penalties(const cli_arguments *arguments, cli_settings *setting
         settings->model.penalties = settings->penalties;
         settings->model.penalty_count = count + (arguments->flag[CLI_H] != NULL);
     }
-    ok = ok && read_smoothing(arguments, settings, values) && read_bounds(arguments, settings, values);
+    ok = ok && read_smoothing(arguments, settings, values) &&
+         read_bounds(arguments, settings, values);
     free(values);
     return ok;
 }
@@ -233,7 +235,8 @@ static bool read_numbers(const cli_arguments *arguments, gamnum_model *model) {
            is_positive(arguments, CLI_MAX_ITERATIONS, (double)model->max_iterations);
 }
 
-static bool has_effect(const cli_arguments *arguments, const cli_settings *settings, cli_flag flag) {
+static bool has_effect(const cli_arguments *arguments, const cli_settings *settings,
+                       cli_flag flag) {
     return settings->has_criterion || !arguments->flag[flag] ||
            CLI_FAIL("--%s does nothing without --method or --sp estimate", cli_flag_name(flag));
 }
@@ -244,5 +247,6 @@ bool cli_settings_read(const cli_arguments *arguments, cli_settings *settings) {
     settings->has_criterion = arguments->flag[CLI_METHOD] != NULL;
     return read_names(arguments, model) && read_numbers(arguments, model) &&
            read_thetas(arguments, settings) && read_penalties(arguments, settings) &&
-           has_effect(arguments, settings, CLI_GAMMA) && has_effect(arguments, settings, CLI_MIN_SP);
+           has_effect(arguments, settings, CLI_GAMMA) &&
+           has_effect(arguments, settings, CLI_MIN_SP);
 }

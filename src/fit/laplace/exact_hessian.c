@@ -131,9 +131,11 @@ static void add_triangle(gamnum_view symmetric, double *triangle) {
     }
 }
 
-/* square = lower(Z' diag(w' eta(j) + w(j)) Z), where the job's X holds the rows of Z from `first` on. */
+/* square = lower(Z' diag(w' eta(j) + w(j)) Z), where the job's X holds the rows of Z from `first`
+ * on. */
 static gamnum_status weighted_gram(hessian_work *work, gn_job job, int64_t j, int64_t first) {
-    job.operand[GN_DESIGN_W] = gn_block(work->weight_moves, first, j, job.operand[GN_DESIGN_X].rows, 1);
+    job.operand[GN_DESIGN_W] =
+        gn_block(work->weight_moves, first, j, job.operand[GN_DESIGN_X].rows, 1);
     job.operand[GN_DESIGN_GRAM] = work->square;
     return gn_route(work->fitter->design->context, &job);
 }
@@ -259,9 +261,8 @@ gamnum_status gn_complete_hessian(const gn_laplace *laplace, gamnum_view hessian
     int64_t dense = work.arrow ? 0 : p;
     void *memory = GN_WORKSPACE(
         GN_ARRAY(work.parameter, count), GN_MATRIX(work.beta_moves, p, count + 1),
-        GN_MATRIX(work.eta_moves, n, count + 1), 
-        GN_MATRIX(work.root, dense, dense), GN_MATRIX(work.square, dense, dense),
-        GN_MATRIX(work.product, dense, dense),
+        GN_MATRIX(work.eta_moves, n, count + 1), GN_MATRIX(work.root, dense, dense),
+        GN_MATRIX(work.square, dense, dense), GN_MATRIX(work.product, dense, dense),
         GN_MATRIX(work.penalty_roots, dense, fitter->penalties->rows),
         GN_MATRIX(work.rows, block_rows, dense),
         GN_MATRIX(work.triangles, dense * (dense + 1) / 2, count),

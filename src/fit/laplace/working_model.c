@@ -109,8 +109,9 @@ static gamnum_status select_penalty(void *state, int64_t penalty) {
     int64_t rank = gn_mover_rank(model->movers, penalty);
     model->selected = penalty;
     GN_CHECK(gn_complement_select(&model->of_hessian, first, rank));
-    gn_gemm(1, gn_block(model->of_hessian.matrix, model->movers->rows, first, BORDER, rank), GN_AS_IS,
-            model->of_hessian.vectors, GN_AS_IS, 0, gn_block(model->border, 0, 0, BORDER, rank));
+    gn_gemm(1, gn_block(model->of_hessian.matrix, model->movers->rows, first, BORDER, rank),
+            GN_AS_IS, model->of_hessian.vectors, GN_AS_IS, 0,
+            gn_block(model->border, 0, 0, BORDER, rank));
     if (is_restricted(model->laplace)) {
         GN_CHECK(gn_complement_select(&model->of_restricted, first, rank));
     }
@@ -161,4 +162,5 @@ static void move(void *state, double step) {
     }
 }
 
-const gn_working_model gn_laplace_working_model = {sizeof(working_model), open_model, close_model, reset, select_penalty, score_change, move};
+const gn_working_model gn_laplace_working_model = {
+    sizeof(working_model), open_model, close_model, reset, select_penalty, score_change, move};

@@ -24,19 +24,19 @@ typedef struct gn_prediction_error {
     gn_fit_state state;
     gn_inverse inverse; /* at Fisher's weights */
     double deviance, edf;
-    double room;                 /* n - gamma edf, or 0 if that is not surely positive */
-    double precision;            /* twice the score's slope in D */
-    double edf_weight;           /* its slope in edf */
-    double *row_slopes;          /* n: of edf in each eta, through its weight */
-    double *edf_gradient;        /* p: the same in beta, which is X' times those */
-    double *e_beta;              /* E beta */
-    double *e_adjoint;           /* E H^-1 (the score's gradient in beta) */
-    gamnum_view pulls, moves;    /* of pulls.h; and H^-1 times those, at Newton's weights */
-    gamnum_view e_moves;         /* E times those */
-    double *step, *e_step;       /* that the fit left untaken, and E times it */
-    double *square_slopes;       /* see gn_solver_invert_with_slopes */
+    double room;                        /* n - gamma edf, or 0 if that is not surely positive */
+    double precision;                   /* twice the score's slope in D */
+    double edf_weight;                  /* its slope in edf */
+    double *row_slopes;                 /* n: of edf in each eta, through its weight */
+    double *edf_gradient;               /* p: the same in beta, which is X' times those */
+    double *e_beta;                     /* E beta */
+    double *e_adjoint;                  /* E H^-1 (the score's gradient in beta) */
+    gamnum_view pulls, moves;           /* of pulls.h; and H^-1 times those, at Newton's weights */
+    gamnum_view e_moves;                /* E times those */
+    double *step, *e_step;              /* that the fit left untaken, and E times it */
+    double *square_slopes;              /* see gn_solver_invert_with_slopes */
     double *deviance_terms, *edf_terms; /* of each entry of the gradient */
-    double *edf_move;            /* H^-1 edf_gradient */
+    double *edf_move;                   /* H^-1 edf_gradient */
     void *memory;
 } gn_prediction_error;
 

@@ -13,10 +13,11 @@ static double *at(gamnum_view matrix, int64_t row, int64_t col) {
 gamnum_status gn_complement_open(gn_complement *complement, gamnum_context *context, int64_t order,
                                  int64_t most_rank) {
     *complement = (gn_complement){.context = context};
-    complement->memory = GN_WORKSPACE(
-        GN_MATRIX(complement->matrix, order, order), GN_MATRIX(complement->vectors, most_rank, most_rank),
-        GN_ARRAY(complement->values, most_rank), GN_MATRIX(complement->columns, order, most_rank),
-        GN_MATRIX(complement->rotated, order, most_rank));
+    complement->memory = GN_WORKSPACE(GN_MATRIX(complement->matrix, order, order),
+                                      GN_MATRIX(complement->vectors, most_rank, most_rank),
+                                      GN_ARRAY(complement->values, most_rank),
+                                      GN_MATRIX(complement->columns, order, most_rank),
+                                      GN_MATRIX(complement->rotated, order, most_rank));
     return complement->memory ? GAMNUM_OK : gn_no_memory(context);
 }
 

@@ -1,7 +1,7 @@
 /* C = I - E M^-1 E', where M is a matrix such as H that holds the penalties. Multiplying one
- * penalty's sp by t adds (t - 1) E(j)' E(j) to M. Let that penalty's block of C be U diag(c) U', and
- * d = c + t (1 - c). By Woodbury's identity and the determinant lemma (Hager 1989, SIAM Review 31,
- * 221-239), log |M| grows by sum log d. With V = C(:, j) U, the penalty's own block becomes
+ * penalty's sp by t adds (t - 1) E(j)' E(j) to M. Let that penalty's block of C be U diag(c) U',
+ * and d = c + t (1 - c). By Woodbury's identity and the determinant lemma (Hager 1989, SIAM Review
+ * 31, 221-239), log |M| grows by sum log d. With V = C(:, j) U, the penalty's own block becomes
  * diag(c / d), the rest of its columns V diag(sqrt(t) / d), and all else grows by
  * V diag((t - 1) / d) V'.
  *

@@ -75,10 +75,11 @@ static void place_rows(gn_movers *movers) {
     }
 }
 
-gamnum_status gn_movers_open(gn_movers *movers, const gn_fitter *fitter, const gn_inverse *inverse, int complements,
-                             const bool *overlaps) {
+gamnum_status gn_movers_open(gn_movers *movers, const gn_fitter *fitter, const gn_inverse *inverse,
+                             int complements, const bool *overlaps) {
     const gn_penalties *penalties = fitter->penalties;
-    *movers = (gn_movers){.fitter = fitter, .rounding_growth = inverse->rounding_growth,
+    *movers = (gn_movers){.fitter = fitter,
+                          .rounding_growth = inverse->rounding_growth,
                           .budget = fmin(fmax(trial_cost(fitter), least_budget), most_budget)};
     gn_sized_row *by_rank = NULL;
     movers->memory = GN_WORKSPACE(

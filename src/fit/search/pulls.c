@@ -12,7 +12,8 @@ void gn_find_pulls(const gn_fitter *fitter, double *e_beta, double *e_step, gamn
     for (int64_t j = 0; j < penalties->count; j++) {
         gamnum_view pull = gn_block(pulls, 0, j, fitter->p, 1);
         gn_fill(pull, 0);
-        gn_add_one_transposed_root_times(penalties, j, gamnum_vector(e_beta, penalties->rows), pull);
+        gn_add_one_transposed_root_times(penalties, j, gamnum_vector(e_beta, penalties->rows),
+                                         pull);
     }
     for (int64_t i = 0; i < penalties->rows; i++) {
         e_beta[i] = -e_beta[i];

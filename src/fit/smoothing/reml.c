@@ -228,7 +228,7 @@ static gamnum_status approach(selection *work) {
 
 /* ---- The basin that the opening jump left ---- */
 
-/* As the weights change, a rough fit's prediction error can fall by more than the working model
+/* As the weights change, a wiggly fit's prediction error can fall by more than the working model
  * expects. So where trials are cheap, Newton's method goes down there too. The first end stands if
  * it is lower, or if this one is unsettled or separated. */
 static gamnum_status search_first_basin(selection *work) {

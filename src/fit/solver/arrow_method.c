@@ -249,8 +249,7 @@ static gamnum_status penalty_forms(gn_solver *solver, double *forms) {
     return forms_of_spare(solver, forms);
 }
 
-static gamnum_status sandwich(gn_solver *solver, const double *w, double *forms,
-                                      double *traces) {
+static gamnum_status sandwich(gn_solver *solver, const double *w, double *forms, double *traces) {
     gn_arrow *arrow = solver->arrow;
     GN_CHECK(gn_arrow_gram(&arrow->layout, w, &arrow->spare));
     if (gn_leads(solver->design)) {
@@ -274,4 +273,16 @@ static bool has_hat(const gn_solver *solver, int64_t penalty) {
     return solver->arrow->layout.local_penalties[penalty] < 0;
 }
 
-const gn_method gn_arrow_method = {.take_sp = take_sp, .run_pass = run_pass, .gram_diagonal = gram_diagonal, .find_step = find_step, .refactor = refactor, .invert = invert, .solve = solve, .row_variances = row_variances, .penalty_forms = penalty_forms, .penalty_hat = penalty_hat, .has_hat = has_hat, .sandwich = sandwich, .conclude = gn_arrow_conclude};
+const gn_method gn_arrow_method = {.take_sp = take_sp,
+                                   .run_pass = run_pass,
+                                   .gram_diagonal = gram_diagonal,
+                                   .find_step = find_step,
+                                   .refactor = refactor,
+                                   .invert = invert,
+                                   .solve = solve,
+                                   .row_variances = row_variances,
+                                   .penalty_forms = penalty_forms,
+                                   .penalty_hat = penalty_hat,
+                                   .has_hat = has_hat,
+                                   .sandwich = sandwich,
+                                   .conclude = gn_arrow_conclude};

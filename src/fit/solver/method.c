@@ -41,8 +41,9 @@ static gamnum_status forms_of_root(gn_solver *solver, gamnum_view root, gamnum_v
         GN_CHECK(gn_shards_broadcast(design, 0, root.data, gn_elements(root)));
         return gn_root_variances(design, root, forms);
     }
-    gn_job product = {.op = &gn_op_design_crossprod,
-                      .operand = {[GN_DESIGN_X] = gamnum_transposed(root), [GN_DESIGN_GRAM] = square}};
+    gn_job product = {
+        .op = &gn_op_design_crossprod,
+        .operand = {[GN_DESIGN_X] = gamnum_transposed(root), [GN_DESIGN_GRAM] = square}};
     GN_CHECK(gn_leads(design) ? gn_route(design->context, &product) : GAMNUM_OK);
     GN_CHECK(gn_shards_broadcast(design, 0, square.data, gn_elements(square)));
     gn_job job = gn_by_row_job(design, &gn_op_design_variances, square,

@@ -232,4 +232,15 @@ static gamnum_status conclude(gn_solver *solver, const gn_point *at, double most
     return GAMNUM_OK;
 }
 
-const gn_method gn_qr_method = {.take_sp = gn_dense_take_sp, .run_pass = run_pass, .gram_diagonal = gn_dense_gram_diagonal, .find_step = find_step, .refactor = refactor, .invert = invert, .solve = solve_each, .row_variances = row_variances, .penalty_forms = penalty_forms, .penalty_hat = penalty_hat, .inverse_root = inverse_root, .conclude = conclude};
+const gn_method gn_qr_method = {.take_sp = gn_dense_take_sp,
+                                .run_pass = run_pass,
+                                .gram_diagonal = gn_dense_gram_diagonal,
+                                .find_step = find_step,
+                                .refactor = refactor,
+                                .invert = invert,
+                                .solve = solve_each,
+                                .row_variances = row_variances,
+                                .penalty_forms = penalty_forms,
+                                .penalty_hat = penalty_hat,
+                                .inverse_root = inverse_root,
+                                .conclude = conclude};

@@ -139,7 +139,7 @@ START_TEST(the_lower_of_two_minima_is_found) {
 }
 END_TEST
 
-/* The working model at the start prefers the smooth end, but the rough one is lower. */
+/* The working model at the start prefers the smooth end, but the wiggly one is lower. */
 START_TEST(the_basin_of_the_start_is_searched_too) {
     static const uint64_t seeds[] = {20, 84, 120, 232};
     const family_and_link logistic = {GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOGIT};

@@ -110,7 +110,8 @@ static fit_problem *prepare(solver_kind solver, family_and_link pair, gamnum_cri
         problem->penalties[j].sp = may_leave_range ? 100 * problem->penalties[j].sp : 10;
         problem->penalties[j].fixed = false;
         for (int turn = 0; turn < TURNS; turn++) {
-            trial.steps[turn][j] = length * random_at((uint64_t)seed, (uint64_t)(TURNS * j + turn));
+            trial.steps[turn][j] =
+                length * random_at((uint64_t)seed, TURNS * (uint64_t)j + (uint64_t)turn);
         }
     }
     problem->model.criterion = criterion;
