@@ -134,9 +134,10 @@ START_TEST(each_item_gets_its_answer) {
         int64_t count, orders, sides;
     } rows[] = {{MOST_ITEMS, 7, 1}, {90, 65, 10}, {36, 200, 2}};
     ragged_batch batch = {.count = rows[_i / 2].count, .sides = rows[_i / 2].sides};
+    int64_t orders = rows[_i / 2].orders;
     for (int64_t item = 0; item < batch.count; item++) {
         double draw = fabs(random_at((uint64_t)_i, (uint64_t)item));
-        batch.orders[item] = (int32_t)(draw * (double)rows[_i / 2].orders);
+        batch.orders[item] = (int32_t)(draw * (double)orders);
     }
     check_every_call(&batch, _i % 2 ? GAMNUM_F32 : GAMNUM_F64);
 }

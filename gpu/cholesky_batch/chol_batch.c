@@ -108,7 +108,7 @@ static bool suits_fragments(const gn_lease *lease, const gn_job *job) {
 
 /* Smaller items are as quick in chol_block, and fewer are quicker by panels. */
 static bool fills_card_by_squares(const gn_lease *lease, const gn_job *job) {
-    return job->n > 2 * GN_LEFT_WIDTH && 3 * job->count >= lease->multiprocessors &&
+    return job->n > 2 * (int64_t)GN_LEFT_WIDTH && 3 * job->count >= lease->multiprocessors &&
            !gn_has_slow_doubles(lease);
 }
 

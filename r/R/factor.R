@@ -190,7 +190,8 @@ abort_failed <- function(failures, a, name, has_b) {
   count <- if (is.list(a)) length(a) else dim(a)[3L]
   if (!is.na(count)) {
     label <- (if (is.list(a)) names(a) else dimnames(a)[[3L]])[item]
-    subject <- paste0("item ", item, if (isTRUE(nzchar(label))) paste0(" (", label, ")"), " of ", subject)
+    label <- if (isTRUE(nzchar(label))) paste0(" (", label, ")")
+    subject <- paste0("item ", item, label, " of ", subject)
   }
   defect <- switch(failures$status[1L],
     not_positive_definite = paste(" is not positive definite at pivot", pivot),
