@@ -29,8 +29,9 @@ typedef struct gn_batch_model {
     double hessian_shift, score_shift;
 } gn_batch_model;
 
-/* The columns of gn_batch_numbers.sp. */
-enum { GN_SP_GIVEN, GN_SP_LEAST, GN_SP_IS_FREE, GN_SP_COLUMNS };
+/* The columns of gn_batch_numbers.sp. A rival is another free penalty on one of the same columns.
+ */
+enum { GN_SP_GIVEN, GN_SP_LEAST, GN_SP_IS_FREE, GN_SP_HAS_RIVAL, GN_SP_COLUMNS };
 
 /* The parts of the operand NUMBERS, each packed by columns. */
 typedef struct gn_batch_numbers {

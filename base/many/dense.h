@@ -2,6 +2,7 @@
 #ifndef GN_BASE_MANY_DENSE_H
 #define GN_BASE_MANY_DENSE_H
 
+#include "base/many/batch.h"
 #include "base/many/team.h"
 
 GN_TEAM_STEP double *gn_column(double *matrix, int rows, int column) {
@@ -28,6 +29,47 @@ GN_TEAM_STEP double gn_weighted_dot(const double *a, const double *weights, cons
     return sum;
 }
 
+/* The products of one vector with a matrix's columns, which a GN_EACH then takes one by one. A file
+ * that has vector code for them defines GN_FIND_DOTS(columns, stride, rows, count, v, values). */
+typedef struct gn_dots {
+#ifdef GN_FIND_DOTS
+    double values[GN_BATCH_LARGEST_ORDER + 1];
+#else
+    const double *columns, *v;
+    int stride, rows;
+#endif
+} gn_dots;
+
+#ifdef GN_FIND_DOTS
+
+GN_TEAM_STEP void gn_begin_dots(gn_dots *dots, const double *columns, int stride, int rows,
+                                int count, const double *v) {
+    bool few = rows < 4 || count < 4;
+    for (int i = 0; i < count; i++) {
+        dots->values[i] = few ? gn_dot(columns + (ptrdiff_t)stride * i, v, rows) : 0;
+    }
+    if (!few) {
+        GN_FIND_DOTS(columns, stride, rows, count, v, dots->values);
+    }
+}
+
+GN_TEAM_STEP double gn_dot_at(const gn_dots *dots, int i) { return dots->values[i]; }
+
+#else
+
+GN_TEAM_STEP void gn_begin_dots(gn_dots *dots, const double *columns, int stride, int rows,
+                                int count, const double *v) {
+    (void)count;
+    gn_dots later = {columns, v, stride, rows};
+    *dots = later;
+}
+
+GN_TEAM_STEP double gn_dot_at(const gn_dots *dots, int i) {
+    return gn_dot(dots->columns + (ptrdiff_t)dots->stride * i, dots->v, dots->rows);
+}
+
+#endif
+
 GN_TEAM_STEP void gn_team_copy(const double *from, double *to, int count) {
     GN_EACH(i, count) { to[i] = from[i]; }
 }
@@ -39,15 +81,18 @@ GN_TEAM_STEP void gn_team_zero(double *to, int count) {
 /* product (n x cols) = A' B, for n x n A. */
 GN_TEAM_CALL void gn_team_multiply(double *a, double *b, int n, int cols, double *product) {
     for (int j = 0; j < cols; j++) {
-        const double *right = gn_column(b, n, j);
-        GN_EACH(i, n) { product[i + j * n] = gn_dot(gn_column(a, n, i), right, n); }
+        gn_dots dots;
+        gn_begin_dots(&dots, a, n, n, n, gn_column(b, n, j));
+        GN_EACH(i, n) { product[i + j * n] = gn_dot_at(&dots, i); }
     }
 }
 
 /* v' A v */
 GN_TEAM_CALL double gn_team_form(double *a, const double *v, int n) {
     double sum = 0;
-    GN_EACH(i, n) { sum += v[i] * gn_dot(gn_column(a, n, i), v, n); }
+    gn_dots dots;
+    gn_begin_dots(&dots, a, n, n, n, v);
+    GN_EACH(i, n) { sum += v[i] * gn_dot_at(&dots, i); }
     return gn_team_sum(sum);
 }
 
@@ -69,14 +114,16 @@ GN_TEAM_CALL double gn_team_log_product(const double *values, int stride, int co
 GN_TEAM_CALL bool gn_team_solve(double *matrix, int n) {
     for (int j = 0; j < n; j++) {
         const double *own = gn_column(matrix, n, j);
-        double pivot = own[j] - gn_dot(own, own, j);
+        gn_dots dots;
+        gn_begin_dots(&dots, own, n, j, n + 1 - j, own);
+        double pivot = own[j] - gn_dot_at(&dots, 0);
         if (!(pivot > 0 && pivot < INFINITY)) {
             return false;
         }
         double reciprocal = 1 / sqrt(pivot);
         GN_EACH(i, n + 1 - j) {
             double *later = gn_column(matrix, n, j + i);
-            later[j] = i == 0 ? reciprocal : (later[j] - gn_dot(own, later, j)) * reciprocal;
+            later[j] = i == 0 ? reciprocal : (later[j] - gn_dot_at(&dots, i)) * reciprocal;
         }
     }
     double *solution = gn_column(matrix, n, n);
@@ -93,25 +140,23 @@ GN_TEAM_STEP double gn_team_logdet(const double *factor, int n, int order) {
     return -2 * gn_team_log_product(factor, n + 1, order);
 }
 
-/* The lower triangle of U'^-1. */
+/* lower = U'^-1 */
 GN_TEAM_CALL void gn_team_invert_factor(double *factor, int n, double *lower) {
+    gn_team_zero(lower, n * n);
     for (int i = 0; i < n; i++) {
         const double *row = gn_column(factor, n, i);
-        GN_EACH(j, i + 1) {
-            double *own = gn_column(lower, n, j);
-            own[i] = j == i ? row[i] : -gn_dot(row + j, own + j, i - j) * row[i];
-        }
+        gn_dots dots;
+        gn_begin_dots(&dots, lower, n, i, i + 1, row);
+        GN_EACH(j, i + 1) { lower[i + j * n] = ((j == i) - gn_dot_at(&dots, j)) * row[i]; }
     }
 }
 
 /* From that, the inverse of A's leading block, with zeros around it. */
 GN_TEAM_CALL void gn_team_invert(double *lower, int n, int order, double *inverse) {
     for (int i = 0; i < n; i++) {
-        const double *own = gn_column(lower, n, i) + i;
-        GN_EACH(j, i + 1) {
-            inverse[i + j * n] = inverse[j + i * n] =
-                gn_dot(own, gn_column(lower, n, j) + i, order - i);
-        }
+        gn_dots dots;
+        gn_begin_dots(&dots, lower + i, n, order - i, i + 1, gn_column(lower, n, i) + i);
+        GN_EACH(j, i + 1) { inverse[i + j * n] = inverse[j + i * n] = gn_dot_at(&dots, j); }
     }
 }
 

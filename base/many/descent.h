@@ -20,7 +20,7 @@ typedef struct gn_descent {
 
     double *floor;        /* of each coordinate, for the whole search */
     double *least, *most; /* the box */
-    double *trial, *scales;
+    double *trial, *kept, *scales;
     double *system; /* count x (count + 1), whose last column ends as Newton's step */
 } gn_descent;
 

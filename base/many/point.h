@@ -66,6 +66,11 @@ GN_TEAM_STEP void gn_ask(gn_selection *state, gn_awaiting awaiting, gn_weights w
     pass->scores = slopes || fisher ? state->here.trace_slopes : state->here.scores;
 }
 
+/* For the fit pass that is asked for: weights that are all positive. */
+GN_TEAM_STEP void gn_raise_weights(gn_pass *pass) {
+    pass->rows.fisher_fraction = pass->rows.weights == GN_NEWTON ? 1 : 0;
+}
+
 /* Puts `here` at the line's length. */
 GN_TEAM_CALL void gn_go_along_line(gn_selection *state) {
     const gn_batch_model *model = state->descent.work.model;
@@ -119,6 +124,8 @@ GN_TEAM_CALL void gn_aim(gn_selection *state, double length) {
     double rounding = sqrt(fabs(merit)) * sqrt(state->rounding + work->rows);
     line->enough = merit + (line->moves_thetas ? 1 + 2 * bias
                                                : 1e-12 * fabs(merit) + 8 * DBL_EPSILON * rounding);
+    line->is_safe = false;
+    gn_team_copy(from->x, line->x, work->count);
     gn_team_copy(from->beta, line->beta, work->n);
     gn_team_copy(work->step, line->step, work->n);
     gn_team_copy(state->descent.x, state->here.x, work->count);
@@ -196,7 +203,7 @@ GN_TEAM_CALL bool gn_start_from_moments(gn_selection *state) {
     gn_team_zero((double *)state->pass.saturated, sizeof(gn_saturated) / sizeof(double));
     GN_ONCE { state->pass.saturated->gradient[GN_LOG_PRECISION] = work->rows / 2; }
     gn_ask(state, GN_AWAITS_FIT, GN_NEWTON);
-    state->pass.rows.fisher_fraction = gn_is_canonical(&model->rows) ? 0 : 1;
+    gn_raise_weights(&state->pass);
     state->pass.with_saturated = model->scale > 0 && !gn_is_gcv(model);
     return true;
 }

@@ -16,9 +16,10 @@ GN_TEAM_CALL void gn_deliver_square(const gn_selection *state, double *a, double
     int n = model->n;
     gn_team_multiply(a, t, n, model->p, state->spread);
     for (int j = 0; j < model->p; j++) {
+        gn_dots dots;
+        gn_begin_dots(&dots, t, n, n, j + 1, gn_column(state->spread, n, j));
         GN_EACH(i, j + 1) {
-            *gn_output_at(square, i, j) = *gn_output_at(square, j, i) =
-                gn_dot(gn_column(t, n, i), gn_column(state->spread, n, j), n);
+            *gn_output_at(square, i, j) = *gn_output_at(square, j, i) = gn_dot_at(&dots, i);
         }
     }
 }

@@ -91,6 +91,64 @@ GN_TEAM_STEP bool gn_scan_one(gn_descent *descent, int j, double reach) {
     return true;
 }
 
+/* A log sp above this leaves its penalty's shapes nothing to speak of. */
+GN_TEAM_STEP double gn_flattening(const gn_working_model *work, int j) {
+    return gn_balance_of(work, j).most + GN_SCAN_MARGIN / 2;
+}
+
+GN_TEAM_CALL bool gn_in_other_basin(const gn_descent *descent, const double *x) {
+    bool apart = false;
+    for (int j = 0; j < descent->work.model->penalty_count; j++) {
+        double flat = gn_flattening(&descent->work, j);
+        apart =
+            apart || fabs(gn_lesser(descent->x[j], flat) - gn_lesser(x[j], flat)) > GN_SCAN_SPACING;
+    }
+    return apart;
+}
+
+/* Two penalties can each leave a shape to the other, as a curve's and its null space's do, and then
+ * neither sp gains by moving alone. So this flattens one, frees the others that are flat, and
+ * descends. It goes back unless that is lower. */
+GN_TEAM_STEP bool gn_try_without(gn_descent *descent, int j) {
+    const gn_working_model *work = &descent->work;
+    double flat = gn_flattening(work, j);
+    double value = descent->value;
+    if (!gn_moves(work, j) || !(descent->x[j] < flat)) {
+        return false;
+    }
+    gn_team_copy(descent->x, descent->kept, work->count);
+    for (int k = 0; k < work->model->penalty_count; k++) {
+        double freed = gn_greater(gn_balance_of(work, k).mean, descent->floor[k]);
+        double x = k == j              ? flat
+                   : gn_moves(work, k) ? gn_lesser(descent->x[k], freed + 1)
+                                       : descent->x[k];
+        GN_ONCE { descent->x[k] = x; }
+    }
+    if (gn_stand_at(descent, descent->x)) {
+        gn_find_slopes(descent);
+        gn_descend_within(descent, 4 * GN_LONGEST_STEP, 0);
+    }
+    bool wins =
+        descent->value < value - GN_LEAST_SCAN_GAIN && gn_in_other_basin(descent, descent->kept);
+    gn_team_copy(descent->kept, descent->x, wins ? 0 : work->count);
+    descent->value = wins ? descent->value : value;
+    return wins;
+}
+
+GN_TEAM_CALL bool gn_try_without_each(gn_descent *descent) {
+    const gn_batch_model *model = descent->work.model;
+    bool moved = false;
+    gn_forget_correction(descent);
+    gn_stand_at(descent, descent->x);
+    for (int j = 0; j < model->penalty_count; j++) {
+        moved =
+            (gn_sp_fact(&descent->work, GN_SP_HAS_RIVAL, j) != 0 && gn_try_without(descent, j)) ||
+            moved;
+    }
+    gn_stand_at(descent, descent->x);
+    return moved;
+}
+
 /* Goes round the penalties until none has moved for a whole turn, and stands there. The correction
  * holds only nearby, so it is forgotten. True if any moved. */
 GN_TEAM_CALL bool gn_scan_all(gn_descent *descent, double reach) {

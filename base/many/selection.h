@@ -15,6 +15,7 @@
 
 enum {
     GN_MOST_APPROACH_MOVES = 5,
+    GN_LARGEST_FIRST_SCAN = 64, /* beyond this order, a scan costs more than the passes it spares */
     GN_MOST_JUMPS = 3,
     GN_MOST_TRIAL_ITERATIONS = 60, /* enough for a mean to run off */
     GN_MOST_PASSES = 400
@@ -40,7 +41,9 @@ GN_TEAM_CALL void gn_step_in_beta(gn_selection *state) {
     bool running = gain < 0.02 && gain > 0.33 * state->last_gain &&
                    gain < 0.41 * state->last_gain && state->line.length == 1 &&
                    gn_can_run_off(&state->pass.rows);
+    bool safe = state->pass.rows.weights == GN_FISHER || state->pass.rows.fisher_fraction > 0;
     gn_aim(state, running ? GN_RUNNING_LENGTH : 1);
+    state->line.is_safe = safe;
     state->last_gain = gain;
 }
 
@@ -92,7 +95,7 @@ GN_TEAM_STEP bool gn_approach(gn_selection *state) {
         return true;
     }
     gn_descend_within(descent, 3 * GN_LONGEST_STEP, theta_radius);
-    if (first && gn_scan_all(descent, INFINITY)) {
+    if (first && model->n <= GN_LARGEST_FIRST_SCAN && gn_scan_all(descent, INFINITY)) {
         gn_find_slopes(descent);
         gn_descend_within(descent, GN_LONGEST_STEP, 0);
     }
@@ -107,11 +110,23 @@ GN_TEAM_STEP bool gn_approach(gn_selection *state) {
     return state->approaching;
 }
 
-/* A step that made the fit worse, or left the range. */
+/* A step that made the fit worse, or left the range. Negative weights can bring H near to singular,
+ * and then no length helps. Such a step from the best point is lost. From any other, the search
+ * goes back there for a safe one, and approaches no further. */
 GN_TEAM_STEP void gn_shorten(gn_selection *state) {
-    state->line.length /= 3;
-    if (state->line.length < 1e-6 || ++state->shortenings > GN_MOST_TRIAL_ITERATIONS / 2) {
+    gn_line *line = &state->line;
+    line->length /= 3;
+    bool hopeless = line->length < (line->is_safe ? 1e-6 : 0.02);
+    if (++state->shortenings > GN_MOST_TRIAL_ITERATIONS / 2 ||
+        (hopeless && (line->is_safe || (state->has_best && state->trial_iterations == 0)))) {
         gn_reject(state);
+    } else if (hopeless) {
+        state->approaching = false;
+        line->length = 0;
+        line->enough = INFINITY;
+        gn_team_copy(line->x, state->here.x, state->descent.work.count);
+        gn_go_along_line(state);
+        gn_raise_weights(&state->pass);
     } else {
         gn_go_along_line(state);
     }
@@ -150,7 +165,7 @@ GN_TEAM_STEP void gn_after_fit_pass(gn_selection *state) {
         gn_give_up(state); /* the residuals are near to rounding */
     } else if (!stands && !raised && state->pass.rows.weights == GN_NEWTON) {
         gn_ask(state, GN_AWAITS_FIT, GN_NEWTON);
-        state->pass.rows.fisher_fraction = 1;
+        gn_raise_weights(&state->pass);
     } else if (!stands) {
         gn_reject(state);
     } else if (state->is_empty) {

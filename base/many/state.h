@@ -19,10 +19,11 @@ typedef enum gn_awaiting {
 /* A step from one point's beta, thetas and precision, which is shortened until the fit is better.
  * The smoothing parameters are those of its end all along. */
 typedef struct gn_line {
-    double *beta, *step;
+    double *x, *beta, *step; /* the first two are of its start */
     double from[GN_SATURATED_VARIABLES], to[GN_SATURATED_VARIABLES];
     double length;
     bool moves_thetas;
+    bool is_safe;  /* in beta alone, and by weights that are all positive */
     double enough; /* of gn_merit */
 } gn_line;
 
@@ -144,12 +145,14 @@ GN_FORMULA int64_t gn_lay_out_selection(gn_selection *state, const gn_batch_mode
     descent->least = gn_take(&carver, count);
     descent->most = gn_take(&carver, count);
     descent->trial = gn_take(&carver, count);
+    descent->kept = gn_take(&carver, count);
     descent->scales = gn_take(&carver, count);
     state->best_gradient = gn_take(&carver, count);
     state->last_gradient = gn_take(&carver, count);
     state->best_hessian = gn_take(&carver, (int64_t)count * count);
     state->learnt = gn_take(&carver, (int64_t)count * count);
     state->bottom = gn_take(&carver, count);
+    state->line.x = gn_take(&carver, count);
     state->line.beta = gn_take(&carver, n);
     state->line.step = gn_take(&carver, n);
     state->pass.sums = gn_take(&carver, GN_PASS_SUMS);

@@ -31,7 +31,7 @@ GN_TEAM_STEP void gn_begin_trial(gn_selection *state, double promise) {
     gn_aim(state, 1);
 }
 
-/* The most by which the first `count` coordinates differ. */
+/* The most by which two points' coordinates differ. */
 GN_TEAM_STEP double gn_distance(const double *a, const double *b, int count) {
     double distance = 0;
     for (int j = 0; j < count; j++) {
@@ -80,8 +80,9 @@ GN_TEAM_STEP void gn_jump_or_conclude(gn_selection *state) {
     gn_descent *descent = &state->descent;
     double value = descent->value;
     gn_team_copy(descent->x, state->bottom, descent->work.count);
-    state->jumping = state->jumps_left > 0 && !gn_is_spent(state) &&
-                     gn_scan_all(descent, gn_reach(&descent->work));
+    state->jumping =
+        state->jumps_left > 0 && !gn_is_spent(state) &&
+        (gn_try_without_each(descent) || gn_scan_all(descent, gn_reach(&descent->work)));
     if (state->jumping) {
         state->jumps_left--;
         state->hops = 0;
@@ -227,14 +228,11 @@ GN_TEAM_STEP void gn_learn(gn_selection *state) {
  * make up the loss. True if it does. */
 GN_TEAM_STEP bool gn_hop(gn_selection *state) {
     gn_descent *descent = &state->descent;
-    int count = descent->work.model->penalty_count;
     double loss = state->at_here.value - state->at_best.value;
-    gn_descend_within(descent, GN_LONGEST_STEP / 2, GN_LONGEST_STEP);
+    gn_descend_within(descent, 4 * GN_LONGEST_STEP, GN_LONGEST_STEP);
     double promise = state->at_here.value - descent->value;
-    double before = gn_distance(state->here.x, state->best.x, count);
-    double after = gn_distance(descent->x, state->best.x, count);
-    bool hops = state->hops++ < GN_MOST_HOPS && promise > loss / 3 && after > GN_SCAN_SPACING &&
-                after > before - GN_SCAN_SPACING;
+    bool hops = state->hops++ < GN_MOST_HOPS && promise > loss / 3 &&
+                gn_in_other_basin(descent, state->best.x);
     if (hops) {
         gn_begin_trial(state, promise);
     }

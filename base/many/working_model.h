@@ -1,10 +1,11 @@
 /* A response's criterion near a point at which its rows were passed over, as a function of the
  * search's coordinates x that needs no further pass.
  *
- * The deviance D is quadratic in beta and the thetas, and the saturated log likelihood in the thetas
- * and the log precision. The weights are held, but for their first-order effect on log |H| or on
- * the edf. So at a converged point the value and the gradient are exact (Wood 2011, JRSSB 73, 3-36),
- * and the minimum is that of performance iteration (Gu 1992, JCGS 1, 169-179) without its bias.
+ * The deviance D is quadratic in beta and the thetas, and the saturated log likelihood in the
+ * thetas and the log precision. The weights are held, but for their first-order effect on log |H|
+ * or on the edf. So at a converged point the value and the gradient are exact (Wood 2011, JRSSB 73,
+ * 3-36), and the minimum is that of performance iteration (Gu 1992, JCGS 1, 169-179) without its
+ * bias.
  *
  * With P = D + beta' S beta, precision q, and u unpenalized coefficients, the scores are
  *
@@ -32,8 +33,9 @@ typedef struct gn_expansion {
 typedef struct gn_working_point {
     gn_expansion *at;
     double *x, *beta;
-    double *scores;       /* n x GN_PASS_SCORES: X' score, and its derivative in each z */
-    double *trace_slopes; /* n x GN_PASS_SCORES, of which the first: of log |H| or the edf, in beta */
+    double *scores; /* n x GN_PASS_SCORES: X' score, and its derivative in each z */
+    double
+        *trace_slopes; /* n x GN_PASS_SCORES, of which the first: of log |H| or the edf, in beta */
     double *gram, *fisher; /* the same array, unless GCV needs both kinds of weights */
 } gn_working_point;
 
@@ -201,11 +203,12 @@ GN_TEAM_CALL double gn_working_value(gn_working_model *work, const double *x) {
     double change = 0;
     double penalty = 0;
     double trace_change = 0;
+    gn_dots pulls;
+    gn_begin_dots(&pulls, point->gram, n, n, n, work->step);
     GN_EACH(a, n) {
         double step = work->step[a];
         work->beta[a] = point->beta[a] + step;
-        change += step * (gn_dot(gn_column(point->gram, n, a), work->step, n) -
-                          2 * gn_working_score(work, a));
+        change += step * (gn_dot_at(&pulls, a) - 2 * gn_working_score(work, a));
         penalty += work->penalty[a] * work->beta[a] * work->beta[a];
         trace_change += point->trace_slopes[a] * step;
     }
@@ -218,8 +221,8 @@ GN_TEAM_CALL double gn_working_value(gn_working_model *work, const double *x) {
     return isfinite(value) ? value : INFINITY;
 }
 
-/* After gn_working_value, sets trace_inverse and returns the matrix M whose trace(M dX'WX) is the
- * change in log |H| or in the edf. */
+/* Once after gn_working_value: sets trace_inverse and returns the matrix M whose trace(M dX'WX) is
+ * the change in log |H| or in the edf. */
 GN_TEAM_CALL double *gn_working_form(const gn_working_model *work) {
     const gn_batch_model *model = work->model;
     int n = work->n;
@@ -230,10 +233,10 @@ GN_TEAM_CALL double *gn_working_form(const gn_working_model *work) {
                    work->trace_inverse);
     for (int b = 0; gn_is_gcv(model) && b < n; b++) {
         const double *own = gn_column(work->trace_inverse, n, b);
-        GN_EACH(a, b + 1) {
-            work->form[a + b * n] = work->form[b + a * n] = gn_weighted_dot(
-                gn_column(work->trace_inverse, n, a), work->penalty, own, model->penalized);
-        }
+        gn_dots dots;
+        GN_EACH(a, n) { work->lower[a] = work->penalty[a] * own[a]; }
+        gn_begin_dots(&dots, work->trace_inverse, n, model->penalized, b + 1, work->lower);
+        GN_EACH(a, b + 1) { work->form[a + b * n] = work->form[b + a * n] = gn_dot_at(&dots, a); }
     }
     return gn_is_gcv(model) ? work->form : work->trace_inverse;
 }

@@ -1,10 +1,19 @@
 /* The op reml_many: each thread takes whole searches, and makes the passes that they ask for. */
-#include "base/many/selection.h"
 #include "base/elements.h"
 #include "cpu/backend.h"
 #include "cpu/design/row_block.h"
 #include "cpu/many/row_kernels.h"
 #include "cpu/simd/levels.h"
+
+static void find_dots(const double *columns, int stride, int rows, int count, const double *v,
+                      double *values) {
+    gamnum_view matrix = gamnum_matrix(columns, rows, count);
+    matrix.col_stride = stride;
+    gn_add_score(matrix, v, values);
+}
+
+#define GN_FIND_DOTS find_dots
+#include "base/many/selection.h"
 
 typedef struct one_search {
     const gn_job *job;

@@ -88,6 +88,19 @@ static gn_batch_model describe(const gamnum_model *model, const gamnum_fit *cons
     return batch;
 }
 
+static bool has_rival(const gamnum_model *model, int64_t j) {
+    const gamnum_penalty *own = &model->penalties[j];
+    int64_t own_end = own->first + own->s.rows * gn_max(own->repeats, 1);
+    for (int64_t k = 0; k < model->penalty_count; k++) {
+        const gamnum_penalty *other = &model->penalties[k];
+        if (k != j && !other->fixed && other->first < own_end &&
+            own->first < other->first + other->s.rows * gn_max(other->repeats, 1)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void list_numbers(const preparation *work, gn_batch_numbers numbers) {
     const gn_batch_model *batch = &work->batch->model;
     int64_t count = batch->penalty_count;
@@ -96,6 +109,7 @@ static void list_numbers(const preparation *work, gn_batch_numbers numbers) {
         numbers.sp[j + GN_SP_GIVEN * count] = penalty->sp;
         numbers.sp[j + GN_SP_LEAST * count] = penalty->min_sp;
         numbers.sp[j + GN_SP_IS_FREE * count] = !penalty->fixed;
+        numbers.sp[j + GN_SP_HAS_RIVAL * count] = has_rival(work->model, j);
     }
     gn_gemv(1, gamnum_matrix(numbers.coordinates, batch->n, batch->p), GN_AS_IS,
             gamnum_vector(work->constant->beta, batch->p), 0,
