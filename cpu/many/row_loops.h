@@ -12,8 +12,9 @@
 #include "cpu/simd/vector.h"
 
 #if VECTOR_BYTES > 16
+/* Partial redundancy elimination and jump threading leave loops that GCC cannot vectorize. */
 #ifndef __clang__
-#pragma GCC optimize("O3", "no-trapping-math", "no-thread-jumps", "fp-contract=fast")
+#pragma GCC optimize("O3", "no-trapping-math", "no-tree-pre", "no-thread-jumps", "fp-contract=fast")
 #endif
 #include "cpu/simd/elementary.h"
 #define exp branchless_exp
@@ -21,7 +22,6 @@
 #define log branchless_log
 #define log1p branchless_log1p
 #define GN_FORMULA INLINE
-#define GN_COMPILED_FAMILIES GN_LIGHT_FAMILIES
 #endif
 
 #include "base/many/rows.h"
@@ -71,83 +71,108 @@ static void find_forms(gamnum_view x, const double *form, double *forms) {
     }
 }
 
-INLINE gn_pass_row one_row(gn_pass_kind kind, const gn_row_model *model, bool with_thetas,
-                           const gn_pass_block *block, int64_t i, double *sums) {
-    double y = block->y[i];
-    double prior_weight = block->prior_weight[i];
-    double offset = block->offset[i];
-    if (kind == GN_TALLY_PASS) {
-        gn_add_moments(model, y, prior_weight, offset, sums);
-        return (gn_pass_row){0, {0}};
-    }
-    return kind == GN_FIT_PASS
-               ? gn_fit_row(model, with_thetas, y, prior_weight, offset, block->xb[i], sums)
-               : gn_slope_row(model, with_thetas, y, prior_weight, offset, block->xb[i],
-                              block->form[i], sums);
+typedef struct pass_group {
+    double weight[GN_ROW_GROUP], scores[GN_PASS_SCORES][GN_ROW_GROUP];
+    double sums[GN_PASS_SUMS][GN_ROW_GROUP];
+} pass_group;
+
+INLINE void read_sums(const pass_group *group, int i, double *sums) {
+    UNROLLED for (int sum = 0; sum < GN_PASS_SUMS; sum++) { sums[sum] = group->sums[sum][i]; }
 }
 
-INLINE void apply_to_groups(gn_pass_kind kind, gn_row_model model, bool with_thetas,
-                            gn_pass_block block, double *sums) {
-    int score_count = with_thetas && kind == GN_FIT_PASS ? GN_PASS_SCORES : 1;
-    double partial[GN_PASS_SUMS][GN_ROW_GROUP] = {{0}};
-    for (int64_t first = 0; first < block.count; first += GN_ROW_GROUP) {
-        double results[1 + GN_PASS_SCORES][GN_ROW_GROUP];
-        ROLLED for (int i = 0; i < GN_ROW_GROUP; i++) {
-            double own[GN_PASS_SUMS];
-            UNROLLED for (int sum = 0; sum < GN_PASS_SUMS; sum++) { own[sum] = partial[sum][i]; }
-            gn_pass_row row = one_row(kind, &model, with_thetas, &block, first + i, own);
-            results[0][i] = row.weight;
-            UNROLLED for (int k = 0; k < GN_PASS_SCORES; k++) { results[1 + k][i] = row.scores[k]; }
-            UNROLLED for (int sum = 0; sum < GN_PASS_SUMS; sum++) { partial[sum][i] = own[sum]; }
-        }
-        memcpy(block.weight + first, results[0], sizeof results[0]);
-        for (int k = 0; k < score_count; k++) {
-            memcpy(block.scores + first + k * block.count, results[1 + k], sizeof results[0]);
-        }
+INLINE void write_row(gn_pass_row row, const double *sums, int i, pass_group *group) {
+    group->weight[i] = row.weight;
+    UNROLLED for (int k = 0; k < GN_PASS_SCORES; k++) { group->scores[k][i] = row.scores[k]; }
+    UNROLLED for (int sum = 0; sum < GN_PASS_SUMS; sum++) { group->sums[sum][i] = sums[sum]; }
+}
+
+INLINE void store_group(const pass_group *group, const gn_pass_block *block, int64_t first) {
+    memcpy(block->weight + first, group->weight, sizeof group->weight);
+    UNROLLED for (int k = 0; k < GN_PASS_SCORES; k++) {
+        memcpy(block->scores + first + k * block->count, group->scores[k], sizeof group->weight);
     }
+}
+
+static void add_group_sums(const pass_group *group, double *sums) {
     for (int sum = 0; sum < GN_PASS_SUMS; sum++) {
         vec total = splat(0);
-        UNROLLED for (int i = 0; i < GN_ROW_GROUP; i += LANES) { total += load(partial[sum] + i); }
+        UNROLLED for (int i = 0; i < GN_ROW_GROUP; i += LANES) {
+            total += load(group->sums[sum] + i);
+        }
         UNROLLED for (int lane = 0; lane < LANES; lane++) { sums[sum] += total[lane]; }
     }
 }
 
+/* ROW is an expression in the names that this declares. */
+#define FOR_EACH_ROW(ROW)                                                                          \
+    for (int64_t first = 0; first < block.count; first += GN_ROW_GROUP) {                          \
+        ROLLED for (int i = 0; i < GN_ROW_GROUP; i++) {                                            \
+            int64_t at = first + i;                                                                \
+            double y = block.y[at];                                                                \
+            double w = block.prior_weight[at];                                                     \
+            double offset = block.offset[at];                                                      \
+            double sums[GN_PASS_SUMS];                                                             \
+            read_sums(&group, i, sums);                                                            \
+            gn_pass_row row = (ROW);                                                               \
+            write_row(row, sums, i, &group);                                                       \
+        }                                                                                          \
+        store_group(&group, &block, first);                                                        \
+    }
+
+INLINE gn_pass_row tally_row(const gn_row_model *model, double y, double prior_weight,
+                             double offset, double *sums) {
+    gn_add_moments(model, y, prior_weight, offset, sums);
+    return (gn_pass_row){0, {0}};
+}
+
+#define DEFINE_APPLY(function, FAMILY, LINK, FIT_ROW, SLOPE_ROW)                                   \
+    static void function(const gn_pass *pass, const gn_pass_block *given) {                        \
+        const gn_pass_block block = *given;                                                        \
+        gn_row_model model = pass->rows;                                                           \
+        model.family = (FAMILY);                                                                   \
+        model.link = (LINK);                                                                       \
+        pass_group group = {.sums = {{0}}};                                                        \
+        if (pass->kind == GN_TALLY_PASS) {                                                         \
+            FOR_EACH_ROW(tally_row(&model, y, w, offset, sums))                                    \
+        } else if (pass->kind == GN_FIT_PASS) {                                                    \
+            FOR_EACH_ROW(FIT_ROW)                                                                  \
+        } else {                                                                                   \
+            FOR_EACH_ROW(SLOPE_ROW)                                                                \
+        }                                                                                          \
+        add_group_sums(&group, pass->sums);                                                        \
+    }
+
 #if VECTOR_BYTES == 16
 
-static void apply_formulas(const gn_pass *pass, const gn_pass_block *block) {
-    apply_to_groups(pass->kind, pass->rows, pass->with_thetas, *block, pass->sums);
-}
+DEFINE_APPLY(apply_formulas, model.family, model.link,
+             gn_fit_row(&model, pass->with_thetas, y, w, offset, block.xb[at], sums),
+             gn_slope_row(&model, pass->with_thetas, y, w, offset, block.xb[at], block.form[at],
+                          sums))
 
 #else
 
-INLINE bool apply_if(gamnum_family family, gamnum_link link, const gn_pass *pass,
-                     const gn_pass_block *block) {
-    gn_row_model model = pass->rows;
-    bool has_thetas = gn_family_of(family).estimates_thetas;
-    if (model.family != family || model.link != link) {
-        return false;
-    }
-    model.family = family;
-    model.link = link;
-    if (pass->kind == GN_TALLY_PASS) {
-        apply_to_groups(GN_TALLY_PASS, model, false, *block, pass->sums);
-    } else if (pass->kind == GN_SLOPE_PASS) {
-        apply_to_groups(GN_SLOPE_PASS, model, has_thetas, *block, pass->sums);
-    } else if (has_thetas && pass->with_thetas) {
-        apply_to_groups(GN_FIT_PASS, model, true, *block, pass->sums);
-    } else {
-        apply_to_groups(GN_FIT_PASS, model, false, *block, pass->sums);
-    }
-    return true;
-}
+/* Calling each family's formulas by name spares the compiler all the others. */
+#define ETA (block.xb[at] + offset)
+#define CHANGE(name, thetas)                                                                       \
+    thetas(gn_##name##_theta_derivatives(&model, y, ETA), gn_no_theta_derivatives())
+#define DEFINE_FAMILY(ID, name, scale, FAST, blocks, thetas, ...)                                  \
+    DEFINE_APPLY(apply_##name, GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST,                             \
+                 gn_fit_row_from(&model, gn_##name##_unit(&model, y, ETA), CHANGE(name, thetas),   \
+                                 y, w, offset, block.xb[at], sums),                                \
+                 gn_slope_row_from(&model,                                                         \
+                                   gn_##name##_weight_derivatives(                                 \
+                                       &model, y, ETA, gn_##name##_unit(&model, y, ETA)),          \
+                                   CHANGE(name, thetas), w, block.form[at], sums))
+GN_FAST_FAMILIES(DEFINE_FAMILY)
 
 static void apply_formulas(const gn_pass *pass, const gn_pass_block *block) {
 #define APPLY_IF(ID, name, scale, FAST, ...)                                                       \
-    apply_if(GAMNUM_FAMILY_##ID, GAMNUM_LINK_##FAST, pass, block) ||
-    if (!(GN_LIGHT_FAMILIES(APPLY_IF) false)) {
-        gn_many_baseline.apply_formulas(pass, block);
+    if (pass->rows.family == GAMNUM_FAMILY_##ID && pass->rows.link == GAMNUM_LINK_##FAST) {        \
+        apply_##name(pass, block);                                                                 \
+        return;                                                                                    \
     }
-#undef APPLY_IF
+    GN_FAST_FAMILIES(APPLY_IF)
+    gn_many_baseline.apply_formulas(pass, block);
 }
 
 #endif
