@@ -33,6 +33,7 @@ fit_gams <- function(formula, Y, family = gaussian(), data = list(), weights = N
   check_response_order(responses, data)
   if (setup$n != rows || any(setup$y != seq_len(rows))) responses$rows <- as.integer(setup$y)
 
+  if (length(setup$offset) > setup$n) refuse("a matrix of offsets goes in the argument `offset`")
   refuse_integer64(setup$mf)
   setup <- fix_parameters(with_fixed_penalties(setup, min.sp, H), sp, count_fixed = TRUE)
   state <- list(
@@ -50,7 +51,7 @@ as_gams_formula <- function(formula, env) {
 
 # Such as the DataFrame that describes the cells of a Bioconductor experiment.
 as_model_data <- function(data) {
-  if (is.null(data) || is.list(data) || is.environment(data)) data else as.data.frame(data)
+  if (is.null(data) || is.list(data)) data else as.data.frame(data)
 }
 
 # Of unpenalized columns that determine each other, the last become zeros. Every response then drops

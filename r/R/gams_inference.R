@@ -184,6 +184,18 @@ on_response_scale <- function(result, object) {
   result
 }
 
+# Unlike predictions, these have the argument `offset` in them.
+fitted.gamnum_gams <- function(object, ...) {
+  state <- checked_state(object)
+  offset <- row_arguments(state$setup, state$responses)$offset
+  eta <- matrix(NA_real_, state$setup$n, length(object))
+  known <- has_fit(object)
+  eta[, known] <- design_times(state$setup$X, state$arrays$beta[, known, drop = FALSE])
+  means <- on_response_scale(list(fit = eta + offset), object)$fit
+  dimnames(means) <- list(rownames(state$setup$mf), names(object))
+  stats::napredict(attr(state$setup$mf, "na.action"), means)
+}
+
 # nolint start: object_name_linter. The names are mgcv's.
 predict.gamnum_gams <- function(object, newdata, type = "link", se.fit = FALSE, terms = NULL,
                                 exclude = NULL, ...) {

@@ -67,6 +67,16 @@ as.list.gamnum_gams <- function(x, ...) {
   stats::setNames(lapply(seq_along(x), function(j) x[[j]]), names(x))
 }
 
+getCall.gamnum_gams <- function(x, ...) x$call
+
+refuse_for_many <- function(generic) {
+  abort("unsupported", sprintf("%s() takes one response's fit: %s(fits[[j]])", generic, generic))
+}
+
+plot.gamnum_gams <- function(x, ...) refuse_for_many("plot")
+
+residuals.gamnum_gams <- function(object, ...) refuse_for_many("residuals")
+
 str.gamnum_gams <- function(object, ...) {
   fields <- unclass(object)
   utils::str(fields[names(fields) != "gamnum"], ...)
@@ -75,7 +85,9 @@ str.gamnum_gams <- function(object, ...) {
 # nolint start: object_name_linter. The name is the generic's.
 as.data.frame.gamnum_gams <- function(x, row.names = NULL, optional = FALSE, ...) {
   # nolint end
-  rows_of <- function(values, labels) stats::setNames(split(c(values), c(row(values))), labels)
+  rows_of <- function(values, labels) {
+    stats::setNames(lapply(seq_len(nrow(values)), function(row) values[row, ]), labels)
+  }
   columns <- c(
     list(response = response_labels(x), status = x$status, n = x$n, edf = colSums(x$edf)),
     rows_of(x$sp, sprintf("sp.%s", rownames(x$sp))), rows_of(x$theta, rownames(x$theta)),

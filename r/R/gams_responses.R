@@ -147,9 +147,7 @@ with_placeholder <- function(given) {
 numbered_setup <- function(given, data, rows, env, criterion, discrete) {
   given$formula <- with_placeholder(given)
   numbers <- stats::setNames(list(seq_len(rows)), as.character(given$formula[[2]]))
-  if (is.environment(data)) {
-    data <- list2env(numbers, list2env(as.list(data), parent = parent.env(data)))
-  } else if (length(data) > 0) {
+  if (length(data) > 0) {
     data[[names(numbers)]] <- numbers[[1]]
   } else {
     environment(given$formula) <- list2env(numbers, parent = environment(given$formula))

@@ -3,6 +3,7 @@
 \alias{wald_test}
 \alias{summary.gamnum_gams}
 \alias{predict.gamnum_gams}
+\alias{fitted.gamnum_gams}
 \alias{vcov.gamnum_gams}
 \alias{as.data.frame.gamnum_gams}
 \alias{[[.gamnum_gams}
@@ -17,6 +18,7 @@ Its tests and predictions cover all responses at once.
 wald_test(object, contrast, adjust = "BH")
 \method{predict}{gamnum_gams}(object, newdata, type = "link", se.fit = FALSE,
         terms = NULL, exclude = NULL, ...)
+\method{fitted}{gamnum_gams}(object, ...)
 \method{vcov}{gamnum_gams}(object, ...)
 \method{as.data.frame}{gamnum_gams}(x, row.names = NULL, optional = FALSE, ...)
 \method{[[}{gamnum_gams}(x, i, ...)
@@ -40,8 +42,8 @@ wald_test(object, contrast, adjust = "BH")
 digits, where mgcv's are good to about \code{2e-5} and may be zero. A \code{t2} term is tested under
 the constraint of the fit, where mgcv uses that of prediction.
 
-A response whose counts are all zero has p-values of 1. One with no fit has \code{NA}, and does not
-count in the adjustment.
+A response whose counts are all zero has p-values of 1, and so has a constant gaussian one.
+One with no fit has \code{NA}, and does not count in the adjustment.
 
 \code{wald_test} uses the Bayesian covariance, and has as many degrees of freedom as the contrast
 has rank. It is conservative for directions that a penalty has shrunk away, so \code{summary} is the
@@ -55,6 +57,7 @@ better test of a whole smooth.
   one row.}
 \item{predict}{a matrix with a column for each response, or a list of two, \code{fit} and
   \code{se.fit}. For \code{"lpmatrix"}, the model matrix that all share.}
+\item{fitted}{a matrix of means. Unlike predictions, they include the argument \code{offset}.}
 \item{vcov}{an array with a square for each response.}
 \item{as.data.frame}{a row for each response, with its status, rows in use, total edf, parameters,
   scale, score and deviance.}

@@ -132,6 +132,7 @@ test_that("rows are left out of Y as they are of the data, and a missing value h
   single <- fit_gam(formula, poisson, data, w, offsets[, 2], subset = z > 0.1)
   expect_as_single(fits, 2, single)
   expect_equal(fitted(turned[[2]]), fitted(single), tolerance = 1e-3)
+  expect_equal(unname(fitted(turned)[, 2]), fitted(single), tolerance = 1e-3)
 
   data$y <- data$z
   expect_equal(
@@ -166,6 +167,13 @@ test_that("empty genes stay on the fast path, and a bad one disturbs no other", 
   errors <- predict(fits, se.fit = TRUE)$se.fit
   expect_identical(unname(colSums(is.na(errors))), rep(c(0, 200), c(4, 2)))
   expect_output(print(fits), "6 GAMs on 200 rows, by REML.*2 invalid_argument, 4 ok")
+})
+
+test_that("rounding in a perfect fit is no evidence of a term", {
+  data <- many_data()
+  flat <- cbind(zero = 0, five = 5, huge = 1e9 + 0.1, line = 3 + data$x)
+  table <- summary(fit_gams(y ~ f + s(x, k = 6) + s(g, bs = "re"), flat, data = data))
+  expect_equal(table$p_value, replace(rep(1, 12), 8, 0))
 })
 
 test_that("predictions, covariances and Wald tests are each fit's own", {
@@ -264,6 +272,9 @@ test_that("the result is a list of fits and a table, and is saved without its ca
   expect_identical(plot(fits[["c"]])[[1]]$xlab, "x")
   expect_error(fits[["d"]], "no response \"d\" among the 3")
   expect_error(fits[[4]], "no response")
+  expect_error(plot(fits), "plot(fits[[j]])", fixed = TRUE)
+  expect_identical(update(fits, . ~ x)$rank, c(a = 2L, b = 2L, c = 2L))
+  expect_identical(nrow(as.data.frame(fits[0])), 0L)
   lean <- fit_gams(y ~ s(x, k = 5), unname(counts), "nb", data, covariances = FALSE)
   expect_identical(c(lean$se), c(fits$se))
   expect_error(summary(lean), "needs the covariances")
@@ -283,6 +294,7 @@ test_that("a Y that does not go with the data is refused by its cause", {
   refused("numeric matrix, .* not character matrix", data)
   refused("no responses", counts[, 0])
   refused("must be 200 x 3 like `Y`", counts, weights = t(counts))
+  refused("goes in the argument `offset`", counts, formula = y ~ s(x) + offset(log1p(counts)))
   refused("transform `Y` itself", counts, formula = log(y) ~ s(x))
   refused("fit_gams\\(\\) does not support `G`", counts, G = 1)
   rownames(data) <- rownames(counts) <- paste0("cell", 1:200)

@@ -117,10 +117,10 @@ double gn_mixture_tail(const gn_mixture *mixture, double statistic, double resid
     /* The smaller of the two tails is the one to integrate. */
     double curvature = 0;
     double df = mixture->plain_df + (double)mixture->count;
-    double saddle = statistic > mean
-                        ? find_saddle(&problem, 0, 0.5 / largest, &curvature)
-                        : find_saddle(&problem, -fmin(residual_df, df + 2) / (2 * statistic), 0,
-                                      &curvature);
+    double saddle =
+        statistic > mean
+            ? find_saddle(&problem, 0, 0.5 / largest, &curvature)
+            : find_saddle(&problem, -fmin(residual_df, df + 2) / (2 * statistic), 0, &curvature);
     double df_ratio = mean * mean / squares / residual_df;
     double lean = most_lean * (1 - df_ratio) / (1 + df_ratio);
     double integral = integrate(&problem, saddle, 1 / sqrt(curvature), lean);

@@ -3,6 +3,7 @@
 
 #include "base/elements.h"
 #include "src/fit/inference/mixture.h"
+#include "src/fit/vectors.h"
 
 #include <float.h>
 #include <math.h>
@@ -21,9 +22,23 @@ static gamnum_view cross_product(gn_scratch *scratch, gamnum_view a, gamnum_view
     return gn_small_product(scratch, gamnum_transposed(a), b);
 }
 
-/* Zero over a scale of zero, as when a gaussian response is all zeros, is no evidence. */
+/* The squared length of the weighted linear predictor, beta' X'WX beta. */
+static double predictor_size(const gn_tested_fit *fit) {
+    int64_t p = fit->beta.rows;
+    double size = 0;
+    for (int64_t j = 0; j < p; j++) {
+        size +=
+            *gn_cell(fit->beta, j, 0) * gn_dot(p, gn_cell(fit->information, 0, j), fit->beta.data);
+    }
+    return size;
+}
+
+/* A term that is rounding is no evidence. In a perfect fit, as of a constant, the scale is rounding
+ * too and their ratio could be anything, so the allowance is wider. */
 static double over_scale(double form, const gn_tested_fit *fit) {
-    return form == 0 ? 0 : form / fit->scale;
+    double size = predictor_size(fit);
+    bool is_perfect = fit->scale * fit->residual_df <= 1e-24 * size;
+    return form <= (is_perfect ? 1e-16 : 1e-26) * size ? 0 : form / fit->scale;
 }
 
 static gn_test_result plain_test(const gn_tested_fit *fit, double statistic, double df) {

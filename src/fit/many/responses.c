@@ -187,7 +187,7 @@ gamnum_view gn_responses_read(const gn_responses *responses, int64_t first, int6
     work.tile_rows = responses->matrix.transposed ? TRANSPOSED_TILE_ROWS : gn_max(n, 1);
     work.tile_count = gn_ceil_div(TILE_DOUBLES, work.tile_rows);
     work.tiles_across = gn_ceil_div(length, work.tile_count);
-    gn_parallel_for((int)gn_min(threads, 1 + n * length / (4 * TILE_DOUBLES)),
+    gn_parallel_for((int)gn_min(threads, 1 + n * length / TILE_DOUBLES / 4),
                     work.tiles_across * gn_ceil_div(n, work.tile_rows), read_tile, &work);
     return gamnum_matrix(buffer, n, length);
 }
