@@ -10,7 +10,7 @@ GN_TEAM_STEP double *gn_column(double *matrix, int rows, int column) {
 }
 
 /* One thread's own. Four sums keep a CPU's pipeline full. */
-GN_TEAM_STEP double gn_dot(const double *a, const double *b, int count) {
+GN_TEAM_STEP double gn_inner(const double *a, const double *b, int count) {
     double sums[4] = {0, 0, 0, 0};
     int i = 0;
     for (; GN_TEAM_SIZE == 1 && i + 4 <= count; i += 4) {
@@ -22,8 +22,8 @@ GN_TEAM_STEP double gn_dot(const double *a, const double *b, int count) {
 }
 
 /* a' diag(weights) b */
-GN_TEAM_STEP double gn_weighted_dot(const double *a, const double *weights, const double *b,
-                                    int count) {
+GN_TEAM_STEP double gn_weighted_inner(const double *a, const double *weights, const double *b,
+                                      int count) {
     double sum = 0;
     GN_ROLLED for (int i = 0; i < count; i++) { sum += a[i] * weights[i] * b[i]; }
     return sum;
@@ -46,7 +46,7 @@ GN_TEAM_STEP void gn_begin_dots(gn_dots *dots, const double *columns, int stride
                                 int count, const double *v) {
     bool few = rows < 4 || count < 4;
     for (int i = 0; i < count; i++) {
-        dots->values[i] = few ? gn_dot(columns + (ptrdiff_t)stride * i, v, rows) : 0;
+        dots->values[i] = few ? gn_inner(columns + (ptrdiff_t)stride * i, v, rows) : 0;
     }
     if (!few) {
         GN_FIND_DOTS(columns, stride, rows, count, v, dots->values);
@@ -65,7 +65,7 @@ GN_TEAM_STEP void gn_begin_dots(gn_dots *dots, const double *columns, int stride
 }
 
 GN_TEAM_STEP double gn_dot_at(const gn_dots *dots, int i) {
-    return gn_dot(dots->columns + (ptrdiff_t)dots->stride * i, dots->v, dots->rows);
+    return gn_inner(dots->columns + (ptrdiff_t)dots->stride * i, dots->v, dots->rows);
 }
 
 #endif

@@ -2,12 +2,13 @@
 #ifndef GN_BASE_MANY_DESCENT_H
 #define GN_BASE_MANY_DESCENT_H
 
+#include "base/family/response.h"
 #include "base/many/derivatives.h"
 
 #include <float.h>
 
 typedef struct gn_descent {
-    gn_working_model work;
+    gn_working_fit work;
     gn_derivatives slopes;
     double tolerance; /* of the gradient */
 
@@ -34,10 +35,6 @@ enum { GN_MOST_DESCENT_STEPS = 30, GN_MOST_SHORTENINGS = 6 };
 
 /* A term whose gradient is below this has about twice as many degrees of freedom left to lose. */
 #define GN_TAIL_GRADIENT 0.1
-
-GN_TEAM_STEP double gn_clamp(double value, double least, double most) {
-    return gn_lesser(gn_greater(value, least), most);
-}
 
 GN_TEAM_STEP double gn_corrected_slope(const gn_descent *descent, const double *x, int j) {
     int count = descent->work.count;
@@ -79,7 +76,7 @@ GN_TEAM_STEP double gn_gradient_noise(const gn_descent *descent) {
 }
 
 GN_TEAM_STEP double gn_value_noise(const gn_descent *descent) {
-    const gn_working_model *work = &descent->work;
+    const gn_working_fit *work = &descent->work;
     return 1e-13 * (fabs(descent->value) + work->precision * fabs(work->penalized_deviance)) +
            10 * gn_gradient_noise(descent);
 }
@@ -131,7 +128,7 @@ GN_TEAM_STEP double gn_lengthened(const gn_descent *descent, int j, double step)
     }
     double ratio = gn_curvature(descent, j) > 0 ? slope / (0.4 * descent->tolerance)
                                                 : GN_TAIL_GRADIENT / slope;
-    return downhill * gn_clamp(log(ratio), 0.5, GN_LONGEST_STEP);
+    return downhill * gn_clamped(log(ratio), 0.5, GN_LONGEST_STEP);
 }
 
 /* The diagonal is made positive, and then raised until the Hessian is positive definite. */
@@ -173,7 +170,7 @@ GN_TEAM_STEP bool gn_step_downhill(gn_descent *descent) {
     for (int round = 0; round < GN_MOST_SHORTENINGS; round++) {
         GN_EACH(j, count) {
             descent->trial[j] =
-                gn_clamp(descent->x[j] + length * step[j], descent->least[j], descent->most[j]);
+                gn_clamped(descent->x[j] + length * step[j], descent->least[j], descent->most[j]);
         }
         double value = gn_corrected_value(descent, descent->trial);
         if (value <= enough) {
@@ -195,7 +192,7 @@ GN_TEAM_CALL void gn_descend_within(gn_descent *descent, double radius, double t
         double near = gn_lesser(theta_radius, GN_LONGEST_THETA_STEP);
         double down = theta < 0 ? radius : bend > 0.75 ? theta_radius : near;
         double up = theta < 0 ? radius : bend < -0.75 ? theta_radius : near;
-        descent->least[j] = gn_clamp(descent->floor[j], descent->x[j] - down, descent->x[j]);
+        descent->least[j] = gn_clamped(descent->floor[j], descent->x[j] - down, descent->x[j]);
         descent->most[j] = descent->x[j] + up;
     }
     for (int round = 0; round < GN_MOST_DESCENT_STEPS; round++) {

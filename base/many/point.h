@@ -67,7 +67,7 @@ GN_TEAM_STEP void gn_ask(gn_selection *state, gn_awaiting awaiting, gn_weights w
 }
 
 /* For the fit pass that is asked for: weights that are all positive. */
-GN_TEAM_STEP void gn_raise_weights(gn_pass *pass) {
+GN_TEAM_STEP void gn_make_weights_safe(gn_pass *pass) {
     pass->rows.fisher_fraction = pass->rows.weights == GN_NEWTON ? 1 : 0;
 }
 
@@ -94,9 +94,9 @@ GN_TEAM_CALL void gn_go_along_line(gn_selection *state) {
 /* What the line must lower, at the working model's penalty: the penalized deviance or, if the
  * thetas move, minus twice the penalized log likelihood. */
 GN_TEAM_CALL double gn_merit(const gn_selection *state, const gn_working_point *point) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     double penalized = point->at->deviance.value +
-                       gn_weighted_dot(point->beta, work->penalty, point->beta, work->n);
+                       gn_weighted_inner(point->beta, work->penalty, point->beta, work->n);
     return state->line.moves_thetas
                ? exp(point->at->log_precision) * penalized - 2 * point->at->saturated.value
                : penalized;
@@ -105,7 +105,7 @@ GN_TEAM_CALL double gn_merit(const gn_selection *state, const gn_working_point *
 /* Sets out from the working model's point for where the descent stands. The criterion's optimum in
  * the thetas is not the merit's, so that may then rise a little. */
 GN_TEAM_CALL void gn_aim(gn_selection *state, double length) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     const gn_working_point *from = &work->point;
     const gn_batch_model *model = work->model;
     gn_line *line = &state->line;
@@ -120,8 +120,8 @@ GN_TEAM_CALL void gn_aim(gn_selection *state, double length) {
     line->length = length;
     state->last_gain = 0;
     double merit = gn_merit(state, from);
-    double bias = model->gamma * fabs(gn_dot(from->at->trace_slopes, work->z, GN_MOST_THETAS));
-    double rounding = sqrt(fabs(merit)) * sqrt(state->rounding + work->rows);
+    double bias = model->gamma * fabs(gn_inner(from->at->trace_slopes, work->z, GN_MOST_THETAS));
+    double rounding = sqrt(fabs(merit)) * sqrt(state->rounding);
     line->enough = merit + (line->moves_thetas ? 1 + 2 * bias
                                                : 1e-12 * fabs(merit) + 8 * DBL_EPSILON * rounding);
     line->is_safe = false;
@@ -169,7 +169,7 @@ GN_TEAM_STEP double gn_first_level(const gn_selection *state, const double *mome
 /* Until the first pass has measured an unknown scale, the saturated likelihood is a normal one's.
  */
 GN_TEAM_CALL bool gn_start_from_moments(gn_selection *state) {
-    gn_working_model *work = &state->descent.work;
+    gn_working_fit *work = &state->descent.work;
     const gn_batch_model *model = work->model;
     const double *moments = state->pass.sums;
     work->rows = moments[GN_MOMENT_ROWS];
@@ -203,14 +203,14 @@ GN_TEAM_CALL bool gn_start_from_moments(gn_selection *state) {
     gn_team_zero((double *)state->pass.saturated, sizeof(gn_saturated) / sizeof(double));
     GN_ONCE { state->pass.saturated->gradient[GN_LOG_PRECISION] = work->rows / 2; }
     gn_ask(state, GN_AWAITS_FIT, GN_NEWTON);
-    gn_raise_weights(&state->pass);
+    gn_make_weights_safe(&state->pass);
     state->pass.with_saturated = model->scale > 0 && !gn_is_gcv(model);
     return true;
 }
 
 /* Each sp starts where it balances the data, or where the caller says if that is not far off. */
-GN_TEAM_CALL void gn_choose_first_sp(gn_selection *state) {
-    const gn_working_model *work = &state->descent.work;
+GN_TEAM_CALL void gn_balance_sp(gn_selection *state) {
+    const gn_working_fit *work = &state->descent.work;
     const gn_row_model *rows = &work->model->rows;
     double information = gn_team_form(state->here.gram, work->numbers.constant, work->n);
     bool has_floor = gn_can_run_off(rows) && !gn_is_power_link(rows->link) && information > 0;
@@ -218,8 +218,8 @@ GN_TEAM_CALL void gn_choose_first_sp(gn_selection *state) {
     for (int j = 0; j < work->model->penalty_count; j++) {
         gn_balance balance = gn_balance_of(work, j);
         double excess = gn_sp_fact(work, GN_SP_GIVEN, j) - gn_sp_fact(work, GN_SP_LEAST, j);
-        double x =
-            excess > 0 ? gn_clamp(log(excess), balance.mean - 15, balance.mean + 15) : balance.mean;
+        double x = excess > 0 ? gn_clamped(log(excess), balance.mean - 15, balance.mean + 15)
+                              : balance.mean;
         GN_ONCE {
             state->here.x[j] = state->is_empty ? balance.mean + 25 : x;
             state->descent.floor[j] = balance.least < INFINITY ? balance.least + lowest : -INFINITY;
@@ -252,7 +252,7 @@ GN_TEAM_STEP void gn_choose_ridge(const gn_selection *state) {
 
 /* Returns what it adds to the deviance. */
 GN_TEAM_CALL double gn_add_ridge(const gn_selection *state) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     double *gone = work->beta;
     double term = 0;
     gn_add_ridge_to(state, state->here.gram);
@@ -260,7 +260,7 @@ GN_TEAM_CALL double gn_add_ridge(const gn_selection *state) {
         gone[a] = state->here.beta[a] - state->level * work->numbers.constant[a];
     }
     GN_EACH(a, work->n) {
-        double pull = gn_dot(gn_column(state->ridge, work->n, a), gone, work->n);
+        double pull = gn_inner(gn_column(state->ridge, work->n, a), gone, work->n);
         state->here.scores[a] -= pull;
         term += pull * gone[a];
     }
@@ -309,14 +309,14 @@ GN_TEAM_STEP void gn_expand_in_theta(const gn_selection *state, int t) {
 
 /* Makes `here` the working model's point, as yet with weights that do not move. */
 GN_TEAM_CALL void gn_take_fit_pass(gn_selection *state) {
-    gn_working_model *work = &state->descent.work;
+    gn_working_fit *work = &state->descent.work;
     const gn_batch_model *model = work->model;
     const gn_working_point *here = &state->here;
     const double *sums = state->pass.sums;
     bool with_thetas = state->pass.with_thetas;
     int n = work->n;
     work->point = state->here;
-    state->rounding = sums[GN_FIT_ROUNDING];
+    state->rounding = sums[GN_FIT_ROUNDING] + (gn_has_units(model->rows.family) ? 0 : work->rows);
     state->at_here.saturated = sums[GN_FIT_SATURATED] > 0;
     state->at_here.ridge_term = gn_add_ridge(state);
     gn_team_zero((double *)here->at, sizeof(gn_expansion) / sizeof(double));

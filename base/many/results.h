@@ -27,26 +27,26 @@ GN_TEAM_CALL void gn_deliver_square(const gn_selection *state, double *a, double
 /* A column of the coefficients = diag(basis' A' T). */
 GN_TEAM_CALL void gn_deliver_diagonal(const gn_selection *state, double *a, double *t,
                                       const gamnum_view *coefficients, int column) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     int n = work->n;
     gn_team_multiply(a, t, n, work->model->p, state->spread);
     GN_EACH(i, work->model->p) {
         *gn_output_at(coefficients, i, column) =
-            gn_dot(gn_column(work->numbers.basis, n, i), gn_column(state->spread, n, i), n);
+            gn_inner(gn_column(work->numbers.basis, n, i), gn_column(state->spread, n, i), n);
     }
 }
 
 /* The factor's place takes F' = X'WX H^-1, and then (2 F - F F)'. */
 GN_TEAM_STEP void gn_deliver_coefficients(const gn_selection *state, double scale,
                                           const gamnum_view *coefficients) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     int n = work->n;
     gn_deliver_diagonal(state, work->trace_inverse, work->numbers.basis, coefficients, GN_BATCH_SE);
     GN_EACH(i, work->model->p) {
         double *se = gn_output_at(coefficients, i, GN_BATCH_SE);
         *se = *se > 0 ? sqrt(scale * *se) : 0;
         *gn_output_at(coefficients, i, GN_BATCH_BETA) =
-            gn_dot(gn_column(work->numbers.basis, n, i), state->here.beta, n);
+            gn_inner(gn_column(work->numbers.basis, n, i), state->here.beta, n);
     }
     gn_team_multiply(state->here.gram, work->trace_inverse, n, n, work->factor);
     gn_deliver_diagonal(state, work->factor, work->numbers.coordinates, coefficients, GN_BATCH_EDF);
@@ -59,7 +59,7 @@ GN_TEAM_STEP void gn_deliver_coefficients(const gn_selection *state, double scal
 
 /* The criterion as mgcv gives it. */
 GN_TEAM_STEP double gn_reported_score(const gn_selection *state, double deviance, double edf) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     const gn_batch_model *model = work->model;
     double rows = work->rows;
     if (gn_is_gcv(model)) {
@@ -74,7 +74,7 @@ GN_TEAM_STEP double gn_reported_score(const gn_selection *state, double deviance
 
 GN_TEAM_STEP void gn_fill_report(const gn_selection *state, double edf, double logdet,
                                  double report[GN_CHOSEN_COUNT]) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     const gn_batch_model *model = work->model;
     const double *sums = state->pass.sums;
     double deviance = sums[GN_FIT_DEVIANCE];
@@ -87,7 +87,7 @@ GN_TEAM_STEP void gn_fill_report(const gn_selection *state, double edf, double l
     report[GN_CHOSEN_SATURATED] = state->is_empty ? work->rows : sums[GN_FIT_SATURATED];
     report[GN_CHOSEN_DEVIANCE] = deviance;
     report[GN_CHOSEN_PENALIZED_DEVIANCE] =
-        deviance + gn_weighted_dot(state->here.beta, work->penalty, state->here.beta, work->n);
+        deviance + gn_weighted_inner(state->here.beta, work->penalty, state->here.beta, work->n);
     report[GN_CHOSEN_EDF] = edf;
     report[GN_CHOSEN_LOGDET] = logdet + model->hessian_shift;
     report[GN_CHOSEN_SCALE] = model->scale > 0 ? model->scale : scale;
@@ -99,7 +99,7 @@ GN_TEAM_STEP void gn_fill_report(const gn_selection *state, double edf, double l
 /* Leaves H^-1 in trace_inverse. False if the fit cannot be trusted: if the normal equations have
  * too few digits left, or the ridge has cost the deviance something. */
 GN_TEAM_CALL bool gn_make_report(gn_selection *state, double report[GN_CHOSEN_COUNT]) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     int n = work->n;
     state->at_here.ridge_term = gn_add_ridge(state);
     if (!gn_solve_working(work, state->here.gram, work->factor)) {
@@ -114,7 +114,7 @@ GN_TEAM_CALL bool gn_make_report(gn_selection *state, double report[GN_CHOSEN_CO
         const double *inverse = gn_column(work->trace_inverse, n, a);
         edf += 1 - work->penalty[a] * inverse[a];
         inflation += (state->here.gram[a + a * n] + work->penalty[a]) * inverse[a];
-        held += gn_dot(gn_column(state->ridge, n, a), inverse, n);
+        held += gn_inner(gn_column(state->ridge, n, a), inverse, n);
     }
     gn_fill_report(state, gn_team_sum(edf), gn_team_logdet(work->factor, n, n), report);
     inflation = gn_team_sum(inflation);
@@ -129,7 +129,7 @@ GN_TEAM_CALL bool gn_make_report(gn_selection *state, double report[GN_CHOSEN_CO
 
 /* Sets the first entry of the report, and if that is 1, all the outputs. */
 GN_TEAM_CALL void gn_selection_deliver(gn_selection *state, const gn_batch_outputs *outputs) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     int penalty_count = work->model->penalty_count;
     double report[GN_CHOSEN_COUNT] = {0};
     bool finished = state->awaiting == GN_FINISHED && gn_make_report(state, report);

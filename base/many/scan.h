@@ -25,7 +25,7 @@ typedef struct gn_balance {
     double least, mean, most;
 } gn_balance;
 
-GN_TEAM_CALL gn_balance gn_balance_of(const gn_working_model *work, int penalty) {
+GN_TEAM_CALL gn_balance gn_balance_of(const gn_working_fit *work, int penalty) {
     const double *diagonal = gn_column(work->numbers.diagonals, work->n, penalty);
     double count = 0;
     gn_balance balance = {INFINITY, 0, -INFINITY};
@@ -42,7 +42,7 @@ GN_TEAM_CALL gn_balance gn_balance_of(const gn_working_model *work, int penalty)
 }
 
 /* The working model's step from its point, squared in X'WX over the scale. */
-GN_TEAM_STEP double gn_step_size(const gn_working_model *work) {
+GN_TEAM_STEP double gn_step_size(const gn_working_fit *work) {
     return work->precision * gn_team_form(work->point.gram, work->step, work->n);
 }
 
@@ -60,7 +60,7 @@ GN_TEAM_STEP bool gn_scan_one(gn_descent *descent, int j, double reach) {
     gn_balance balance = gn_balance_of(&descent->work, j);
     double first = gn_greater(balance.least - GN_SCAN_MARGIN, descent->floor[j]);
     double span = (balance.most + GN_SCAN_MARGIN - first) / GN_SCAN_SPACING;
-    int points = (int)gn_clamp(span + 1, 0, GN_MOST_SCAN_POINTS);
+    int points = (int)gn_clamped(span + 1, 0, GN_MOST_SCAN_POINTS);
     double lowest = descent->value - GN_LEAST_SCAN_GAIN;
     double place = NAN;
     double left = INFINITY;
@@ -92,7 +92,7 @@ GN_TEAM_STEP bool gn_scan_one(gn_descent *descent, int j, double reach) {
 }
 
 /* A log sp above this leaves its penalty's shapes nothing to speak of. */
-GN_TEAM_STEP double gn_flattening(const gn_working_model *work, int j) {
+GN_TEAM_STEP double gn_flattening(const gn_working_fit *work, int j) {
     return gn_balance_of(work, j).most + GN_SCAN_MARGIN / 2;
 }
 
@@ -110,7 +110,7 @@ GN_TEAM_CALL bool gn_in_other_basin(const gn_descent *descent, const double *x) 
  * neither sp gains by moving alone. So this flattens one, frees the others that are flat, and
  * descends. It goes back unless that is lower. */
 GN_TEAM_STEP bool gn_try_without(gn_descent *descent, int j) {
-    const gn_working_model *work = &descent->work;
+    const gn_working_fit *work = &descent->work;
     double flat = gn_flattening(work, j);
     double value = descent->value;
     if (!gn_moves(work, j) || !(descent->x[j] < flat)) {

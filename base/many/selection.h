@@ -49,13 +49,13 @@ GN_TEAM_CALL void gn_step_in_beta(gn_selection *state) {
 
 GN_TEAM_CALL void gn_judge(gn_selection *state) {
     gn_descent *descent = &state->descent;
-    const gn_working_model *work = &descent->work;
-    gn_verdict_on_point *here = &state->at_here;
+    const gn_working_fit *work = &descent->work;
+    gn_point_score *here = &state->at_here;
     if (!gn_stand_at(descent, state->here.x)) {
         gn_reject(state);
         return;
     }
-    here->drift = fabs(gn_dot(state->here.trace_slopes, work->step, work->n)) / 2;
+    here->drift = fabs(gn_inner(state->here.trace_slopes, work->step, work->n)) / 2;
     if (here->drift > GN_MOST_DRIFT) {
         state->enough_gain = here->gain / 300;
         gn_step_in_beta(state);
@@ -70,7 +70,7 @@ GN_TEAM_CALL void gn_judge(gn_selection *state) {
 }
 
 GN_TEAM_CALL void gn_ask_for_slopes(gn_selection *state) {
-    const gn_working_model *work = &state->descent.work;
+    const gn_working_fit *work = &state->descent.work;
     if (gn_is_linear(work->model->rows.family, work->model->rows.link)) {
         gn_judge(state);
     } else if (gn_stand_at(&state->descent, state->here.x)) {
@@ -126,18 +126,18 @@ GN_TEAM_STEP void gn_shorten(gn_selection *state) {
         line->enough = INFINITY;
         gn_team_copy(line->x, state->here.x, state->descent.work.count);
         gn_go_along_line(state);
-        gn_raise_weights(&state->pass);
+        gn_make_weights_safe(&state->pass);
     } else {
         gn_go_along_line(state);
     }
 }
 
 /* What Newton's step promises, with what a change of precision leaves the expansion unsure of. */
-GN_TEAM_STEP double gn_gain_at_point(const gn_working_model *work) {
+GN_TEAM_STEP double gn_gain_at_point(const gn_working_fit *work) {
     const gn_expansion *at = work->point.at;
     double change = gn_is_gcv(work->model) ? 0 : work->log_precision - at->log_precision;
     return gn_step_size(work) +
-           work->precision * gn_weighted_dot(work->step, work->penalty, work->step, work->n) +
+           work->precision * gn_weighted_inner(work->step, work->penalty, work->step, work->n) +
            fabs(at->saturated.hessian[GN_LOG_PRECISION][GN_LOG_PRECISION]) * change * change;
 }
 
@@ -152,7 +152,7 @@ GN_TEAM_STEP void gn_after_fit_pass(gn_selection *state) {
     }
     gn_take_fit_pass(state);
     if (first) {
-        gn_choose_first_sp(state);
+        gn_balance_sp(state);
     } else if (!(gn_merit(state, &state->here) <= state->line.enough)) {
         gn_shorten(state);
         return;
@@ -165,11 +165,11 @@ GN_TEAM_STEP void gn_after_fit_pass(gn_selection *state) {
         gn_give_up(state); /* the residuals are near to rounding */
     } else if (!stands && !raised && state->pass.rows.weights == GN_NEWTON) {
         gn_ask(state, GN_AWAITS_FIT, GN_NEWTON);
-        gn_raise_weights(&state->pass);
+        gn_make_weights_safe(&state->pass);
     } else if (!stands) {
         gn_reject(state);
     } else if (state->is_empty) {
-        gn_conclude(state); /* all zeros have no optimum, and no use for any curve */
+        gn_ask_for_result(state); /* all zeros have no optimum, and no use for any curve */
     } else if (state->approaching && gn_approach(state)) {
         return;
     } else if (raised || !gn_is_ripe(&state->at_here, state->enough_gain)) {
@@ -186,7 +186,7 @@ GN_TEAM_STEP void gn_after_fit_pass(gn_selection *state) {
 /* The model, the numbers and the workspace must last until the response is delivered. */
 GN_TEAM_CALL void gn_selection_begin(gn_selection *state, const gn_batch_model *model,
                                      double *numbers, double *workspace) {
-    gn_working_model *work = &state->descent.work;
+    gn_working_fit *work = &state->descent.work;
     memset(__builtin_assume_aligned(state, sizeof(double)), 0, sizeof *state); /* for nvcc */
     gn_lay_out_selection(state, model, workspace);
     work->numbers = gn_batch_numbers_in(model, numbers);

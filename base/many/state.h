@@ -28,14 +28,14 @@ typedef struct gn_line {
 } gn_line;
 
 /* A point's score, and how far its beta is from converged. */
-typedef struct gn_verdict_on_point {
+typedef struct gn_point_score {
     double value, noise;
     double gain;   /* that Newton's step promises the deviance, over the scale */
     double wander; /* the same at the start's weights, which sees means that run off */
     double drift;  /* that step's effect on the score through the weights */
     double ridge_term;
     bool saturated; /* in some row */
-} gn_verdict_on_point;
+} gn_point_score;
 
 typedef struct gn_selection {
     gn_pass pass;
@@ -45,7 +45,7 @@ typedef struct gn_selection {
 
     gn_working_point here, best;
     int point_length;
-    gn_verdict_on_point at_here, at_best;
+    gn_point_score at_here, at_best;
     double *best_gradient, *best_hessian; /* of the working model there */
     double *last_gradient;                /* at the best before it */
     double *bottom;                       /* of that working model */
@@ -56,13 +56,15 @@ typedef struct gn_selection {
     double level;
     double typical_mean; /* at the start, weighted by itself */
 
-    bool is_empty, approaching, has_best, jumping;
-    double radius, enough_gain;
-    double last_gain; /* of the whole Newton step in beta alone that led here, or 0 */
-    double rounding;  /* the last fit pass's sum */
+    bool is_empty; /* every y is zero */
+    bool approaching, has_best, jumping;
+    double radius;      /* of the trust region */
+    double enough_gain; /* that the present trial's beta may have left */
+    double last_gain;   /* of the whole Newton step in beta alone that led here, or 0 */
+    double rounding;    /* as GN_SUM_ROUNDING, at the last fit pass */
     int passes, iterations, trials, trial_iterations, shortenings, moves, jumps_left, hops;
-    double score;
-    double *spread; /* n x p, for the results */
+    double score;   /* of the result */
+    double *spread; /* n x p, for the results; it takes the ridge's place */
 } gn_selection;
 
 GN_FORMULA bool gn_is_canonical(const gn_row_model *rows) {
@@ -97,7 +99,7 @@ GN_FORMULA gn_working_point gn_take_point(gn_carver *carver, const gn_batch_mode
 }
 
 GN_FORMULA void gn_take_working_arrays(gn_carver *carver, const gn_batch_model *model,
-                                       gn_working_model *work, gn_derivatives *slopes) {
+                                       gn_working_fit *work, gn_derivatives *slopes) {
     int64_t n = model->n;
     int64_t count = work->count;
     bool gcv = model->criterion == GAMNUM_CRITERION_GCV;

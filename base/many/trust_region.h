@@ -14,19 +14,19 @@ enum { GN_MOST_HOPS = 3 };
 
 GN_TEAM_STEP void gn_give_up(gn_selection *state) { state->awaiting = GN_GAVE_UP; }
 
-GN_TEAM_STEP bool gn_is_ripe(const gn_verdict_on_point *point, double enough_gain) {
+GN_TEAM_STEP bool gn_is_ripe(const gn_point_score *point, double enough_gain) {
     return point->gain <= enough_gain && point->wander <= 100 * enough_gain;
 }
 
 /* The result is at the working model's beta where the descent stands. */
-GN_TEAM_CALL void gn_conclude(gn_selection *state) {
+GN_TEAM_CALL void gn_ask_for_result(gn_selection *state) {
     state->score = state->descent.value;
     gn_aim(state, 1);
     gn_ask(state, GN_AWAITS_RESULT, GN_FISHER);
 }
 
 GN_TEAM_STEP void gn_begin_trial(gn_selection *state, double promise) {
-    state->enough_gain = gn_clamp(promise / 3, state->descent.tolerance / 10, GN_NEAR_GAIN);
+    state->enough_gain = gn_clamped(promise / 3, state->descent.tolerance / 10, GN_NEAR_GAIN);
     state->trial_iterations = state->shortenings = 0;
     gn_aim(state, 1);
 }
@@ -51,7 +51,7 @@ GN_TEAM_STEP bool gn_has_converged(const gn_selection *state, double promise) {
                      state->at_best.drift <= tolerance + state->at_best.noise / 10;
     for (int j = 0; j < descent->work.count; j++) {
         double slope = fabs(state->best_gradient[j]);
-        double rate = gn_clamp(slope / fabs(state->last_gradient[j]), 0.05, 1);
+        double rate = gn_clamped(slope / fabs(state->last_gradient[j]), 0.05, 1);
         double step = fabs(descent->x[j] - state->best.x[j]);
         double left = step < state->radius / 2 ? gn_lesser(slope, step) : slope;
         left *= step < 0.1 ? rate : 1;
@@ -62,7 +62,7 @@ GN_TEAM_STEP bool gn_has_converged(const gn_selection *state, double promise) {
 
 /* The size of a step that changes the weights by a factor of about e: one of 1 in eta, or under a
  * power link one of eta's own size. */
-GN_TEAM_STEP double gn_reach(const gn_working_model *work) {
+GN_TEAM_STEP double gn_reach(const gn_working_fit *work) {
     const gn_row_model *rows = &work->model->rows;
     const double *step = gn_is_power_link(rows->link) ? work->point.beta : work->numbers.constant;
     return gn_is_linear(rows->family, rows->link)
@@ -91,7 +91,7 @@ GN_TEAM_STEP void gn_jump_or_conclude(gn_selection *state) {
     }
     gn_stand_at(descent, state->bottom);
     descent->value = value;
-    gn_conclude(state);
+    gn_ask_for_result(state);
 }
 
 GN_TEAM_STEP double gn_best_unit(const gn_selection *state, int j) {
@@ -104,7 +104,7 @@ GN_TEAM_CALL void gn_propose(gn_selection *state) {
     int count = descent->work.count;
     if (state->at_best.saturated && gn_is_spent(state)) {
         if (gn_is_ripe(&state->at_best, descent->tolerance / 10)) {
-            gn_conclude(state);
+            gn_ask_for_result(state);
         } else {
             gn_begin_trial(state, 0);
         }
@@ -210,7 +210,7 @@ GN_TEAM_STEP void gn_learn(gn_selection *state) {
                 (descent->slopes.hessian[k + j * count] + state->best_hessian[k + j * count]) / 2 *
                 (state->here.x[k] - state->best.x[k]);
         }
-        double explained = gn_dot(gn_column(state->learnt, count, j), step, count);
+        double explained = gn_inner(gn_column(state->learnt, count, j), step, count);
         misfit[j] = unit > 0 ? (change / unit - explained) / length : 0;
         along += misfit[j] * step[j] / length;
     }
@@ -220,7 +220,7 @@ GN_TEAM_STEP void gn_learn(gn_selection *state) {
         int k = i / count;
         double sum = state->learnt[i] + (misfit[j] * step[k] + step[j] * misfit[k]) -
                      along * (step[j] * step[k]);
-        state->learnt[i] = gn_clamp(sum, -0.95, 3);
+        state->learnt[i] = gn_clamped(sum, -0.95, 3);
     }
 }
 

@@ -39,7 +39,7 @@ typedef struct gn_working_point {
     double *gram, *fisher; /* the same array, unless GCV needs both kinds of weights */
 } gn_working_point;
 
-typedef struct gn_working_model {
+typedef struct gn_working_fit {
     const gn_batch_model *model;
     gn_batch_numbers numbers;
     int n, count; /* of the coefficients, and of the coordinates: each sp, then each theta */
@@ -57,23 +57,23 @@ typedef struct gn_working_model {
     /* A = H^-1 for REML, that of its penalized block for ML, and at Fisher's weights for GCV. */
     double *trace_inverse;
     double *form; /* GCV's A S A */
-} gn_working_model;
+} gn_working_fit;
 
 GN_TEAM_STEP bool gn_is_gcv(const gn_batch_model *model) {
     return model->criterion == GAMNUM_CRITERION_GCV;
 }
 
-GN_TEAM_STEP double gn_sp_fact(const gn_working_model *work, int fact, int penalty) {
+GN_TEAM_STEP double gn_sp_fact(const gn_working_fit *work, int fact, int penalty) {
     return work->numbers.sp[penalty + fact * work->model->penalty_count];
 }
 
-GN_TEAM_STEP bool gn_moves(const gn_working_model *work, int coordinate) {
+GN_TEAM_STEP bool gn_moves(const gn_working_fit *work, int coordinate) {
     int theta = coordinate - work->model->penalty_count;
     return theta < 0 ? gn_sp_fact(work, GN_SP_IS_FREE, coordinate) != 0
                      : !work->model->thetas[theta].fixed;
 }
 
-GN_TEAM_CALL void gn_take_sp(gn_working_model *work, const double *x) {
+GN_TEAM_CALL void gn_take_sp(gn_working_fit *work, const double *x) {
     int n = work->n;
     int count = work->model->penalty_count;
     GN_EACH(j, count) {
@@ -92,7 +92,7 @@ GN_TEAM_CALL void gn_take_sp(gn_working_model *work, const double *x) {
 /* An expansion's value and slope at the thetas' z and a change in the log precision. */
 GN_TEAM_STEP double gn_expanded_slope(const gn_saturated *f, int variable, const double *z,
                                       double change) {
-    return f->gradient[variable] + gn_dot(f->hessian[variable], z, GN_MOST_THETAS) +
+    return f->gradient[variable] + gn_inner(f->hessian[variable], z, GN_MOST_THETAS) +
            f->hessian[variable][GN_LOG_PRECISION] * change;
 }
 
@@ -105,7 +105,7 @@ GN_TEAM_STEP double gn_expanded(const gn_saturated *f, const double *z, double c
     return value;
 }
 
-GN_TEAM_STEP double gn_working_score(const gn_working_model *work, int a) {
+GN_TEAM_STEP double gn_working_score(const gn_working_fit *work, int a) {
     const double *scores = work->point.scores + a;
     double score = scores[0];
     for (int t = 0; t < work->model->theta_count; t++) {
@@ -115,8 +115,7 @@ GN_TEAM_STEP double gn_working_score(const gn_working_model *work, int a) {
 }
 
 /* Factors gram + S, and leaves Newton's step from the point in the factor's last column. */
-GN_TEAM_CALL bool gn_solve_working(const gn_working_model *work, const double *gram,
-                                   double *factor) {
+GN_TEAM_CALL bool gn_solve_working(const gn_working_fit *work, const double *gram, double *factor) {
     int n = work->n;
     gn_team_copy(gram, factor, n * n);
     GN_EACH(a, n) {
@@ -128,7 +127,7 @@ GN_TEAM_CALL bool gn_solve_working(const gn_working_model *work, const double *g
 
 /* Takes the root of q P / 2 = d saturated / d log q - gamma u / 2 by Newton's method on the log of
  * each side, which is nearly linear in log q. */
-GN_TEAM_CALL bool gn_profile_precision(gn_working_model *work, double unpenalized) {
+GN_TEAM_CALL bool gn_profile_precision(gn_working_fit *work, double unpenalized) {
     const gn_expansion *at = work->point.at;
     double bend = at->saturated.hessian[GN_LOG_PRECISION][GN_LOG_PRECISION];
     double log_misfit = log(work->penalized_deviance / 2) + at->log_precision;
@@ -148,7 +147,7 @@ GN_TEAM_CALL bool gn_profile_precision(gn_working_model *work, double unpenalize
     return work->precision_curvature > 0;
 }
 
-GN_TEAM_STEP double gn_laplace_value(gn_working_model *work, double trace_change) {
+GN_TEAM_STEP double gn_laplace_value(gn_working_fit *work, double trace_change) {
     const gn_batch_model *model = work->model;
     const gn_expansion *at = work->point.at;
     bool restricted = model->criterion == GAMNUM_CRITERION_REML;
@@ -165,7 +164,7 @@ GN_TEAM_STEP double gn_laplace_value(gn_working_model *work, double trace_change
            (logdets + trace_change + unpenalized * work->log_precision) / 2;
 }
 
-GN_TEAM_STEP double gn_gcv_value(gn_working_model *work, double trace_change) {
+GN_TEAM_STEP double gn_gcv_value(gn_working_fit *work, double trace_change) {
     const gn_batch_model *model = work->model;
     int n = work->n;
     if (work->trace_factor != work->factor &&
@@ -176,7 +175,7 @@ GN_TEAM_STEP double gn_gcv_value(gn_working_model *work, double trace_change) {
     double lost = 0;
     GN_EACH(a, model->penalized) {
         const double *column = gn_column(work->lower, n, a) + a;
-        lost += work->penalty[a] * gn_dot(column, column, n - a);
+        lost += work->penalty[a] * gn_inner(column, column, n - a);
     }
     work->edf = n - gn_team_sum(lost) + trace_change;
     if (model->scale > 0) {
@@ -188,7 +187,7 @@ GN_TEAM_STEP double gn_gcv_value(gn_working_model *work, double trace_change) {
 }
 
 /* Less constants; infinite where H is not positive definite. */
-GN_TEAM_CALL double gn_working_value(gn_working_model *work, const double *x) {
+GN_TEAM_CALL double gn_working_value(gn_working_fit *work, const double *x) {
     const gn_working_point *point = &work->point;
     int n = work->n;
     gn_take_sp(work, x);
@@ -215,7 +214,7 @@ GN_TEAM_CALL double gn_working_value(gn_working_model *work, const double *x) {
     work->deviance = gn_expanded(&point->at->deviance, work->z, 0) + gn_team_sum(change);
     work->penalized_deviance = work->deviance + gn_team_sum(penalty);
     trace_change =
-        gn_team_sum(trace_change) + gn_dot(point->at->trace_slopes, work->z, GN_MOST_THETAS);
+        gn_team_sum(trace_change) + gn_inner(point->at->trace_slopes, work->z, GN_MOST_THETAS);
     double value = gn_is_gcv(work->model) ? gn_gcv_value(work, trace_change)
                                           : gn_laplace_value(work, trace_change);
     return isfinite(value) ? value : INFINITY;
@@ -223,7 +222,7 @@ GN_TEAM_CALL double gn_working_value(gn_working_model *work, const double *x) {
 
 /* Once after gn_working_value: sets trace_inverse and returns the matrix M whose trace(M dX'WX) is
  * the change in log |H| or in the edf. */
-GN_TEAM_CALL double *gn_working_form(const gn_working_model *work) {
+GN_TEAM_CALL double *gn_working_form(const gn_working_fit *work) {
     const gn_batch_model *model = work->model;
     int n = work->n;
     if (!gn_is_gcv(model)) {

@@ -37,7 +37,7 @@ INLINE void find_some_forms(const double *x, int64_t stride, int64_t n, int64_t 
         vec sum[2][FORM_VECTORS] = {0};
         for (int64_t i = j; i < n; i++) {
             double half = i <= pair[1] ? 0.5 : 1;
-            UNROLLED for (int v = 0; v < FORM_VECTORS; v++) {
+            UNROLLED for (int64_t v = 0; v < FORM_VECTORS; v++) {
                 int64_t row = v * LANES < rows ? v * LANES : 0;
                 vec entry = load_some(x + row + i * stride, 1, rows - row);
                 UNROLLED for (int c = 0; c < 2; c++) {
@@ -46,14 +46,14 @@ INLINE void find_some_forms(const double *x, int64_t stride, int64_t n, int64_t 
             }
         }
         UNROLLED for (int c = 0; c < 2; c++) {
-            UNROLLED for (int v = 0; v < FORM_VECTORS; v++) {
+            UNROLLED for (int64_t v = 0; v < FORM_VECTORS; v++) {
                 int64_t row = v * LANES < rows ? v * LANES : 0;
                 vec entry = load_some(x + row + pair[c] * stride, 1, rows - row);
                 total[v] = j + c < n ? add_product(total[v], entry, sum[c][v]) : total[v];
             }
         }
     }
-    UNROLLED for (int v = 0; v < FORM_VECTORS; v++) {
+    UNROLLED for (int64_t v = 0; v < FORM_VECTORS; v++) {
         if (v * LANES < rows) {
             store(forms + v * LANES, 2 * total[v]);
         }

@@ -159,6 +159,12 @@ gamnum_status gn_batch_open(gn_batch *batch, gamnum_design *design, const gamnum
                             const gn_penalties *penalties) {
     *batch = (gn_batch){.obstacle = obstacle_in(design, model),
                         .x_cache.expected_uses = design->cache.expected_uses};
+    for (int t = 0; model->criterion == GAMNUM_CRITERION_GCV && t < model->theta_count; t++) {
+        if (!model->custom && !gn_read_theta(model, t).fixed) {
+            return gn_fail_at(design->context, GAMNUM_INVALID_ARGUMENT, "criterion", 0,
+                              "reml_many: GCV estimates no theta: fix each, or use REML or ML");
+        }
+    }
     if (batch->obstacle) {
         return GAMNUM_OK;
     }

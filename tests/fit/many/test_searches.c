@@ -36,14 +36,18 @@ static void multiply_response(fit_problem *problem, uint64_t seed) {
     problem->model.y = y;
 }
 
-static gamnum_fits *search_all(const fit_problem *problem) {
+static gamnum_fits *search_with_status(const fit_problem *problem, gamnum_status status) {
     gamnum_model model = model_of(problem);
     gamnum_fits *fits = NULL;
     gamnum_design *design = NULL;
     assert_ok(gamnum_design_create(test_context(), problem->x, &design));
-    assert_ok(gamnum_reml_many(design, &model, NULL, &fits));
+    assert_status(gamnum_reml_many(design, &model, NULL, &fits), status);
     gamnum_design_free(design);
     return fits;
+}
+
+static gamnum_fits *search_all(const fit_problem *problem) {
+    return search_with_status(problem, GAMNUM_OK);
 }
 
 static fit_problem response_alone(fit_problem problem, int64_t r) {
@@ -159,6 +163,36 @@ START_TEST(the_criteria_take_their_arguments) {
     require_fast_and_right(&problem);
     problem.model.penalty_count = 0;
     require_fast_and_right(&problem);
+}
+END_TEST
+
+START_TEST(gcv_refuses_a_free_theta) {
+    fit_problem problem = smooth_problem(negbin, 100);
+    choose_by(&problem, GAMNUM_CRITERION_REML);
+    problem.model.criterion = GAMNUM_CRITERION_GCV;
+    require(!search_with_status(&problem, GAMNUM_INVALID_ARGUMENT), "there are fits");
+    require_message("GCV estimates no theta");
+}
+END_TEST
+
+/* Of the response, and of a covariate. */
+START_TEST(the_units_do_not_matter) {
+    static const family_and_link pairs[] = {{GAMNUM_FAMILY_GAUSSIAN, GAMNUM_LINK_IDENTITY},
+                                            {GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG},
+                                            {GAMNUM_FAMILY_SCALED_T, GAMNUM_LINK_IDENTITY}};
+    fit_problem problem = smooth_problem(pairs[_i / 2], 300);
+    problem.model.offset = gamnum_none();
+    choose_by(&problem, GAMNUM_CRITERION_REML);
+    gamnum_fits *plain = search_all(&problem);
+    for (int64_t i = 0; i < problem.x.rows; i++) {
+        *cell(problem.model.y, i, 0) *= _i % 2 ? 1e30 : 1e-30;
+        *cell(problem.x, i, 1) *= _i % 2 ? 1e-9 : 1e9;
+    }
+    gamnum_fits *scaled = search_all(&problem);
+    require(!plain->careful[0] && !scaled->careful[0], "it left the fast path");
+    require_near(scaled->edf[0], plain->edf[0], 1e-3);
+    gamnum_fits_free(plain);
+    gamnum_fits_free(scaled);
 }
 END_TEST
 
@@ -300,6 +334,24 @@ START_TEST(nearly_empty_genes_stay_on_the_fast_path) {
 }
 END_TEST
 
+/* With 10 to 30 counts the score often has two minima, and the working model is a poor guide. */
+START_TEST(sparse_genes_end_no_higher_than_the_single_search) {
+    enum { GENES = 24 };
+    fit_problem problem = gene_problem(GENES);
+    for (int64_t gene = 0; gene < GENES; gene++) {
+        draw_gene(&problem, gene, (double)(10 + gene) / CELLS);
+    }
+    choose_by(&problem, GAMNUM_CRITERION_REML);
+    gamnum_fits *fits = search_all(&problem);
+    for (int64_t gene = 0; gene < GENES; gene++) {
+        fit_problem one = response_alone(problem, gene);
+        double excess = fits->reml[gene] - fit_ok(&one)->reml;
+        require(!fits->careful[gene] && excess < 0.01, "gene %d ends %g higher", (int)gene, excess);
+    }
+    gamnum_fits_free(fits);
+}
+END_TEST
+
 /* The speed of the whole rests on this. */
 START_TEST(a_gene_takes_few_passes) {
     enum { GENES = 30 };
@@ -324,11 +376,14 @@ Suite *test_suite(void) {
     tcase_add_loop_test(models, each_family_and_criterion_ends_as_the_single_search, 0,
                         3 * (GAMNUM_FAMILY_QUASI + 1));
     tcase_add_loop_test(models, the_criteria_take_their_arguments, 0, 6);
+    tcase_add_test(models, gcv_refuses_a_free_theta);
+    tcase_add_loop_test(models, the_units_do_not_matter, 0, 6);
     tcase_add_loop_test(models, a_tensor_product_stays_on_the_fast_path, 0, 2);
     tcase_add_test(models, penalties_that_do_not_commute_take_the_careful_path);
     TCase *genes = add_case(suite, "genes");
     tcase_add_loop_test(genes, genes_of_a_design_of_low_rank_end_as_the_single_search, 0, 3);
     tcase_add_loop_test(genes, nearly_empty_genes_stay_on_the_fast_path, 0, 3);
+    tcase_add_test(genes, sparse_genes_end_no_higher_than_the_single_search);
     tcase_add_test(genes, a_gene_takes_few_passes);
     return suite;
 }
