@@ -1,5 +1,6 @@
 /* Which kernel takes which factorization. The last resort on each back end gives the same answers,
  * so only the log shows that a faster kernel has dropped out. */
+#include "cpu/blas/lapack.h"
 #include "cpu/simd/levels.h"
 #include "tests/support/harness.h"
 
@@ -69,6 +70,14 @@ START_TEST(each_shape_gets_its_kernel) {
 }
 END_TEST
 
+/* The tiles give a matrix one thread, so a large one is theirs only if the BLAS has no more. */
+START_TEST(a_large_factor_stays_in_tiles_on_one_thread) {
+    assert_ok(make_call(&(struct choice){FACTOR, 1030, 1030, .count = 1}, GAMNUM_F64));
+    bool tiles = gn_blas_threads() == 1 && gn_simd_level_in_use() > GN_SIMD_BASELINE;
+    ck_assert_str_eq(last_call()->kernel, tiles ? "simd_tiles" : "lapack");
+}
+END_TEST
+
 /* Kernels keep their names at every level, so the log cannot show this. */
 START_TEST(the_widest_vectors_are_used) {
     gn_simd_level level = gn_simd_level_in_use();
@@ -88,6 +97,9 @@ Suite *test_suite(void) {
     TCase *kernels = add_case(suite, "choices");
     tcase_add_loop_test(kernels, each_shape_gets_its_kernel, 0,
                         2 * sizeof choices / sizeof *choices);
+    if (backend_under_test() == ON_CPU) {
+        tcase_add_test(kernels, a_large_factor_stays_in_tiles_on_one_thread);
+    }
     tcase_add_test(kernels, the_widest_vectors_are_used);
     return suite;
 }

@@ -17,12 +17,13 @@ enum {
     LANE_BYTES = 768 << 10,
     INTERLEAVED_LANE_BYTES = 16 << 20,
 
-    /* The tile kernel is not blocked for the caches, and gives a matrix one thread. The more
-     * matrices it works on at once, the larger the order up to which it beats a threaded BLAS. */
+    /* The tile kernel gives a matrix one thread. The more matrices it works on at once, the larger
+     * the order up to which it beats a threaded BLAS. Its solves are not blocked for the caches. */
     NARROW_TILE_ORDER = 256,
     TILE_ORDER = 1024,
     TILE_ORDER_PER_THREAD = 256,
     LARGEST_TILE_ORDER = 2048,
+    TILE_FACTOR_ORDER = 4096,
     TILE_RHS_COUNT = 1 << 20,
 };
 
@@ -54,6 +55,9 @@ static bool tiles_suit_cholesky(const gn_job *job) {
     /* For one right-hand side, copying a large factor into panels costs more than the solve. */
     if (gn_simd_level_in_use() == GN_SIMD_BASELINE || (factored && job->k == 1)) {
         return job->n <= NARROW_TILE_ORDER;
+    }
+    if (job->op->id == GN_OP_CHOLESKY_LOWER && gn_blas_threads() == 1) {
+        return job->n <= TILE_FACTOR_ORDER;
     }
     int64_t lead = gn_blas_threads() > 1 ? gn_min(job->count, job->settings.threads) - 2 : 0;
     return job->n <= gn_min(TILE_ORDER + lead * TILE_ORDER_PER_THREAD, LARGEST_TILE_ORDER);

@@ -17,6 +17,10 @@ enum { MANY_RHS = 3 };
  * divisions overlap. */
 enum { MOST_ITEMS = 4, ROUND_BYTES = 26 << 10 };
 
+/* A large matrix takes the updates from far to the left a block of columns at a time, with a part
+ * of the factor's rows that stays in the L2 cache. */
+enum { CACHE_BLOCK_COLUMNS = 128, CACHE_BLOCK_DEPTH = 256 };
+
 typedef struct tile_work {
     int64_t n, count, order; /* the count of panels, and n rounded up to whole tiles */
     panels l;
@@ -76,6 +80,24 @@ INLINE void store_early_strip(tile_work *work, int64_t col) {
     }
 }
 
+/* Loads the block of columns from `first`, and updates it by all those before. */
+static void start_cache_block(tile_work *work, int64_t first) {
+    int64_t end = gn_min(first + CACHE_BLOCK_COLUMNS, work->order);
+    for (int64_t col = first; col < end; col += LANES) {
+        load_padded_strip(work, col);
+    }
+    for (int64_t from = 0; from < first; from += CACHE_BLOCK_DEPTH) {
+        int64_t to = gn_min(from + CACHE_BLOCK_DEPTH, first);
+        for (int64_t index = first / LANES; index < work->count; index += TILE_PANELS) {
+            int64_t below = gn_min(index + TILE_PANELS, work->count);
+            for (int64_t j = first; j < gn_min(end, below * LANES); j += TILE_COLUMNS) {
+                tile_update update = step_at(work, work->l.data, j, from, to, UNDIVIDED);
+                update_tiles(&update, gn_max(index, j / LANES), below, work->ahead);
+            }
+        }
+    }
+}
+
 /* Loading the next strip of A and storing the last of L hide the latency of the diagonal blocks. */
 static void factor_tiles(tile_work *begin, const tile_work *end) {
     for (tile_work *work = begin; work < end; work++) {
@@ -83,17 +105,21 @@ static void factor_tiles(tile_work *begin, const tile_work *end) {
         load_padded_strip(work, 0);
     }
     for (int64_t j = 0; j < begin->order; j += TILE_COLUMNS) {
+        int64_t first = j - j % CACHE_BLOCK_COLUMNS;
+        for (tile_work *work = begin; j == first && j > 0 && work < end; work++) {
+            start_cache_block(work, first);
+        }
         int top = LANES == TILE_COLUMNS ? 0 : (int)(j % LANES);
         tile_update updates[MOST_ITEMS];
         tile_update *update = updates;
         for (tile_work *work = begin; work < end; work++, update++) {
-            *update = step_at(work, panel(work->l, j / LANES), j, 0, j, FORWARD);
+            *update = step_at(work, panel(work->l, j / LANES), j, first, j, FORWARD);
             work->taint += factor_corner(update, top, work->reciprocal + j, work->ahead);
             look_ahead(work->ahead);
         }
         update = updates;
         for (tile_work *work = begin; work < end; work++, update++) {
-            if (top == 0 && j + LANES < work->n) {
+            if (top == 0 && j + LANES < gn_min(work->n, CACHE_BLOCK_COLUMNS)) {
                 load_padded_strip(work, j + LANES);
             }
             if (top == 0 && j > 0) {
