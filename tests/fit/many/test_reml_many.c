@@ -337,7 +337,7 @@ START_TEST(no_responses_give_no_fits) {
 END_TEST
 
 START_TEST(a_wrong_description_is_refused) {
-    const fit_problem good = many_problem(poisson, 3, 0);
+    fit_problem good = many_problem(poisson, 3, 0);
 #define REFUSED(form, change, words)                                                               \
     do {                                                                                           \
         fit_problem problem = good;                                                                \
@@ -357,6 +357,10 @@ START_TEST(a_wrong_description_is_refused) {
     REFUSED(SPARSE, ((int32_t *)responses.index)[responses.starts[3] - 1] = ROWS, "in column 3");
     REFUSED(0, problem.model.each_sp = scratch_matrix(1, 3), "for gamnum_pirls_many");
     REFUSED(0, problem.model.offset = scratch_matrix(ROWS, 2), "must be 150 x 3");
+    good.model.family = GAMNUM_FAMILY_NEGBIN;
+    good.model.thetas = &(gamnum_theta){0};
+    good.model.theta_count = 1;
+    REFUSED(0, problem.model.criterion = GAMNUM_CRITERION_GCV, "GCV estimates no theta");
 }
 END_TEST
 
