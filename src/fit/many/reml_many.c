@@ -38,12 +38,6 @@ static gamnum_status check_call(many_reml *work, const gamnum_model *given,
         return gn_fail(context, GAMNUM_INVALID_ARGUMENT,
                        "reml_many: each_sp and each_theta are for gamnum_pirls_many");
     }
-    for (int k = 0; model->criterion == GAMNUM_CRITERION_GCV && k < model->theta_count; k++) {
-        if (!gn_read_theta(model, k).fixed) {
-            return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "criterion", 0,
-                              "reml_many: GCV estimates no theta: fix each, or use REML or ML");
-        }
-    }
     GN_CHECK(
         gn_responses_open(&work->responses, context, responses, model->y, call->design->x.rows));
     call->count = work->responses.count;
