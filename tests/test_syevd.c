@@ -5,6 +5,7 @@
 #include "tests/support/operands.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static const gamnum_type types[] = {GAMNUM_F64, GAMNUM_F32};
 
