@@ -95,6 +95,7 @@ libcore_la_SOURCES += src/fit/search/scan.c src/fit/search/scan.h
 libcore_la_SOURCES += src/fit/search/search.c src/fit/search/search.h
 
 libcore_la_SOURCES += src/fit/smoothing/reml.c
+libcore_la_SOURCES += src/fit/smoothing/reml_at.c
 libcore_la_SOURCES += src/fit/smoothing/scorer.c src/fit/smoothing/scorer.h
 libcore_la_SOURCES += src/fit/smoothing/start.c src/fit/smoothing/start.h
 

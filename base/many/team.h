@@ -35,8 +35,6 @@ GN_TEAM_STEP double gn_team_sum(double value) {
 }
 
 /* Unrolling these short loops would triple the code, and the time to compile it. */
-#define GN_ROLLED _Pragma("unroll 1")
-
 #define GN_EACH(i, count)                                                                          \
     GN_ROLLED for (int i = gn_team_enter(); i < (count) || gn_team_leave(); i += GN_TEAM_SIZE)
 
@@ -47,8 +45,6 @@ GN_TEAM_STEP double gn_team_sum(double value) {
 enum { GN_TEAM_SIZE = 1 };
 
 GN_TEAM_STEP double gn_team_sum(double value) { return value; }
-
-#define GN_ROLLED
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define GN_EACH(i, count) for (int i = 0; i < (count); i++)

@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-/* Few enough that no fit has converged, so that each iteration is an ordinary one. */
-enum { ITERATIONS = 4, MOST_FITS = 40, MOST_PEERS = 4 };
+enum { ITERATIONS = 12, MOST_FITS = 40, MOST_PEERS = 4 };
 
 step_problem make_step_problem(const bench_row *row) {
     int64_t n = row->size[0];
@@ -24,24 +23,39 @@ step_problem make_step_problem(const bench_row *row) {
 
 typedef struct stopwatch {
     const step_peer *peers;
+    const gamnum_context *context;
     double resumed;
+    int64_t factors; /* so far */
     int samples;
+    bool factored; /* in the last iteration, whose sample has yet to be kept */
     double ms[1 + MOST_PEERS][MOST_FITS * ITERATIONS];
 } stopwatch;
 
+static int64_t count_factors(const gamnum_context *context) {
+    return gamnum_call_count(context, "scale_hessian", GAMNUM_CPU) +
+           gamnum_call_count(context, "scale_hessian", GAMNUM_GPU);
+}
+
+/* A fit may keep its last X'WX, and those iterations would flatter it. So one counts only if it
+ * factors, and the next does too, which shows that its pass formed X'WX. */
 static int between_iterations(const gamnum_progress *progress, void *data) {
     stopwatch *watch = data;
-    watch->ms[0][watch->samples] = 1e3 * (gn_seconds() - watch->resumed);
+    double ms = 1e3 * (gn_seconds() - watch->resumed);
+    bool factored = progress->iteration > 1 && count_factors(watch->context) > watch->factors;
+    watch->samples += watch->factored && factored;
+    watch->factored = factored;
+    watch->factors = count_factors(watch->context);
+    watch->ms[0][watch->samples] = ms;
     for (int peer = 0; watch->peers[peer].name; peer++) {
         double start = gn_seconds();
         watch->peers[peer].iterate(watch->peers[peer].data);
         watch->ms[1 + peer][watch->samples] = 1e3 * (gn_seconds() - start);
     }
-    watch->samples += progress->iteration > 1;
     watch->resumed = gn_seconds();
     return 0;
 }
 
+/* Both sides have converged by now. */
 static double error_against(const step_problem *problem, const step_peer *peer, const double *eta) {
     gamnum_view beta = bench_batch(GAMNUM_F64, problem->x.cols, 1, 1);
     gamnum_view expected = bench_batch(GAMNUM_F64, problem->x.rows, 1, 1);
@@ -68,7 +82,7 @@ static gamnum_model model_of(const step_problem *problem, gamnum_penalty *ridge,
 }
 
 void compare_steps(bench_row *row, const step_problem *problem, const step_peer *peers) {
-    stopwatch watch = {.peers = peers};
+    stopwatch watch = {.peers = peers, .context = row->context};
     gamnum_penalty ridge;
     gamnum_model model = model_of(problem, &ridge, &watch);
     gamnum_design *design = NULL;

@@ -13,4 +13,9 @@ gamnum_status gn_descend(gn_fitter *fitter);
 /* The same, but it may end as soon as a step promises less than `gain` times the scale. */
 gamnum_status gn_descend_roughly(gn_fitter *fitter, double gain);
 
+/* gn_start, if the model has a start. */
+static inline gamnum_status gn_start_at_models_beta(gn_fitter *fitter) {
+    return gn_present(fitter->model->start) ? gn_start(fitter, fitter->model->start) : GAMNUM_OK;
+}
+
 #endif

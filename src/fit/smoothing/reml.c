@@ -37,10 +37,17 @@ enum { MOST_WORKING_TRIALS = 12 };
 static const double least_rough_promise = 0.01;
 static const double rough_fraction = 1e-3;
 
+/* The working model holds the thetas, so a scan cannot see a basin in which a theta trades against
+ * an sp. Those arise with few rows for each coefficient. The search then starts twice more, with
+ * each log sp this far either way, and the thetas move first. */
+static const double restart_distance = 4;
+static const double most_restart_rows = 10;
+
 typedef enum trial_kind {
     TRUE_TRIAL,
-    FAR_TRIAL, /* on the working model, with scans */
-    NEAR_TRIAL /* the same without */
+    THETA_TRIAL, /* the same with the sp held, and no scans */
+    FAR_TRIAL,   /* on the working model, with scans */
+    NEAR_TRIAL   /* the same without */
 } trial_kind;
 
 typedef struct selection {
@@ -52,10 +59,10 @@ typedef struct selection {
     int lost_jumps;
     double enough_gain; /* for the next fit; 0 if it must converge */
     double *first;      /* the coordinates where the next search will start */
-    double *jump, *best_beta;
-    double *origin, *first_end; /* of the first true search */
-    bool crossed_ridge;         /* its opening jump went uphill in some parameter */
-    bool plain;                 /* the current search opens with no scan */
+    double *origin;     /* and where the first true one did */
+    double *jump, *best_beta, *rival_beta;
+    bool crossed_ridge; /* the opening jump went uphill in some parameter */
+    bool plain;         /* the current search opens with no scan */
     void *memory;
     bool best_is_rough;
     bool cold; /* the last fit is no start for the next */
@@ -69,17 +76,20 @@ static bool has_free_sp(const gn_fitter *fitter) {
  * link that is not canonical, a trial that lost may have strayed to another minimum in beta. */
 static gamnum_status choose_beta(selection *work) {
     gn_fitter *fitter = work->fitter;
-    if (work->cold || !isfinite(fitter->here->objective)) {
+    if (work->cold) {
         return gn_start(fitter, gamnum_none());
     }
     bool strayed =
         work->trials > 1 && !work->search.improved && fitter->response.start.weights == GN_NEWTON;
-    return strayed ? gn_start(fitter, gamnum_vector(work->best_beta, fitter->p)) : GAMNUM_OK;
+    if (strayed) {
+        return gn_start(fitter, gamnum_vector(work->best_beta, fitter->p));
+    }
+    return isfinite(fitter->here->objective) ? GAMNUM_OK : gn_start(fitter, gamnum_none());
 }
 
 static gamnum_status score_trial(selection *work) {
     gn_fitter *fitter = work->fitter;
-    if (work->kind != TRUE_TRIAL) {
+    if (work->kind == FAR_TRIAL || work->kind == NEAR_TRIAL) {
         return gn_scorer_score(&work->scorer, GN_WORKING_FIT);
     }
     GN_CHECK(choose_beta(work));
@@ -89,6 +99,9 @@ static gamnum_status score_trial(selection *work) {
     GN_CHECK(
         gn_scorer_score(&work->scorer, work->enough_gain > 0 ? GN_ROUGH_FIT : GN_CONVERGED_FIT));
     work->cold = fitter->here->rows.barrier > 0; /* the barrier's path must be walked again */
+    if (work->kind == THETA_TRIAL) {
+        gn_scorer_hold_sp(&work->scorer);
+    }
     return GAMNUM_OK;
 }
 
@@ -101,7 +114,7 @@ static gamnum_status judge(selection *work, bool first) {
     bool jumped = search->jumping;
     GN_CHECK(gn_search_judge(search, score));
     work->lost_jumps += jumped && !search->improved;
-    bool opening = first && work->kind != NEAR_TRIAL && !work->plain &&
+    bool opening = first && (work->kind == TRUE_TRIAL || work->kind == FAR_TRIAL) && !work->plain &&
                    work->fitter->here->totals[GN_SUM_SATURATED] == 0;
     double loss = score->value - search->at_best.value;
     bool closing = work->kind == TRUE_TRIAL && search->verdict != GN_SEARCH_ON;
@@ -135,7 +148,7 @@ static double next_enough_gain(const selection *work) {
 static gamnum_status try_next(selection *work) {
     gn_fitter *fitter = work->fitter;
     bool first = work->trials++ == 0;
-    fitter->fit->reml_iterations += work->kind == TRUE_TRIAL;
+    fitter->fit->reml_iterations += work->kind == TRUE_TRIAL || work->kind == THETA_TRIAL;
     GN_CHECK(first ? GAMNUM_OK : gn_take_parameters(work->fitter, work->search.trial));
     gamnum_status status = score_trial(work);
     bool overflowed = status == GAMNUM_NOT_FINITE && gn_has_free_thetas(fitter);
@@ -226,38 +239,71 @@ static gamnum_status approach(selection *work) {
     return search_working_model(work, NEAR_TRIAL, slope_tolerance(fitter) / 2);
 }
 
-/* ---- The basin that the opening jump left ---- */
+/* ---- Other starts ---- */
 
-/* As the weights change, a wiggly fit's prediction error can fall by more than the working model
- * expects. So where trials are cheap, Newton's method goes down there too. The first end stands if
- * it is lower, or if this one is unsettled or separated. */
-static gamnum_status search_first_basin(selection *work) {
+static gamnum_status search_from(selection *work, double shift) {
     gn_fitter *fitter = work->fitter;
-    gn_search *search = &work->search;
-    double due = work->crossed_ridge && work->scorer.criterion->has_many_minima &&
-                 !gn_has_costly_hessian(fitter) && !gn_has_constant_weights(&fitter->data) &&
-                 search->verdict == GN_SEARCH_DONE && isfinite(search->at_best.noise);
-    GN_CHECK(gn_shards_broadcast(fitter->design, 0, &due, 1));
-    if (due == 0) {
-        return GAMNUM_OK;
+    for (int64_t j = 0; j < gn_parameter_count(fitter); j++) {
+        work->first[j] = work->origin[j] + (j < fitter->penalties->count ? shift : 0);
     }
-    size_t bytes = (size_t)search->count * sizeof(double);
-    double first_value = search->at_best.value;
-    memcpy(work->first_end, search->best, bytes);
-    memcpy(work->first, work->origin, bytes);
-    work->plain = work->cold = true;
-    GN_CHECK(gn_take_parameters(fitter, work->first));
-    GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
-    double stays = search->verdict == GN_SEARCH_DONE && isfinite(search->at_best.noise) &&
-                   search->at_best.value < first_value + search->tolerance;
-    GN_CHECK(gn_shards_broadcast(fitter->design, 0, &stays, 1));
-    if (stays != 0) {
-        return GAMNUM_OK;
-    }
-    memcpy(work->first, work->first_end, bytes);
     work->cold = true;
     GN_CHECK(gn_take_parameters(fitter, work->first));
+    if (gn_has_free_thetas(fitter)) {
+        GN_CHECK(search_to(work, THETA_TRIAL, far_slope));
+        GN_CHECK(gn_take_parameters(fitter, work->first));
+    }
     return search_to(work, TRUE_TRIAL, slope_tolerance(fitter));
+}
+
+/* Keeps the better of the last search and a new one. A score that only falls without limit, as
+ * under separation, is no better. */
+static gamnum_status restart(selection *work, double shift) {
+    const gn_fitter *fitter = work->fitter;
+    if (fitter->fit->reml_iterations + MOST_WORKING_TRIALS >= fitter->model->max_iterations) {
+        return GAMNUM_OK;
+    }
+    size_t bytes = (size_t)fitter->p * sizeof(double);
+    gn_search rival = work->search;
+    bool was_cold = work->cold;
+    memcpy(work->rival_beta, work->best_beta, bytes);
+    work->search = (gn_search){0};
+    gamnum_status status = search_from(work, shift);
+    const gn_score *found = &work->search.at_best;
+    double wins = status == GAMNUM_OK && work->search.verdict == GN_SEARCH_DONE &&
+                  found->value + found->noise + 10 * rival.tolerance < rival.at_best.value;
+    if (status == GAMNUM_OK || status == GAMNUM_NOT_CONVERGED || status == GAMNUM_NOT_FINITE) {
+        status = gn_shards_broadcast(work->fitter->design, 0, &wins, 1);
+    }
+    gn_search_close(wins != 0 ? &rival : &work->search);
+    if (wins == 0) {
+        work->search = rival;
+        work->search.improved = false;
+        work->kind = TRUE_TRIAL;
+        work->trials = 2; /* so that the next fit starts from best_beta */
+        work->cold = was_cold;
+        memcpy(work->best_beta, work->rival_beta, bytes);
+    }
+    return status;
+}
+
+/* As the weights change, a wiggly fit's prediction error can fall by more than the working model
+ * expects. So Newton's method also goes down in the basin that the opening jump left. */
+static gamnum_status try_other_starts(selection *work) {
+    const gn_fitter *fitter = work->fitter;
+    if (gn_has_costly_hessian(fitter) || gn_has_constant_weights(&fitter->data)) {
+        return GAMNUM_OK;
+    }
+    if (gn_has_free_thetas(fitter) && has_free_sp(fitter) &&
+        fitter->response.rows <= most_restart_rows * (double)fitter->p) {
+        GN_CHECK(restart(work, -restart_distance));
+        return restart(work, restart_distance);
+    }
+    double left_basin = work->crossed_ridge && work->scorer.criterion->has_many_minima &&
+                        work->search.verdict == GN_SEARCH_DONE &&
+                        isfinite(work->search.at_best.noise);
+    GN_CHECK(gn_shards_broadcast(fitter->design, 0, &left_basin, 1));
+    work->plain = true;
+    return left_basin != 0 ? restart(work, 0) : GAMNUM_OK;
 }
 
 /* ---- The whole ---- */
@@ -274,9 +320,10 @@ static gamnum_status check_convergence(const selection *work) {
     }
     return gn_fail(fitter->design->context, GAMNUM_NOT_CONVERGED,
                    "reml: not converged after %" PRId64
-                   " trials: %s, though the score still has a slope of %.3g in log sp%s",
+                   " trials: %s, though the score still has a slope of %.3g in log sp%s%s",
                    fitter->fit->reml_iterations,
                    stalled ? "no shorter step helps" : "the limit was reached", slope,
+                   gn_has_free_thetas(fitter) ? " or a theta" : "",
                    fitter->here->totals[GN_SUM_SATURATED] > 0
                        ? "; it is not smooth where means are at the edge of their range"
                        : "");
@@ -298,23 +345,18 @@ static gamnum_status choose_first(selection *work) {
     return GAMNUM_OK;
 }
 
-/* The caller's beta comes last: its weights may be wild, and put the first sp where the score is
- * flat. */
-static gamnum_status start_at_callers_beta(gn_fitter *fitter) {
-    return gn_present(fitter->model->start) ? gn_start(fitter, fitter->model->start) : GAMNUM_OK;
-}
-
 static gamnum_status prepare(selection *work) {
     gn_fitter *fitter = work->fitter;
     int64_t count = gn_parameter_count(fitter);
     work->memory = GN_WORKSPACE(GN_ARRAY(work->best_beta, fitter->p), GN_ARRAY(work->first, count),
                                 GN_ARRAY(work->jump, count), GN_ARRAY(work->origin, count),
-                                GN_ARRAY(work->first_end, count));
+                                GN_ARRAY(work->rival_beta, fitter->p));
     GN_CHECK(work->memory ? GAMNUM_OK : gn_no_memory(fitter->design->context));
     GN_CHECK(gn_scorer_open(&work->scorer, fitter));
     GN_CHECK(gn_leads(fitter->design) ? choose_first(work) : GAMNUM_OK);
     GN_CHECK(gn_take_parameters(fitter, work->first));
-    GN_CHECK(start_at_callers_beta(fitter));
+    /* Only now: the weights at a wild beta would put the first sp where the score is flat. */
+    GN_CHECK(gn_start_at_models_beta(fitter));
     return gn_scorer_begin(&work->scorer);
 }
 
@@ -335,7 +377,7 @@ static gamnum_status run(selection *work) {
         GN_CHECK(gn_take_parameters(work->fitter, work->first));
         GN_CHECK(search_to(work, TRUE_TRIAL, slope_tolerance(fitter)));
     }
-    GN_CHECK(search_first_basin(work));
+    GN_CHECK(try_other_starts(work));
     gamnum_status status = work->search.improved ? GAMNUM_OK : return_to_best(work);
     GN_CHECK(status == GAMNUM_NOT_CONVERGED ? GAMNUM_OK : status);
     GN_CHECK(gn_scorer_report(&work->scorer, false));
@@ -353,28 +395,4 @@ static gamnum_status select_smoothing(gn_fitter *fitter) {
 
 gamnum_status gamnum_reml(gamnum_design *design, const gamnum_model *model, gamnum_fit **fit) {
     return gn_fit_call(design, model, select_smoothing, fit);
-}
-
-/* ---- With no search ---- */
-
-static gamnum_status score_once(gn_fitter *fitter, gn_scorer *scorer) {
-    GN_CHECK(gn_require_thetas(fitter->design->context, fitter->model));
-    GN_CHECK(gn_scorer_open(scorer, fitter));
-    GN_CHECK(start_at_callers_beta(fitter));
-    GN_CHECK(gn_scorer_begin(scorer));
-    fitter->fit->reml_iterations = 1;
-    GN_CHECK(gn_descend(fitter));
-    GN_CHECK(gn_scorer_score(scorer, GN_CONVERGED_FIT));
-    return gn_scorer_report(scorer, true);
-}
-
-static gamnum_status keep_smoothing(gn_fitter *fitter) {
-    gn_scorer scorer = {0};
-    gamnum_status status = score_once(fitter, &scorer);
-    gn_scorer_close(&scorer);
-    return status;
-}
-
-gamnum_status gamnum_reml_at(gamnum_design *design, const gamnum_model *model, gamnum_fit **fit) {
-    return gn_fit_call(design, model, keep_smoothing, fit);
 }

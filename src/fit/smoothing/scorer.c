@@ -102,6 +102,15 @@ gamnum_status gn_scorer_score(gn_scorer *scorer, gn_fit_state fit) {
     return gn_shards_broadcast(fitter->design, 0, &scorer->score.value, 1);
 }
 
+void gn_scorer_hold_sp(gn_scorer *scorer) {
+    int64_t count = gn_parameter_count(scorer->fitter);
+    int64_t penalties = scorer->fitter->penalties->count;
+    gamnum_view hessian = gamnum_matrix(scorer->score.hessian, count, count);
+    gn_fill(gamnum_vector(scorer->score.gradient, penalties), 0);
+    gn_fill(gn_block(hessian, 0, 0, penalties, count), 0);
+    gn_fill(gn_block(hessian, 0, 0, count, penalties), 0);
+}
+
 gamnum_status gn_scorer_scan(gn_scorer *scorer, const double *coordinates, double *step,
                              double *gain) {
     const gn_fitter *fitter = scorer->fitter;

@@ -25,6 +25,9 @@ gamnum_status gn_scorer_begin(gn_scorer *scorer);
 /* The value is infinite if any part is not finite. On a working fit, the thetas stay. */
 gamnum_status gn_scorer_score(gn_scorer *scorer, gn_fit_state fit);
 
+/* Makes the last score's derivatives in the sp zero, so that a search leaves them. */
+void gn_scorer_hold_sp(gn_scorer *scorer);
+
 /* The criterion's scan, whose step is from the coordinates of the last score. It is not collective.
  */
 gamnum_status gn_scorer_scan(gn_scorer *scorer, const double *coordinates, double *step,

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { ROWS = 200, MOST_PARAMETERS = MOST_PENALTIES + 2 };
+enum { ROWS = 300, MOST_PARAMETERS = MOST_PENALTIES + 2 };
 
 typedef enum solver_kind { NORMAL, QR, ARROW, SOLVER_KINDS } solver_kind;
 
