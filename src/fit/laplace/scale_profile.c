@@ -68,26 +68,64 @@ static double newton_factor(gn_scale_profile *profile) {
     return slope < 0 ? factor : 1 / factor;
 }
 
-/* The first search starts at a gaussian fit's answer, and the others at the last Dp / scale. */
+/* Newton's steps, each halved in log precision while it raises the value. */
+static gamnum_status descend(gn_scale_profile *profile, double precision, double reach) {
+    const gn_fitter *fitter = profile->fitter;
+    double least = INFINITY;
+    double factor = INFINITY;
+    for (int round = 0; round < MOST_ROUNDS && fabs(factor - 1) > last_step; round++) {
+        GN_CHECK(evaluate(profile, precision, reach));
+        bool overshot = profile->value > least && fabs(log(factor)) > rough_reach;
+        double steps[] = {overshot ? sqrt(factor) : newton_factor(profile), overshot};
+        GN_CHECK(gn_shards_broadcast(fitter->design, 0, steps, 2));
+        factor = steps[0];
+        precision *= steps[1] != 0 ? 1 / factor : factor;
+        least = steps[1] != 0 ? least : profile->value;
+    }
+    return GAMNUM_OK;
+}
+
+/* A trial that went too far may leave the search on a lesser peak, where later ones would stay. So
+ * from a sharp peak, the precision with the least value so far is tried as a start too. */
+static gamnum_status try_best_peak(gn_scale_profile *profile, double reach) {
+    gamnum_design *design = profile->fitter->design;
+    double found = profile->precision * profile->fitter->model->gamma;
+    double value = profile->value;
+    double doubtful = profile->curvature > profile->deviance * profile->precision &&
+                      profile->best_precision > 0 &&
+                      fabs(log(found / profile->best_precision)) > rough_reach;
+    GN_CHECK(gn_shards_broadcast(design, 0, &doubtful, 1));
+    if (doubtful != 0) {
+        GN_CHECK(descend(profile, profile->best_precision, reach));
+        double worse = !(profile->value <= value);
+        GN_CHECK(gn_shards_broadcast(design, 0, &worse, 1));
+        GN_CHECK(worse != 0 ? descend(profile, found, reach) : GAMNUM_OK);
+    }
+    if (profile->best_precision == 0 || profile->value < profile->best_value) {
+        profile->best_precision = profile->precision * profile->fitter->model->gamma;
+        profile->best_value = profile->value;
+    }
+    return GAMNUM_OK;
+}
+
+/* The first search starts at a gaussian fit's answer. The others follow the last minimum, whose log
+ * precision falls with log Dp at the rate `pull`: 1 for a gaussian fit, and near 0 on a sharp peak
+ * of the saturated likelihood, as Tweedie's has near a power of 1. */
 gamnum_status gn_profile_scale(gn_scale_profile *profile, double deviance, bool roughly) {
     const gn_fitter *fitter = profile->fitter;
     const gamnum_model *model = fitter->model;
     double misfit = profile->deviance * profile->precision;
+    double pull = fmin(misfit / 2 / profile->curvature, 1);
+    double precision = model->gamma * profile->precision * pow(profile->deviance / deviance, pull);
     profile->deviance = deviance;
     if (!gn_estimates_scale(model)) {
         profile->curvature = INFINITY;
         return evaluate(profile, model->scale > 0 ? 1 / model->scale : 1, 0);
     }
     if (!(misfit > 0 && isfinite(misfit + profile->value))) {
-        misfit = fitter->response.rows / model->gamma - profile->unpenalized;
+        precision = (fitter->response.rows - model->gamma * profile->unpenalized) / deviance;
     }
-    double precision = model->gamma * misfit / deviance;
-    double factor = INFINITY;
-    for (int round = 0; round < MOST_ROUNDS && fabs(factor - 1) > last_step; round++) {
-        GN_CHECK(evaluate(profile, precision, roughly ? rough_reach : exact_reach));
-        factor = newton_factor(profile);
-        GN_CHECK(gn_shards_broadcast(fitter->design, 0, &factor, 1));
-        precision *= factor;
-    }
-    return GAMNUM_OK;
+    double reach = roughly ? rough_reach : exact_reach;
+    GN_CHECK(descend(profile, precision, reach));
+    return model->family == GAMNUM_FAMILY_TWEEDIE ? try_best_peak(profile, reach) : GAMNUM_OK;
 }

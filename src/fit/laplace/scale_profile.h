@@ -14,6 +14,8 @@ typedef struct gn_scale_profile {
     double value, curvature; /* the latter in log precision; infinite if the scale is known */
     double deviance;         /* Dp, with any floor */
     double gap;              /* in log precision, from the saturated total's to this one */
+
+    double best_precision, best_value; /* for Tweedie: 1 / scale at the least value so far, or 0 */
 } gn_scale_profile;
 
 /* `restricted` is for REML. A zeroed one may be closed, and one that failed to open must be. */

@@ -213,6 +213,38 @@ START_TEST(the_units_of_y_change_only_the_intercept) {
 }
 END_TEST
 
+/* A sum of gammas of shape 50, by the normal distribution that they all but have. */
+static double draw_near_lattice(double mean, uint64_t seed, uint64_t row) {
+    double count = 0;
+    double mass = exp(-mean);
+    double left = (1 + random_at(seed, row)) / 2;
+    while (left > mass) {
+        left -= mass;
+        mass *= mean / ++count;
+    }
+    double noise = random_at(seed + 1, row) + random_at(seed + 2, row) + random_at(seed + 3, row);
+    return count + sqrt(count / 50) * noise;
+}
+
+/* The density is then a comb, and the likelihood has many peaks in the scale. */
+START_TEST(a_tweedie_power_near_one_is_found) {
+    uint64_t seed = (uint64_t[]){21, 26, 48, 78}[_i]; /* whose trials land on lesser peaks */
+    fit_problem problem = smooth_problem(usual_pair(GAMNUM_FAMILY_TWEEDIE), 400);
+    for (int64_t i = 0; i < 400; i++) {
+        double mean = (double)(1 + seed % 3) * exp(*cell(problem.x, i, 1) + *cell(problem.x, i, 6));
+        *cell(problem.model.y, i, 0) = draw_near_lattice(mean, 10 * seed, (uint64_t)i);
+    }
+    const gamnum_theta power = {0};
+    problem.model.weights = gamnum_none();
+    problem.model.theta = 0;
+    problem.model.thetas = &power;
+    problem.model.theta_count = 1;
+    const gamnum_fit *fit = fit_ok(&problem);
+    require_near(fit->thetas[0], 1.02, 0.01);
+    require_near(fit->reml_scale, 1, 0.05);
+}
+END_TEST
+
 START_TEST(bad_thetas_links_and_responses_are_refused) {
     fit_problem good = random_problem(usual_pair(GAMNUM_FAMILY_TWEEDIE), 100, 2, 1);
     *cell(good.model.y, 0, 0) = 0;
@@ -260,6 +292,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(limits, t_lets_go_of_gross_outliers, 0, 4);
     tcase_add_loop_test(limits, separation_converges_where_a_scale_is_estimated, 0, 8);
     tcase_add_loop_test(limits, the_units_of_y_change_only_the_intercept, 0, 6);
+    tcase_add_loop_test(limits, a_tweedie_power_near_one_is_found, 0, 4);
     tcase_add_test(limits, bad_thetas_links_and_responses_are_refused);
     return suite;
 }
