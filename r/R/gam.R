@@ -64,12 +64,20 @@ quiet_seconds <- function(criterion) {
 fit_setup <- function(setup, criterion, start, call) {
   if (!is_compact(setup$X)) setup$X <- as_double_matrix(setup$X, "X")
   model <- naming_rows(setup_model(setup, criterion), setup$mf)
-  fit <- naming_rows(fit_by_reml(setup$X, c(model, start), quiet_seconds(criterion)), setup$mf)
+  fit <- naming_rows(closest_fit(setup$X, c(model, start), quiet_seconds(criterion)), setup$mf)
   model <- with_thetas(model, fit$thetas)
   fit <- drop_last_aliases(setup, model, fit)
   warn_of_fractions(model, setup$y)
   warn_of_fit(fit, setup$term.names)
   new_gam(setup, model, fit, call)
+}
+
+# At the default tolerance, parameters that run off to infinity can stop 1e-3 short in edf. A small
+# model can afford the few trials more, unless its score is too rough for them.
+closest_fit <- function(x, model, quiet_seconds) {
+  is_small <- nrow(x) * ncol(x)^2 <= 1e7 && model$tolerance == formals(pirls)$tolerance
+  fit <- if (is_small) fit_by_reml(x, replace(model, "tolerance", 1e-12), quiet_seconds)
+  if (isTRUE(fit$converged)) fit else fit_by_reml(x, model, quiet_seconds)
 }
 
 # For `fit = FALSE`: mgcv's own dense set-up, which both fit_gam() and gam() take as `G`.
