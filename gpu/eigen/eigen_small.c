@@ -13,7 +13,7 @@ enum { LARGEST_LONE_ORDER = 48 };
  * order alone, so that an item's result does not depend on the batch. */
 static int team_size(int64_t n) {
     int size = 1;
-    while (size < WARP && size * ROWS_A_LANE < n) {
+    while (size < WARP && size < gn_ceil_div(n, ROWS_A_LANE)) {
         size *= 2;
     }
     return size;

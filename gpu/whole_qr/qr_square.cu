@@ -85,6 +85,7 @@ template <typename T, int order, int row_lanes, int col_lanes> struct SquareTeam
                 shared.tau[c][group] = shared.inverse[c][group] = 0;
             }
         }
+        __syncwarp();
     }
 
     // Gives every lane its rows of the owner's column.
