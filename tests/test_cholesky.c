@@ -75,7 +75,7 @@ START_TEST(many_items_of_several_squares) {
     int64_t packed = placement_count() - LAYOUT_COUNT;
     for (int index = 0; index < LENGTH(sizes); index++) {
         cholesky_batch batch =
-            mixed_batch(types[_i], sizes[index], index < 2 ? 70 : 180, 1, (uint64_t)index);
+            mixed_batch(types[_i], sizes[index], index < 2 ? 150 : 180, 1, (uint64_t)index);
         /* A copy has zero in its place, which must not be reported as a bad pivot. */
         set_element(batch.a, 0, 0, 0, NAN);
         batch.plan[0] = (item_plan){ITEM_NAN, {GAMNUM_NOT_FINITE, 0}};

@@ -11,7 +11,7 @@ static const struct choice {
     int64_t m, n, count;
     const char *on_cpu, *on_gpu;
 } choices[] = {{FACTOR, 64, 64, 20, "simd_tiles", "chol_fragments"},
-               {FACTOR, 130, 130, 100, "simd_tiles", "chol_left"},
+               {FACTOR, 130, 130, 200, "simd_tiles", "chol_left"},
                {SOLVE, 3, 3, 64, "simd_lanes", "chol_thread"},
                {SOLVE, 20, 20, 64, "simd_lanes", "chol_warp"},
                {SOLVE, 20, 20, 1, "simd_tiles", "chol_warp"},

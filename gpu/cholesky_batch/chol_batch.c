@@ -4,7 +4,10 @@
 #include "gpu/cholesky/chol_plan.h"
 #include "gpu/runtime/launch.h"
 
-enum { SECOND_STREAM = 2 }; /* of the same priority as the first */
+enum {
+    SECOND_STREAM = 2, /* of the same priority as the first */
+    FEWEST_ROWS = 160  /* of all items, for each multiprocessor */
+};
 
 /* A kernel's registers grow with its largest order, and fewer of them mean more warps. */
 static const struct {
@@ -109,6 +112,7 @@ static bool suits_fragments(const gn_lease *lease, const gn_job *job) {
 /* Smaller items are as quick in chol_block, and fewer are quicker by panels. */
 static bool fills_card_by_squares(const gn_lease *lease, const gn_job *job) {
     return job->n > 2 * (int64_t)GN_LEFT_WIDTH && 3 * job->count >= lease->multiprocessors &&
+           job->count * job->n >= FEWEST_ROWS * (int64_t)lease->multiprocessors &&
            !gn_has_slow_doubles(lease);
 }
 
