@@ -115,10 +115,12 @@ static double score_excess(const fit_problem *problem, double score, const gamnu
            (model->criterion == GAMNUM_CRITERION_GCV ? (double)fit->n / 2 / unit : 1);
 }
 
+/* No GPU kernel sums Tweedie's series. */
 static void require_fast_and_right(const fit_problem *problem) {
+    bool careful = backend_under_test() == ON_GPU && problem->model.family == GAMNUM_FAMILY_TWEEDIE;
     gamnum_fits *fits = search_all(problem);
     for (int64_t r = 0; r < fits->count; r++) {
-        require(!fits->careful[r], "response %d left the fast path", (int)r);
+        require(fits->careful[r] == careful, "response %d took the wrong path", (int)r);
         fit_problem one = response_alone(*problem, r);
         double excess = score_excess(problem, fits->reml[r], fit_ok(&one));
         require(excess < 1e-3, "response %d ends %g above the single search", (int)r, excess);
