@@ -230,6 +230,27 @@ static fit_problem surface_problem(int64_t k, int64_t rows) {
     return problem;
 }
 
+/* Around the edges of a GPU's tiles and of its bins for small counts. The widest tile does not fit
+ * its shared memory. */
+START_TEST(a_response_of_any_shape_has_the_same_bits_alone) {
+    static const int64_t shapes[][2] = {{31, 3},   {96, 13},  {97, 14},
+                                        {161, 17}, {200, 33}, {255, 62}};
+    fit_problem problem = random_problem(negbin, shapes[_i][0], shapes[_i][1], 1);
+    add_differences(&problem, 1, problem.x.cols - 1, 0, 0);
+    choose_by(&problem, GAMNUM_CRITERION_REML);
+    gn_copy(gamnum_vector((double[]){31, 32, 2.5}, 3), gn_block(problem.model.y, 0, 0, 3, 1),
+            GN_ALL);
+    multiply_response(&problem, 3);
+    gamnum_fits *all = search_all(&problem);
+    problem.model.y = gn_block(problem.model.y, 0, RESPONSES - 1, problem.x.rows, 1);
+    gamnum_fits *last = search_all(&problem);
+    require(column_gap(all->beta, RESPONSES - 1, last->beta, all->p) == 0, "its neighbours matter");
+    gamnum_fits_free(all);
+    gamnum_fits_free(last);
+    require_fast_and_right(&problem);
+}
+END_TEST
+
 START_TEST(a_tensor_product_stays_on_the_fast_path) {
     fit_problem problem = _i ? surface_problem(7, 600) : surface_problem(4, 300);
     problem.model.y.cols = _i ? 1 : RESPONSES;
@@ -382,6 +403,8 @@ Suite *test_suite(void) {
     tcase_add_loop_test(models, the_units_do_not_matter, 0, 6);
     tcase_add_loop_test(models, a_tensor_product_stays_on_the_fast_path, 0, 2);
     tcase_add_test(models, penalties_that_do_not_commute_take_the_careful_path);
+    TCase *shapes = add_case(suite, "shapes");
+    tcase_add_loop_test(shapes, a_response_of_any_shape_has_the_same_bits_alone, 0, 6);
     TCase *genes = add_case(suite, "genes");
     tcase_add_loop_test(genes, genes_of_a_design_of_low_rank_end_as_the_single_search, 0, 3);
     tcase_add_loop_test(genes, nearly_empty_genes_stay_on_the_fast_path, 0, 3);
