@@ -130,11 +130,14 @@ static void record_fast(const many_pirls *work, int64_t response, double *report
     report[GN_REPORT_LOGDET] -= (double)work->pinned_count * log(pin);
     gn_fits_take_report(work->call.fits, response, p - work->pinned_count, report);
     work->call.fits->status[response] = GAMNUM_OK;
-    gamnum_theta thetas[GN_MOST_THETAS];
-    gamnum_model own = single_model(&work->call, response, thetas);
-    gn_row_model rows = gn_row_model_of(&own);
-    gn_many_subtract_excess(&work->call, response, &rows, own.y,
-                            work->call.design->context->settings.threads);
+    /* No other has an excess, and copying the model would be a fifth of a small fit on a GPU. */
+    if (work->call.model.family == GAMNUM_FAMILY_BETA) {
+        gamnum_theta thetas[GN_MOST_THETAS];
+        gamnum_model own = single_model(&work->call, response, thetas);
+        gn_row_model rows = gn_row_model_of(&own);
+        gn_many_subtract_excess(&work->call, response, &rows, own.y,
+                                work->call.design->context->settings.threads);
+    }
     for (int64_t j = 0; j < p && work->pinned_count > 0; j++) {
         if (work->pinned[j] != 0) {
             work->call.fits->beta[j + response * p] = work->call.fits->se[j + response * p] = 0;
