@@ -235,6 +235,7 @@ INLINE int64_t scatter_zeros(vec *from, int64_t top, real *to, int64_t item_stri
         UNROLLED for (int lane = 0; lane < LANES; lane++) {
             store(to + lane * item_stride + row, splat(0));
         }
+        __asm__ volatile("" ::: "memory"); /* or GCC would call memset for each lane's few bytes */
     }
     UNROLLED for (int i = 0; i < LANES - 1; i++) {
         if (row + i < top) {
