@@ -162,6 +162,12 @@ static void require_smoothing_of_one_process(int variant, bool as_terms,
     add_differences(&problem, 1, 5, 0, 0);
     problem.reml = true;
     problem.model.criterion = criterion;
+    if (criterion == GAMNUM_CRITERION_ML && problem.model.theta > 0) {
+        static const gamnum_theta estimated = {0};
+        problem.model.theta = 0;
+        problem.model.thetas = &estimated;
+        problem.model.theta_count = 1;
+    }
     for (int64_t i = 0; variant >= PAIR_COUNT && i < ROWS; i++) {
         *cell(problem.x, i, 8) = 1 + 1e-7 * *cell(problem.x, i, 8);
     }
@@ -195,6 +201,12 @@ END_TEST
 
 START_TEST(shards_of_terms_choose_it_too) {
     require_smoothing_of_one_process(_i, true, GAMNUM_CRITERION_REML);
+}
+END_TEST
+
+/* These pairs include the negative binomial's, whose theta is then estimated. */
+START_TEST(shards_choose_it_by_ml_too) {
+    require_smoothing_of_one_process(3 * _i + 2, _i % 2, GAMNUM_CRITERION_ML);
 }
 END_TEST
 
@@ -319,6 +331,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(shards, shards_give_the_answer_of_one_process, 0, 2 * PAIR_COUNT);
     tcase_add_loop_test(shards, shards_choose_the_smoothing_of_one_process, 0, 2 * PAIR_COUNT);
     tcase_add_loop_test(shards, shards_of_terms_choose_it_too, PAIR_COUNT - 2, PAIR_COUNT + 1);
+    tcase_add_loop_test(shards, shards_choose_it_by_ml_too, 0, 2 * PAIR_COUNT / 3);
     tcase_add_loop_test(shards, shards_choose_it_by_gcv_too, 0, 2 * PAIR_COUNT / 3);
     tcase_add_test(shards, products_and_steps_cover_all_rows);
     tcase_add_test(shards, shards_fail_together);
