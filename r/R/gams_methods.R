@@ -44,6 +44,22 @@ take_responses <- function(values, places) {
   structure(fields, class = class(x))
 }
 
+# Means that run off to the edge of their range have no optimum. The batch holds them by a tiny
+# ridge, and a single fit follows them further, so this puts it back where the batch `one` stopped.
+as_in_batch <- function(fit, one, setup, dropped) {
+  arrays <- one$gamnum$arrays
+  covariance <- matrix(arrays$covariance, length(arrays$beta))
+  own <- list(
+    beta = c(arrays$beta), eta = c(design_times(setup$X, arrays$beta)) + setup$offset,
+    covariance = covariance, covariance_root = t(gram_root(covariance)),
+    information_root = gram_root(matrix(arrays$information, nrow(covariance))),
+    coefficient_edf = c(one$edf), edf = arrays$edf, reml = one$score[[1]],
+    deviance = one$deviance[[1]], rank = one$rank[[1]], dropped = dropped - 1L, converged = TRUE
+  )
+  own[c("scale", "fletcher_scale", "reml_scale")] <- arrays$scale
+  replace(fit, names(own), own)
+}
+
 # The fit at the parameters that the batch chose. One that failed is made afresh, for its error.
 `[[.gamnum_gams` <- function(x, i, ...) {
   j <- find_responses(x, i)
@@ -58,9 +74,12 @@ take_responses <- function(values, places) {
   fit <- .Call(C_fit, "reml_at", setup$X, c(model, list(
     start = chosen$beta, chosen_sp = chosen$sp, wants_roots = TRUE
   )))
-  aliases <- aliases_like(setup, model, fit, unname(which(chosen$beta == 0 & x$edf[, j] == 0)))
+  dropped <- unname(which(chosen$beta == 0 & x$edf[, j] == 0))
+  aliases <- aliases_like(setup, model, fit, dropped)
   if (!is.null(aliases)) fit$reml <- x$score[[j]] # whose constant depends on what is dropped
-  new_gam(setup, model, drop_last_aliases(setup, model, fit, aliases), x$call)
+  fit <- drop_last_aliases(setup, model, fit, aliases)
+  has_run_on <- fit$saturated > 0 && !x$careful[[j]] && !is.null(state$arrays$covariance)
+  new_gam(setup, model, if (has_run_on) as_in_batch(fit, x[j], setup, dropped) else fit, x$call)
 }
 
 as.list.gamnum_gams <- function(x, ...) {

@@ -164,6 +164,7 @@ test_that("empty genes stay on the fast path, and a bad one disturbs no other", 
   expect_identical(coef(fits)[, 1:2], coef(alone))
   expect_error(fits[["bad"]], "y is -1 at row 1", class = "gamnum_invalid_argument")
   expect_lt(max(fitted(suppressWarnings(fits[["zero"]]))), 1e-6)
+  for (j in 3:4) expect_as_single(fits, j, suppressWarnings(fits[[j]]), 1e-4)
   errors <- predict(fits, se.fit = TRUE)$se.fit
   expect_identical(unname(colSums(is.na(errors))), rep(c(0, 200), c(4, 2)))
   expect_output(print(fits), "6 GAMs on 200 rows, by REML.*2 invalid_argument, 4 ok")
