@@ -73,11 +73,24 @@ fit_setup <- function(setup, criterion, start, call) {
 }
 
 # At the default tolerance, parameters that run off to infinity can stop 1e-3 short in edf. A small
-# model can afford the few trials more, unless its score is too rough for them.
+# model can afford to go on from there. The score has next to no curvature in such a parameter.
 closest_fit <- function(x, model, quiet_seconds) {
+  fit <- fit_by_reml(x, model, quiet_seconds)
   is_small <- nrow(x) * ncol(x)^2 <= 1e7 && model$tolerance == formals(pirls)$tolerance
-  fit <- if (is_small) fit_by_reml(x, replace(model, "tolerance", 1e-12), quiet_seconds)
-  if (isTRUE(fit$converged)) fit else fit_by_reml(x, model, quiet_seconds)
+  free <- which(is.na(model$sp))
+  searched <- c(free, length(model$sp) + free_thetas(model))
+  if (!is_small || !fit$converged || !isTRUE(any(diag(fit$reml_hessian)[searched] < 1e-3))) {
+    return(fit)
+  }
+  model <- with_thetas(model, fit$thetas)
+  model[c("tolerance", "chosen_sp", "start")] <- list(1e-12, fit$sp[free], fit$beta)
+  # An estimate that rounding has put on its bound is refused as a start.
+  closer <- tryCatch(fit_by_reml(x, model), gamnum_invalid_argument = function(error) NULL)
+  if (!isTRUE(closer$converged && closer$reml < fit$reml)) {
+    return(fit)
+  }
+  counts <- c("iterations", "reml_iterations")
+  replace(closer, counts, Map(`+`, closer[counts], fit[counts]))
 }
 
 # For `fit = FALSE`: mgcv's own dense set-up, which both fit_gam() and gam() take as `G`.

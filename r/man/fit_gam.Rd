@@ -59,7 +59,7 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
 \section{Control}{
   \tabular{ll}{
     \code{epsilon}, \code{newton$conv.tol} \tab the stricter, relative to its default, scales the
-      \code{tolerance} of \code{\link{pirls}}; at the defaults a small model tries 1e-12 first \cr
+      \code{tolerance} of \code{\link{pirls}}; at the defaults a small model may go on to 1e-12 \cr
     \code{maxit} \tab limits each fit, and the search too \cr
     \code{scale.est}, \code{keepData} \tab as in \code{gam} \cr
     \code{idLinksBases}, \code{scalePenalty} \tab as in \code{gam}; \code{FALSE} forms the whole model
