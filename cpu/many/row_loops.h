@@ -21,7 +21,7 @@
 #define expm1 branchless_expm1
 #define log branchless_log
 #define log1p branchless_log1p
-#define GN_FORMULA INLINE
+#define GN_FORMULA SPECIALIZED_FORMULA
 #endif
 
 #include "base/many/rows.h"

@@ -20,7 +20,7 @@
 #define expm1 branchless_expm1
 #define log branchless_log
 #define log1p branchless_log1p
-#define GN_FORMULA INLINE
+#define GN_FORMULA SPECIALIZED_FORMULA
 #include "base/family/family.h"
 #undef exp
 #undef expm1

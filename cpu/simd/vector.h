@@ -57,8 +57,10 @@ typedef int32_t real_bits;
  * to compile those copies, and learn nothing more from them. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SPECIALIZED static __attribute__((noinline))
+#define SPECIALIZED_FORMULA static inline
 #else
 #define SPECIALIZED INLINE
+#define SPECIALIZED_FORMULA INLINE
 #endif
 
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));

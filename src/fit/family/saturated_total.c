@@ -132,7 +132,8 @@ static gamnum_status sum_callback(const gn_saturated_total *total, double precis
 /* Without thetas, no curvature means a straight line, as for the normal distribution. */
 static bool is_near(const gn_saturated_total *total, double precision, double reach) {
     bool straight = total->order == 1 && *total->hessian == 0;
-    bool near = total->precision > 0 && (straight || fabs(log(precision / total->precision)) <= reach);
+    bool near =
+        total->precision > 0 && (straight || fabs(log(precision / total->precision)) <= reach);
     for (int64_t k = 0; k < total->order - 1; k++) {
         near &= total->thetas[k] == total->data->thetas[k];
     }

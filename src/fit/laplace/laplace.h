@@ -23,8 +23,8 @@ typedef struct gn_laplace {
     const double *data; /* diag(X'WX) at the start */
     gn_penalty_logdet penalty_logdet;
     gn_unpenalized unpenalized; /* none under REML */
-    double floor;       /* added to a deviance that sets the scale; 0 until the first score */
-    int64_t *owners;    /* the penalty of each row of E */
+    double floor;    /* added to a deviance that sets the scale; 0 until the first score */
+    int64_t *owners; /* the penalty of each row of E */
 
     /* Of the last score. */
     gn_fit_state state;
@@ -49,8 +49,8 @@ typedef struct gn_laplace {
 gamnum_status gn_laplace_open(gn_laplace *laplace, gn_fitter *fitter, double *data);
 void gn_laplace_close(gn_laplace *laplace);
 
-/* At the fitter's `here`, over the penalties. On a working fit, log |H| follows the weights to first
- * order, by the last true score's logdet_gradient. */
+/* At the fitter's `here`, over the penalties. On a working fit, log |H| follows the weights to
+ * first order, by the last true score's logdet_gradient. */
 gamnum_status gn_laplace_score(gn_laplace *laplace, gn_fit_state state, gn_score *score);
 
 /* Sets the thetas' entries in that score, once it has room for them. It is not collective. */

@@ -26,8 +26,8 @@ gamnum_status gn_complete_basis(gamnum_context *context, gamnum_view matrix, int
     gamnum_view tau;
     int *order = NULL;
     void *memory = GN_WORKSPACE(GN_MATRIX(tau, gn_min(size, cols), 1), GN_ARRAY(order, cols));
-    int info = memory ? gn_geqp3(gn_block(matrix, 0, 0, size, cols), tau, order)
-                      : GAMNUM_OUT_OF_MEMORY;
+    int info =
+        memory ? gn_geqp3(gn_block(matrix, 0, 0, size, cols), tau, order) : GAMNUM_OUT_OF_MEMORY;
     info = info == 0 ? gn_orgqr(gn_block(matrix, 0, 0, size, size), tau) : info;
     free(memory);
     return gn_lapack_status(context, info);

@@ -12,8 +12,9 @@
     X(chol_block)                                                                                  \
     X(chol_fragments)                                                                              \
     X(chol_left)                                                                                   \
-    X(chol_ragged) X(chol_thread) X(chol_warp) X(compact) X(design) X(gram) X(hessian) X(many)     \
-        X(qr_blocked) X(qr_tall) X(selection) X(views)
+    X(chol_ragged)                                                                                 \
+    X(chol_thread) X(chol_warp) X(compact) X(design) X(gram) X(hessian) X(many) X(qr_blocked)      \
+        X(qr_tall) X(selection) X(views)
 
 typedef struct standin_grid {
     int64_t x, y, threads;
