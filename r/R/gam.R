@@ -79,14 +79,16 @@ closest_fit <- function(x, model, quiet_seconds) {
   is_small <- nrow(x) * ncol(x)^2 <= 1e7 && model$tolerance == formals(pirls)$tolerance
   free <- which(is.na(model$sp))
   searched <- c(free, length(model$sp) + free_thetas(model))
-  if (!is_small || !fit$converged || !isTRUE(any(diag(fit$reml_hessian)[searched] < 1e-3))) {
+  has_tail <- isTRUE(any(diag(fit$reml_hessian)[searched] < 1e-3))
+  if (!all(is_small, has_tail, fit$converged, fit$saturated == 0)) {
     return(fit)
   }
   model <- with_thetas(model, fit$thetas)
   model[c("tolerance", "chosen_sp", "start")] <- list(1e-12, fit$sp[free], fit$beta)
   # An estimate that rounding has put on its bound is refused as a start.
   closer <- tryCatch(fit_by_reml(x, model), gamnum_invalid_argument = function(error) NULL)
-  if (!isTRUE(closer$converged && closer$reml < fit$reml)) {
+  # A longer way leads towards separation, which the first search knew not to follow.
+  if (!isTRUE(closer$converged && closer$reml < fit$reml && abs(closer$edf - fit$edf) < 0.1)) {
     return(fit)
   }
   counts <- c("iterations", "reml_iterations")
