@@ -5,7 +5,7 @@
 
 enum {
     /* The lane kernels transpose every element in and out, which costs most where the factor is
-     * an output. */
+     * a separate output: the tiles can write that while they work. */
     LANE_FACTOR_ORDER = 23,
     LANE_ORDER = 48,
 
@@ -39,7 +39,8 @@ static bool fits_lanes(const gn_job *job) {
 }
 
 static bool lanes_suit_cholesky(const gn_job *job) {
-    int order = job->op->id == GN_OP_CHOLESKY_LOWER ? LANE_FACTOR_ORDER : LANE_ORDER;
+    bool separate = job->op->id == GN_OP_CHOLESKY_LOWER && !gn_job_in_place(job, GN_CHOL_L);
+    int order = separate ? LANE_FACTOR_ORDER : LANE_ORDER;
     return (job->n <= order || is_interleaved(job)) && fits_lanes(job);
 }
 

@@ -245,6 +245,17 @@ INLINE int64_t scatter_zeros(vec *from, int64_t top, real *to, int64_t item_stri
     return row;
 }
 
+/* A group with longer columns has left the L1 cache by the time it is written back. */
+enum { NEAR_COLUMN = 16 };
+
+INLINE void fetch_column(const real *column, int64_t rows, int64_t item_stride) {
+    for (int64_t row = 0; row < rows; row += LANES) {
+        UNROLLED for (int lane = 0; lane < LANES; lane++) {
+            __builtin_prefetch(column + lane * item_stride + row, 0, 3);
+        }
+    }
+}
+
 static void scatter_group(vec *from, unsigned good, gn_part part, gamnum_view view,
                           lookahead *ahead) {
     real *to = view.data;
@@ -252,6 +263,9 @@ static void scatter_group(vec *from, unsigned good, gn_part part, gamnum_view vi
         int64_t top = part == GN_LOWER ? j : 0;
         look_ahead(ahead);
         if (has_runs(&view) && good == ALL_LANES) {
+            if (view.rows > NEAR_COLUMN) {
+                fetch_column(to + view.col_stride, view.rows, view.item_stride);
+            }
             int64_t row = scatter_zeros(from, top, to, view.item_stride);
             scatter_run(from + row, view.rows - row, to + row, view.item_stride);
         } else {
