@@ -95,7 +95,7 @@ START_TEST(doctor_lists_devices_and_libraries) {
     const char *report = output_of(STANDIN "gamnum doctor");
     assert_contains(report, "cuSOLVER");
     assert_contains(report, "device 0: ");
-    assert_contains(report, "GiB: usable\n");
+    assert_contains(report, "GiB: usable for the vendor's routines alone");
 }
 
 #ifdef __x86_64__

@@ -37,7 +37,15 @@ test_that("QR is thin, for tall and wide matrices", {
   expect_equal(qr_solve(a, b), qr.solve(a, b))
 })
 
+# cuSOLVER has no ragged batch, so a build without kernels must be free to use the CPU.
+local_route_for_lists <- function(envir = parent.frame()) {
+  if (any(grepl("kernels: not built", utils::capture.output(doctor())))) {
+    withr::local_options(gamnum.device = "auto", .local_envir = envir)
+  }
+}
+
 test_that("each item of a list is what it would be alone", {
+  local_route_for_lists()
   set.seed(8)
   a <- lapply(c(u = 3, v = 1, w = 70, x = 3, y = 20), random_definite)
   dimnames(a$u) <- list(row = c("a", "b", "c"), column = c("d", "e", "f"))
@@ -54,6 +62,7 @@ test_that("each item of a list is what it would be alone", {
 })
 
 test_that("a list's failures and bad shapes name the item", {
+  local_route_for_lists()
   a <- list(good = diag(3), ones = matrix(1, 2, 2), matrix(1:4, 2), NA_real_)
   expect_error(
     chol_factor(a), "item 2 (ones) of `A` is not positive definite at pivot 2 (3 of 4 failed",
