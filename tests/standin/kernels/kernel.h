@@ -8,13 +8,11 @@
 #include "gpu/runtime/arguments.h"
 #include "tests/standin/internal.h"
 
-#define STANDIN_MODULES(X)                                                                         \
-    X(chol_block)                                                                                  \
-    X(chol_fragments)                                                                              \
-    X(chol_left)                                                                                   \
-    X(chol_ragged)                                                                                 \
-    X(chol_thread) X(chol_warp) X(compact) X(design) X(gram) X(hessian) X(many) X(qr_blocked)      \
-        X(qr_tall) X(selection) X(views)
+// clang-format off
+#define STANDIN_MODULES(X) \
+    X(chol_block) X(chol_fragments) X(chol_left) X(chol_ragged) X(chol_thread) X(chol_warp) \
+    X(compact) X(design) X(gram) X(hessian) X(many) X(qr_blocked) X(qr_tall) X(selection) X(views)
+// clang-format on
 
 typedef struct standin_grid {
     int64_t x, y, threads;
