@@ -35,6 +35,7 @@ libcore_la_SOURCES += cpu/many/rows_avx512.c
 libcore_la_SOURCES += cpu/many/rows_baseline.c
 libcore_la_SOURCES += cpu/many/selection.c
 
+libcore_la_SOURCES += cpu/simd/branchless_formulas.h
 libcore_la_SOURCES += cpu/simd/design_kernels.h
 libcore_la_SOURCES += cpu/simd/design_products.h
 libcore_la_SOURCES += cpu/simd/design_rows.h

@@ -5,7 +5,8 @@
  * parent had loaded CUDA.
  *
  * A computation is gamnum_OP, and a call on an object gamnum_OBJECT_VERB. Other calls on a context
- * leave its name out.
+ * leave its name out. The suffix _many is for many responses, and _ragged for items of several
+ * sizes. A field wants_NAME asks for a part of the result that is otherwise left out.
  *
  * Unless a function says otherwise:
  * - It keeps no pointer of the caller's. What it returns through a const pointer is the library's.
@@ -31,7 +32,10 @@ extern "C" {
 /* Goes up with each release that adds to this header. */
 #define GAMNUM_API_VERSION 2
 
-#ifndef GAMNUM_API
+/* Marks an export. A caller of the Windows DLL needs no mark, and its build defines this itself. */
+#if !defined(GAMNUM_API) && defined(_WIN32)
+#define GAMNUM_API
+#elif !defined(GAMNUM_API)
 #define GAMNUM_API __attribute__((visibility("default")))
 #endif
 
@@ -231,7 +235,7 @@ GAMNUM_API gamnum_status gamnum_explain_route(gamnum_context *context, const cha
                                               const gamnum_event **route);
 
 /* Times each family of ops on the CPU and the GPU with the context's threads, in under a minute,
- * and saves the crossovers in $XDG_CONFIG_HOME/gamnum/calibration (by default under ~/.config).
+ * and saves the crossovers in the user's calibration file, which gamnum_doctor names.
  * This context and every later one on the same machine take them as defaults. After
  * GAMNUM_IO_ERROR, only this one does. With no usable GPU it is GAMNUM_NO_GPU. */
 GAMNUM_API gamnum_status gamnum_calibrate(gamnum_context *context);
@@ -402,9 +406,9 @@ typedef struct gamnum_term {
  * and `index` and `x` unless they are sparse. Those must not change until the design is freed.
  * Margins that share their `index`, or their `x` and `knots`, should point to the same memory,
  * which makes X'WX cheaper. */
-GAMNUM_API gamnum_status gamnum_design_from_terms(gamnum_context *context, int64_t n,
-                                                  const gamnum_term *terms, int64_t count,
-                                                  gamnum_design **design);
+GAMNUM_API gamnum_status gamnum_design_create_from_terms(gamnum_context *context, int64_t n,
+                                                         const gamnum_term *terms, int64_t count,
+                                                         gamnum_design **design);
 
 /* NULL is allowed. */
 GAMNUM_API void gamnum_design_free(gamnum_design *design);
@@ -503,7 +507,8 @@ typedef struct gamnum_theta {
 /* A block of rows for a custom family to fill in. With l a row's log likelihood at scale one, prior
  * weight included, a suffix names the variables of a derivative. Each array has `count` rows, with
  * a column for each theta if its name has one, and for each pair (0, 0), (1, 0), ..., (1, 1), ...
- * of the lower triangle if it has two. All start as zeros, and one that is NULL is not wanted. */
+ * of the lower triangle if it has two. All start as zeros, and one that is NULL is not wanted.
+ * Later releases may add fields at the end. */
 typedef struct gamnum_family_rows {
     int64_t first, count; /* among the design's rows, from 0 */
     const double *eta, *thetas;
@@ -523,7 +528,8 @@ typedef struct gamnum_family_rows {
 } gamnum_family_rows;
 
 /* The caller's own family with its link. The callbacks run on the calling thread with no lock held,
- * while X stays where it is. Nonzero ends the fit as GAMNUM_CALLBACK_FAILED. */
+ * while X stays where it is. Nonzero ends the fit as GAMNUM_CALLBACK_FAILED. Start from zeros, as
+ * for gamnum_penalty. */
 typedef struct gamnum_custom_family {
     int (*rows)(const gamnum_family_rows *rows, void *user_data);
 
@@ -601,11 +607,12 @@ typedef struct gamnum_model {
     gamnum_view each_sp;    /* penalty_count rows */
     gamnum_view each_theta; /* one row */
 
-    int wants_roots; /* nonzero for a fit's covariance_root and information_root */
+    int wants_roots;       /* nonzero for a fit's covariance_root and information_root */
+    int wants_covariances; /* nonzero for the `covariance` and `information` of gamnum_reml_many */
 
     /* Nonzero if the caller can take a fit whose covariance is `factored`. Without it, random
      * effects are fitted as quickly, but the result needs memory for p x p matrices. */
-    int takes_factored;
+    int wants_factored;
 
     double link_power;          /* for GAMNUM_LINK_POWER alone; not 0 */
     const gamnum_theta *thetas; /* as many as the family has */
@@ -684,7 +691,7 @@ typedef struct gamnum_fit {
     double *covariance_root;  /* K with K K' = covariance, for gamnum_design_root_variances */
     double *information_root; /* R with R'R = X'WX, less the dropped columns, which are 0 */
 
-    /* NULL unless the model takes it and the arrow solver ran. It then stands for `covariance` and
+    /* NULL unless the model wants it and the arrow solver ran. It then stands for `covariance` and
      * covariance_root, which are NULL, and information_root is q x q, of the shared columns. */
     const gamnum_factored_covariance *factored;
     double *coefficient_edf1; /* p, with `factored` alone: diag(2 F - F F) for F = H^-1 X'WX */
@@ -741,23 +748,23 @@ GAMNUM_API gamnum_status gamnum_design_factored_variances(
     gamnum_design *design, const gamnum_factored_covariance *covariance, gamnum_view result);
 
 /* With w a row's prior weight and V the variance function. */
-typedef enum gamnum_row_value {
+typedef enum gamnum_row_kind {
     GAMNUM_ROW_MEAN = 0,              /* mu; it needs no y */
     GAMNUM_ROW_WEIGHT = 1,            /* Fisher's, w (d mu / d eta)^2 / V; it needs no y */
     GAMNUM_ROW_DEVIANCE_RESIDUAL = 2, /* the signed root of the row's part of the deviance */
     GAMNUM_ROW_PEARSON_RESIDUAL = 3,  /* (y - mu) sqrt(w / V) */
     GAMNUM_ROW_WORKING_RESIDUAL = 4,  /* Newton's step in eta, or Fisher's where that has no end */
     GAMNUM_ROW_LOG_LIKELIHOOD = 5     /* with its constants, as the REML score has it */
-} gamnum_row_value;
+} gamnum_row_kind;
 
 /* Sets result (n x 1) from eta (n x 1, with the offset), both in host memory, by the formulas that
- * fits use, which clip nothing. Of the model it reads the family, link, theta, y and weights. A
+ * fits use, which clip nothing. Of the model it reads the family, link, thetas, y and weights. A
  * gaussian or gamma weight divides the scale, a binomial one counts trials, and the others repeat
  * the row. `scale` is for the log likelihood of a family that has one. A row of zero weight has
  * only a mean and a working residual. An eta that is NaN gives NaN, and so does one out of the
  * link's range where y is needed. */
 GAMNUM_API gamnum_status gamnum_row_values(gamnum_context *context, const gamnum_model *model,
-                                           gamnum_view eta, double scale, gamnum_row_value which,
+                                           gamnum_view eta, double scale, gamnum_row_kind kind,
                                            gamnum_view result);
 
 /* Fits of `count` responses. Each array has an entry, or a column of p, for each response, which
@@ -780,7 +787,7 @@ typedef struct gamnum_fits {
     int *careful;         /* nonzero where gamnum_reml itself had to make the fit */
     int has_scale;        /* nonzero if the scales are estimates */
 
-    /* A p x p square for each response, if the responses want them: H^-1, and X'WX. */
+    /* A p x p square for each response, if the model wants them: H^-1, and X'WX. */
     double *covariance, *information;
 } gamnum_fits;
 
@@ -807,8 +814,6 @@ typedef struct gamnum_responses {
      * in the rows index[k], which rise from 0. All others are zero. */
     const int64_t *starts;
     const int32_t *index;
-
-    int wants_covariances; /* nonzero for the fits' `covariance` and `information` */
 } gamnum_responses;
 
 /* Fits each response as gamnum_reml would, with its own smoothing parameters, thetas and scale. If

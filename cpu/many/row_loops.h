@@ -16,12 +16,7 @@
 #ifndef __clang__
 #pragma GCC optimize("O3", "no-trapping-math", "no-tree-pre", "no-thread-jumps", "fp-contract=fast")
 #endif
-#include "cpu/simd/elementary.h"
-#define exp branchless_exp
-#define expm1 branchless_expm1
-#define log branchless_log
-#define log1p branchless_log1p
-#define GN_FORMULA SPECIALIZED_FORMULA
+#include "cpu/simd/branchless_formulas.h"
 #endif
 
 #include "base/many/rows.h"

@@ -14,14 +14,8 @@
 #pragma GCC optimize("O3", "no-trapping-math")
 #endif
 
-#include "cpu/simd/elementary.h"
-
-#define exp branchless_exp
-#define expm1 branchless_expm1
-#define log branchless_log
-#define log1p branchless_log1p
-#define GN_FORMULA SPECIALIZED_FORMULA
 #include "base/family/family.h"
+#include "cpu/simd/branchless_formulas.h"
 #undef exp
 #undef expm1
 #undef log

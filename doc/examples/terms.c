@@ -50,14 +50,14 @@ int main(void) {
                           .y = gamnum_vector(y, N),
                           .penalties = penalties,
                           .penalty_count = 2,
-                          .takes_factored = 1};
+                          .wants_factored = 1};
 
     gamnum_context *context = NULL;
     gamnum_design *design = NULL;
     gamnum_fit *fit = NULL;
     gamnum_status status = gamnum_context_create(&context);
     if (status == GAMNUM_OK) {
-        status = gamnum_design_from_terms(context, N, terms, 2, &design);
+        status = gamnum_design_create_from_terms(context, N, terms, 2, &design);
     }
     if (status == GAMNUM_OK) {
         status = gamnum_reml(design, &model, &fit);

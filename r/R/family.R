@@ -124,7 +124,7 @@ is_standard_distribution <- function(family, model) {
     agree(family$dev.resids(rows$y, rows$mu, rows$weights), deviances, 1e-9 * (1 + model$theta))
 }
 
-# In the order of the library's gamnum_row_value.
+# In the order of the library's gamnum_row_kind.
 row_value_names <- c(
   "mean", "weight", "deviance_residual", "pearson_residual", "working_residual", "log_likelihood"
 )

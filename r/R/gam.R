@@ -146,7 +146,7 @@ setup_model <- function(setup, criterion = read_criterion()) {
 # Unlike pirls(), this gives the score at fixed parameters too. After `quiet_seconds`, it shows its
 # progress on one line of the console.
 fit_by_reml <- function(x, model, quiet_seconds = Inf) {
-  model$takes_factored <- ncol(x) > report_limits$whole && model$may_factor
+  model$wants_factored <- ncol(x) > report_limits$whole && model$may_factor
   .Call(C_fit, "reml", x, c(model, wants_roots = TRUE, quiet_seconds = quiet_seconds))
 }
 

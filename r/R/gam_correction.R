@@ -40,7 +40,7 @@ exact_smoothing <- function(state) {
       x <- matrix(0, length(state$rows$weights), length(state$beta))
       for (rows in row_blocks(state)) x[rows, ] <- rebuild_rows(state, rows)
     }
-    model <- c(state$model, list(start = state$beta, chosen_sp = state$sp, takes_factored = TRUE))
+    model <- c(state$model, list(start = state$beta, chosen_sp = state$sp, wants_factored = TRUE))
     state$smoothing <- smoothing_of(.Call(C_fit, "reml_at", x, model), state)
   }
   state$smoothing

@@ -93,7 +93,8 @@ fit_responses <- function(state, wants_covariances) {
   asked <- model
   asked[c("weights", "offset")] <- row_arguments(setup, state$responses)
   asked$quiet_seconds <- quiet_seconds(state$criterion)
-  asked$responses <- c(library_responses(state$responses), wants_covariances = wants_covariances)
+  asked$responses <- library_responses(state$responses)
+  asked$wants_covariances <- wants_covariances
   if (model$family == "beta") asked$responses <- within_beta_range(asked$responses, model)
   check_shared_weights(setup)
   fits <- naming_rows(.Call(C_fit, "reml_many", setup$X, asked), setup$mf)

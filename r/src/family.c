@@ -86,7 +86,7 @@ SEXP gnr_row_values(SEXP given, SEXP eta, SEXP scale, SEXP which) {
         gamnum_context *context = gnr_session();
         gnr_check(context,
                   gamnum_row_values(context, &model, gnr_view(eta), Rf_asReal(scale),
-                                    (gamnum_row_value)Rf_asInteger(which), gnr_view(result)));
+                                    (gamnum_row_kind)Rf_asInteger(which), gnr_view(result)));
     }
     UNPROTECT(1);
     return result;

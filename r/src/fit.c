@@ -87,7 +87,8 @@ static void read_model(SEXP given, fitting *work) {
                           .scale = gnr_number(given, "scale"),
                           .tolerance = Rf_asReal(gnr_field(given, "tolerance")),
                           .max_iterations = (int64_t)Rf_asReal(gnr_field(given, "max_iterations"))};
-    model.takes_factored = Rf_asLogical(gnr_field(given, "takes_factored")) == TRUE;
+    model.wants_covariances = Rf_asLogical(gnr_field(given, "wants_covariances")) == TRUE;
+    model.wants_factored = Rf_asLogical(gnr_field(given, "wants_factored")) == TRUE;
     if (gnr_read_family(given, &model)) {
         model.y = gnr_view(gnr_field(given, "y"));
     } else {

@@ -23,7 +23,6 @@ gamnum_responses gnr_responses(SEXP given) {
     responses.rows = INTEGER_ELT(gnr_field(given, "dim"), 0);
     responses.cols = INTEGER_ELT(gnr_field(given, "dim"), 1);
     responses.transposed = Rf_asLogical(gnr_field(given, "transposed"));
-    responses.wants_covariances = Rf_asLogical(gnr_field(given, "wants_covariances"));
     if (Rf_isReal(entries)) {
         responses.values = REAL_RO(entries);
     } else {

@@ -61,7 +61,7 @@ gamnum_design *gnr_design(gamnum_context *context, SEXP x) {
     for (R_xlen_t k = 0; k < count; k++) {
         terms[k] = read_term(VECTOR_ELT(list, k));
     }
-    gnr_check(context, gamnum_design_from_terms(context, rows_of(x), terms, count, &design));
+    gnr_check(context, gamnum_design_create_from_terms(context, rows_of(x), terms, count, &design));
     return design;
 }
 

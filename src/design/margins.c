@@ -26,8 +26,8 @@ gamnum_status gn_refuse_term(const gn_term_source *source, gamnum_status status,
     if (row > 0 && source->summands > 1) {
         gn_append(place, sizeof place, " of summand %" PRId64, entry / source->rows + 1);
     }
-    return gn_fail_at(source->context, status, source->name, row, "design_from_terms: %s%s: %s",
-                      source->name, place, defect);
+    return gn_fail_at(source->context, status, source->name, row,
+                      "design_create_from_terms: %s%s: %s", source->name, place, defect);
 }
 
 static gamnum_status check_shape(const gn_term_source *source, const char *name, gamnum_view view) {

@@ -213,8 +213,9 @@ static gamnum_status read_terms(gamnum_context *context, const gamnum_term *give
     return status;
 }
 
-gamnum_status gamnum_design_from_terms(gamnum_context *context, int64_t n, const gamnum_term *terms,
-                                       int64_t count, gamnum_design **design) {
+gamnum_status gamnum_design_create_from_terms(gamnum_context *context, int64_t n,
+                                              const gamnum_term *terms, int64_t count,
+                                              gamnum_design **design) {
     if (design) {
         *design = NULL;
     }
@@ -223,7 +224,7 @@ gamnum_status gamnum_design_from_terms(gamnum_context *context, int64_t n, const
     }
     if (!design || !terms || n < 0 || (double)n > GN_LARGEST_SPAN / GN_MAX_COLUMNS || count < 1 ||
         count > GN_MAX_COLUMNS) {
-        return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "design_from_terms: %s",
+        return gn_fail(context, GAMNUM_INVALID_ARGUMENT, "design_create_from_terms: %s",
                        !design  ? "design is NULL"
                        : !terms ? "terms is NULL"
                                 : "n must be from 0 to 2^36, and count from 1 to 2^20");

@@ -14,7 +14,7 @@ typedef struct row_request {
     gn_row_model rows;
     gamnum_view eta, result;
     double scale;
-    gamnum_row_value which;
+    gamnum_row_kind kind;
 } row_request;
 
 static double log_likelihood(const row_request *request, int64_t row, gn_unit unit) {
@@ -37,22 +37,22 @@ static double residual_sign(const gn_row_model *rows, double y, double eta, gn_u
 static double value_of_row(const row_request *request, int64_t row) {
     const gamnum_model *model = &request->model;
     double eta = gn_element(request->eta, row, 0);
-    if (request->which == GAMNUM_ROW_MEAN || isnan(eta)) {
+    if (request->kind == GAMNUM_ROW_MEAN || isnan(eta)) {
         return isnan(eta) ? eta : gn_inverse_link(&request->rows, eta);
     }
     double prior_weight = gn_prior_weight(model, row);
-    if (prior_weight == 0 && request->which != GAMNUM_ROW_WORKING_RESIDUAL) {
+    if (prior_weight == 0 && request->kind != GAMNUM_ROW_WORKING_RESIDUAL) {
         return 0;
     }
     double y = gn_response_at(model, row);
     const gn_row_model *rows = &request->rows;
     eta = isinf(eta) ? copysign(largest_eta, eta) : eta;
     gn_unit unit = gn_family_unit(rows, y, eta);
-    if (isnan(unit.half_deviance) && request->which != GAMNUM_ROW_WEIGHT) {
+    if (isnan(unit.half_deviance) && request->kind != GAMNUM_ROW_WEIGHT) {
         return NAN;
     }
     double sign = residual_sign(rows, y, eta, unit);
-    switch (request->which) {
+    switch (request->kind) {
     case GAMNUM_ROW_WEIGHT: return prior_weight * unit.fisher;
     case GAMNUM_ROW_DEVIANCE_RESIDUAL:
         unit.half_deviance -= gn_least_half_deviance(rows, y);
@@ -75,12 +75,12 @@ static void fill_rows(void *shared, int64_t task, int worker) {
 }
 
 gamnum_status gamnum_row_values(gamnum_context *context, const gamnum_model *model, gamnum_view eta,
-                                double scale, gamnum_row_value which, gamnum_view result) {
+                                double scale, gamnum_row_kind kind, gamnum_view result) {
     static const char call[] = "row_values";
     if (!context) {
         return GAMNUM_INVALID_ARGUMENT;
     }
-    row_request request = {.eta = eta, .result = result, .scale = scale, .which = which};
+    row_request request = {.eta = eta, .result = result, .scale = scale, .kind = kind};
     GN_CHECK(gn_read_model(context, model, false, &request.model));
     if (request.model.custom) {
         return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "custom", 0,
@@ -88,11 +88,11 @@ gamnum_status gamnum_row_values(gamnum_context *context, const gamnum_model *mod
     }
     GN_CHECK(gn_require_thetas(context, &request.model));
     request.rows = gn_row_model_of(&request.model);
-    if ((unsigned)which > GAMNUM_ROW_LOG_LIKELIHOOD) {
-        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "which", 0,
-                          "%s: which is not a gamnum_row_value", call);
+    if ((unsigned)kind > GAMNUM_ROW_LOG_LIKELIHOOD) {
+        return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "kind", 0,
+                          "%s: kind is not a gamnum_row_kind", call);
     }
-    bool uses_scale = which == GAMNUM_ROW_LOG_LIKELIHOOD && gn_family_of(model->family).has_scale;
+    bool uses_scale = kind == GAMNUM_ROW_LOG_LIKELIHOOD && gn_family_of(model->family).has_scale;
     if (uses_scale && !(scale > 0 && isfinite(scale))) {
         return gn_fail_at(context, GAMNUM_INVALID_ARGUMENT, "scale", 0,
                           "%s: scale must be positive and finite", call);
@@ -100,7 +100,7 @@ gamnum_status gamnum_row_values(gamnum_context *context, const gamnum_model *mod
     int64_t n = eta.rows;
     GN_CHECK(gn_check_shape(context, call, "eta", eta, n, 1));
     GN_CHECK(gn_check_output(context, call, "result", result, n, 1));
-    if (which != GAMNUM_ROW_MEAN && which != GAMNUM_ROW_WEIGHT) {
+    if (kind != GAMNUM_ROW_MEAN && kind != GAMNUM_ROW_WEIGHT) {
         GN_CHECK(gn_check_shape(context, call, "y", model->y, n, 1));
     }
     double tally[GN_TALLY_COUNT] = {0};

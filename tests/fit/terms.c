@@ -225,6 +225,7 @@ gamnum_view expanded(const term_list *list) {
 
 gamnum_design *design_of(const term_list *list) {
     gamnum_design *design = NULL;
-    assert_ok(gamnum_design_from_terms(test_context(), list->n, list->terms, list->count, &design));
+    assert_ok(gamnum_design_create_from_terms(test_context(), list->n, list->terms, list->count,
+                                              &design));
     return design;
 }

@@ -65,7 +65,7 @@ static void create_design(gamnum_context *context, const shard *own, gamnum_desi
     }
     gamnum_margin lookup = {GAMNUM_MARGIN_LOOKUP, own->team->table, .index = index};
     gamnum_term term = {sizeof term, &lookup, 1};
-    gamnum_design_from_terms(context, own->x.rows, &term, 1, design);
+    gamnum_design_create_from_terms(context, own->x.rows, &term, 1, design);
 }
 
 static void *run_shard(void *data) {
@@ -298,7 +298,7 @@ START_TEST(the_arrow_solver_joins_levels_across_shards) {
     gamnum_fit *whole = NULL;
     assert_ok(gamnum_reml_at(design, &model, &whole));
     gamnum_design_free(design);
-    made.problem.model.takes_factored = made.problem.model.wants_roots = 1;
+    made.problem.model.wants_factored = made.problem.model.wants_roots = 1;
     team all;
     share_out(&all, &made.problem);
     all.levels = &made;

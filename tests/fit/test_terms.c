@@ -264,7 +264,7 @@ static void require_refusal(const term_list *list, gamnum_status status, const c
                             int64_t row, const char *words) {
     gamnum_design *design = NULL;
     assert_status(
-        gamnum_design_from_terms(test_context(), list->n, list->terms, list->count, &design),
+        gamnum_design_create_from_terms(test_context(), list->n, list->terms, list->count, &design),
         status);
     require_message(words);
     const gamnum_error *error = gamnum_last_error(test_context());

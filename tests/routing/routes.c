@@ -90,7 +90,7 @@ static gn_plan plan_on_terms(int64_t rows, bool with_gram) {
         terms[t] = (gamnum_term){sizeof *terms, &lookup, 1};
     }
     gamnum_design *design = NULL;
-    assert_ok(gamnum_design_from_terms(test_context(), rows, terms, TERMS, &design));
+    assert_ok(gamnum_design_create_from_terms(test_context(), rows, terms, TERMS, &design));
     gn_job job = gn_design_job(design, &gn_op_design_crossprod);
     job.operand[GN_DESIGN_V] = gamnum_vector(zeros, rows);
     job.operand[GN_DESIGN_XTV] = gamnum_vector(zeros, P);

@@ -4,6 +4,7 @@
 #include "base/workspace.h"
 #include "src/fit/overlap/graded_qr.h"
 #include "src/fit/overlap/null_space.h"
+#include "src/fit/vectors.h"
 #include "src/route/router.h"
 
 #include <stdlib.h>
@@ -165,21 +166,16 @@ static gamnum_status find_root(gn_unpenalized *part, gamnum_view factor, double 
     return GAMNUM_OK;
 }
 
-static double inner_product(gamnum_view a, gamnum_view b) {
-    double sum = 0;
-    for (int64_t k = 0; k < a.cols; k++) {
-        for (int64_t i = 0; i < a.rows; i++) {
-            sum += *at(a, i, k) * *at(b, i, k);
-        }
-    }
-    return sum;
-}
-
 /* trace(A' S(j) B), from E A and E B. */
 static double penalty_product(const gn_penalties *penalties, int64_t j, gamnum_view e_a,
                               gamnum_view e_b) {
-    return inner_product(gn_rows_of_penalty(penalties, j, e_a),
-                         gn_rows_of_penalty(penalties, j, e_b));
+    gamnum_view a = gn_rows_of_penalty(penalties, j, e_a);
+    gamnum_view b = gn_rows_of_penalty(penalties, j, e_b);
+    double sum = 0;
+    for (int64_t k = 0; k < a.cols; k++) {
+        sum += gn_dot(a.rows, at(a, 0, k), at(b, 0, k));
+    }
+    return sum;
 }
 
 /* trace(P S(j) P S(k)) lacks 2 trace(Z' S(j) H^-1 S(k) Z) - trace(Z' S(j) Z Z' S(k) Z). */

@@ -95,7 +95,7 @@ gamnum_model gn_many_single_model(const gn_many_call *call, int64_t response) {
     own.offset = column_for(own.offset, response);
     own.y = own.each_sp = own.each_theta = gamnum_none();
     own.progress = NULL;
-    own.wants_roots = own.takes_factored = false;
+    own.wants_roots = own.wants_factored = false;
     return own;
 }
 

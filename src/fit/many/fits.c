@@ -41,10 +41,10 @@ gamnum_fits *gn_fits_allocate(int64_t p, int64_t count) {
     return fits;
 }
 
-bool gn_fits_add_smoothing(gamnum_fits *fits, const gamnum_model *model, bool with_covariances) {
+bool gn_fits_add_smoothing(gamnum_fits *fits, const gamnum_model *model) {
     owned_fits *owner = (owned_fits *)fits;
     int64_t count = fits->count;
-    int64_t square = with_covariances ? fits->p * fits->p : 0;
+    int64_t square = model->wants_covariances ? fits->p * fits->p : 0;
     fits->penalty_count = model->penalty_count;
     fits->theta_count = model->theta_count;
     owner->smoothing_arrays = GN_UNZEROED_WORKSPACE(
@@ -55,7 +55,7 @@ bool gn_fits_add_smoothing(gamnum_fits *fits, const gamnum_model *model, bool wi
         GN_ARRAY(fits->rows_in_use, count), GN_ARRAY(fits->careful, count),
         GN_ARRAY_2D(fits->covariance, square, count),
         GN_ARRAY_2D(fits->information, square, count));
-    if (!with_covariances) {
+    if (!model->wants_covariances) {
         fits->covariance = fits->information = NULL;
     }
     return owner->smoothing_arrays != NULL;

@@ -8,7 +8,7 @@
 gamnum_fits *gn_fits_allocate(int64_t p, int64_t count);
 
 /* Adds the arrays of gamnum_reml_many. False if there is no memory. */
-bool gn_fits_add_smoothing(gamnum_fits *fits, const gamnum_model *model, bool with_covariances);
+bool gn_fits_add_smoothing(gamnum_fits *fits, const gamnum_model *model);
 
 /* Sets a response's figures, but for beta and se, from a report of fast_fit.h. */
 void gn_fits_take_report(gamnum_fits *fits, int64_t response, int64_t rank, const double *report);

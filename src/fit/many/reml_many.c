@@ -144,8 +144,7 @@ static gamnum_status fit_all(many_reml *work, const gamnum_model *given,
     gn_many_call *call = &work->call;
     GN_CHECK(check_call(work, given, responses));
     call->fits = gn_fits_allocate(call->p, call->count);
-    bool wants_covariances = work->responses.matrix.wants_covariances;
-    if (!call->fits || !gn_fits_add_smoothing(call->fits, &call->model, wants_covariances)) {
+    if (!call->fits || !gn_fits_add_smoothing(call->fits, &call->model)) {
         return gn_no_memory(call->design->context);
     }
     call->fits->has_scale = gn_estimates_scale(&call->model);

@@ -24,7 +24,7 @@ gamnum_fit *gn_fit_allocate(const gn_fitter *fitter) {
     int64_t thetas = fitter->model->theta_count;
     int64_t order = fitter->for_reml ? count + thetas + 1 : 0;
     gn_arrow_facts arrow = {0};
-    bool factored = fitter->model->takes_factored && gn_solver_is_arrow(fitter->solver, &arrow);
+    bool factored = fitter->model->wants_factored && gn_solver_is_arrow(fitter->solver, &arrow);
     int64_t dense = factored && !arrow.may_hand_over ? 0 : p;
     int64_t root_order = !fitter->model->wants_roots ? 0 : dense > 0 ? p : arrow.shared_count;
     owned_fit *owner = calloc(1, sizeof *owner);

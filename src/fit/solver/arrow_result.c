@@ -90,7 +90,7 @@ gamnum_status gn_arrow_conclude(gn_solver *solver, const gn_point *at, double mo
     bool leads = gn_leads(solver->design);
     GN_CHECK(leads ? find_edf(solver, fit) : GAMNUM_OK);
     GN_CHECK(gn_shards_broadcast(solver->design, 0, fit->se, fit->p));
-    if (solver->data->model->takes_factored) {
+    if (solver->data->model->wants_factored) {
         return hand_out_factor(solver, fit);
     }
     return leads ? expand(solver, fit) : GAMNUM_OK;

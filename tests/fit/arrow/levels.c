@@ -138,6 +138,6 @@ gamnum_design *levels_design(const levels_problem *made, gamnum_context *context
         }
     }
     gamnum_design *design = NULL;
-    gamnum_design_from_terms(context, rows, part.terms, part.count, &design);
+    gamnum_design_create_from_terms(context, rows, part.terms, part.count, &design);
     return design;
 }

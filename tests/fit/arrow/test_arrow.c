@@ -145,7 +145,7 @@ static void require_same_summaries(const gamnum_fit *arrow, const gamnum_fit *de
 START_TEST(a_factored_covariance_is_the_dense_one) {
     levels_problem made;
     make_levels(&made, _i, poisson, ROWS, LEVELS);
-    made.problem.model.wants_roots = made.problem.model.takes_factored = 1;
+    made.problem.model.wants_roots = made.problem.model.wants_factored = 1;
     gamnum_fit *dense = fit_by("dense", gamnum_reml_at, &made);
     gamnum_fit *arrow = fit_by("arrow", gamnum_reml_at, &made);
     require(!dense->factored && arrow->factored && !arrow->covariance && !arrow->covariance_root,
@@ -202,7 +202,7 @@ START_TEST(any_terms_may_stand_beside_the_levels) {
     add_differences(&problem, 0, 1, 0, 2);
     problem.penalties[0].repeats = x.cols;
     gamnum_model model = model_of(&problem);
-    model.takes_factored = 1;
+    model.wants_factored = 1;
     gamnum_design *design = design_of(&list);
     gamnum_fit *fits[2] = {NULL};
     for (int arrow = 0; arrow < 2; arrow++) {
@@ -290,7 +290,7 @@ START_TEST(a_fit_on_the_edge_of_its_range_loses_no_column) {
 START_TEST(it_is_chosen_by_cost) {
     levels_problem made;
     make_levels(&made, INTERCEPTS, gaussian, ROWS, _i ? 300 : 30);
-    made.problem.model.takes_factored = 1;
+    made.problem.model.wants_factored = 1;
     made.problem.penalties[0].sp = _i == 2 ? 0 : 1;
     gamnum_fit *fit = fit_by("auto", gamnum_pirls, &made);
     require((*arrow_note != '\0') == (_i > 0), "the wrong solver started");
@@ -303,7 +303,7 @@ START_TEST(it_is_chosen_by_cost) {
 START_TEST(many_levels_give_the_same_fit_on_any_threads) {
     levels_problem made;
     make_levels(&made, SLOPES, poisson, 70000, 30000);
-    made.problem.model.takes_factored = 1;
+    made.problem.model.wants_factored = 1;
     assert_ok(gamnum_set_option(test_context(), "threads", "1"));
     gamnum_fit *alone = fit_by("auto", gamnum_reml_at, &made);
     assert_ok(gamnum_set_option(test_context(), "threads", "3"));
@@ -316,7 +316,7 @@ START_TEST(many_levels_give_the_same_fit_on_any_threads) {
 START_TEST(a_damaged_covariance_is_refused) {
     levels_problem made;
     make_levels(&made, CROSSED, gaussian, ROWS, LEVELS);
-    made.problem.model.takes_factored = 1;
+    made.problem.model.wants_factored = 1;
     gamnum_fit *fit = fit_by("arrow", gamnum_pirls, &made);
     gamnum_factored_covariance damaged = *fit->factored;
     int32_t column = 0;

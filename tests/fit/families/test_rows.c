@@ -19,7 +19,7 @@ static gamnum_model model_of_row(const one_row *row) {
     return model;
 }
 
-static double value_of(one_row row, gamnum_row_value which) {
+static double value_of(one_row row, gamnum_row_kind which) {
     gamnum_model model = model_of_row(&row);
     double value = 0;
     assert_ok(gamnum_row_values(test_context(), &model, gamnum_vector(&row.eta, 1), 0.5, which,
@@ -227,7 +227,7 @@ START_TEST(row_values_clip_nothing) {
     one_row empty = {GAMNUM_FAMILY_BINOMIAL, GAMNUM_LINK_LOGIT, 0, 0, 1, -INFINITY};
     one_row unused = {GAMNUM_FAMILY_GAMMA, GAMNUM_LINK_LOG, 0, -1, 0, 1};
     one_row missing = {GAMNUM_FAMILY_POISSON, GAMNUM_LINK_LOG, 0, 1, 1, NAN};
-    for (gamnum_row_value which = 0; which <= GAMNUM_ROW_LOG_LIKELIHOOD; which++) {
+    for (gamnum_row_kind which = 0; which <= GAMNUM_ROW_LOG_LIKELIHOOD; which++) {
         require(value_of(empty, which) == 0, "value %d of a certain outcome", which);
         require(isnan(value_of(missing, which)), "value %d of a missing row", which);
     }

@@ -40,17 +40,15 @@ static fit_problem many_problem(family_and_link pair, int64_t count, int own) {
         gn_copy(model->offset, column(offset, r), GN_ALL);
     }
     model->y = y;
+    model->wants_covariances = true;
     model->weights = own & 1 ? weights : model->weights;
     model->offset = own & 2 ? offset : model->offset;
     return problem;
 }
 
 static gamnum_responses dense_responses(gamnum_view y) {
-    return (gamnum_responses){.size = sizeof(gamnum_responses),
-                              .rows = y.rows,
-                              .cols = y.cols,
-                              .values = y.data,
-                              .wants_covariances = true};
+    return (gamnum_responses){
+        .size = sizeof(gamnum_responses), .rows = y.rows, .cols = y.cols, .values = y.data};
 }
 
 static gamnum_fits *fit_many(const fit_problem *problem, const gamnum_responses *responses,
@@ -202,6 +200,7 @@ START_TEST(every_form_gives_the_same_bits) {
     fit_problem problem = many_problem(poisson, 4, 0);
     *cell(problem.model.y, ROWS - 1, 1) = *cell(problem.model.y, 0, 3) = NAN;
     gamnum_fits *expected = fit_many(&problem, NULL, GAMNUM_OK);
+    problem.model.wants_covariances = false;
     for (int form = 0; form < FORMS; form++) {
         gamnum_responses responses = in_form(problem.model.y, form);
         require_same_and_free(expected, fit_many(&problem, &responses, GAMNUM_OK));
@@ -244,7 +243,7 @@ START_TEST(later_chunks_keep_their_places) {
         }
     }
     gamnum_responses responses = in_form(y, INTEGERS | TRANSPOSED);
-    responses.wants_covariances = true;
+    problem.model.wants_covariances = true;
     gamnum_fits *fits = fit_many(&problem, &responses, GAMNUM_INVALID_ARGUMENT);
     for (int64_t r = 0; r < COUNT; r++) {
         require(r % EVERY == 1 ? isnan(fits->beta[r]) && isnan(fits->information[r])

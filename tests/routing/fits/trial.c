@@ -19,7 +19,7 @@ static gamnum_status fit_one(const fit_problem *problem, gamnum_design *design,
                              fit_answer *answer) {
     gamnum_model model = model_of(problem);
     gamnum_fit *fit = NULL;
-    gamnum_status status = (model.takes_factored ? gamnum_reml_at
+    gamnum_status status = (model.wants_factored ? gamnum_reml_at
                             : problem->reml      ? gamnum_reml
                                                  : gamnum_pirls)(design, &model, &fit);
     require(status >= 0 || !fit, "a fault came with a fit");
@@ -111,7 +111,7 @@ gamnum_status create_trial_design(const fit_trial *trial, gamnum_design **design
                                {GAMNUM_MARGIN_INDICATOR, .cols = 2, .index = level}};
     gamnum_term terms[] = {
         {sizeof *terms}, {sizeof *terms, margins, 1}, {sizeof *terms, margins + 1, 1}};
-    return gamnum_design_from_terms(test_context(), TERM_ROWS, terms, 2 + arrow, design);
+    return gamnum_design_create_from_terms(test_context(), TERM_ROWS, terms, 2 + arrow, design);
 }
 
 gamnum_status run_fit_trial(fit_trial *trial) {
@@ -169,7 +169,7 @@ static fit_problem problem_for(fit_kind kind) {
             *cell(problem.x, i, 2 + i % 2) = 1;
             *cell(problem.x, i, 3 - i % 2) = 0;
         }
-        problem.model.takes_factored = problem.model.wants_roots = 1;
+        problem.model.wants_factored = problem.model.wants_roots = 1;
         add_differences(&problem, 2, 2, 0, 0.5);
         return problem;
     }
