@@ -29,6 +29,7 @@ static allocation *allocations;
 test_backend backend_under_test(void) { return backend; }
 gamnum_context *test_context(void) { return context; }
 const logged_call *last_call(void) { return &last; }
+bool is_short_run(void) { return getenv("GAMNUM_TEST_SHORT") != NULL; }
 
 void assert_status_at(gamnum_status status, gamnum_status expected, const char *call,
                       const char *file, int line) {
@@ -112,6 +113,12 @@ TCase *add_case(Suite *suite, const char *name) {
     tcase_add_checked_fixture(test_case, begin_test, end_test);
     suite_add_tcase(suite, test_case);
     return test_case;
+}
+
+void add_sampled_test(TCase *test_case, const TTest *test, int count, int stride) {
+    for (int turn = 0; turn < count; turn += is_short_run() ? stride : 1) {
+        tcase_add_loop_test(test_case, test, turn, turn + 1);
+    }
 }
 
 /* Zero if the GPU starts, or else the program's exit status. */

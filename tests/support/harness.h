@@ -26,6 +26,16 @@ TCase *add_case(Suite *suite, const char *name);
 
 test_backend backend_under_test(void);
 
+/* GAMNUM_TEST_SHORT=1 asks for the short run, for sanitizers and emulators. It has fewer draws and
+ * smaller sizes, chosen to reach the same code. */
+bool is_short_run(void);
+static inline int64_t full_or_short(int64_t full, int64_t shortened) {
+    return is_short_run() ? shortened : full;
+}
+
+/* A loop test over [0, count), of which the short run takes every `stride`th turn. */
+void add_sampled_test(TCase *test_case, const TTest *test, int count, int stride);
+
 /* The running test's context, with `device` forced to the back end. */
 gamnum_context *test_context(void);
 
