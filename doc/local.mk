@@ -1,5 +1,5 @@
 dist_man_MANS = doc/gamnum.1
-EXTRA_DIST += doc/demo doc/examples
+EXTRA_DIST += doc/demo doc/examples doc/readme.R doc/readme.png
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/doc/*.md $(srcdir)/doc/*.svg))
 
 # Builds the examples as a user would, against what was installed. The fit's figures are mgcv's,

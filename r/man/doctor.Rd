@@ -7,10 +7,11 @@
 \code{doctor} prints what gamnum finds: the BLAS, the GPUs, the calibration and the options, with
 advice where something is amiss.
 
-\code{warm_up} pays CUDA's start-up now, so that it no longer counts against the GPU in routing.
+\code{warm_up} starts CUDA now. That takes about half a second, which gamnum otherwise spends only
+once the GPU would have saved as much.
 
-\code{calibrate_routes} times the CPU against the GPU, in under a minute, and saves the crossovers in
-\file{gamnum/calibration} under \env{XDG_CONFIG_HOME}, by default \file{~/.config}. Later sessions
+\code{calibrate_routes} times the CPU against the GPU, in under a minute, and saves the sizes from
+which the GPU is faster in \file{gamnum/calibration} under \env{XDG_CONFIG_HOME}, by default \file{~/.config}. Later sessions
 with the same hardware and BLAS take them as defaults.
 }
 \usage{

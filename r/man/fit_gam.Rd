@@ -4,7 +4,8 @@
 \description{
   Fits the model of \code{\link[mgcv]{gam}}, by REML unless \code{method} says otherwise.
   \pkg{mgcv} builds the bases and penalties, and gamnum finds the coefficients, the smoothing
-  parameters and the family's own parameters, on the CPU or a GPU.
+  parameters and the family's own parameters, on the CPU or a GPU. In an interactive session, a
+  fit that takes over two seconds shows its progress.
 }
 \usage{
 fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
@@ -27,12 +28,12 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \item{sp}{\code{NULL}, or a value for each smoothing parameter in the formula's order. Those
     that are \code{NA} or negative are chosen. A value given within a term wins. With \code{G},
     a value for each element of \code{G$sp}.}
-  \item{\dots}{nothing: any other argument is refused.}
+  \item{\dots}{not used. Any other argument is an error.}
   \item{knots, select, paraPen, drop.unused.levels, drop.intercept}{as in \code{gam}.}
   \item{method}{\code{"REML"}, also called \code{"fREML"}; \code{"ML"}; or \code{"GCV.Cp"}, which is
-    \code{gam}'s default. That is GCV if the scale is unknown, UBRE if it is known, and REML for an
+    \code{gam}'s default. The last means GCV if the scale is unknown, UBRE if it is known, and REML for an
     extended family. A fit by GCV or UBRE has no \code{Vc} or \code{edf2}.}
-  \item{gamma}{above 1, the criterion sees \code{n / gamma} rows and smooths more.}
+  \item{gamma}{a value above 1 gives smoother fits, as if there were \code{n / gamma} rows.}
   \item{scale}{positive if the scale is known, negative if it is unknown, and 0 for the family's
     default. As in \code{gam}, it is ignored for \code{negbin}, and for Poisson and binomial fits by
     REML or ML; a warning says so.}
@@ -45,10 +46,10 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \item{fit}{\code{FALSE} returns the set-up of \code{mgcv::gam(fit = FALSE)}.}
   \item{G}{such a set-up, in place of the arguments that describe the model. It does not keep
     \code{method}, \code{gamma} or \code{scale}, so give those here.}
-  \item{discrete}{whether, with many rows, the covariates of a smooth such as \code{s(x, z)} may be
-    rounded so that it can be held compactly. A number gives the bins for each covariate, and
-    \code{TRUE} about 10000 points in all. The basis is then built on the rounded values, and every
-    smooth uses them. Nothing else is rounded.}
+  \item{discrete}{whether the covariates of a smooth such as \code{s(x, z)} may be rounded, which
+    saves time and memory with many rows and changes the model a little. A number gives the values
+    to keep for each covariate, and \code{TRUE} about 10000 points in all. Every smooth then uses the
+    rounded covariates, and no others are rounded.}
 }
 \value{
   An object of class \code{"gamnum_gam"}, which inherits from \code{"gam"} and has the fields of
@@ -58,8 +59,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
 }
 \section{Control}{
   \tabular{ll}{
-    \code{epsilon}, \code{newton$conv.tol} \tab the stricter, relative to its default, scales the
-      \code{tolerance} of \code{\link{pirls}}; at the defaults a small model may go on to 1e-12 \cr
+    \code{epsilon}, \code{newton$conv.tol} \tab whichever is smaller, relative to its default,
+      multiplies the \code{tolerance} of \code{\link{pirls}} by that ratio \cr
     \code{maxit} \tab limits each fit, and the search too \cr
     \code{scale.est}, \code{keepData} \tab as in \code{gam} \cr
     \code{idLinksBases}, \code{scalePenalty} \tab as in \code{gam}; \code{FALSE} forms the whole model
@@ -71,83 +72,95 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   The others tune \pkg{mgcv}'s own optimizers, and have no effect.
 }
 \section{Many rows or levels}{
-  From 20000 rows, or about 200 columns for the levels of one term, the model matrix is held as
-  compact terms. Unless \code{discrete} allows it no covariate is rounded, and the bases, constraints
-  and penalties are still \code{gam}'s. From 20000 rows a basis that is not a cubic spline may be
-  interpolated, which moves the linear predictor by less than about 1e-5 of that smooth's size.
+  From 20000 rows, or about 200 columns for the levels of one term, the model matrix is not formed.
+  Each term is kept in a \emph{compact} form instead, as a small table and each row's place in it.
+  The bases, constraints and penalties are still \code{gam}'s.
 
-  Compact forms exist for factors, numbers and their interactions; the bases \code{cr}, \code{cs},
-  \code{cc}, \code{ps}, \code{cp}, \code{bs}, \code{ad}, \code{tp}, \code{ts}, \code{gp} and
-  \code{ds} of one covariate, and the last four of several with few distinct points; \code{re};
-  \code{mrf} of full rank; \code{te}, \code{ti}, \code{t2}, \code{fs} and \code{sz} of those; and
-  \code{by} variables. \pkg{mgcv} makes any other smooth from all the rows, as it may those that
-  need side constraints, such as \code{s(x) + te(x, z)}. Such a smooth, or one of matrix covariates,
-  keeps its own columns of the matrix, unless its rows repeat.
+  A basis that is not a cubic spline, such as the default one, is then interpolated if its covariate
+  has over 1000 distinct values. That usually moves the linear predictor by less than 1e-5. With far
+  outliers in the covariate it has moved it by 1e-4, and by 3e-3 at \code{m = 3}.
+
+  These terms have a compact form, with or without a \code{by} variable:
+  \itemize{
+    \item factors, numbers and their interactions, \code{re}, and \code{mrf} of full rank;
+    \item the bases \code{cr}, \code{cs}, \code{cc}, \code{ps}, \code{cp}, \code{bs}, \code{ad},
+      \code{tp}, \code{ts}, \code{gp} and \code{ds} of one covariate;
+    \item the last four of several covariates, if their distinct points number at most 65536 and at
+      most half the rows (see \code{discrete});
+    \item \code{te}, \code{ti}, \code{t2}, \code{fs} and \code{sz} of those.
+  }
+  Any other term keeps its own columns of the model matrix, as may nested smooths such as
+  \code{s(x) + te(x, z)}.
 
   Time and memory are linear in the levels for \code{re}, \code{fs}, a factor \code{by} with an
   \code{id}, and a parametric factor under treatment contrasts. A term may have \eqn{10^8} levels,
-  counting every combination in an interaction. Such a smooth's \code{S} holds each penalty of order
-  over 1000 as a \code{block} and its \code{repeats}, which \code{as.matrix} expands. Smooths
+  counting every combination in an interaction. In such a smooth's \code{S}, a penalty of order over
+  1000 is a \code{block} with its number of \code{repeats}, which \code{as.matrix} expands. Smooths
   that share an \code{id} may have 20000 other coefficients between them.
 
-  The whole matrix is formed with \code{G}; for mostly terms that have no compact form; for a smooth
-  or a \code{paraPen} with a matrix \code{L}, or a smooth with an offset; for an \code{id} shared by
-  smooths of factors or matrices; and for \code{t2} with \code{select}, with side constraints, or
-  without the intercept or the main effect of its factor \code{by}. In \code{\link{route_log}}, the
-  row whose \code{op} is \code{"design"} has the \code{kernel} \code{"compact"} or \code{"dense"},
-  and the \code{reason}.
+  The whole model matrix is still formed in the cases below. In \code{\link{route_log}}, the row
+  whose \code{op} is \code{"design"} says which form a large model got, and why.
+  \itemize{
+    \item \code{G} is given, or most columns belong to terms with no compact form.
+    \item A smooth or a \code{paraPen} has a matrix \code{L}, or a smooth has an offset.
+    \item Smooths of factors or of matrices share an \code{id}.
+    \item A \code{t2} term comes with \code{select}, is nested with another smooth, or lacks the
+      intercept or the main effect of its factor \code{by}.
+  }
 }
 \section{Differences from gam}{
+  These can show in any model:
   \itemize{
-    \item R's family functions keep a mean at least \code{.Machine$double.eps} from the edge of its
-      range, and \code{gam} uses them. Here fitted values, residuals, weights, the scale and the log
-      likelihood are not clipped. They differ for an extreme outlier, a response in tiny units, or a
-      huge \code{theta}.
-    \item Rows of zero weight count for nothing, also in the scale, the residual degrees of freedom,
+    \item Where the score has several minima, either program may find the lower one. The score is
+      also flat for a term that is penalized to its null space, so the two may report very different
+      large values of its \code{sp} for the same fit.
+    \item R's family functions, which \code{gam} uses, keep a mean at least
+      \code{.Machine$double.eps} from the edge of its range. gamnum does not, so its results differ
+      for an extreme outlier, a response in tiny units, or a huge \code{theta}.
+    \item Rows of zero weight count for nothing, even in the scale, the residual degrees of freedom,
       GCV and the log likelihood.
-    \item In the log likelihood of a \code{Gamma} or inverse gaussian fit, a weight divides the
-      scale, as it does in the fit itself. \code{gam} repeats the row instead.
-    \item The log likelihood of a gaussian or inverse gaussian fit with a known \code{scale} is at
-      that scale. In \code{gam} it then ignores the residuals.
-    \item A weight in \code{scat} counts as copies of the row in the covariance and the edf too, where
-      \code{gam} leaves it out. An outlier's working residual is Fisher's step, since Newton's points
-      away from it.
-    \item The deviance residuals of \code{betar} have the sign of the score, and
-      their squares sum to the deviance.
-    \item \code{quasi} with the variance \code{mu^2} or \code{mu^3} refuses a response of zero, whose
-      quasi-deviance is infinite.
-    \item The family object that was given is not changed. \code{gam} leaves its estimates in it.
-    \item Where the score has several minima, a different one may be found.
-    \item An \code{sp} of the wrong length is an error, and \code{NA} in it means a free parameter.
-    \item There may be more coefficients than rows.
-    \item Of unpenalized columns that determine each other, the last is dropped, as in \code{lm}. A
-      warning names it. As in \code{gam}, its coefficient and variance are zero and its test is
-      \code{NaN}.
-    \item An \code{integer64} variable is converted to double, in \code{newdata} too. Where that would
-      merge distinct values, or the variable is reached by an expression such as \code{other$count},
-      the error names it.
-    \item \code{Vc}, the covariance for \code{unconditional = TRUE}, is in the basis of the
-      coefficients for \code{t2} terms too, and keeps its whole correction when columns are dropped.
-      \code{gam} leaves \code{H} and \code{min.sp} out of that correction's second-order term, so
-      with those its \code{Vc} and \code{AIC} differ a little.
-    \item In \code{gam}, rounding decides the signs of an \code{fs} term's columns, and the axes of its
-      null space, which have a penalty each. The signs may differ here from 20000 rows, and the axes
-      above 100000.
-    \item In a compact design whose nested smooths have over 400 columns, \code{ti} terms are taken
-      to be independent of smooths of fewer variables, as they are unless the data are degenerate.
+    \item Of unpenalized columns that determine each other, the last is dropped, as in \code{lm}, and
+      a warning names it. As in \code{gam}, its coefficient and variance are zero.
+    \item There may be more coefficients than rows, and an \code{sp} of the wrong length is an error.
+    \item An \code{integer64} variable is converted to double. That is an error if it would merge
+      distinct values, or if the formula reaches it by an expression such as \code{other$count}.
     \item \code{sigma} uses the effective degrees of freedom. \code{plot}, \code{vcov} and
       \code{cooks.distance} allow for \code{na.exclude}.
   }
-  The REML score is flat in the parameter of a term that is penalized to its null space, so the two
-  may report very different large values for it, with the same fit.
+  These concern particular families:
+  \itemize{
+    \item The family object that you give is not changed, where \code{gam} leaves its estimates in it.
+    \item In the log likelihood of a \code{Gamma} or inverse gaussian fit, a weight divides the
+      scale, as it does in the fit itself. \code{gam} repeats the row instead.
+    \item The log likelihood of a gaussian or inverse gaussian fit with a known \code{scale} uses
+      that scale. In \code{gam} it then ignores the residuals.
+    \item A weight in \code{scat} counts in the covariance and the edf too, where \code{gam} leaves it
+      out. An outlier's working residual uses Fisher's weight, since Newton's is negative.
+    \item The deviance residuals of \code{betar} have the sign of the score, and their squares sum to
+      the deviance.
+    \item \code{quasi} with the variance \code{mu^2} or \code{mu^3} refuses a response of zero, whose
+      quasi-deviance is infinite.
+  }
+  These concern particular terms:
+  \itemize{
+    \item \code{Vc}, the covariance for \code{unconditional = TRUE}, is in the basis of the
+      coefficients for \code{t2} terms too, and keeps its whole correction when columns are dropped.
+      It also allows fully for \code{H} and \code{min.sp}, so with those \code{AIC} differs a little.
+    \item In \code{gam}, rounding decides the signs of an \code{fs} term's columns and the axes of its
+      null space. The signs may differ here from 20000 rows, and the axes above 100000.
+    \item If compact nested smooths have over 400 columns, \code{ti} terms are assumed to be
+      independent of smooths of fewer variables, as they are unless the data are degenerate.
+  }
 }
 \section{Errors}{
-  What is not supported gives an error of class \code{"gamnum_unsupported"} that names it: other
-  methods and arguments, such as NCV and \code{bam}'s \code{rho}; a list of formulas; Cox models and
-  families with several linear predictors; \code{paraPen} in a dense model with smooths and linked
-  parameters; and a matrix \code{L} that multiplies a penalty by anything but one smoothing
-  parameter. \code{\link{pirls}} describes the conditions of the fit itself. Counts that are not
-  whole numbers give the warning \code{"gamnum_not_integer"}.
+  What gamnum cannot fit gives an error of class \code{"gamnum_unsupported"} that names it:
+  \itemize{
+    \item other methods and arguments, such as NCV and \code{bam}'s \code{rho};
+    \item a list of formulas, Cox models, and families with several linear predictors;
+    \item a matrix \code{L} that multiplies a penalty by anything but one smoothing parameter;
+    \item \code{paraPen} beside smooths and linked smoothing parameters, unless the terms are compact.
+  }
+  \link{gamnum-conditions} lists the other errors and the warnings.
 }
 \examples{
 fit <- fit_gam(Ozone ~ s(Temp) + s(Wind), Gamma("log"), airquality)

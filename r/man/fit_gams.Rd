@@ -31,28 +31,31 @@ fit_gams(formula, Y, family = gaussian(), data = list(), weights = NULL,
   \item{family, data, sp, knots, select, paraPen, drop.unused.levels, drop.intercept, method,
     discrete, gamma, scale, min.sp, H, control}{as for \code{\link{fit_gam}}, and the same for all
     responses.}
-  \item{...}{refused, by name.}
+  \item{...}{not used. Any other argument is an error.}
 }
 \details{
-A matrix, \code{dgCMatrix} or \code{dgRMatrix} is read where it lies, a few responses at a time. It
-is copied, in its own form, only if rows are left out or \code{betar()} must move some values.
+A matrix, \code{dgCMatrix} or \code{dgRMatrix} is not copied, unless rows are left out or
+\code{betar()} must move some values. A sparse one is never made dense as a whole.
 
-A response that cannot be fitted disturbs no other. It has \code{NA} results, a \code{status} that
-says why, and a warning of class \code{gamnum_failed_responses}. \code{fits[[j]]} then raises its
-error in full.
+A response that cannot be fitted does not affect the others. It has \code{NA} results and a
+\code{status} that says why, and there is a warning of class \code{gamnum_failed_responses}.
+\code{fits[[j]]} then raises its error in full.
 
-A response that the batched search gives up on takes the careful path, which is that of
-\code{\link{fit_gam}}. So do all responses of a family that gamnum calls as R code, such as
-\code{ziP()}, and of a model with over 1024 coefficients or with three or more penalties on one
-term that cannot be made diagonal together.
-\code{\link{route_log}} counts them as
-\code{careful_fits}.
+If the joint search does not settle for a response, that one is fitted on its own, as
+\code{\link{fit_gam}} would, which is slower. So is every response if the family is R code, as
+\code{ziP()} is, or if the model has over 1024 coefficients, over 64 penalties, or three or more
+penalties on one term that cannot be made diagonal together.
 
-If some columns determine each other, one is dropped, with a warning. The fitted values do not
-depend on which, but the coefficients and tests of those terms do.
-
-The package uses two threads unless \code{options(gamnum.threads = )} or \code{control$nthreads}
-gives it more.
+The results can differ from those of \code{fit_gam} and \code{gam} in three cases:
+\itemize{
+\item Where the score has several minima, the joint search may end in another one.
+\item A gene with only a handful of counts has no best fit where it has none. It has
+  \code{saturated} rows and huge standard errors, its coefficients and score say only where the
+  search stopped, and its tests have little power.
+\item If some columns determine each other, as an intercept and a curve for each lineage do, one is
+  dropped with a warning, and \code{gam} may drop another. That changes the coefficients and tests
+  of those terms, but not the fitted values or a contrast of predictions.
+}
 }
 \value{
 An object of class \code{gamnum_gams}, with the methods of \code{\link{gamnum_gams}}. These fields
@@ -66,44 +69,23 @@ have a column or an entry for each response, under its name in \code{Y}.
   no fit.}
 \item{n, rank}{the rows with a value and a positive weight, and the coefficients not dropped.}
 \item{saturated}{the rows whose mean is at the edge of its range, as where a gene has no counts.}
-\item{careful}{whether it took the careful path.}
+\item{careful}{whether it was fitted on its own. \code{\link{route_log}} counts these as
+  \code{careful_fits}.}
 }
-\seealso{\code{\link{gamnum_gams}}; \code{\link{pirls_many}} for given smoothing parameters.}
+\seealso{\code{vignette("gamnum")} for a worked example, and \code{\link{pirls_many}} for given
+smoothing parameters.}
 \examples{
-# Counts of 200 genes in 500 cells. The first 20 genes change along pseudotime.
-set.seed(1)
-cells <- data.frame(time = runif(500), depth = rnorm(500, 0, 0.3))
-counts <- sapply(1:200, function(gene) {
-  change <- if (gene <= 20) sin(runif(1, 3, 8) * cells$time) else 0
-  rnbinom(500, size = 2, mu = exp(rnorm(1) + cells$depth + change))
-})
-colnames(counts) <- paste0("gene", 1:200)
-
-fits <- fit_gams(y ~ s(time, bs = "cr", k = 8) + offset(depth), counts, mgcv::nb(), cells)
+# The numbers of drivers, front passengers and rear passengers killed or seriously hurt
+months <- data.frame(time = as.vector(time(Seatbelts)), month = as.vector(cycle(Seatbelts)))
+hurt <- as.data.frame(Seatbelts)[c("drivers", "front", "rear")]
+fits <- fit_gams(~ s(time) + s(month, bs = "cc"), hurt, mgcv::nb(), months,
+                 knots = list(month = c(0.5, 12.5)))
 fits
+summary(fits)
 
-# The table of genes
-tests <- summary(fits)
-tests <- tests[order(tests$p_value), ]
-head(tests)
-sum(tests$p_adjusted < 0.05)
+# Does the last January differ from the first?
+ends <- predict(fits, data.frame(time = c(1969, 1984), month = 1), type = "lpmatrix")
+wald_test(fits, ends[2, ] - ends[1, ])
 
-# The top four, with two standard errors
-top <- fits[tests$response[1:4]]
-grid <- data.frame(time = seq(0, 1, 0.02), depth = 0)
-curves <- predict(top, grid, se.fit = TRUE)
-saved <- par(mfrow = c(2, 2))
-for (gene in names(top)) {
-  plot(cells$time, counts[, gene], col = "grey", main = gene, xlab = "time", ylab = "count")
-  band <- curves$fit[, gene] + outer(curves$se.fit[, gene], c(0, -2, 2))
-  matlines(grid$time, exp(band), col = 1, lty = c(1, 2, 2))
-}
-par(saved)
-
-# Does the end differ from the start?
-ends <- predict(fits, data.frame(time = 0:1, depth = 0), type = "lpmatrix")
-head(wald_test(fits, ends[2, ] - ends[1, ]))
-
-# One gene's ordinary fit
-summary(fits[["gene1"]])
+plot(fits[["front"]], pages = 1)
 }

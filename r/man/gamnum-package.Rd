@@ -2,10 +2,11 @@
 \alias{gamnum-package}
 \alias{gamnum}
 \alias{gamnum-conditions}
-\title{Penalized Fits and Factorizations on the CPU or a GPU}
+\title{Fast Generalized Additive Models on the CPU or a GPU}
 \description{
-Each call runs on a CUDA GPU or on the CPU, whichever should be faster, and finishes on the CPU if
-the GPU fails. No GPU is needed.
+gamnum fits \pkg{mgcv}'s models to large data, and factors matrices one at a time or in batches.
+Each step runs on the CPU or on an NVIDIA GPU, whichever should be faster. No GPU is needed.
+\code{vignette("gamnum")} is a short tour.
 }
 \details{
 \tabular{ll}{
@@ -28,12 +29,15 @@ Errors inherit from \code{gamnum_error} and warnings from \code{gamnum_warning}.
 \code{gamnum_} and one of these:
 \tabular{ll}{
 \code{invalid_argument} \tab a wrong type, shape or value \cr
-\code{unsupported} \tab a family or link that gamnum does not fit, or no kernel on a forced GPU \cr
+\code{unsupported} \tab a model that gamnum does not fit, or a call that a forced GPU cannot run \cr
 \code{not_finite} \tab \code{NA}, \code{NaN} or infinity in the input, or overflow \cr
 \code{not_symmetric}, \code{not_positive_definite} \tab a matrix that must be so \cr
-\code{rank_deficient}, \code{not_converged} \tab an error, or a warning where there is a fit \cr
-\code{separation}, \code{ill_conditioned}, \code{not_integer}, \code{failed_responses} \tab
-  warnings from fits \cr
+\code{rank_deficient} \tab columns that determine each other; a fit drops them and warns \cr
+\code{not_converged} \tab an error, or a warning if there is a last iterate to return \cr
+\code{separation} \tab a warning that fitted means are at the edge of their range \cr
+\code{ill_conditioned} \tab a warning that other packages' standard errors may be inaccurate \cr
+\code{not_integer} \tab a warning that counts are not whole numbers \cr
+\code{failed_responses} \tab a warning that some of many responses have no fit \cr
 \code{no_gpu}, \code{device_fault} \tab the GPU was demanded and could not do the work \cr
 \code{out_of_memory}, \code{too_large}, \code{io_error} \tab a limit of the machine
 }
@@ -44,9 +48,12 @@ An error about the values given to a fit has the field \code{operand}, such as \
 \section{Linking to gamnum}{
 Put \code{gamnum} under \code{LinkingTo} and \code{Imports}, include \file{<gamnum.h>}, and call
 \code{gamnum_import()} from your package's \code{R_init_} function. Then call the C functions that
-\code{system.file("include/gamnum/api.h", package = "gamnum")} describes. A context made on R's
-thread starts from the R options in force. Where R has its own LAPACK, which lacks single precision,
-calls on floats that need it return \code{GAMNUM_UNSUPPORTED}.
+\code{system.file("include/gamnum/api.h", package = "gamnum")} describes. A compiled package keeps
+working with later releases, and \code{gamnum_import()} is an error if the installed gamnum is too old.
+Define \code{R_NO_REMAP} to read a fit's \code{warning}, which R's headers otherwise rename.
+
+A context made on R's thread starts from the R options in force. Where R has its own LAPACK,
+which lacks single precision, calls on floats that need it return \code{GAMNUM_UNSUPPORTED}.
 }
 \examples{
 tryCatch(

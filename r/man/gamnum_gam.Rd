@@ -28,8 +28,6 @@
   models that would ignore the penalties, such as \code{drop1}, give an error. So does
   \code{confint}, unless \pkg{gratia} is loaded. The fields \code{gamnum} and \code{gamnum.format}
   are private.
-
-  From 20000 rows of data, \code{predict} uses a fit's compact terms and forms no model matrix.
 }
 \value{
   \code{ranef}, which is \pkg{nlme}'s generic, gives a data frame with a row for each coefficient of
@@ -39,65 +37,64 @@
 }
 \section{Large models}{
   With up to 2000 coefficients, every figure is computed as \pkg{mgcv} defines it. With more, the
-  methods below may be used. \code{summary} names them, in its output and in its field
+  cheaper methods below may be used. \code{summary} names them, in its output and in its field
   \code{methods}.
 
   \code{AIC}, \code{edf2} and \code{Vc} allow for the choice of smoothing parameters to first order
   (Kass and Steffey 1989), which leaves out the second term of Wood, Pya and Saefken (2016). A
   message says so when \code{edf2} is computed.
 
-  If the fit eliminated the levels of a factor by the arrow solver, it holds its covariance in
-  factored form, and time and memory are linear in the levels. Then:
+  To fit a factor with many levels, gamnum \emph{eliminates} its coefficients from the equations one
+  level at a time. Such a fit keeps factors of its covariance in place of the whole matrix, so its
+  methods take time and memory in proportion to the levels. Then:
   \itemize{
-    \item A wholly penalized term with over 1000 eliminated coefficients, or over 2000 in any fit,
-      is tested by the sum of their squared z-scores,
-      and \code{Ref.df} counts them. The null distribution is that of Wood (2013),
-      approximated by a scaled chi-squared one whose two moments come from 8 to 64 products with the
-      covariance.
-    \item A smaller random effect has \pkg{mgcv}'s test, unless the eliminated blocks hold both
-      another random effect and something else, as for nested factors. Then it has the Wald
-      statistic, with its exact null distribution.
+    \item A random effect, or any wholly penalized term, with over 1000 eliminated coefficients is
+      tested by the sum of their squared z-scores, and \code{Ref.df} counts them. So is one with over
+      2000 coefficients in any fit. The null distribution of Wood (2013) is approximated by a scaled
+      chi-squared, whose two moments come from 8 to 64 products with the covariance.
+    \item A smaller random effect has \pkg{mgcv}'s test. But where several random effects are
+      eliminated together, as nested factors are, it may have the Wald statistic with its exact null
+      distribution.
     \item The Wald test of a parametric term of over 1000 columns is found by conjugate gradients.
     \item The smooth for each level of an eliminated \code{by} factor is tested as an ordinary
       smooth, even if it is wholly penalized.
-    \item \code{Vp}, \code{Ve}, \code{Vc}, \code{F}, \code{R} and \code{vcov} form at most 20000 rows
-      and columns, and \code{type = "lpmatrix"} as many entries. More is an error of class
-      \code{"gamnum_too_large"}, also in other packages that read them: ask for \code{columns}.
+    \item \code{Vp}, \code{Ve}, \code{Vc}, \code{F}, \code{R} and \code{vcov} may have at most 20000
+      rows and columns, and \code{type = "lpmatrix"} at most 20000 squared entries. More is an error
+      of class \code{"gamnum_too_large"}, even when another package reads them. Ask \code{vcov} for
+      the \code{columns} that you need.
     \item In \code{predict}, a new level has no random effect, and makes an \code{fs} or \code{by}
       smooth \code{NA} unless that is excluded. Both give a warning.
     \item \code{summary(freq = TRUE)} has standard errors for the parametric coefficients alone.
     \item Of columns that determine each other, the one that is dropped need not be the last.
   }
 }
-\section{Deferred fields}{
-  A fit computes \code{Vc} and \code{edf2}, and a large one also \code{Vp}, \code{R}, \code{F},
-  \code{Ve}, \code{edf1}, \code{hat} and \code{outer.info$hess}, when their values are first read.
-  \code{print}, \code{str} and \code{saveRDS} leave them uncomputed, and changing other fields does
-  not change them. R collects no garbage while it computes one, unless it is read as \code{fit$name}
-  or \code{fit[["name"]]}, so on large data call \code{AIC} before \code{gam.vcomp} or
-  \code{gam.check}.
+\section{Fields that are computed when first read}{
+  A fit computes \code{Vc} and \code{edf2} only when they are first read. A large one does the same
+  for \code{Vp}, \code{R}, \code{F}, \code{Ve}, \code{edf1}, \code{hat} and \code{outer.info$hess}.
+  \code{print}, \code{str} and \code{saveRDS} do not read them, and changing other fields does not
+  change them.
 
-  A deferred \code{hat} reads the compact terms, or rebuilds the model matrix from the frame. Unless
-  the model is gaussian with the identity link, \code{outer.info$hess} does too, and takes a pass
-  over it for each smoothing parameter; \code{Vc}, \code{edf2} and \code{AIC} need that Hessian.
-  Fits of the latest \code{G} keep its matrix instead, though not when saved. Rebuilding is an error
-  if \code{G$X} was changed.
+  So the first \code{AIC} can be slow. Unless the model is gaussian with the identity link, it takes
+  a pass over the data for each smoothing parameter. On large data, call it before \code{gam.vcomp}
+  or \code{gam.check}, which read these fields in a way that keeps R from freeing memory meanwhile.
+  If the fit came from \code{G} and its model matrix has to be rebuilt, a changed \code{G$X} is an
+  error.
 }
 \section{Saved fits}{
   A fit can be saved with \code{saveRDS}, and read by this or any later release of gamnum. It holds
-  the model frame, and any compact terms, but no dense model matrix. A large one keeps a private
-  copy of the frame for its deferred fields, which removing \code{model} does not remove.
+  the model frame, but no dense model matrix. A large fit has a private copy of the frame, which
+  removing \code{model} does not remove.
 
-  Of the environment of its formula, a fit keeps the local functions that the formula calls, with
+  From its formula's environment, a fit keeps only the local functions that the formula calls and
   the variables that those use. Global functions are looked up when \code{predict} runs, as for
   \code{\link{lm}}.
 
-  A fit saved without the field \code{gamnum.format} may have an approximate \code{outer.info$hess},
-  and keeps it.
+  An older saved fit, with no field \code{gamnum.format}, keeps its \code{outer.info$hess}, which
+  may be approximate.
 }
 \section{Ill-conditioned covariances}{
   Separation, a reference level with no events, or a covariate far from its origin gives \code{Vp}
-  huge entries that nearly cancel. No such matrix can give the standard error of a prediction.
+  huge entries that nearly cancel, so standard errors computed from it lose their digits.
   \code{predict}, \code{summary}, \code{anova}, the bands of smooths in \code{plot}, and the
   leverages then use a factor of the Hessian, and stay accurate. Other packages, and
   \code{\link[mgcv]{vis.gam}}, read \code{Vp}. Where their variances may have fewer than about five

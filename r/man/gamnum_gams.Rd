@@ -29,8 +29,8 @@ wald_test(object, contrast, adjust = "BH")
   \item{adjust}{a method of \code{\link{p.adjust}}, which is applied to each test across the
     responses.}
   \item{contrast}{a vector or matrix \eqn{C} for the hypothesis \eqn{C \beta = 0}. It has a column
-    for each coefficient, or named columns for some. Its rows need not be independent. Or the names
-    of coefficients and terms that are all to be zero.}
+    for each coefficient, or named columns for some. Its rows need not be independent. It may
+    also be the names of coefficients and terms, to test that they are all zero.}
   \item{newdata, se.fit, terms, exclude}{as for \code{\link[mgcv]{predict.gam}}.}
   \item{type}{\code{"link"}, \code{"response"} or \code{"lpmatrix"}.}
   \item{i}{the numbers or names of responses.}
@@ -38,8 +38,8 @@ wald_test(object, contrast, adjust = "BH")
   \item{...}{not used.}
 }
 \details{
-\code{summary} makes the tests of \code{\link[mgcv]{summary.gam}}. Its small p-values keep their
-digits, where mgcv's are good to about \code{2e-5} and may be zero. A \code{t2} term is tested under
+\code{summary} makes the tests of \code{\link[mgcv]{summary.gam}}. Its p-values keep five
+digits however small they are, where mgcv's are good to about \code{2e-5} and may be zero. A \code{t2} term is tested under
 the constraint of the fit, where mgcv uses that of prediction.
 
 A response whose counts are all zero has p-values of 1, and so has a constant gaussian one.
@@ -62,8 +62,8 @@ better test of a whole smooth.
 \item{as.data.frame}{a row for each response, with its status, rows in use, total edf, parameters,
   scale, score and deviance.}
 \item{x[[i]]}{that response's \code{\link{gamnum_gam}}, made when it is asked for, at the parameters
-  that the batch chose. A missing value is a row of zero weight there, whose \code{y} is the first
-  one that is known.}
+  that the batch chose. A missing value is a row of zero weight there, with the first known value
+  as its \code{y}.}
 \item{x[i]}{the fits of those responses alone.}
 }
 \references{

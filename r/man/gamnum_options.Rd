@@ -15,7 +15,7 @@ the calibration or the default. While a value is invalid, every call fails and n
 gamnum uses at most two threads unless \code{gamnum.threads} or \env{GAMNUM_THREADS} gives a number.
 The threads of R's BLAS are its own, and are left as they are.
 
-\code{gamnum.log} prints where \code{\link{message}} does.
+With \code{gamnum.log = "text"}, each call's route is printed where \code{\link{message}} prints.
 }
 \value{
 A data frame of text, with a row for each option and the columns \code{option}, \code{value},

@@ -3,7 +3,7 @@
 \title{Fit a Penalized GLM on a Model Matrix}
 \description{
 Minimises the deviance plus \eqn{\sum_k sp_k \beta^T S_k \beta}{sum(sp[k] * b' S[k] b)} by penalized
-iteratively reweighted least squares. Smoothing parameters that are not given are chosen by
+iteratively reweighted least squares (PIRLS). Smoothing parameters that are not given are chosen by
 Laplace-approximate REML, and so are a family's own parameters.
 }
 \usage{
@@ -14,7 +14,8 @@ pirls(x, y, family = gaussian(), penalties = list(), sp = NULL, first = NULL,
 \arguments{
 \item{x}{the n by p model matrix. No intercept is added.}
 \item{y}{the response. A binomial one may be proportions, logical, a factor whose first level is
-  failure, or a matrix of successes and failures. Counts are not checked to be whole.}
+  failure, or a matrix of successes and failures. Counts are not checked to be whole, and
+  missing values are an error.}
 \item{family}{a \code{\link{family}} object, function or name; see below.}
 \item{penalties}{a symmetric positive semidefinite matrix, or a list of them. They may overlap.}
 \item{sp}{a smoothing parameter for each penalty, or one value for all. Those that are \code{NA} or
@@ -27,7 +28,7 @@ pirls(x, y, family = gaussian(), penalties = list(), sp = NULL, first = NULL,
 \item{max_iterations}{the limit on a fit, and on the search for \code{sp}.}
 }
 \section{Families}{
-The library has its own formulas for these, which run on vector code or a GPU:
+These families are built in, and run in C or on a GPU:
 \itemize{
 \item \code{gaussian}, \code{poisson}, \code{Gamma}, \code{inverse.gaussian}, \code{quasipoisson},
   \code{quasi}, \code{MASS::negative.binomial}, and \pkg{mgcv}'s \code{negbin}, \code{Tweedie},
@@ -37,16 +38,11 @@ The library has its own formulas for these, which run on vector code or a GPU:
   cloglog and cauchit links, and the first two with the log link.
 }
 Any other family with one linear predictor, such as \pkg{mgcv}'s \code{ocat}, \code{ziP} and
-\code{cnorm}, is fitted by calling its functions on blocks of rows, while the model matrix stays
-where it is. So is an object with another link, or whose functions differ from what its names say.
+\code{cnorm}, is fitted by calling its functions on blocks of rows, which is slower.
+So is an object with another link, or whose functions differ from what its names say.
 Its link and variance are differentiated numerically. If \pkg{mgcv} knows no saturated likelihood
 \code{ls} for it, REML uses the extended quasi-likelihood. An error in those functions ends the fit
 with that error.
-}
-\section{Warnings}{
-\code{gamnum_rank_deficient} names columns that others determine, \code{gamnum_separation} says that
-fitted means are at the edge of their range, and \code{gamnum_not_converged} comes with the last
-iterate. Missing values are an error.
 }
 \value{
 A list. H is \eqn{X^T W X}{X'WX} plus the total penalty, at Fisher weights.
@@ -72,7 +68,8 @@ A list. H is \eqn{X^T W X}{X'WX} plus the total penalty, at Fisher weights.
   coefficients. Its Hessian is the search's approximation, which may be far off.}
 \item{y, prior.weights, family}{as fitted.}
 }
-\seealso{\code{\link{fit_gam}} for formulas, \code{\link{pirls_many}} for many responses.}
+\seealso{\code{\link{fit_gam}} for formulas, \code{\link{pirls_many}} for many responses, and
+\link{gamnum-conditions} for errors and warnings.}
 \examples{
 # A rate for each year, with a penalty on the second differences of its logarithm
 n <- length(discoveries)

@@ -11,7 +11,7 @@ pirls_many(x, y, family = gaussian(), penalties = list(), sp = NULL,
 }
 \arguments{
 \item{x, family, penalties, first, tolerance, max_iterations}{as in \code{\link{pirls}}. The family
-  must be one of the library's own, and its parameters are not estimated.}
+  must be a built-in one, and its parameters are not estimated.}
 \item{y}{a matrix with a column for each response. Binomial responses are proportions.}
 \item{sp}{a value for each penalty, or a matrix with a row for each penalty and a column for each
   response. They are not chosen by REML here.}
@@ -20,7 +20,7 @@ pirls_many(x, y, family = gaussian(), penalties = list(), sp = NULL,
   the family's.}
 }
 \details{
-A response that fails, also for missing or bad values in its own columns, disturbs no other. The
+A response that fails, as it does with missing or bad values, does not affect the others. The
 warnings \code{gamnum_failed_responses}, \code{gamnum_rank_deficient} and \code{gamnum_separation}
 list the responses in their field \code{items}.
 }
