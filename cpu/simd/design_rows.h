@@ -14,8 +14,9 @@
 #pragma GCC optimize("O3", "no-trapping-math")
 #endif
 
-#include "base/family/family.h"
 #include "cpu/simd/branchless_formulas.h"
+
+#include "base/family/family.h"
 #undef exp
 #undef expm1
 #undef log
