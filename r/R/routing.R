@@ -1,9 +1,50 @@
 # Where calls run, and why.
 
-route_log <- function(clear = FALSE) {
+route_log <- function(clear = FALSE, models = FALSE) {
   check_flag(clear, "clear")
+  check_flag(models, "models")
   log <- .Call(C_route_log, clear)
-  as_table(c(list(id = log$earlier + seq_along(log$columns$op)), log$columns))
+  entries <- model_log$entries
+  if (clear) model_log$entries <- list()
+  steps <- log$earlier + seq_along(log$columns$op)
+  # One count numbers both the library's steps and the models, each of which follows its steps.
+  ends <- vapply(entries, `[[`, 0, "steps")
+  earlier <- model_log$count - length(entries)
+  ids <- c(steps + earlier + findInterval(steps - 1, ends), ends + earlier + seq_along(entries))
+  columns <- Map(log$columns, names(log$columns), f = function(column, name) {
+    blank <- vector(typeof(column), 1)
+    c(column, vapply(entries, function(entry) c(entry[[name]], blank)[1], blank))
+  })
+  shown <- if (models) length(steps) + seq_along(entries) else order(ids)
+  as_table(lapply(c(list(id = ids), columns), `[`, shown))
+}
+
+# The routed models are kept apart from the library's steps, of which one fit can make thousands.
+model_log <- list2env(list(entries = list(), count = 0, kept = 1000))
+
+# What routing learns about a model, for log_model().
+open_model_entry <- function(fitter) {
+  list2env(list(
+    op = fitter, kernel = "gamnum", rule = "supported", reason = "gamnum supports the model",
+    started = proc.time()[["elapsed"]], steps = .Call(C_route_counts)[1]
+  ))
+}
+
+# `entry$fit` is the result, if the call has one.
+log_model <- function(entry) {
+  counts <- .Call(C_route_counts)
+  fit <- entry$fit
+  formula <- if (is.null(fit)) entry$formula else fit[["formula"]]
+  row <- c(mget(c("op", "kernel", "rule", "reason"), entry), list(
+    rows = as.double(NROW(fit[["y"]])), cols = as.double(length(fit[["coefficients"]])), count = 1,
+    backend = if (entry$kernel == "gamnum" && counts[2] > entry$steps) "gpu" else "cpu",
+    precision = "f64", note = if (!is.null(formula)) deparse1(formula, nlines = 4),
+    seconds = proc.time()[["elapsed"]] - entry$started,
+    status = if (is.null(fit)) "stopped" else "ok", steps = counts[1]
+  ))
+  model_log$count <- model_log$count + 1
+  entries <- c(model_log$entries, list(row))
+  model_log$entries <- if (length(entries) > model_log$kept) entries[-1] else entries
 }
 
 explain_route <- function(op, rows, cols = rows, count = 1, nrhs = 1) {
@@ -21,7 +62,7 @@ explain_route <- function(op, rows, cols = rows, count = 1, nrhs = 1) {
 # The op that decides each function's route, where their names differ.
 function_ops <- c(
   chol_factor = "cholesky_lower", eigen_factor = "syevd", eigen_values = "syevd", qr_factor = "qr",
-  qr_solve = "least_squares", pirls = "pirls_pass", fit_gam = "pirls_pass"
+  qr_solve = "least_squares", pirls = "pirls_pass", fit_gam = "pirls_pass", fit_gams = "reml_many"
 )
 
 gamnum_options <- function() {

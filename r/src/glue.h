@@ -27,6 +27,7 @@ SEXP gnr_warm_up(void);
 /* routes.c */
 void gnr_record_route(const gamnum_event *event, void *unused);
 SEXP gnr_route_log(SEXP clear);
+SEXP gnr_route_counts(void);
 SEXP gnr_explain_route(SEXP op, SEXP shape, SEXP nrhs);
 
 /* values.c */

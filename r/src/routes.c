@@ -31,7 +31,7 @@ enum { KEPT = 1000 };
 
 /* Event number i, from 0, is at i % KEPT. Its strings lie behind it in the same allocation. */
 static gamnum_event *kept[KEPT];
-static int64_t oldest, recorded;
+static int64_t oldest, recorded, recorded_at_gpu;
 
 static gamnum_event *copy_of(const gamnum_event *event) {
     gamnum_event fields = *event;
@@ -62,7 +62,13 @@ void gnr_record_route(const gamnum_event *event, void *unused) {
         free(kept[recorded % KEPT]);
         kept[recorded++ % KEPT] = copy;
         oldest += recorded - oldest > KEPT;
+        recorded_at_gpu = event->backend == GAMNUM_GPU ? recorded : recorded_at_gpu;
     }
+}
+
+/* How many events there have been, and how many up to the last one on a GPU. */
+SEXP gnr_route_counts(void) {
+    return gnr_doubles((double[]){(double)recorded, (double)recorded_at_gpu}, 2);
 }
 
 static SEXP empty_columns(int64_t rows) {
