@@ -18,53 +18,25 @@ routed_function <- function(fitter) {
 
 # `fitter` is "gam" or "bam", and `call` was written in `caller`.
 route_model <- function(fitter, call, caller) {
-  # Both read the stack, which is deeper where they are first needed.
-  force(call)
-  force(caller)
-  entry <- open_model_entry(fitter)
-  on.exit(log_model(entry))
   arguments <- held_arguments(call, caller)
-  attempt <- attempt_fit(fitter, arguments, entry)
-  entry$formula <- arguments$values[["formula"]]
-  if (is.null(attempt$fit)) {
-    entry$kernel <- "mgcv"
-    fit <- fit_by_mgcv(fitter, arguments, lasting_call(call, fitter))
-  } else {
-    for (held in attempt$warnings) warning(held)
-    finish_draws(fitter, arguments)
-    fit <- attempt$fit
-    fit$call <- lasting_call(call, fitter)
-  }
-  entry$fit <- fit
-  fit
-}
-
-# Ends the attempt. `rule` is the log's word for the kind of reason.
-decline <- function(rule, ...) abort("declined", paste0(...), rule = rule)
-
-# A list of gamnum's fit and the warnings that mgcv's set-up gave, or NULL. `entry` is told why.
-# Where gamnum has a warning of its own, the user gets mgcv's fit and mgcv's warnings.
-attempt_fit <- function(fitter, arguments, entry) {
-  warnings <- list()
-  hold <- function(warning) {
-    if (arguments$is_evaluating) return()
-    if (inherits(warning, "gamnum_warning")) {
-      decline(sub("^gamnum_", "", class(warning)[1]), conditionMessage(warning))
-    }
-    warnings[[length(warnings) + 1]] <<- warning
-    tryInvokeRestart("muffleWarning")
-  }
-  give_up <- function(error) {
+  entry <- open_model_entry(fitter)
+  on.exit(log_model(entry, arguments$values[["formula"]]))
+  attempt <- tryCatch(attempt_fit(fitter, arguments), error = function(error) {
     if (is_time_limit(error)) stop(error)
     is_unsupported <- inherits(error, "gamnum_unsupported")
     entry$rule <- c(error[["rule"]], if (is_unsupported) "unsupported" else "error")[1]
     entry$reason <- conditionMessage(error)
+    entry$kernel <- "mgcv"
     NULL
-  }
-  tryCatch(error = give_up, {
-    fit <- withCallingHandlers(fit_by_gamnum(fitter, arguments), warning = hold)
-    list(fit = fit, warnings = warnings)
   })
+  if (is.null(attempt)) {
+    entry$fit <- fit_by_mgcv(fitter, arguments, lasting_call(call, fitter))
+  } else {
+    for (held in attempt$warnings) warning(held)
+    attempt$fit$call <- lasting_call(call, fitter)
+    entry$fit <- attempt$fit
+  }
+  entry$fit
 }
 
 # setTimeLimit() interrupts by an error that has no class of its own.

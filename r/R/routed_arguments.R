@@ -1,67 +1,56 @@
 # A routed call's arguments, which are evaluated once for both the attempt and mgcv.
 
-# model.frame() evaluates these among the data.
-row_arguments <- c("weights", "subset", "offset")
+# model.frame() evaluates these among the data, in this order.
+row_arguments <- c("weights", "offset", "subset")
 
 random_seed <- function() globalenv()[[".Random.seed"]]
 
-# `values` has the arguments that have been evaluated. `drawn` has the environment of each that drew
-# random numbers, and `seed` the generator's state after the last of them.
+# `values` has the arguments that have been evaluated, and `drawn` names those that drew random
+# numbers. `seed` is the generator's state at the call.
 held_arguments <- function(call, caller) {
-  list2env(list(
-    call = call, caller = caller, values = list(), drawn = list(), is_evaluating = FALSE,
-    first_seed = random_seed(), seed = random_seed(), has_other_draws = FALSE
-  ))
+  list2env(list(call = call, caller = caller, values = list(), drawn = NULL, seed = random_seed()))
 }
 
-argument_value <- function(arguments, name, env = arguments$caller) {
-  if (!name %in% names(arguments$values)) {
-    before <- random_seed()
-    if (!identical(before, arguments$seed)) arguments$has_other_draws <- TRUE
-    arguments$is_evaluating <- TRUE
-    on.exit(arguments$is_evaluating <- FALSE)
-    arguments$values[name] <- list(eval(arguments$call[[name]], env))
-    arguments$seed <- random_seed()
-    if (!identical(before, arguments$seed)) arguments$drawn[[name]] <- env
-  }
-  arguments$values[[name]]
-}
-
-# Code for model.frame() that gives the value of a row argument, and computes it only once.
-row_argument_code <- function(arguments, name) {
+# A row argument needs the values of the formula and the data.
+evaluate_argument <- function(arguments, name, values = arguments$values) {
   code <- arguments$call[[name]]
-  if (!is.call(code)) {
-    return(code)
+  if (name %in% row_arguments) {
+    eval(code, values[["data"]], environment(values[["formula"]]))
+  } else {
+    eval(code, arguments$caller)
   }
-  as.call(list(function() {
-    data <- parent.frame()
-    argument_value(arguments, name, data)
-  }))
 }
 
-# Whether anything but the data and the row arguments drew from a stream that the user can repeat.
-# The order of such draws is known to mgcv alone.
-has_other_draws <- function(arguments) {
-  !is.null(arguments$first_seed) && any(
-    arguments$has_other_draws, !identical(random_seed(), arguments$seed),
-    !names(arguments$drawn) %in% c("data", row_arguments)
-  )
+hold_values <- function(arguments, names) {
+  for (name in intersect(names, names(arguments$call))) {
+    before <- random_seed()
+    arguments$values[name] <- list(evaluate_argument(arguments, name))
+    if (has_drawn_since(before)) arguments$drawn <- c(arguments$drawn, name)
+  }
+}
+
+# Draws from a generator that had no state cannot be repeated, and need not be.
+has_drawn_since <- function(seed) !is.null(seed) && !identical(random_seed(), seed)
+
+# Code that gives `value` wherever it is evaluated, and is short when a message shows it.
+code_for <- function(value) {
+  force(value)
+  as.call(list(function() value))
 }
 
 # A `call` for mgcv that repeats no work of the attempt, and its `env`. After random draws it is the
 # call as written, from the same state of the generator.
 replayed_arguments <- function(arguments) {
   call <- arguments$call
-  env <- new.env(parent = arguments$caller)
-  if (!is.null(arguments$first_seed) && !identical(random_seed(), arguments$first_seed)) {
-    assign(".Random.seed", arguments$first_seed, globalenv()) # nolint: object_name_linter.
+  if (has_drawn_since(arguments$seed)) {
+    assign(".Random.seed", arguments$seed, globalenv()) # nolint: object_name_linter.
     return(list(call = call, env = arguments$caller))
   }
-  computed <- Filter(function(name) is.call(call[[name]]), names(arguments$values))
-  for (name in computed) {
+  env <- new.env(parent = arguments$caller)
+  for (name in Filter(function(name) is.call(call[[name]]), names(arguments$values))) {
     value <- arguments$values[[name]]
     call[[name]] <- if (name %in% row_arguments) {
-      row_argument_code(arguments, name)
+      code_for(value)
     } else if (inherits(value, "formula")) {
       value
     } else {
@@ -69,31 +58,33 @@ replayed_arguments <- function(arguments) {
       as.name(paste0(".", name))
     }
   }
-  list(call = call, env = if (length(env) > 0) env else arguments$caller)
+  list(call = call, env = env)
 }
 
-# mgcv evaluates the data and the row arguments several times, and fits the first values. Those that
-# draw random numbers must do so as often here, or the rest of a script would get other numbers.
-finish_draws <- function(fitter, arguments) {
-  if (length(arguments$drawn) == 0 || is.null(arguments$first_seed)) {
-    return()
-  }
-  order <- evaluation_order(fitter)
-  for (name in order[duplicated(order) & order %in% names(arguments$drawn)]) {
-    eval(arguments$call[[name]], arguments$drawn[[name]])
+# mgcv evaluates the data and the row arguments several times. Where they draw random numbers, a
+# script gets the same model and the same later numbers only if they draw as often here.
+repeat_draws <- function(fitter, arguments) {
+  seen <- evaluation_order(fitter)
+  repeated <- intersect(c(arguments$drawn, row_arguments), names(arguments$call))
+  latest <- arguments$values
+  for (k in which(duplicated(seen$order) & seen$order %in% repeated)) {
+    name <- seen$order[k]
+    latest[name] <- list(evaluate_argument(arguments, name, latest))
+    if (k %in% seen$fitted) arguments$values[name] <- latest[name]
   }
 }
 
-# The installed mgcv's order of evaluating those arguments, seen on a trivial model.
+# The `order` in which the installed mgcv evaluates those arguments, and the places in it of the
+# values that are `fitted`. They are seen on a trivial model, whose values are their own places.
 evaluation_order <- function(fitter) {
   order <- character()
-  noted <- function(name, value) {
+  place <- function(name) {
     order <<- c(order, name)
-    value
+    rep(length(order), 20)
   }
-  mgcv_function(fitter)(
-    y ~ x, data = noted("data", data.frame(x = 1:3, y = 1:3)), weights = noted("weights", NULL),
-    subset = noted("subset", NULL), offset = noted("offset", NULL), fit = FALSE
-  )
-  order
+  frame <- mgcv_function(fitter)(
+    y ~ row, data = data.frame(y = place("data"), row = 1:20), weights = place("weights"),
+    offset = place("offset"), subset = place("subset") + 0:19 %% 2, fit = FALSE
+  )$mf
+  list(order = order, fitted = unlist(frame[1, ]))
 }

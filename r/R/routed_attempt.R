@@ -13,19 +13,49 @@ tuning_arguments <- list(
 
 routed_methods <- list(gam = c("GCV.Cp", "REML", "ML"), bam = c("fREML", "GCV.Cp", "REML", "ML"))
 
-fit_by_gamnum <- function(fitter, arguments) {
-  call <- arguments$call
-  defaults <- formals(mgcv_function(fitter))
+# Ends the attempt. `rule` is the log's word for the kind of reason.
+decline <- function(rule, ...) abort("declined", paste0(...), rule = rule)
+
+# A list of gamnum's `fit` and the `warnings` of mgcv's set-up, which wait until it is known that the
+# fit stands. Where gamnum has a warning of its own, the user gets mgcv's fit and mgcv's warnings.
+attempt_fit <- function(fitter, arguments) {
+  values <- routed_values(fitter, arguments)
+  warnings <- list()
+  hold <- function(warning) {
+    if (inherits(warning, "gamnum_warning")) {
+      decline(sub("^gamnum_", "", class(warning)[1]), conditionMessage(warning))
+    }
+    warnings[[length(warnings) + 1]] <<- warning
+    tryInvokeRestart("muffleWarning")
+  }
+  fit <- withCallingHandlers(fit_by_gamnum(fitter, values, arguments), warning = hold)
+  list(fit = fit, warnings = warnings)
+}
+
+# The values of the arguments that were given.
+routed_values <- function(fitter, arguments) {
   known <- c(setup_arguments, honoured_arguments[[fitter]], tuning_arguments[[fitter]])
-  check_other_arguments(call, known, defaults, arguments$caller)
-  evaluated <- setdiff(intersect(names(call), known), row_arguments)
-  values <- sapply(evaluated, argument_value, arguments = arguments, simplify = FALSE)
-  criterion <- routed_criterion(fitter, values, defaults)
+  check_other_arguments(arguments, known, formals(mgcv_function(fitter)))
+  hold_values(arguments, setdiff(known, row_arguments))
+  formula <- arguments$values[["formula"]]
+  if (is.character(formula)) decline("argument", "`formula` is text")
+  as_gam_formula(formula)
+  if (!mode(arguments$values[["data"]]) %in% c("list", "NULL")) {
+    decline("argument", "`data` is not a data frame or a list")
+  }
+  hold_values(arguments, row_arguments)
+  others <- setdiff(arguments$drawn, c("data", row_arguments))
+  if (length(others) > 0) decline("random", backquoted(others), " draws random numbers")
+  if (length(arguments$drawn) > 0) repeat_draws(fitter, arguments)
+  arguments$values
+}
+
+fit_by_gamnum <- function(fitter, values, arguments) {
+  criterion <- routed_criterion(fitter, values)
   saved_options <- use_threads(criterion$control)
   on.exit(options(saved_options))
-  discrete <- routed_rounding(values, criterion)
-  setup <- routed_setup(values, arguments, criterion, discrete)
-  fit <- fit_setup(setup, criterion, NULL, call)
+  setup <- routed_setup(values, arguments$caller, criterion)
+  fit <- fit_setup(setup, criterion, NULL, arguments$call)
   if (criterion$control$keepData) fit$data <- values[["data"]]
   fit$aic <- mgcv_aic(fit, fitter)
   # As in gam(), the object that was given is left with the estimates.
@@ -37,17 +67,19 @@ fit_by_gamnum <- function(fitter, arguments) {
 
 # Any other argument, of this mgcv or a later one, must be a name or a constant that has its default
 # value. A call is left for mgcv, which alone knows where to evaluate it.
-check_other_arguments <- function(call, known, defaults, caller) {
+check_other_arguments <- function(arguments, known, defaults) {
+  call <- arguments$call
   for (name in setdiff(names(call)[-1], known)) {
     is_default <- name %in% names(defaults) && !is.language(defaults[[name]]) &&
-      !is.call(call[[name]]) && identical(eval(call[[name]], caller), defaults[[name]])
+      !is.call(call[[name]]) && identical(evaluate_argument(arguments, name), defaults[[name]])
     if (!is_default) {
       decline("argument", if (nzchar(name)) backquoted(name) else "an unnamed argument", " is given")
     }
   }
 }
 
-routed_criterion <- function(fitter, values, defaults) {
+routed_criterion <- function(fitter, values) {
+  defaults <- formals(mgcv_function(fitter))
   value <- function(name) if (name %in% names(values)) values[[name]] else eval(defaults[[name]])
   method <- value("method")
   if (!is_string(method) || !method %in% routed_methods[[fitter]]) {
@@ -94,23 +126,21 @@ names_given <- function(code) {
   if (is.call(code)) c(names(code), unlist(lapply(as.list(code), names_given)))
 }
 
-routed_setup <- function(values, arguments, criterion, discrete) {
+routed_setup <- function(values, caller, criterion) {
   given <- values[intersect(names(values), setdiff(setup_arguments, "data"))]
-  for (name in intersect(row_arguments, names(arguments$call))) {
-    given[[name]] <- row_argument_code(arguments, name)
-  }
-  if (is.character(given[["formula"]])) decline("argument", "`formula` is text")
-  given$formula <- as_gam_formula(given[["formula"]], arguments$caller)
+  by_row <- intersect(names(given), row_arguments)
+  given[by_row] <- lapply(given[by_row], code_for)
   given$family <- routed_family(if ("family" %in% names(given)) given$family else gaussian())
-  if ("data" %in% names(values) && !is.list(values$data)) decline("argument", "`data` is no list")
   if ("na.action" %in% names(given) && is.null(given$na.action)) {
     decline("argument", "`na.action` is NULL")
   }
   sp <- values[["sp"]]
   check_gam_sp(sp)
   if (anyNA(sp)) decline("argument", "`sp` has missing values")
-  setup <- formula_setup(given, values[["data"]], arguments$caller, criterion, discrete)
-  if (has_other_draws(arguments)) decline("random", "the model itself draws random numbers")
+  discrete <- routed_rounding(values, criterion)
+  seed <- random_seed()
+  setup <- formula_setup(given, values[["data"]], caller, criterion, discrete)
+  if (has_drawn_since(seed)) decline("random", "`formula` draws random numbers")
   refuse_integer64(setup$mf)
   check_same_meaning(setup)
   fix_parameters(with_fixed_penalties(setup, values[["min.sp"]], values[["H"]]), sp, TRUE)
@@ -137,12 +167,13 @@ check_same_meaning <- function(setup) {
 mgcv_aic <- function(fit, fitter) {
   weights <- fit$prior.weights
   name <- fit$family$family[1]
-  is_other <- name %in% c("Gamma", "inverse.gaussian") && any(weights != 1) ||
+  is_other <- name %in% c("Gamma", "inverse.gaussian") && (fitter == "bam" || any(weights != 1)) ||
     name %in% c("gaussian", "inverse.gaussian") && !fit$scale.estimated
   if (!is_other) {
     return(fit$aic)
   }
-  deviance <- likelihood_scale(fit, list(weights = weights)) * sum(weights)
+  scale <- if (fitter == "bam") fit$sig2 else likelihood_scale(fit, list(weights = weights))
+  deviance <- if (fitter == "bam" && name == "gaussian") fit$deviance else scale * sum(weights)
   fit$family$aic(fit$y, 1, fit$fitted.values, weights, deviance) + 2 * sum(fit$edf)
 }
 

@@ -30,11 +30,11 @@ open_model_entry <- function(fitter) {
   ))
 }
 
-# `entry$fit` is the result, if the call has one.
-log_model <- function(entry) {
+# `entry$fit` is the result, if the call has one. `formula` is NULL if it was not evaluated.
+log_model <- function(entry, formula) {
   counts <- .Call(C_route_counts)
   fit <- entry$fit
-  formula <- if (is.null(fit)) entry$formula else fit[["formula"]]
+  if (is.null(formula)) formula <- fit[["formula"]]
   row <- c(mget(c("op", "kernel", "rule", "reason"), entry), list(
     rows = as.double(NROW(fit[["y"]])), cols = as.double(length(fit[["coefficients"]])), count = 1,
     backend = if (entry$kernel == "gamnum" && counts[2] > entry$steps) "gpu" else "cpu",

@@ -17,12 +17,15 @@ replay_page <- local({
       job <- parallel::mcparallel(helpers$replay_example(code, globalenv(), is_routed))
       parallel::mccollect(job)[[1]]
     }
-    found <- run(TRUE)
+    seconds <- system.time(found <- run(TRUE), gcFirst = FALSE)[["elapsed"]]
     if (!is.list(found)) stop(name, " ended its process")
     failed <- which(!is.na(found$errors))
     if (length(failed) > 0) failed <- failed[is.na(run(FALSE)$errors[failed])]
     shown <- !found$outcomes %in% c("agrees", "lower")
+    count <- length(found$outcomes)
+    fitted <- sum(found$outcomes != "mgcv")
     cat(sep = "",
+      if (count > 0) sprintf("# %s: %d of %d by gamnum, %.1f s\n", name, fitted, count, seconds),
       sprintf("# %s, call %d, %s: %s\n", name, which(shown), found$outcomes[shown], found$notes[shown]),
       sprintf("# %s, statement %d failed: %s\n", name, failed, found$errors[failed])
     )

@@ -18,14 +18,13 @@ use_seed <- function(seed) assign(".Random.seed", seed, globalenv()) # nolint: o
 judge_gam <- function(ours, call, refit, caller) {
   criterion <- lapply(as.list(call)[names(call) %in% c("method", "gamma", "scale")], eval, caller)
   setup <- if (is.null(call[["G"]])) refit(fit = FALSE) else eval(call$G, caller)
-  found <- compare_with_gam(ours, refit(), setup, criterion)
-  outcome <- if (isTRUE(found$gap < 1e-3)) {
-    "agrees"
-  } else if (!isTRUE(found$gap_at_ours < 1e-3)) {
-    "wrong"
-  } else {
-    c("lower", "level", "higher")[findInterval(found$excess, c(0, 0.01)) + 1]
+  theirs <- refit()
+  if (isTRUE(fit_gap(ours, theirs, setup) < 1e-3)) {
+    return(list(outcome = "agrees", note = ""))
   }
+  found <- compare_with_gam(ours, theirs, setup, criterion)
+  outcome <- c("lower", "level", "higher")[findInterval(found$excess, c(0, 0.01)) + 1]
+  if (!isTRUE(found$gap_at_ours < 1e-3)) outcome <- "wrong"
   list(outcome = outcome, note = toString(paste(names(found), signif(unlist(found), 2))))
 }
 
