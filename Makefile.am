@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE $(LAPACK_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread
+# ISO C mode keeps GCC from fusing a product with a sum unasked, but clang must be told.
+AM_CFLAGS = -std=c11 -ffp-contract=off -pthread
 SOURCE_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -Wall -Wextra -Wconversion $(WERROR)
 
 # Tests link the core directly, to reach what the shared library hides. It is position-independent
@@ -13,7 +14,8 @@ libcore_la_LIBADD = $(LAPACK_LIBS)
 lib_LTLIBRARIES = libgamnum.la
 libgamnum_la_SOURCES =
 libgamnum_la_LIBADD = libcore.la
-libgamnum_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete
+libgamnum_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -export-symbols exports.txt
+EXTRA_libgamnum_la_DEPENDENCIES = exports.txt
 include_HEADERS = include/gamnum.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = gamnum.pc
@@ -24,7 +26,10 @@ check_LTLIBRARIES =
 EXTRA_PROGRAMS =
 TESTS =
 EXTRA_DIST = LICENSE README.md bootstrap include/functions.txt
-CLEANFILES =
+CLEANFILES = exports.txt
+
+exports.txt: include/functions.txt
+	$(AM_V_GEN)sed -n 's/^[0-9][0-9]* //p' $(srcdir)/include/functions.txt >$@
 
 include base/local.mk
 include src/local.mk

@@ -44,6 +44,18 @@ libcore_la_SOURCES += base/many/team.h
 libcore_la_SOURCES += base/many/trust_region.h
 libcore_la_SOURCES += base/many/working_model.h
 
+libcore_la_SOURCES += base/system/c_locale.c base/system/c_locale.h
+libcore_la_SOURCES += base/system/clock.c base/system/clock.h
+libcore_la_SOURCES += base/system/compiler.h
+libcore_la_SOURCES += base/system/cuda_names.h
+libcore_la_SOURCES += base/system/files.c base/system/files.h
+libcore_la_SOURCES += base/system/libraries.c base/system/libraries.h
+libcore_la_SOURCES += base/system/memory.c base/system/memory.h
+libcore_la_SOURCES += base/system/processor.c base/system/processor.h
+libcore_la_SOURCES += base/system/threads.c base/system/threads.h
+libcore_la_SOURCES += base/system/vector_stack.h
+libcore_la_SOURCES += base/system/win32.h
+
 libcore_la_SOURCES += base/terms/expansion.c
 libcore_la_SOURCES += base/terms/maps.c base/terms/maps.h
 libcore_la_SOURCES += base/terms/pair_costs.c base/terms/pair_costs.h

@@ -2,6 +2,9 @@
 #ifndef GN_BASE_PARALLEL_H
 #define GN_BASE_PARALLEL_H
 
+#include "base/system/clock.h"
+#include "base/system/processor.h"
+
 #include <stdint.h>
 
 enum { GN_MAX_THREADS = 256 };
@@ -17,11 +20,5 @@ typedef struct gn_thread_pool gn_thread_pool;
 void gn_thread_pool_run(gn_thread_pool **pool, int threads, int64_t tasks, gn_task_fn run,
                         void *shared);
 void gn_thread_pool_free(gn_thread_pool *pool);
-
-/* The processors that this process may use. */
-int gn_processor_count(void);
-
-/* A monotonic clock. */
-double gn_seconds(void);
 
 #endif

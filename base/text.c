@@ -1,25 +1,6 @@
 #include "base/text.h"
 
-#include <locale.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-/* The host's locale may write 1,5, which is neither JSON nor what an option takes. */
-static locale_t enter_c_locale(void) { return uselocale(newlocale(LC_ALL_MASK, "C", NULL)); }
-
-static void leave_c_locale(locale_t previous) {
-    locale_t ours = uselocale(previous);
-    if (ours != previous) {
-        freelocale(ours);
-    }
-}
-
-void gn_vformat(char *buffer, size_t size, const char *format, va_list arguments) {
-    locale_t previous = enter_c_locale();
-    (void)vsnprintf(buffer, size, format, arguments);
-    leave_c_locale(previous);
-}
 
 void gn_format(char *buffer, size_t size, const char *format, ...) {
     va_list arguments;
@@ -38,8 +19,6 @@ void gn_append(char *buffer, size_t size, const char *format, ...) {
 
 bool gn_parse_number(const char *text, double *number) {
     char *end = NULL;
-    locale_t previous = enter_c_locale();
-    *number = strtod(text, &end);
-    leave_c_locale(previous);
+    *number = gn_strtod(text, &end);
     return end != text && *end == '\0';
 }

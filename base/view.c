@@ -1,5 +1,7 @@
 #include "base/view.h"
 
+#include "base/system/memory.h"
+
 #include <stdlib.h>
 
 gamnum_view gn_normalized(gamnum_view view) {
@@ -93,5 +95,5 @@ void *gn_allocate(int64_t count, int64_t size) {
     if (count < 0 || (double)count * (double)size > GN_LARGEST_SPAN) {
         return NULL;
     }
-    return aligned_alloc(64, (size_t)gn_round_up(gn_max(count * size, 1), 64));
+    return gn_system_allocate((size_t)gn_round_up(gn_max(count * size, 1), GN_CACHE_LINE));
 }

@@ -2,6 +2,7 @@
 #ifndef GN_BASE_VIEW_H
 #define GN_BASE_VIEW_H
 
+#include "base/system/compiler.h"
 #include "include/gamnum.h"
 
 #include <stdbool.h>
@@ -86,7 +87,8 @@ bool gn_same_view(gamnum_view a, gamnum_view b);
 /* True where two views surely share an element. Views with gaps may interlock without doing so. */
 bool gn_overlap(gamnum_view a, gamnum_view b);
 
-/* 64-byte aligned memory for free(), or NULL, also when count * size overflows. */
+/* Memory for free(), or NULL, also when count * size overflows. Arrays that must be aligned for
+ * vectors come from a workspace. */
 void *gn_allocate(int64_t count, int64_t size);
 
 #endif

@@ -1,10 +1,9 @@
 #include "base/workspace.h"
 
+#include "base/system/memory.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-
-enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
 int64_t gn_carve(void *memory, const gn_array *arrays, size_t count) {
     int64_t used = 0;
@@ -21,36 +20,29 @@ int64_t gn_carve(void *memory, const gn_array *arrays, size_t count) {
                 memcpy(array->pointer, &start, sizeof start);
             }
         }
-        used += gn_round_up(array->rows * array->cols * (int64_t)array->element_size, ALIGNMENT);
+        used += gn_round_up(array->rows * array->cols * (int64_t)array->element_size, GN_CACHE_LINE);
     }
     return used;
 }
 
-/* The first touch of a large matrix otherwise takes a fault for every 4 KB, which costs several
- * times as much as filling it. */
-static void ask_for_huge_pages(char *memory, int64_t bytes) {
-    int64_t skipped = (int64_t)(-(uintptr_t)memory % HUGE_PAGE);
-    if (memory && bytes - skipped >= 2 * (int64_t)HUGE_PAGE) {
-        (void)madvise(memory + skipped, (size_t)((bytes - skipped) / HUGE_PAGE * HUGE_PAGE),
-                      MADV_HUGEPAGE);
+/* Returns `memory`, which may be NULL. */
+static void *carve_aligned(char *memory, int64_t bytes, const gn_array *arrays, size_t count) {
+    if (memory) {
+        gn_prefer_huge_pages(memory, (size_t)bytes);
+        gn_carve(memory + -(uintptr_t)memory % GN_CACHE_LINE, arrays, count);
     }
+    return memory;
 }
 
 /* Unlike aligned_alloc and memset, calloc leaves large arrays unmapped until they are used. */
 void *gn_workspace(const gn_array *arrays, size_t count) {
     int64_t bytes = gn_carve(NULL, arrays, count);
-    char *memory = bytes < 0 ? NULL : calloc((size_t)bytes + ALIGNMENT, 1);
-    ask_for_huge_pages(memory, bytes);
-    if (memory) {
-        gn_carve(memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT), arrays, count);
-    }
-    return memory;
+    void *memory = bytes < 0 ? NULL : calloc((size_t)bytes + GN_CACHE_LINE, 1);
+    return carve_aligned(memory, bytes, arrays, count);
 }
 
 void *gn_unzeroed_workspace(const gn_array *arrays, size_t count) {
     int64_t bytes = gn_carve(NULL, arrays, count);
-    void *memory = gn_allocate(bytes, 1);
-    ask_for_huge_pages(memory, bytes);
-    gn_carve(memory, arrays, count);
-    return memory;
+    void *memory = bytes < 0 ? NULL : gn_allocate(bytes + GN_ALIGNMENT_SLACK, 1);
+    return carve_aligned(memory, bytes, arrays, count);
 }

@@ -72,10 +72,10 @@ gamnum_status gn_cpu_run_slices(const gn_job *job, const gn_range_method *method
     }
     int threads = threads_for(job, method);
     sliced_job work = {job, method, .scratch_bytes = gn_round_up(method->scratch_bytes, 64)};
-    work.scratch = gn_allocate(threads, work.scratch_bytes);
+    void *memory = GN_UNZEROED_WORKSPACE(GN_ARRAY_2D(work.scratch, threads, work.scratch_bytes));
     work.workers = threads > 1 ? calloc((size_t)threads, sizeof(worker)) : NULL;
     gamnum_status status = GAMNUM_OK;
-    if (!work.scratch || (threads > 1 && !work.workers)) {
+    if (!memory || (threads > 1 && !work.workers)) {
         status = gn_result_fail(result, GAMNUM_OUT_OF_MEMORY, "no memory for %.3g MB of workspace",
                                 1e-6 * threads * (double)work.scratch_bytes);
     } else if (threads > 1) {
@@ -84,7 +84,7 @@ gamnum_status gn_cpu_run_slices(const gn_job *job, const gn_range_method *method
         status = method->run(job, method->data, work.scratch, result);
     }
     free(work.workers);
-    free(work.scratch);
+    free(memory);
     return status;
 }
 

@@ -4,6 +4,7 @@ libcore_la_SOURCES += cpu/items.c cpu/items.h
 
 libcore_la_SOURCES += cpu/blas/fortran.h
 libcore_la_SOURCES += cpu/blas/identity.c
+libcore_la_SOURCES += cpu/blas/integer_probe.h
 libcore_la_SOURCES += cpu/blas/lapack.c cpu/blas/lapack.h
 libcore_la_SOURCES += cpu/blas/strided.c cpu/blas/strided.h
 libcore_la_SOURCES += cpu/blas/triangular.c cpu/blas/triangular.h

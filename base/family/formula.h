@@ -2,6 +2,7 @@
 #ifndef GN_BASE_FAMILY_FORMULA_H
 #define GN_BASE_FAMILY_FORMULA_H
 
+#include "base/system/compiler.h"
 #include "include/gamnum.h"
 
 #include <math.h>

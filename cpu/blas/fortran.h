@@ -3,11 +3,16 @@
 #ifndef GN_CPU_BLAS_FORTRAN_H
 #define GN_CPU_BLAS_FORTRAN_H
 
+#include "base/system/compiler.h"
+
 #include <stddef.h>
 
 /* The libraries that come with R have every double routine here and no float one, so its build
- * links those only if they are there. */
-#ifdef GN_FLOAT_LAPACK_IS_OPTIONAL
+ * links those only if they are there, and where it cannot do that, not at all. */
+#if defined(GN_FLOAT_LAPACK_IS_OPTIONAL) && !GN_HAS_WEAK_REFERENCES
+#define FLOAT_LINKAGE extern
+#define GN_HAS_FLOAT_ROUTINES 0
+#elif defined(GN_FLOAT_LAPACK_IS_OPTIONAL)
 #define FLOAT_LINKAGE extern __attribute__((weak))
 #define GN_HAS_FLOAT_ROUTINES (sgemm_ && spotrf_)
 #else
@@ -20,7 +25,6 @@ typedef const int *size;
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define ROUTINES(LINKAGE, P, T)                                                                    \
-    LINKAGE T P##nrm2_(size, const T *, size);                                                     \
     LINKAGE void P##gemv_(flag, size, size, const T *, const T *, size, const T *, size,           \
                           const T *, T *, size, size_t);                                           \
     LINKAGE void P##symv_(flag, size, const T *, const T *, size, const T *, size, const T *, T *, \
@@ -38,6 +42,9 @@ typedef const int *size;
     LINKAGE void P##trmm_(flag, flag, flag, flag, size, size, const T *, const T *, size, T *,     \
                           size, size_t, size_t, size_t, size_t);
 // NOLINTEND(bugprone-macro-parentheses)
+
+/* There is no snrm2: Accelerate's returns a double, as f2c would, and the others a float. */
+double dnrm2_(size, const double *, size);
 
 ROUTINES(extern, d, double)
 ROUTINES(FLOAT_LINKAGE, s, float)

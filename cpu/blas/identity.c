@@ -1,15 +1,18 @@
 /* Which BLAS this process uses. It is asked at run time, since a host such as R brings its own. */
 #include "cpu/blas/lapack.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
+#include "base/system/files.h"
+#include "base/system/libraries.h"
+#include "base/system/threads.h"
+#include "cpu/blas/fortran.h"
+
 #include <strings.h>
 
 /* What openblas_get_parallel says of a build on POSIX threads. */
 enum { OPENBLAS_PTHREADS = 1 };
 
 static struct {
-    const char *path;
+    char path[GN_PATH_SIZE];
     bool is_openblas;
     const char *(*config)(void), *(*corename)(void);
     int (*num_threads)(void), (*parallel)(void);
@@ -17,20 +20,15 @@ static struct {
 
 /* An OpenBLAS that is merely loaded says nothing about the library that serves dgemm. */
 static void identify(void) {
-    Dl_info provider;
-    if (!dladdr(dlsym(RTLD_DEFAULT, "dgemm_"), &provider)) {
-        return;
-    }
-    blas.path = provider.dli_fname;
-    void *library = dlopen(blas.path, RTLD_LAZY | RTLD_NOLOAD);
-#define FIND(name) (*(void **)&blas.name = dlsym(library, "openblas_get_" #name))
+    void *library = gn_library_serving("dgemm_", (gn_function)dgemm_, blas.path, sizeof blas.path);
+#define FIND(name) (*(gn_function *)&blas.name = gn_find_function(library, "openblas_get_" #name))
     blas.is_openblas =
         library && FIND(config) && FIND(corename) && FIND(num_threads) && FIND(parallel);
 }
 
 static bool is_openblas(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, identify);
+    static gn_once once = GN_ONCE_INITIALIZER;
+    gn_call_once(&once, identify);
     return blas.is_openblas;
 }
 

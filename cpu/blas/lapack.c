@@ -9,7 +9,7 @@
 /* Runs `single` or `twice` by the view's type, with `real` naming that type. Callers have made
  * sure, by is_matrix, that there are routines for it. */
 #define BY_TYPE(view, single, twice)                                                               \
-    if ((view).type == GAMNUM_F32) {                                                               \
+    if (GN_HAS_FLOAT_ROUTINES && (view).type == GAMNUM_F32) {                                                               \
         typedef float real __attribute__((unused));                                                \
         single;                                                                                    \
     } else {                                                                                       \
@@ -144,7 +144,16 @@ double gn_nrm2(gamnum_view x) {
     if (!is_matrix(x, x.type, x.rows, 1)) {
         return NAN;
     }
-    return x.type == GAMNUM_F32 ? snrm2_(INT(x.rows), VECTOR(x)) : dnrm2_(INT(x.rows), VECTOR(x));
+    if (x.type == GAMNUM_F64) {
+        return dnrm2_(INT(x.rows), VECTOR(x));
+    }
+    /* In double, no float's square overflows or underflows. */
+    const float *values = x.data;
+    double squares = 0;
+    for (int64_t i = 0; i < x.rows; i++) {
+        squares += (double)values[i] * values[i];
+    }
+    return sqrt(squares);
 }
 
 int gn_trtri(gamnum_view a, gn_triangle triangle) {

@@ -26,6 +26,7 @@ typedef struct row_range {
     gamnum_view square, xtv;
     double sums[GN_SUM_COUNT];
     int status;
+    void *memory;
 } row_range;
 
 static void put_rows(const row_range *range, gamnum_view values, int64_t first) {
@@ -133,23 +134,23 @@ static gamnum_view zeroed_or_absent(gamnum_view sum) {
     return sum.rows > 0 ? sum : gamnum_none();
 }
 
-/* One allocation, which starts at `x`. Only the sums are zeroed, since a small pass is short. */
+/* Only the sums are zeroed, since a small pass is short. */
 static bool allocate_workspace(row_range *range) {
     const gn_job *job = range->job;
     gamnum_view xtv = job->operand[GN_DESIGN_XTV];
     int64_t rows = range->block_rows;
     int64_t block = gn_block_scratch_length(rows, job->n);
-    void *memory = GN_UNZEROED_WORKSPACE(
+    range->memory = GN_UNZEROED_WORKSPACE(
         GN_ARRAY(range->x, block), GN_ARRAY(range->scratch, block),
         GN_ARRAY_2D(range->columns, rows, gn_max(job->k, 1)),
         GN_BLOCK_ROWS_ARRAYS(range->rows, rows),
         GN_MATRIX(range->xtv, gn_present(xtv) ? job->n : 0, xtv.cols),
         GN_MATRIX(range->square, gn_present(square_output(job)) ? job->n : 0, job->n));
-    if (memory) {
+    if (range->memory) {
         range->xtv = zeroed_or_absent(range->xtv);
         range->square = zeroed_or_absent(range->square);
     }
-    return memory != NULL;
+    return range->memory != NULL;
 }
 
 static int merge(row_range *total, row_range *range) {
@@ -234,7 +235,7 @@ static gamnum_status run_design(const gn_job *job, gn_result *result) {
         write_sums(ranges);
     }
     for (int i = 0; ranges && i < count; i++) {
-        free(ranges[i].x);
+        free(ranges[i].memory);
     }
     free(ranges);
     free(b.data);

@@ -2,6 +2,8 @@
 #ifndef GN_CPU_SIMD_VECTOR_H
 #define GN_CPU_SIMD_VECTOR_H
 
+#include "base/system/vector_stack.h"
+
 #ifdef __x86_64__
 #include <immintrin.h>
 #elif defined(__aarch64__)

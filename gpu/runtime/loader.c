@@ -1,8 +1,10 @@
 #include "gpu/runtime/loader.h"
 
+#include "base/job.h"
+#include "base/system/cuda_names.h"
+#include "base/system/libraries.h"
 #include "base/text.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,13 +18,14 @@ typedef struct symbol {
 
 #define SYMBOL(name, suffix, parameters) {#name #suffix, offsetof(gn_cuda_api, name)},
 static const symbol driver_symbols[] = {GN_DRIVER_SYMBOLS(SYMBOL){NULL, 0}};
-static const symbol math_symbols[] = {GN_SOLVER_SYMBOLS(SYMBOL) GN_BLAS_SYMBOLS(SYMBOL){NULL, 0}};
+static const symbol solver_symbols[] = {GN_SOLVER_SYMBOLS(SYMBOL){NULL, 0}};
+static const symbol blas_symbols[] = {GN_BLAS_SYMBOLS(SYMBOL){NULL, 0}};
 static const symbol optional_symbols[] = {GN_OPTIONAL_SOLVER_SYMBOLS(SYMBOL){NULL, 0}};
 
 /* Returns the name of the first symbol that is missing, or NULL. */
 static const char *bind_symbols(void *library, const symbol *symbols) {
     for (; symbols->name; symbols++) {
-        void *address = dlsym(library, symbols->name);
+        gn_function address = gn_find_function(library, symbols->name);
         if (!address) {
             return symbols->name;
         }
@@ -36,15 +39,18 @@ const char *gn_driver_message(int code) {
     const char *message = NULL;
     gn_cuda.cuGetErrorString(code, &message);
     if (code == CUDA_ERROR_STUB_LIBRARY) {
-        return "libcuda.so.1 is the toolkit's link-time stub, not a driver";
+        return GN_CUDA_DRIVER " is the toolkit's link-time stub, not a driver";
     }
     return message ? message : "unknown error";
 }
 
 bool gn_load_driver(char *why, size_t size) {
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (GN_WHY_NO_CUDA[0]) {
+        gn_format(why, size, "%s", GN_WHY_NO_CUDA);
+        return false;
+    }
+    void *driver = gn_open_library(GN_CUDA_DRIVER, why, size);
     if (!driver) {
-        gn_format(why, size, "%s", dlerror());
         return false;
     }
     const char *missing = bind_symbols(driver, driver_symbols);
@@ -56,6 +62,7 @@ bool gn_load_driver(char *why, size_t size) {
     if (code != 0) {
         gn_format(why, size, "cuInit: %s (%d)", gn_driver_message(code), code);
     }
+    gn_stay_loaded(); /* the transfer threads outlive calls */
     return code == 0;
 }
 
@@ -64,15 +71,37 @@ static bool is_on(const char *variable) {
     return value && strcmp(value, "0") != 0;
 }
 
+/* A driver runs the libraries of its own version of CUDA and older ones. */
+typedef struct toolkit {
+    const char *solver, *blas;
+    int least_driver;
+} toolkit;
+
+/* *present tells a library that lacks a function from one that did not open. */
+static bool bind_toolkit(const toolkit *cuda, bool *present, char *why, size_t size) {
+    void *solver = gn_open_library(cuda->solver, why, size);
+    /* Either way this is the cuBLAS that cuSOLVER has just loaded, so that the two always match. */
+    void *blas = solver && cuda->blas ? gn_open_library(cuda->blas, why, size) : solver;
+    *present = solver != NULL;
+    if (!blas) {
+        return false;
+    }
+    const char *missing = bind_symbols(solver, solver_symbols);
+    missing = missing ? missing : bind_symbols(blas, blas_symbols);
+    if (missing) {
+        gn_format(why, size, "%s or its cuBLAS lacks %s", cuda->solver, missing);
+        return false;
+    }
+    bind_symbols(solver, optional_symbols);
+    return true;
+}
+
 int gn_load_math_libraries(int driver_version, bool old_card, char *why, size_t size) {
     gn_cublas_is_overridden = is_on("NVIDIA_TF32_OVERRIDE") ||
                               is_on("CUBLAS_EMULATE_SINGLE_PRECISION") ||
                               is_on("CUBLAS_EMULATE_DOUBLE_PRECISION");
-    /* CUDA 13 has cuSOLVER .12, and CUDA 12 has .11. A driver runs its own and older ones. */
-    static const struct {
-        const char *name;
-        int least_driver;
-    } candidates[] = {{"libcusolver.so.12", 13000}, {"libcusolver.so.11", 12000}};
+    static const toolkit candidates[] = {{GN_CUDA_13_SOLVER, GN_CUDA_13_BLAS, 13000},
+                                         {GN_CUDA_12_SOLVER, GN_CUDA_12_BLAS, 12000}};
     gn_format(why, size, "the driver is for CUDA %d.%d, and 12.0 or later is needed",
               driver_version / 1000, driver_version % 1000 / 10);
     bool tried = false;
@@ -81,18 +110,14 @@ int gn_load_math_libraries(int driver_version, bool old_card, char *why, size_t 
         if (driver_version < candidates[index].least_driver) {
             continue;
         }
-        /* cuBLAS is looked up through cuSOLVER, so that the two always match. */
-        void *solver = dlopen(candidates[index].name, RTLD_NOW | RTLD_LOCAL);
-        const char *missing = solver ? bind_symbols(solver, math_symbols) : NULL;
-        if (solver && !missing) {
-            bind_symbols(solver, optional_symbols);
+        bool present = false;
+        char trouble[GN_MESSAGE_SIZE];
+        if (bind_toolkit(&candidates[index], &present, trouble, sizeof trouble)) {
             why[0] = '\0';
             return candidates[index].least_driver / 1000;
         }
-        if (missing) {
-            gn_format(why, size, "%s or its cuBLAS lacks %s", candidates[index].name, missing);
-        } else if (!tried) {
-            gn_format(why, size, "%s", dlerror());
+        if (present || !tried) {
+            gn_format(why, size, "%s", trouble);
         }
         tried = true;
     }

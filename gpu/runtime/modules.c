@@ -1,5 +1,7 @@
 #include "gpu/runtime/modules.h"
 
+#include "base/system/compiler.h"
+
 #include <stddef.h>
 
 /* The build defines it as MODULE(name, path) for each fat binary that it made. */
@@ -7,10 +9,7 @@
 #define GN_MODULES
 #endif
 
-#define MODULE(name, path)                                                                         \
-    __asm__(".pushsection .rodata\n.balign 64\n"                                                   \
-            "gn_image_" #name ": .incbin \"" path "\"\n.popsection");                              \
-    extern const unsigned char gn_image_##name[] __attribute__((visibility("hidden")));
+#define MODULE(name, path) GN_EMBED(gn_image_##name, path)
 GN_MODULES
 #undef MODULE
 

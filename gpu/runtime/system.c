@@ -1,20 +1,19 @@
 /* The process's GPUs: finding them once, and lending each to one call at a time. */
+#include "base/system/threads.h"
 #include "gpu/backend.h"
 #include "gpu/runtime/device.h"
 #include "gpu/runtime/modules.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 static gn_gpu_system found;
 static gn_device devices[GN_MAX_DEVICES];
-static pthread_once_t load_once = PTHREAD_ONCE_INIT;
+static gn_once load_once = GN_ONCE_INITIALIZER;
 /* Set before any lock is taken, so that a forked child never waits on one. */
 static atomic_int loader_pid;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
+static gn_mutex lock = GN_MUTEX_INITIALIZER;
+static gn_condition released = GN_CONDITION_INITIALIZER;
 static unsigned busy;
 static atomic_uint retired;
 static char why_retired[GN_MAX_DEVICES][GN_MESSAGE_SIZE];
@@ -114,12 +113,12 @@ static void load(void) {
 const gn_gpu_system *gn_gpu_load(void) {
     static const gn_gpu_system in_child = {
         .forked = true, .why_not = "this process was forked after its parent had loaded CUDA"};
-    int pid = getpid();
+    int pid = gn_process_id();
     int loader = 0;
     if (!atomic_compare_exchange_strong(&loader_pid, &loader, pid) && loader != pid) {
         return &in_child;
     }
-    pthread_once(&load_once, load);
+    gn_call_once(&load_once, load);
     return &found;
 }
 
@@ -128,13 +127,13 @@ bool gn_gpu_is_loaded(void) { return loader_pid != 0; }
 gn_device *gn_device_at(int index) { return &devices[index]; }
 
 void gn_device_retire(gn_device *device, const char *why) {
-    pthread_mutex_lock(&lock);
+    gn_lock(&lock);
     if (!(retired >> device->index & 1)) {
         gn_format(why_retired[device->index], GN_MESSAGE_SIZE, "device %d was retired after %s",
                   device->index, why);
         retired |= 1U << device->index;
     }
-    pthread_mutex_unlock(&lock);
+    gn_unlock(&lock);
 }
 
 const char *gn_gpu_retired(int device) {
@@ -142,9 +141,9 @@ const char *gn_gpu_retired(int device) {
 }
 
 int gn_gpu_acquire(unsigned wanted, bool wait) {
-    pthread_mutex_lock(&lock);
+    gn_lock(&lock);
     while (wait && !(wanted & ~busy)) {
-        pthread_cond_wait(&released, &lock);
+        gn_wait(&released, &lock);
     }
     int best = -1;
     for (int device = 0; device < found.device_count; device++) {
@@ -154,15 +153,15 @@ int gn_gpu_acquire(unsigned wanted, bool wait) {
         }
     }
     busy |= best >= 0 ? 1U << best : 0;
-    pthread_mutex_unlock(&lock);
+    gn_unlock(&lock);
     return best;
 }
 
 void gn_gpu_release(int device) {
-    pthread_mutex_lock(&lock);
+    gn_lock(&lock);
     busy &= ~(1U << device);
-    pthread_cond_broadcast(&released);
-    pthread_mutex_unlock(&lock);
+    gn_wake_all(&released);
+    gn_unlock(&lock);
 }
 
 int gn_gpu_locate(const void *data) {

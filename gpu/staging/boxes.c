@@ -20,7 +20,7 @@ gn_box_iterator gn_cut_into_boxes(const gn_transfer *transfers, int count, int t
     return (gn_box_iterator){.end = transfers + count,
                              .box_bytes = gn_min(box_bytes, buffer_bytes),
                              .workers = (int)workers,
-                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .lock = GN_MUTEX_INITIALIZER,
                              .next = {.transfer = transfers}};
 }
 
@@ -67,14 +67,14 @@ static void step_past(gn_box *box) {
 }
 
 bool gn_next_box(gn_box_iterator *boxes, gn_box *box) {
-    pthread_mutex_lock(&boxes->lock);
+    gn_lock(&boxes->lock);
     bool any = boxes->next.transfer < boxes->end;
     if (any) {
         size_box(&boxes->next, boxes->box_bytes);
         *box = boxes->next;
         step_past(&boxes->next);
     }
-    pthread_mutex_unlock(&boxes->lock);
+    gn_unlock(&boxes->lock);
     return any;
 }
 

@@ -3,9 +3,9 @@
 #ifndef GN_GPU_STAGING_BOXES_H
 #define GN_GPU_STAGING_BOXES_H
 
+#include "base/system/threads.h"
 #include "base/view.h"
 
-#include <pthread.h>
 
 /* An operand on its way between the host and the device. */
 typedef struct gn_transfer {
@@ -25,7 +25,7 @@ typedef struct gn_box_iterator {
     const gn_transfer *end;
     int64_t box_bytes;
     int workers; /* how many threads are worth starting */
-    pthread_mutex_t lock;
+    gn_mutex lock;
     gn_box next;
 } gn_box_iterator;
 

@@ -5,29 +5,31 @@
 #include "src/route/explain.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { FORMAT_VERSION = 1, LARGEST_FILE = 1 << 16 };
 
 static const char *const identity_keys[GN_IDENTITIES] = {"cpu", "blas", "gpu"};
 static const char blanks[] = " \t\r";
 
-bool gn_calibration_path(char path[GN_PATH_SIZE]) {
-    const char *folder = getenv("XDG_CONFIG_HOME");
-    const char *below = "";
-    if (!folder || folder[0] != '/') {
-        folder = getenv("HOME");
-        below = "/.config";
+static char host_folder[GN_PATH_SIZE];
+
+void gn_calibration_set_folder(const char *folder) {
+    gn_format(host_folder, sizeof host_folder, "%s", folder);
+}
+
+bool gn_calibration_path(bool usual, char path[GN_PATH_SIZE]) {
+    if (host_folder[0] && !usual) {
+        gn_format(path, GN_PATH_SIZE, "%s/calibration", host_folder);
+    } else if (gn_config_folder(path)) {
+        gn_append(path, GN_PATH_SIZE, "/gamnum/calibration");
+    } else {
+        return false;
     }
-    gn_format(path, GN_PATH_SIZE, "%s%s/gamnum/calibration", folder ? folder : "", below);
-    return folder && folder[0] && strlen(path) + sizeof ".XXXXXX" < GN_PATH_SIZE;
+    return strlen(path) < GN_PATH_SIZE - 1; /* or it was cut */
 }
 
 bool gn_sample_work(gamnum_context *context, const char *op, int64_t rows, int64_t cols,
@@ -125,7 +127,11 @@ static void parse(gamnum_context *context, gn_saved_calibration *saved, char *te
     double version = 0;
     unsigned seen = 0;
     for (int number = 1; text; number++) {
-        char *line = strsep(&text, "\n");
+        char *line = text;
+        text = strchr(line, '\n');
+        if (text) {
+            *text++ = '\0';
+        }
         for (size_t length = strlen(line); length > 0 && strchr(blanks, line[length - 1]);) {
             line[--length] = '\0';
         }
@@ -156,27 +162,32 @@ static void parse(gamnum_context *context, gn_saved_calibration *saved, char *te
     }
 }
 
-void gn_calibration_read(gamnum_context *context, gn_saved_calibration *saved) {
+static void read_from(gamnum_context *context, gn_saved_calibration *saved, bool usual) {
     char path[GN_PATH_SIZE];
-    /* Without O_NONBLOCK, a pipe in the file's place would hang the host. */
-    int file = gn_calibration_path(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -2;
-    saved->found = file >= 0 || (file == -1 && errno != ENOENT && errno != ENOTDIR);
-    if (!saved->found) {
+    char *text = NULL;
+    size_t length = 0;
+    int error = gn_calibration_path(usual, path)
+                    ? gn_read_file(path, LARGEST_FILE + 1, &text, &length)
+                    : ENOENT;
+    if (error == ENOENT) {
         return;
     }
-    char *text = file >= 0 ? malloc(LARGEST_FILE + 1) : NULL;
-    ssize_t length = text ? read(file, text, LARGEST_FILE + 1) : -1;
-    if (length < 0) {
-        gn_format(saved->defect, sizeof saved->defect, "it cannot be read: %s", strerror(errno));
+    saved->found = true;
+    saved->in_usual_folder = usual;
+    if (error != 0) {
+        gn_format(saved->defect, sizeof saved->defect, "it cannot be read: %s", strerror(error));
     } else if (length > LARGEST_FILE) {
         gn_format(saved->defect, sizeof saved->defect, "it is over %d bytes", LARGEST_FILE);
     } else {
-        text[length] = '\0';
         parse(context, saved, text);
     }
     free(text);
-    if (file >= 0) {
-        close(file);
+}
+
+void gn_calibration_read(gamnum_context *context, gn_saved_calibration *saved) {
+    read_from(context, saved, false);
+    if (!saved->found && host_folder[0]) {
+        read_from(context, saved, true);
     }
 }
 
@@ -205,45 +216,19 @@ static void format(const gn_saved_calibration *saved, char *text) {
     gn_append(text, LARGEST_FILE, "end\n");
 }
 
-/* A folder that cannot be made shows when the file is. */
-static void make_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        (void)mkdir(path, 0700);
-        *slash = '/';
-    }
-}
-
-/* Returns zero or an errno. */
-static int replace_file(char *path, const char *text) {
-    char draft[GN_PATH_SIZE];
-    gn_format(draft, sizeof draft, "%s.XXXXXX", path);
-    make_folders(path);
-    int file = mkostemp(draft, O_CLOEXEC);
-    if (file < 0) {
-        return errno;
-    }
-    int error = dprintf(file, "%s", text) < 0 || fsync(file) != 0 ? errno : 0;
-    close(file);
-    error = error == 0 && rename(draft, path) != 0 ? errno : error;
-    if (error != 0) {
-        unlink(draft);
-    }
-    return error;
-}
-
 gamnum_status gn_calibration_write(gamnum_context *context, const gn_saved_calibration *saved) {
     char path[GN_PATH_SIZE];
-    if (!gn_calibration_path(path)) {
+    if (!gn_calibration_path(false, path)) {
         return gn_fail(context, GAMNUM_IO_ERROR,
-                       "calibrate: neither XDG_CONFIG_HOME nor HOME names a folder to save in");
+                       "calibrate: neither XDG_CONFIG_HOME nor " GN_HOME_VARIABLE
+                       " names a folder to save in");
     }
     char *text = malloc(LARGEST_FILE);
     if (!text) {
         return gn_fail(context, GAMNUM_OUT_OF_MEMORY, "calibrate: out of memory");
     }
     format(saved, text);
-    int error = replace_file(path, text);
+    int error = gn_replace_file(path, text);
     free(text);
     return error == 0 ? GAMNUM_OK
                       : gn_fail(context, GAMNUM_IO_ERROR, "calibrate: cannot write %s: %s", path,

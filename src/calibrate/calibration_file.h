@@ -2,12 +2,16 @@
 #ifndef GN_CALIBRATE_CALIBRATION_FILE_H
 #define GN_CALIBRATE_CALIBRATION_FILE_H
 
+#include "base/system/files.h"
 #include "src/context/context.h"
 
-enum { GN_PATH_SIZE = 4096 };
+/* A host with a folder of its own names it before it makes a context; on Windows, in UTF-8. The
+ * file is then saved there. One in the usual folder is still read while that has none. */
+void gn_calibration_set_folder(const char *folder);
 
-/* False where neither XDG_CONFIG_HOME nor HOME names a folder. */
-bool gn_calibration_path(char path[GN_PATH_SIZE]);
+/* In the host's folder, unless there is none or `usual` is set. False where the user has no folder
+ * for settings. */
+bool gn_calibration_path(bool usual, char path[GN_PATH_SIZE]);
 
 /* A file that is missing is no calibration; one that is damaged has a defect. */
 void gn_calibration_read(gamnum_context *context, gn_saved_calibration *saved);

@@ -1,4 +1,5 @@
 /* A report for people on what the library finds on this machine. */
+#include "base/system/cuda_names.h"
 #include "cpu/blas/lapack.h"
 #include "cpu/simd/levels.h"
 #include "gpu/backend.h"
@@ -101,6 +102,9 @@ static void describe_gpus(gamnum_context *context) {
         SAY("  none is usable: %s\n", system->why_not);
     }
 
+    if (GN_WHY_NO_CUDA[0]) {
+        return;
+    }
     if (system->forked) {
         SAY("  Advice: CUDA does not survive fork. To use a GPU in workers, start them as new\n"
             "    processes, or fork before the parent uses it.\n");
@@ -108,7 +112,7 @@ static void describe_gpus(gamnum_context *context) {
         SAY("  Advice: everything runs on the CPU, which needs nothing more. For an NVIDIA GPU:\n"
             "    - install the driver, until nvidia-smi lists the card;\n"
             "    - install cuSOLVER and cuBLAS from CUDA 12 or 13, no newer than the driver;\n"
-            "    - put their folder on LD_LIBRARY_PATH, and take any \"stubs\" folder off it;\n"
+            "    - " GN_CUDA_PATH_ADVICE ";\n"
             "    - check CUDA_VISIBLE_DEVICES, and that a container was given the GPU.\n");
     } else if (usable == 0) {
         SAY("  Advice: everything runs on the CPU. Check the gpus option, and whether nvidia-smi\n"
@@ -120,7 +124,8 @@ static void describe_calibration(gamnum_context *context) {
     char path[GN_PATH_SIZE];
     gn_calibration_review(context);
     SAY("\nCalibration\n");
-    if (!context->calibration.found || !gn_calibration_path(path)) {
+    if (!context->calibration.found ||
+        !gn_calibration_path(context->calibration.in_usual_folder, path)) {
         SAY("  none; with a GPU, gamnum calibrate (in R, calibrate_routes()) measures where it "
             "starts to pay\n");
     } else if (context->policy.calibration) {

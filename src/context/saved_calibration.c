@@ -1,31 +1,15 @@
 #include "src/context/saved_calibration.h"
 
+#include "base/system/processor.h"
 #include "cpu/blas/lapack.h"
 #include "gpu/backend.h"
 
-#include <stdio.h>
 #include <string.h>
-
-static void identify_cpu(char *text) {
-    char line[GN_IDENTITY_SIZE];
-    FILE *info = fopen("/proc/cpuinfo", "re");
-    gn_format(text, GN_IDENTITY_SIZE, "unknown");
-    while (info && fgets(line, sizeof line, info)) {
-        /* x86 names its processors, and Arm numbers them. */
-        if (sscanf(line, "model name : %511[^\n]", text) == 1 ||
-            sscanf(line, "CPU part : %511[^\n]", text) == 1) {
-            break;
-        }
-    }
-    if (info) {
-        (void)fclose(info);
-    }
-}
 
 void gn_identify(gn_identity which, char text[GN_IDENTITY_SIZE]) {
     text[0] = '\0';
     if (which == GN_CPU_IDENTITY) {
-        identify_cpu(text);
+        gn_processor_name(text, GN_IDENTITY_SIZE);
     } else if (which == GN_BLAS_IDENTITY) {
         gn_blas_report blas = gn_blas_describe();
         gn_format(text, GN_IDENTITY_SIZE, "%s; %s kernels; %d threads", blas.config, blas.core,

@@ -15,8 +15,9 @@ typedef enum gn_identity {
 } gn_identity;
 
 typedef struct gn_saved_calibration {
-    bool found;       /* there is a file, good or not */
-    bool gpu_checked; /* its identity was compared with the loaded devices */
+    bool found;           /* there is a file, good or not */
+    bool in_usual_folder; /* rather than in the host's own */
+    bool gpu_checked;     /* its identity was compared with the loaded devices */
     char identity[GN_IDENTITIES][GN_IDENTITY_SIZE];
     int threads;
     gn_calibration measured;

@@ -96,7 +96,8 @@ static gamnum_status decompose_all(gn_kronecker_sum *sum, gamnum_context *contex
     for (int64_t j = 0; j < count; j++) {
         bytes += carve(&sum->summands[j], NULL);
     }
-    char *memory = sum->margin_memory = gn_allocate(bytes, 1);
+    char *memory = NULL;
+    sum->margin_memory = GN_UNZEROED_WORKSPACE(GN_ARRAY(memory, bytes));
     int info = memory ? 0 : GAMNUM_OUT_OF_MEMORY;
     int64_t nullity = 1;
     for (gn_summand *summand = sum->summands; info == 0 && summand < sum->summands + count;
