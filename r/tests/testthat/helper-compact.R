@@ -48,15 +48,16 @@ expect_same_setup <- function(formula, ..., data = mixed_rows, dense = NULL, tol
   ours <- compact_setup(given, parent.frame())
   theirs <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), parent.frame())
   testthat::expect_identical(sub(".*(rows$|all the rows: )", "", ours$reason), toString(dense))
-  expect_close(expand_design(ours$X), theirs$X, tolerance, "X")
-  expect_close(ours$cmX, theirs$cmX, tolerance, "cmX")
+  expect_all_close(list(X = expand_design(ours$X), cmX = ours$cmX), theirs[c("X", "cmX")], tolerance)
   testthat::expect_equal(
     lapply(ours$S, as.matrix), as.list(theirs$S),
     tolerance = tolerance, ignore_attr = TRUE
   )
-  for (field in c("off", "rank", "sp", "L", "lsp0")) {
-    testthat::expect_equal(c(ours[[field]], end = 0), c(theirs[[field]], end = 0), label = field)
+  layout <- function(setup) {
+    fields <- c("off", "rank", "sp", "L", "lsp0")
+    sapply(fields, function(field) c(setup[[field]], end = 0), simplify = FALSE)
   }
+  testthat::expect_equal(layout(ours), layout(theirs))
   classes <- attr(theirs$pterms, "dataClasses")
   theirs$pterms <- structure(theirs$pterms, dataClasses = classes[!startsWith(names(classes), "(")])
   fields <- c(

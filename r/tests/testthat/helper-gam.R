@@ -9,12 +9,27 @@ fit_both <- function(call, env = parent.frame()) {
   list(ours = eval(call, env), mgcv = with_tweedie_density(eval(peer, env)))
 }
 
-# The largest difference, over the size of the expected values or 1.
-expect_close <- function(actual, expected, tolerance, what = deparse(substitute(actual))) {
-  testthat::expect_identical(is.na(as.vector(actual)), is.na(as.vector(expected)), label = what)
-  size <- max(1, abs(expected), na.rm = TRUE)
+# The largest difference, over the size of the expected values or 1. Missing values must match.
+relative_gap <- function(actual, expected) {
+  if (!identical(is.na(as.vector(actual)), is.na(as.vector(expected)))) {
+    return(Inf)
+  }
   difference <- max(0, abs(as.vector(actual) - as.vector(expected)), na.rm = TRUE)
-  testthat::expect_lt(difference / size, tolerance, label = what)
+  difference / max(1, abs(expected), na.rm = TRUE)
+}
+
+# One expectation for a named list of figures, since each expectation takes milliseconds.
+expect_all_close <- function(actual, expected, tolerance) {
+  gaps <- vapply(names(expected), function(name) relative_gap(actual[[name]], expected[[name]]), 0)
+  wrong <- gaps[is.na(gaps) | gaps >= tolerance]
+  failures <- sprintf("%s is off by %.3g, not under %g", names(wrong), wrong, tolerance)
+  stopifnot(length(gaps) > 0)
+  testthat::expect(length(wrong) == 0, paste(failures, collapse = "\n"))
+}
+
+expect_close <- function(actual, expected, tolerance, what = deparse1(substitute(actual))) {
+  named <- function(value) stats::setNames(list(value), what)
+  expect_all_close(named(actual), named(expected), tolerance)
 }
 
 gam_figures <- function(fit) {
@@ -32,15 +47,10 @@ gam_figures <- function(fit) {
 }
 
 expect_same_gam <- function(fits, tolerance = 2e-3, except = NULL) {
-  ours <- gam_figures(fits$ours)
-  theirs <- gam_figures(fits$mgcv)
-  for (figure in setdiff(names(theirs), except)) {
-    if (length(theirs[[figure]]) > 0) {
-      expect_close(ours[[figure]], theirs[[figure]], tolerance, figure)
-    }
-  }
-  testthat::expect_identical(names(coef(fits$ours)), names(coef(fits$mgcv)))
-  testthat::expect_identical(as.character(names(fits$ours$sp)), as.character(names(fits$mgcv$sp)))
+  theirs <- Filter(length, gam_figures(fits$mgcv))
+  expect_all_close(gam_figures(fits$ours), theirs[setdiff(names(theirs), except)], tolerance)
+  labels <- function(fit) c(names(coef(fit)), "then sp", names(fit$sp))
+  testthat::expect_identical(labels(fits$ours), labels(fits$mgcv))
 }
 
 quietly <- function(code, classes = "warning") {
@@ -120,12 +130,9 @@ expect_same_family <- function(fits, except = NULL) {
     ))
   }
   ours <- figures(fits$ours)
-  theirs <- figures(fits$mgcv)
-  for (figure in setdiff(names(theirs), except)) {
-    if (any(theirs[[figure]] != 0, na.rm = TRUE)) {
-      expect_close(ours[[figure]], theirs[[figure]], 2e-3, figure)
-    }
-  }
-  testthat::expect_identical(fits$ours$method, fits$mgcv$method)
-  testthat::expect_identical(dim(ours$fit), dim(theirs$fit))
+  theirs <- Filter(function(figure) any(figure != 0, na.rm = TRUE), figures(fits$mgcv))
+  expect_all_close(ours, theirs[setdiff(names(theirs), except)], 2e-3)
+  testthat::expect_identical(
+    c(fits$ours$method, dim(ours$fit)), c(fits$mgcv$method, dim(theirs$fit))
+  )
 }
