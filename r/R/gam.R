@@ -9,13 +9,11 @@ fit_gam <- function(formula, family = gaussian(), data = list(), weights = NULL,
                     sp = NULL, ..., subset = NULL, na.action, knots = NULL, select = FALSE,
                     paraPen = NULL, drop.unused.levels = TRUE, drop.intercept = NULL,
                     method = "REML", G = NULL, discrete = FALSE, gamma = 1, scale = 0,
-                    min.sp = NULL, H = NULL, control = list(), optimizer = "outer", in.out = NULL,
-                    fit = TRUE) {
+                    min.sp = NULL, H = NULL, control = list(), in.out = NULL, fit = TRUE) {
   # nolint end
   call <- match.call()
   refuse_arguments(match.call(expand.dots = FALSE)$...)
   criterion <- read_criterion(method, gamma, scale, control)
-  check_optimizer(optimizer)
   check_flag(fit, "fit")
   if (!fit) {
     return(setup_alone(call, parent.frame()))

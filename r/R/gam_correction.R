@@ -5,13 +5,10 @@
 # The last term is cubic in p for each parameter, so a large fit stops at the first order.
 first_order_name <- "first-order correction for the smoothing parameters (Kass and Steffey 1989)"
 
-# The free thetas of a state, which one from before format 4 does not count.
-theta_count <- function(state) sum(state$theta_count)
+searched_count <- function(state) length(state$sp) + state$theta_count
 
 # GCV gives no distribution for its parameters.
-needs_correction <- function(state) {
-  length(state$sp) + theta_count(state) > 0 && !isTRUE(state$by_gcv)
-}
+needs_correction <- function(state) searched_count(state) > 0 && !state$by_gcv
 
 is_first_order <- function(state) {
   needs_correction(state) && (is_factored(state) || length(state$beta) > report_limits$whole)
@@ -44,6 +41,12 @@ exact_smoothing <- function(state) {
     state$smoothing <- smoothing_of(.Call(C_fit, "reml_at", x, model), state)
   }
   state$smoothing
+}
+
+# J, in the basis of the fit as gam() has it. A fit with no finite score has none.
+coefficient_slopes <- function(state) {
+  slopes <- exact_smoothing(state)$slopes
+  if (is.null(slopes)) matrix(NA_real_, length(state$beta), searched_count(state)) else slopes
 }
 
 # A square B with B'B = a, whose rows past the rank are zero.
@@ -91,7 +94,7 @@ make_correction_root <- function(state) {
   if (is_first_order(state) || length(state$sp) == 0) {
     return(first)
   }
-  of_sp <- spread(theta_count(state) + seq_along(state$sp), 1 / (curvature + 0.1))
+  of_sp <- spread(state$theta_count + seq_along(state$sp), 1 / (curvature + 0.1))
   cbind(first, sqrt(state$scale) * root_variation(state, of_sp))
 }
 

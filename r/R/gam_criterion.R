@@ -21,13 +21,6 @@ read_criterion <- function(method = "REML", gamma = 1, scale = 0, control = list
   list(criterion = criteria[[method]], gamma = gamma, scale = scale, control = control)
 }
 
-# gam()'s outer optimizers all seek the same minimum. The others change the estimate.
-check_optimizer <- function(optimizer) {
-  if (!identical(optimizer[1], "outer")) {
-    abort("unsupported", paste0("`optimizer = ", deparse1(optimizer), "` is not supported"))
-  }
-}
-
 # All of gam.control()'s entries. Those that nothing here reads tune mgcv's own optimizers.
 read_control <- function(control) {
   labels <- names(control)

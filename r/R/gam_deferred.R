@@ -6,7 +6,7 @@
 # `inverse`. gam_covariance.R describes the state of a factored fit.
 
 # The layout of the state. A release that changes it must still read the earlier ones.
-gam_format <- 4L
+gam_format <- 2L
 
 # In the basis of the fit, and apart from the object, so that changing a field changes no other. It
 # refers to both namespaces, so that readRDS() loads them and with them a fit's methods.
@@ -41,11 +41,12 @@ costly_fields <- function(state, ready = list()) {
   field <- function(name, dim, names = NULL) {
     if (is.null(ready[[name]])) .Call(C_defer, state, name, dim, names) else ready[[name]]
   }
-  fields <- c(sapply(c("Vp", "R", "F", "Ve", "Vc"), field, c(p, p), simplify = FALSE), list(
+  fields <- c(sapply(c("Vp", "rV", "R", "F", "Ve", "Vc"), field, c(p, p), simplify = FALSE), list(
     edf1 = field("edf1", p, names(state$edf)), edf2 = field("edf2", p, names(state$edf)),
     hat = field("hat", length(state$rows$weights))
   ))
-  if (isTRUE(state$by_gcv)) fields[c("Vc", "edf2")] <- NULL
+  if (searched_count(state) > 0) fields$db.drho <- field("db.drho", c(p, searched_count(state)))
+  if (state$by_gcv) fields[c("Vc", "edf2")] <- NULL
   fields
 }
 
@@ -55,7 +56,7 @@ cheap_fields <- function(state, x) {
     return(list(edf1 = stats::setNames(state$edf1, names(state$edf))))
   }
   names <- c(
-    if (is.null(state[["inverse"]])) c("Vp", "R"),
+    if (is.null(state[["inverse"]])) "Vp",
     if (ncol(x) <= 64) c("F", "Ve", "edf1", if (!needs_correction(state)) c("Vc", "edf2"))
   )
   fields <- sapply(names, deferred_value, state = state, simplify = FALSE)
@@ -81,6 +82,7 @@ deferred_value <- function(state, name) {
   }
   switch(name,
     Vp = posterior_covariance(state),
+    rV = whole_covariance_root(state),
     R = whole_information_root(state),
     F = shrinkage(state),
     edf1 = alternative_edf(state),
@@ -88,6 +90,7 @@ deferred_value <- function(state, name) {
     Vc = posterior_covariance(state) + tcrossprod(correction_in_prediction_basis(state)),
     edf2 = corrected_edf(state),
     hess = exact_smoothing(state)$hessian,
+    db.drho = coefficient_slopes(state),
     hat = state$rows$weights * fitted_variances(state),
     multiple = state$by * deferred_value(state$of, state$name)
   )
@@ -111,6 +114,8 @@ fitted_variances <- function(state) {
   if (name %in% format_1_deferred) {
     check_format(.subset2(x, "gamnum"))
     x <- in_current_format(x)
+  } else if (name == "qrx") {
+    x <- fit_for_update(x, sys.function(sys.parent()), parent.frame())
   }
   # Code that also takes gamm() fits tells them by `$gam`, which must not find `gamnum`.
   .Call(C_force, .subset2(x, name, exact = name == "gam"))
@@ -158,6 +163,13 @@ unconditional_root <- function(state) {
 
 correction_in_prediction_basis <- function(state) {
   in_prediction_basis(correction_root(state), state$prediction_map)
+}
+
+whole_covariance_root <- function(state) {
+  if (is_factored(state)) {
+    return(t(gram_root(inverse_block(state))))
+  }
+  in_prediction_basis(state$covariance_root, state$prediction_map)
 }
 
 whole_information_root <- function(state) {
@@ -240,8 +252,8 @@ frame_rows <- function(object, rows) {
 
 refuse_rebuilding <- function() {
   abort("unsupported", paste(
-    "`hat`, `Vc`, `edf2` and `outer.info$hess` need the model matrix, which the fit's frame does",
-    "not give: the frame was removed, or `G$X` or a function of the formula was changed"
+    "`hat`, `Vc`, `edf2`, `db.drho` and `outer.info$hess` need the model matrix, which the fit's",
+    "frame does not give: the frame was removed, or `G$X` or a function of the formula was changed"
   ))
 }
 

@@ -1,6 +1,6 @@
 # Fits saved in format 1. Their list lacks these fields, and their state holds H^-1 and X'WX where
 # later ones have the factors. They keep their stored figures, the approximate Hessian among them.
-format_1_deferred <- c("R", "F", "Ve", "Vc", "edf1", "edf2", "hat", "aic")
+format_1_deferred <- c("rV", "R", "F", "Ve", "Vc", "edf1", "edf2", "db.drho", "hat", "aic")
 
 in_current_format <- function(object) {
   old <- .subset2(object, "gamnum")
@@ -35,14 +35,14 @@ added_since_format_1 <- function(fields, old) {
     fields,
     beta = old$beta, prediction_map = old$prediction_map, unpenalized = old$unpenalized,
     covariance_root = t(gram_root(old$inverse)), information_root = gram_root(information),
-    model = list(penalties = old$free_penalties, first = old$free_first)
+    model = list(penalties = old$free_penalties, first = old$free_first), theta_count = 0L,
+    by_gcv = FALSE
   )
   # The fields that were read before the fit was saved.
   ready <- Filter(Negate(is.null), mget(format_1_deferred, old, ifnotfound = list(NULL)))
   if (is.null(ready$aic)) ready$aic <- gam_aic(fields, old$trials)
   state$rows[c("y", "fitted.values")] <- fields[c("y", "fitted.values")]
   state$format_1_hessian <- fields$outer.info$hess
-  ready$R <- state$information_root
   c(
     list(gamnum = state, gamnum.format = gam_format, aic = ready$aic),
     costly_fields(state, ready)

@@ -1,9 +1,10 @@
 # A fit's figures that come from the likelihood. R's family functions clip the mean, so every value
 # of a row is the library's, unless the family is a custom one.
 
-# The library's model of a fit's rows.
+# The library's model of a fit's rows. qq.gam() puts simulated counts in a fit.
 row_model <- function(object) {
-  c(fitted_model(object$family), list(y = object$y, weights = object$prior.weights))
+  rows <- list(y = as_doubles(object$y, "y"), weights = as_doubles(object$prior.weights, "weights"))
+  c(fitted_model(object$family), rows)
 }
 
 binomial_trials <- function(response) if (NCOL(response) == 2) as.double(rowSums(response))

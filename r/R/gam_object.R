@@ -20,8 +20,8 @@ new_gam <- function(setup, model, fit, call) {
   object$outer.info <- outer_info(state, fit)
   ready <- cheap_fields(state, setup$X)
   costly <- costly_fields(state, ready)
-  has_hessian <- !needs_correction(state) || !is.null(state$smoothing)
-  if (!is.null(ready$hat) && has_hessian && !is_compact(setup$X)) {
+  has_derivatives <- searched_count(state) == 0 || !is.null(state$smoothing)
+  if (!is.null(ready$hat) && has_derivatives && !is_compact(setup$X)) {
     # Nothing is left that reads the rows, which a saved fit would hold twice.
     rm("basis", "rows", envir = state)
     state$model <- model[c("penalties", "first")]
@@ -55,9 +55,8 @@ fit_state <- function(object, setup, model, fit) {
   } else {
     diag(posterior_covariance(state))
   }
-  if (needs_correction(state) && (fit$reml_hessian_is_exact || is.na(fit$reml))) {
-    state$smoothing <- smoothing_of(fit, state)
-  }
+  is_final <- state$by_gcv && !is_large || fit$reml_hessian_is_exact || is.na(fit$reml)
+  if (searched_count(state) > 0 && is_final) state$smoothing <- smoothing_of(fit, state)
   state
 }
 
@@ -122,16 +121,18 @@ smoothing_fields <- function(setup, model, fit) {
 }
 
 outer_info <- function(state, fit) {
-  searched <- length(state$sp) + state$theta_count
-  if (searched == 0) {
+  if (searched_count(state) == 0) {
     return(NULL)
   }
   info <- list(
     conv = if (fit$converged) "full convergence" else "no convergence", iter = fit$reml_iterations
   )
+  if (state$by_gcv) {
+    return(info)
+  }
   info$hess <- state$smoothing$hessian
-  if (needs_correction(state) && is.null(info$hess)) {
-    order <- searched + estimates_scale(state$model)
+  if (is.null(info$hess)) {
+    order <- searched_count(state) + estimates_scale(state$model)
     info$hess <- .Call(C_defer, state, "hess", c(order, order), NULL)
   }
   info

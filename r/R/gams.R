@@ -91,7 +91,7 @@ fit_responses <- function(state, wants_covariances) {
   model <- setup_model(setup, state$criterion)
   model$y <- NULL
   asked <- model
-  asked[c("weights", "offset")] <- row_arguments(setup, state$responses)
+  asked[c("weights", "offset")] <- weights_and_offset(setup, state$responses)
   asked$quiet_seconds <- quiet_seconds(state$criterion)
   asked$responses <- library_responses(state$responses)
   asked$wants_covariances <- wants_covariances
@@ -124,7 +124,7 @@ warn_of_sampled_fractions <- function(state, model, fitted) {
   sampled <- unique(fitted[round(seq(1, length(fitted), length.out = 10))])
   y <- response_block(state$responses$y, state$responses$transposed, state$responses$rows, sampled)
   y <- if (state$responses$transposed) t(as.matrix(y)) else as.matrix(y)
-  weights <- row_arguments(state$setup, state$responses, sampled)$weights
+  weights <- weights_and_offset(state$setup, state$responses, sampled)$weights
   model[c("y", "weights")] <- list(replace(as.double(y), is.na(y), 0), as.vector(weights))
   warn_of_fractions(model, model$y)
 }

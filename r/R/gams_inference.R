@@ -187,7 +187,7 @@ on_response_scale <- function(result, object) {
 # Unlike predictions, these have the argument `offset` in them.
 fitted.gamnum_gams <- function(object, ...) {
   state <- checked_state(object)
-  offset <- row_arguments(state$setup, state$responses)$offset
+  offset <- weights_and_offset(state$setup, state$responses)$offset
   eta <- matrix(NA_real_, state$setup$n, length(object))
   known <- has_fit(object)
   eta[, known] <- design_times(state$setup$X, state$arrays$beta[, known, drop = FALSE])

@@ -175,7 +175,7 @@ own_arguments <- function(given, data, responses) {
 
 # The weights and offsets of some responses in the model frame's rows: one column for all, or one
 # for each.
-row_arguments <- function(setup, responses, columns = NULL) {
+weights_and_offset <- function(setup, responses, columns = NULL) {
   own <- lapply(responses$own, function(values) {
     block <- response_block(values, responses$transposed, responses$rows, columns)
     if (responses$transposed) t(block) else block
@@ -188,7 +188,7 @@ row_arguments <- function(setup, responses, columns = NULL) {
 # The set-up of one response. A missing value has no weight, and the first known one in its place.
 response_setup <- function(setup, responses, j) {
   y <- response_values(responses, j)
-  rows <- lapply(row_arguments(setup, responses, j), as.vector)
+  rows <- lapply(weights_and_offset(setup, responses, j), as.vector)
   missing <- is.na(y)
   setup$y <- setup$mf[[1]] <- replace(y, missing, c(y[!missing], 0.5)[1])
   setup$w <- replace(rows$weights, missing, 0)

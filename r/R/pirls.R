@@ -143,7 +143,7 @@ describe_fit <- function(fit, model, family, rows, columns) {
       iterations = fit$iterations,
       converged = fit$converged,
       sp = named(fit$sp, names(model$penalties)),
-      thetas = if (model$is_extended) theta_values(model, family),
+      theta = if (model$is_extended) theta_values(model, family),
       reml = if (is.nan(fit$reml)) NA_real_ else fit$reml,
       reml_scale = if (is.nan(fit$reml_scale)) NA_real_ else fit$reml_scale,
       reml_iterations = fit$reml_iterations,

@@ -62,7 +62,7 @@ fit_by_gamnum <- function(fitter, values, arguments) {
   if (fitter == "gam" && is_extended(setup$family) && estimates_thetas(setup$family)) {
     setup$family$putTheta(fit$family$getTheta())
   }
-  if (fitter == "bam") as_bam(fit, criterion) else fit
+  as_routed(fit, fitter, criterion, arguments)
 }
 
 # Any other argument, of this mgcv or a later one, must be a name or a constant that has its default
@@ -175,12 +175,4 @@ mgcv_aic <- function(fit, fitter) {
   scale <- if (fitter == "bam") fit$sig2 else likelihood_scale(fit, list(weights = weights))
   deviance <- if (fitter == "bam" && name == "gaussian") fit$deviance else scale * sum(weights)
   fit$family$aic(fit$y, 1, fit$fitted.values, weights, deviance) + 2 * sum(fit$edf)
-}
-
-as_bam <- function(fit, criterion) {
-  if (criterion$method == "fREML") {
-    fit$method <- "fREML"
-    names(fit$gcv.ubre) <- "fREML"
-  }
-  `oldClass<-`(fit, append(oldClass(fit), "bam", 1))
 }

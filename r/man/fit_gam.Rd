@@ -14,7 +14,7 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
         drop.unused.levels = TRUE, drop.intercept = NULL,
         method = "REML", G = NULL, discrete = FALSE, gamma = 1,
         scale = 0, min.sp = NULL, H = NULL, control = list(),
-        optimizer = "outer", in.out = NULL, fit = TRUE)
+        in.out = NULL, fit = TRUE)
 }
 \arguments{
   \item{formula}{a formula, which may have \code{\link[mgcv]{s}}, \code{\link[mgcv]{te}},
@@ -41,7 +41,6 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
     and \code{full.sp} leave it out.}
   \item{H}{a fixed penalty matrix, of the order of the coefficients.}
   \item{control}{a list of arguments for \code{\link[mgcv]{gam.control}}, or its result; see below.}
-  \item{optimizer}{\code{"outer"}. A second element is ignored.}
   \item{in.out}{a list whose \code{sp} is where the search starts.}
   \item{fit}{\code{FALSE} returns the set-up of \code{mgcv::gam(fit = FALSE)}.}
   \item{G}{such a set-up, in place of the arguments that describe the model. It does not keep

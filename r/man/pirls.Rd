@@ -58,7 +58,7 @@ A list. H is \eqn{X^T W X}{X'WX} plus the total penalty, at Fisher weights.
 \item{saturated}{the number of rows whose mean is at the edge of its range.}
 \item{iterations, converged}{how the fit ended.}
 \item{sp}{the smoothing parameters.}
-\item{thetas}{an extended family's parameters, which the result's \code{family} holds too.}
+\item{theta}{an extended family's parameters, which the result's \code{family} holds too.}
 \item{reml, reml_scale, reml_iterations}{the score as mgcv reports it, the scale that minimises it,
   and the sets of \code{sp} tried. They are \code{NA}, \code{NA} and 0 if no parameter was chosen.}
 \item{reml_hessian}{the score's Hessian in each \code{log(sp)}, an extended family's parameters as it

@@ -106,8 +106,8 @@ test_that("pirls() estimates thetas, and pirls_many() takes given ones", {
   x <- cbind(1, responses$x, responses$z)
   fit <- pirls(x, responses$amount, mgcv::tw())
   peer <- with_tweedie_density(mgcv::gam(amount ~ x + z, mgcv::tw(), responses))
-  expect_close(c(fit$thetas, fit$coefficients), c(peer$family$getTheta(TRUE), coef(peer)), 1e-3)
-  expect_equal(fit$family$getTheta(TRUE), fit$thetas)
+  expect_close(c(fit$theta, fit$coefficients), c(peer$family$getTheta(TRUE), coef(peer)), 1e-3)
+  expect_equal(fit$family$getTheta(TRUE), fit$theta)
 
   y <- cbind(responses$amount, responses$size)
   many <- pirls_many(x, y, mgcv::tw(), theta = c(1.2, 1.7))
