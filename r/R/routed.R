@@ -4,6 +4,7 @@
 # nolint start: object_name_linter. R calls it by this name.
 .onLoad <- function(libname, pkgname) {
   # nolint end
+  set_calibration_folder()
   home <- asNamespace(pkgname)
   delayedAssign("routed_gam", routed_function("gam"), assign.env = home)
   delayedAssign("routed_bam", routed_function("bam"), assign.env = home)

@@ -76,7 +76,13 @@ doctor <- function() {
   invisible(strsplit(report, "\n", fixed = TRUE)[[1L]])
 }
 
+# The library still reads a calibration from its own usual folder, while this one has none.
+set_calibration_folder <- function() {
+  .Call(C_set_calibration_folder, path.expand(tools::R_user_dir("gamnum", "config")))
+}
+
 calibrate_routes <- function() {
+  set_calibration_folder()
   .Call(C_calibrate)
   invisible(gamnum_options())
 }

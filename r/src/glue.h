@@ -21,6 +21,7 @@ void gnr_check(gamnum_context *context, gamnum_status status); /* raises all but
 void gnr_abort(const char *class_name, const char *message) __attribute__((noreturn));
 SEXP gnr_options(void);
 SEXP gnr_doctor(void);
+SEXP gnr_set_calibration_folder(SEXP folder);
 SEXP gnr_calibrate(void);
 SEXP gnr_warm_up(void);
 

@@ -41,6 +41,7 @@ attribute_visible void R_init_gamnum(DllInfo *library) {
                                                ROUTINE(options, 0),
                                                ROUTINE(doctor, 0),
                                                ROUTINE(calibrate, 0),
+                                               ROUTINE(set_calibration_folder, 1),
                                                ROUTINE(warm_up, 0),
                                                ROUTINE(families, 0),
                                                ROUTINE(row_values, 4),

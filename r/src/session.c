@@ -3,6 +3,7 @@
 #include "glue.h"
 
 #include "base/text.h"
+#include "src/calibrate/calibration_file.h"
 #include "src/context/log.h"
 
 #include <R_ext/Print.h>
@@ -35,12 +36,23 @@ static bool may_call_r(void) { return pthread_equal(pthread_self(), main_thread)
 
 static void print_on_console(void *line) { REprintf("%s\n", (const char *)line); }
 
+/* R CMD check allows no stderr. One write keeps the lines of several threads apart. */
+static void print_past_console(const char *line) {
+    unsigned length = (unsigned)strlen(line) + 1;
+    char *text = malloc(length + 1);
+    if (text) {
+        gn_format(text, length + 1, "%s\n", line);
+        (void)!write(STDERR_FILENO, text, length);
+    }
+    free(text);
+}
+
 /* A diverted console can raise an error, and a client package may call from any thread. */
 void gn_print_line(const char *line) {
     if (may_call_r()) {
         R_ToplevelExec(print_on_console, (void *)line);
     } else {
-        (void)dprintf(STDERR_FILENO, "%s\n", line);
+        print_past_console(line);
     }
 }
 
@@ -152,6 +164,11 @@ SEXP gnr_doctor(void) {
     const char *report = NULL;
     gnr_check(context, gamnum_doctor(context, &report));
     return Rf_mkString(report);
+}
+
+SEXP gnr_set_calibration_folder(SEXP folder) {
+    gn_calibration_set_folder(Rf_translateChar(Rf_asChar(folder)));
+    return R_NilValue;
 }
 
 SEXP gnr_calibrate(void) {

@@ -9,4 +9,4 @@ tests_released_program_LDADD = libgamnum.la
 RELEASED_TESTS = tests/released/run-program tests/released/command tests/released/open-calibration
 TESTS += $(RELEASED_TESTS)
 EXTRA_DIST += $(addprefix tests/released/,README.md include r-include client run-program command \
-    calibration open-calibration exports.R saved-fits.R saved-fits.rds)
+    calibration open-calibration calibration.R exports.R saved-fits.R saved-fits.rds)

@@ -30,8 +30,12 @@ static inline const gamnum_table *gamnum_table_of_version(int version) {
 
 #ifndef GAMNUM_PROVIDES_TABLE
 
-/* Weak, so that all the files of a package share one. */
+/* All the files of a package share one. */
+#ifdef _WIN32
+__attribute__((selectany)) const gamnum_table *gamnum_imported_table = NULL;
+#else
 __attribute__((weak, visibility("hidden"))) const gamnum_table *gamnum_imported_table;
+#endif
 
 /* The first call may raise an R error, and belongs on R's thread. Later ones only read. */
 static inline const gamnum_table *gamnum_import(void) {

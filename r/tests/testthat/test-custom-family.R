@@ -83,6 +83,7 @@ test_that("an error or an interrupt in a callback reaches the user as itself", {
   for (when in c(1, 2, 5)) {
     expect_error(fit_with("dev.resids", function() stop(failure), when), class = "users_error")
   }
+  skip_on_os("windows") # where pskill() ends the process
   signal <- function() tools::pskill(Sys.getpid(), tools::SIGINT) + Sys.sleep(10)
   expect_s3_class(tryCatch(fit_with("dev.resids", signal, 3), interrupt = identity), "interrupt")
   expected <- coef(fit_gam(count ~ s(x, k = 5), poisson, responses))

@@ -9,6 +9,7 @@ test_that("a forced factorization really runs on the GPU", {
 })
 
 test_that("mclapply works in auto after the parent has used the GPU", {
+  skip_on_os("windows")
   skip_without_gpu()
   withr::local_options(gamnum.device = "auto", gamnum.chol_min_p = 0, gamnum.batched_min_flops = 0)
   set.seed(2)
@@ -39,7 +40,7 @@ test_that("the transfer threads survive the unloading of the package", {
     "  Sys.sleep(0.1)",
     "}"
   ))
-  withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = ":"), R_TESTS = NA)
+  withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = NA)
   printed <- system2(file.path(R.home("bin"), "R"), c("-s", "-f", script), stdout = TRUE)
   expect_identical(printed, "44")
 })

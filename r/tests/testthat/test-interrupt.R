@@ -28,6 +28,7 @@ calls_before_interrupt <- function(fit) {
 }
 
 test_that("SIGINT stops a fit early, as an ordinary interrupt", {
+  skip_on_os("windows") # where pskill() ends the process
   for (fit in long_fits(500)) {
     whole <- nrow(routes_of(expected <- fit(NULL)))
     expect_lte(calls_before_interrupt(fit), whole / 2)
@@ -36,6 +37,7 @@ test_that("SIGINT stops a fit early, as an ordinary interrupt", {
 })
 
 test_that("interrupted, failed and finished fits leak nothing", {
+  skip_if_not(file.exists("/proc/self/status"))
   withr::local_options(gamnum.device = "cpu", gamnum.threads = 1)
   megabytes <- function() {
     gc()

@@ -1,1 +1,1 @@
-../../include/gamnum.h
+#include "../../include/gamnum.h"
