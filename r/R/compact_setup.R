@@ -239,7 +239,7 @@ compact_setup <- function(given, caller, discrete = FALSE, known = new.env()) {
   variables <- row_variables(variables[all.vars(parts$pred.formula)], rows)
   source <- smooth_source(smooth_variables(specs), frame, argument("knots"), argument("select"))
   if (!isFALSE(discrete)) source <- with_rounding(source, specs, discrete)
-  if (isTRUE(as.logical(argument("drop.intercept")))) given$family$drop.intercept <- TRUE
+  if (isTRUE(as.logical(argument("drop.intercept"))[1])) given$family$drop.intercept <- TRUE
   setup <- parametric_part(parts$pf, frame, drops_intercept = isTRUE(given$family$drop.intercept))
   setup <- c(setup, frame_fields(frame))
   setup$pP <- parametric_penalties(argument("paraPen"), setup)

@@ -3,7 +3,7 @@
 # The arguments that gamnum honours, beside `setup_arguments`.
 honoured_arguments <- list(
   gam = c("method", "optimizer", "control", "scale", "sp", "min.sp", "H", "gamma"),
-  bam = c("method", "control", "scale", "sp", "min.sp", "gamma", "discrete", "nthreads")
+  bam = c("method", "control", "scale", "sp", "gamma", "discrete", "nthreads")
 )
 
 # Those that only tune mgcv's computation.
@@ -55,14 +55,29 @@ fit_by_gamnum <- function(fitter, values, arguments) {
   saved_options <- use_threads(criterion$control)
   on.exit(options(saved_options))
   setup <- routed_setup(values, arguments$caller, criterion)
-  fit <- fit_setup(setup, criterion, NULL, arguments$call)
+  fit <- (if (fitter == "gam") fit_as_gam else fit_as_bam)(setup, criterion, arguments$call)
   if (criterion$control$keepData) fit$data <- values[["data"]]
-  fit$aic <- mgcv_aic(fit, fitter)
+  as_routed(fit, fitter, criterion, arguments)
+}
+
+fit_as_gam <- function(setup, criterion, call) {
+  fit <- fit_setup(setup, criterion, NULL, call)
+  name <- fit$family$family[1]
+  is_other <- name %in% c("Gamma", "inverse.gaussian") && any(fit$prior.weights != 1) ||
+    name %in% c("gaussian", "inverse.gaussian") && !fit$scale.estimated
+  if (is_other) fit$aic <- family_aic(fit, likelihood_scale(fit, list(weights = fit$prior.weights)))
   # As in gam(), the object that was given is left with the estimates.
-  if (fitter == "gam" && is_extended(setup$family) && estimates_thetas(setup$family)) {
+  if (is_extended(setup$family) && estimates_thetas(setup$family)) {
     setup$family$putTheta(fit$family$getTheta())
   }
-  as_routed(fit, fitter, criterion, arguments)
+  fit
+}
+
+# A script may compare the AIC of a fit by gamnum with that of one by mgcv. So where ?fit_gam has
+# another likelihood, a routed fit has the family object's, at this `scale`.
+family_aic <- function(fit, scale) {
+  weights <- fit$prior.weights
+  fit$family$aic(fit$y, 1, fit$fitted.values, weights, scale * sum(weights)) + 2 * sum(fit$edf)
 }
 
 # Any other argument, of this mgcv or a later one, must be a name or a constant that has its default
@@ -87,43 +102,16 @@ routed_criterion <- function(fitter, values) {
   }
   criterion <- read_criterion(method, value("gamma"), value("scale"), value("control"))
   criterion$method <- method
-  if (fitter == "gam") {
-    optimizer <- value("optimizer")
-    if (optimizer[1] != "outer" || !all(optimizer[-1] %in% c("newton", "bfgs", "nlm", "optim"))) {
-      decline("argument", "`optimizer` is ", deparse1(optimizer, nlines = 1))
-    }
-    return(criterion)
+  criterion$discrete <- FALSE
+  if (fitter == "bam") {
+    return(bam_criterion(criterion, values))
   }
-  for (name in intersect(names(values), c(setdiff(tuning_arguments$bam, "cluster"), "nthreads"))) {
-    if (!mode(values[[name]]) %in% c("numeric", "logical", mode(defaults[[name]]))) {
-      decline("argument", backquoted(name), " is not a number")
-    }
+  # The outer optimizers all seek the same minimum. The others change the estimate.
+  optimizer <- value("optimizer")
+  if (optimizer[1] != "outer" || !all(optimizer[-1] %in% c("newton", "bfgs", "nlm", "optim"))) {
+    decline("argument", "`optimizer` is ", deparse1(optimizer, nlines = 1))
   }
-  criterion$control$nthreads <- max(1, value("nthreads"), na.rm = TRUE)
-  # bam() has this estimator alone.
-  criterion$control$scale.est <- "pearson"
   criterion
-}
-
-# bam()'s `discrete`, as that of fit_gam().
-routed_rounding <- function(values, criterion) {
-  discrete <- values[["discrete"]]
-  if (!"discrete" %in% names(values) || isFALSE(discrete)) {
-    return(FALSE)
-  }
-  if (criterion$method != "fREML") decline("argument", "`discrete` needs the method fREML")
-  if (is.numeric(discrete) && length(discrete) > 1) discrete <- TRUE
-  check_discrete(discrete)
-  has_tensors <- any(c("te", "ti", "t2") %in% called_names(values[["formula"]]))
-  if (has_tensors && any(c("sp", "min.sp") %in% c(names(values), names_given(values$formula)))) {
-    decline("argument", "`discrete` may reorder the smoothing parameters of a tensor product")
-  }
-  discrete
-}
-
-# The names of the arguments in some code.
-names_given <- function(code) {
-  if (is.call(code)) c(names(code), unlist(lapply(as.list(code), names_given)))
 }
 
 routed_setup <- function(values, caller, criterion) {
@@ -137,9 +125,8 @@ routed_setup <- function(values, caller, criterion) {
   sp <- values[["sp"]]
   check_gam_sp(sp)
   if (anyNA(sp)) decline("argument", "`sp` has missing values")
-  discrete <- routed_rounding(values, criterion)
   seed <- random_seed()
-  setup <- formula_setup(given, values[["data"]], caller, criterion, discrete)
+  setup <- formula_setup(given, values[["data"]], caller, criterion, criterion$discrete)
   if (has_drawn_since(seed)) decline("random", "`formula` draws random numbers")
   refuse_integer64(setup$mf)
   check_same_meaning(setup)
@@ -155,24 +142,10 @@ routed_family <- function(family) {
 # The cases among the differences of ?fit_gam that change a fit.
 check_same_meaning <- function(setup) {
   if (ncol(setup$X) > nrow(setup$X)) decline("meaning", "there are more coefficients than rows")
-  trials <- if (identical(named_row(setup$family)$has_trials, TRUE)) binomial_trials(setup$y)
+  row <- named_row(setup$family)
+  trials <- if (isTRUE(row$has_trials)) binomial_trials(setup$y)
   if (min(setup$w, trials) == 0) decline("meaning", "mgcv counts the rows of zero weight")
-  if (identical(named_row(setup$family)$family, "scaled_t") && any(setup$w != 1)) {
+  if (identical(row$family, "scaled_t") && any(setup$w != 1)) {
     decline("meaning", "mgcv leaves the weights of scat() out of the covariance")
   }
-}
-
-# A script may compare the AIC of a fit by gamnum with that of one by mgcv, so where ?fit_gam's
-# likelihood is another, this is the family object's.
-mgcv_aic <- function(fit, fitter) {
-  weights <- fit$prior.weights
-  name <- fit$family$family[1]
-  is_other <- name %in% c("Gamma", "inverse.gaussian") && (fitter == "bam" || any(weights != 1)) ||
-    name %in% c("gaussian", "inverse.gaussian") && !fit$scale.estimated
-  if (!is_other) {
-    return(fit$aic)
-  }
-  scale <- if (fitter == "bam") fit$sig2 else likelihood_scale(fit, list(weights = weights))
-  deviance <- if (fitter == "bam" && name == "gaussian") fit$deviance else scale * sum(weights)
-  fit$family$aic(fit$y, 1, fit$fitted.values, weights, deviance) + 2 * sum(fit$edf)
 }

@@ -25,11 +25,12 @@
     \item What \code{\link{fit_gam}} does not support, such as several linear predictors, Cox models,
       and methods other than \code{"GCV.Cp"}, \code{"REML"}, \code{"ML"} and \code{"fREML"}.
     \item A call that gives \code{G}, \code{fit}, \code{in.out}, \code{nei}, \code{rho},
-      \code{AR.start}, \code{gam}'s \code{discrete}, anything in \code{\dots}, or an argument that
-      gamnum does not know, unless it has the default value; and an \code{optimizer} other than
-      \code{"outer"}.
+      \code{AR.start}, \code{gam}'s \code{discrete}, \code{bam}'s \code{min.sp}, anything in
+      \code{\dots}, or an argument that gamnum does not know, unless it has the default value; and
+      an \code{optimizer} other than \code{"outer"}.
     \item What the two would fit differently: rows of zero weight, weights with \code{scat}, more
-      coefficients than rows, and a formula that draws random numbers.
+      coefficients than rows, and a formula that draws random numbers. For \code{bam} also
+      \code{negbin}, an extended family under GCV, and \code{sp} for a discrete tensor product.
     \item A fit that fails, or of which \code{fit_gam} would warn: for no convergence, aliased
       columns, separation, counts that are not whole, or an ignored \code{scale}.
   }
@@ -47,7 +48,9 @@
       also chooses an extended family's parameters. The fits then differ by a fraction of a standard
       error, and the scores are not comparable. The scale is Pearson's estimate.
     \item \code{bam} builds its bases and centres its smooths on a sample of \code{chunk.size} rows
-      or on rounded covariates, so single coefficients can differ where predictions do not.
+      or on rounded covariates, so coefficients and smoothing parameters can differ where
+      predictions do not.
+    \item Fitted values and the deviance include the argument \code{offset}, as they do in \code{gam}.
     \item \code{discrete} rounds only what it does in \code{fit_gam}. \code{nthreads} above 1 stands
       for the option \code{gamnum.threads}. \code{chunk.size}, \code{cluster}, \code{gc.level},
       \code{use.chol}, \code{coef} and \code{samfrac} have no effect, so the last draws no sample.

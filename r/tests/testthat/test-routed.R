@@ -35,7 +35,7 @@ expect_as_mgcv <- function(code, by, tolerance = 2e-3, env = parent.frame()) {
   testthat::expect_identical(inherits(ours$value, "gamnum_gam"), by == "gamnum", label = label)
   testthat::expect_identical(ours$value$method, theirs$value$method, label = label)
   testthat::expect_identical(deparse(ours$value$call[-1]), deparse(theirs$value$call[-1]))
-  for (figure in list(fitted, AIC, function(fit) fit$sig2)) {
+  for (figure in list(fitted, AIC, function(fit) fit$sig2, function(fit) fit$null.deviance)) {
     expect_close(figure(ours$value), figure(theirs$value), tolerance, label)
   }
 }
@@ -87,12 +87,17 @@ test_that("bam()'s approximate fits are near", {
   expect_as_mgcv(bam(amount ~ s(x), Gamma("log"), rows, w), "gamnum", 0.02)
   expect_as_mgcv(bam(count ~ s(x), poisson, rows, method = "GCV.Cp"), "gamnum", 0.02)
   expect_as_mgcv(bam(count ~ te(x, z), poisson, rows, discrete = TRUE), "gamnum", 0.02)
+  expect_as_mgcv(bam(count ~ s(x) + offset(z), poisson, rows), "gamnum", 0.02)
   expect_s3_class(routed_bam(y ~ s(x), data = rows), "bam")
 })
 
 test_that("what gamnum would not fit with mgcv's meaning goes to mgcv", {
   expect_as_mgcv(bam(y ~ s(x), data = rows, rho = 0.4, AR.start = z > 0.9), "mgcv")
   expect_as_mgcv(bam(count ~ s(x), poisson, rows, scale = -1), "mgcv")
+  expect_as_mgcv(bam(count ~ s(x), mgcv::negbin(3), rows), "mgcv")
+  expect_as_mgcv(bam(count ~ s(x), mgcv::nb(3), rows, method = "GCV.Cp"), "mgcv")
+  expect_as_mgcv(bam(y ~ s(x), data = rows, min.sp = 1), "mgcv")
+  expect_as_mgcv(bam(y ~ te(x, z), data = rows, sp = 1:2, discrete = TRUE), "mgcv")
   expect_as_mgcv(bam(y ~ s(x), data = rows, discrete = TRUE, method = "ML"), "mgcv")
   expect_as_mgcv(gam(y ~ s(x), data = rows, in.out = list(sp = 1, scale = 1)), "mgcv")
   expect_as_mgcv(gam(y ~ s(x), data = rows, optimizer = "efs"), "mgcv")
