@@ -1,7 +1,7 @@
 # Refuses a BLAS with 64-bit integers, and an old LAPACK. The probe is built and loaded as the
-# package will be, so it meets the same libraries. configure runs this in src/objects.
+# package will be, so it meets the same libraries. configure runs this in src/objects/blas.
 writeLines(con = "blas_probe.c", c(
-  '#include "core/cpu/blas/integer_probe.h"',
+  '#include "../core/cpu/blas/integer_probe.h"',
   "void dtpqrt_(void), (*const newest_routine)(void) = dtpqrt_;",
   "void probe(int *is_wide) { *is_wide = gn_probe_integers() != 0; }"
 ))
