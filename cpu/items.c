@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "base/workspace.h"
 #include "cpu/blas/lapack.h"
+#include "cpu/blas/threads.h"
 
 #include <stdlib.h>
 
@@ -33,7 +34,12 @@ static int threads_for(const gn_job *job, const gn_range_method *method) {
     if (work < flops_per_thread * (double)threads) {
         threads = (int64_t)(work / flops_per_thread);
     }
-    return threads < 2 || (method->calls_blas && !gn_blas_allows_threads()) ? 1 : (int)threads;
+    if (threads < 2) {
+        return 1;
+    }
+    return method->calls_blas
+               ? gn_blas_callers((int)threads, job->op->flops(job) / (double)job->count)
+               : (int)threads;
 }
 
 static void run_slice(void *shared, int64_t task, int index) {
@@ -55,7 +61,8 @@ static gamnum_status run_on_threads(sliced_job *work, int threads, gn_result *re
     int64_t count = work->job->count;
     int64_t items = gn_ceil_div(count, (int64_t)threads * SLICES_PER_THREAD);
     work->slice_items = items < SLICE_MULTIPLE ? items : gn_round_up(items, SLICE_MULTIPLE);
-    gn_parallel_for(threads, gn_ceil_div(count, work->slice_items), run_slice, work);
+    (work->method->calls_blas ? gn_blas_parallel_for : gn_parallel_for)(
+        threads, gn_ceil_div(count, work->slice_items), run_slice, work);
     gamnum_status status = GAMNUM_OK;
     for (int index = 0; index < threads; index++) {
         gn_result_merge(result, &work->workers[index].result, 0);

@@ -3,10 +3,12 @@ libcore_la_SOURCES += cpu/determinant.h
 libcore_la_SOURCES += cpu/items.c cpu/items.h
 
 libcore_la_SOURCES += cpu/blas/fortran.h
-libcore_la_SOURCES += cpu/blas/identity.c
+libcore_la_SOURCES += cpu/blas/identity.c cpu/blas/identity.h
 libcore_la_SOURCES += cpu/blas/integer_probe.h
 libcore_la_SOURCES += cpu/blas/lapack.c cpu/blas/lapack.h
+libcore_la_SOURCES += cpu/blas/report.c
 libcore_la_SOURCES += cpu/blas/strided.c cpu/blas/strided.h
+libcore_la_SOURCES += cpu/blas/threads.c cpu/blas/threads.h
 libcore_la_SOURCES += cpu/blas/triangular.c cpu/blas/triangular.h
 
 libcore_la_SOURCES += cpu/design/cell_sums.c cpu/design/cell_sums.h

@@ -19,6 +19,7 @@ AM_TESTS_ENVIRONMENT += export XDG_CONFIG_HOME="$(abs_builddir)/tests/no-configu
 # test_NAME-on-gpu, which counts as a skip where there is none, and on the stand-in driver.
 SUITES =
 SUITES += tests/test_arguments
+SUITES += tests/test_blas_threads
 BACKEND_SUITES =
 BACKEND_SUITES += tests/test_cholesky_panels tests/test_cholesky_ragged
 BACKEND_SUITES += tests/test_cholesky tests/test_syevd
@@ -49,6 +50,7 @@ tests_libharness_la_SOURCES = tests/support/harness.c tests/support/harness.h \
 tests_libharness_la_SOURCES += tests/support/qr_trial.c tests/support/qr_trial.h
 LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
 
+tests_test_blas_threads_LDFLAGS = -Wl,--wrap=pthread_create
 tests_test_refined_SOURCES = tests/test_refined.c src/cli/files/matrix_market.c src/cli/files/matrix.c \
     src/cli/files/messages.c src/cli/files/numbers.c
 

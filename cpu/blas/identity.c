@@ -1,59 +1,65 @@
-/* Which BLAS this process uses. It is asked at run time, since a host such as R brings its own. */
-#include "cpu/blas/lapack.h"
+#include "cpu/blas/identity.h"
 
-#include "base/system/files.h"
 #include "base/system/libraries.h"
 #include "base/system/threads.h"
 #include "cpu/blas/fortran.h"
 
-#include <strings.h>
+#include <string.h>
 
-/* What openblas_get_parallel says of a build on POSIX threads. */
-enum { OPENBLAS_PTHREADS = 1 };
+static gn_blas_identity blas = {.name = "unknown", .path = "unknown"};
 
-static struct {
-    char path[GN_PATH_SIZE];
-    bool is_openblas;
-    const char *(*config)(void), *(*corename)(void);
-    int (*num_threads)(void), (*parallel)(void);
-} blas = {.path = "unknown"};
+/* Two have no function of their own, and are known by what they have that the BLAS's standard does
+ * not ask for: the reference BLAS, and BLIS where it shows the BLAS alone, as Debian's does. */
+static gn_blas_kind kind_of(void *library) {
+    if (blas.openblas_get_config && blas.openblas_get_corename && blas.openblas_get_parallel &&
+        blas.openblas_get_num_threads && blas.openblas_set_num_threads) {
+        return GN_BLAS_OPENBLAS;
+    }
+    if (blas.MKL_Get_Max_Threads && blas.MKL_Set_Num_Threads_Local) {
+        return GN_BLAS_MKL;
+    }
+    if (blas.bli_thread_get_num_threads && blas.bli_thread_set_num_threads) {
+        return GN_BLAS_BLIS;
+    }
+    if (strstr(blas.path, "/Accelerate.framework/")) {
+        return GN_BLAS_ACCELERATE;
+    }
+    static const char *const marks_of_others[] = {"flexiblas_get_version", "ATL_dgemm",
+                                                  "armplversion", "nvpl_blas_get_version"};
+    for (size_t i = 0; i < sizeof marks_of_others / sizeof *marks_of_others; i++) {
+        if (gn_find_function(library, marks_of_others[i])) {
+            return GN_BLAS_UNKNOWN;
+        }
+    }
+    if (!gn_find_function(library, "dcabs1_")) {
+        return GN_BLAS_UNKNOWN;
+    }
+    if (gn_find_function(library, "dgemm_batch_")) {
+        return GN_BLAS_BLIS;
+    }
+    return blas.omp_get_max_threads ? GN_BLAS_UNKNOWN : GN_BLAS_REFERENCE;
+}
 
 /* An OpenBLAS that is merely loaded says nothing about the library that serves dgemm. */
 static void identify(void) {
+    static const char *const names[] = {
+        [GN_BLAS_UNKNOWN] = "unknown",   [GN_BLAS_REFERENCE] = "the reference BLAS",
+        [GN_BLAS_OPENBLAS] = "OpenBLAS", [GN_BLAS_MKL] = "MKL",
+        [GN_BLAS_BLIS] = "BLIS",         [GN_BLAS_ACCELERATE] = "Accelerate"};
     void *library = gn_library_serving("dgemm_", (gn_function)dgemm_, blas.path, sizeof blas.path);
-#define FIND(name) (*(gn_function *)&blas.name = gn_find_function(library, "openblas_get_" #name))
-    blas.is_openblas =
-        library && FIND(config) && FIND(corename) && FIND(num_threads) && FIND(parallel);
+    if (!library) {
+        return;
+    }
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define FIND(name, result, parameters)                                                             \
+    blas.name = (result(*) parameters)gn_find_function(library, #name);
+    GN_BLAS_EXTRAS(FIND)
+    blas.kind = kind_of(library);
+    blas.name = names[blas.kind];
 }
 
-static bool is_openblas(void) {
+const gn_blas_identity *gn_host_blas(void) {
     static gn_once once = GN_ONCE_INITIALIZER;
     gn_call_once(&once, identify);
-    return blas.is_openblas;
-}
-
-/* OpenBLAS takes a processor newer than itself for a Pentium 4. */
-static const char *better_core(const char *core) {
-#ifdef __x86_64__
-    if (strcasecmp(core, "Prescott") == 0 && __builtin_cpu_supports("avx2")) {
-        return __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell";
-    }
-#endif
-    (void)core;
-    return NULL;
-}
-
-gn_blas_report gn_blas_describe(void) {
-    if (!is_openblas()) {
-        return (gn_blas_report){.config = blas.path, .core = "unknown"};
-    }
-    const char *core = blas.corename();
-    return (gn_blas_report){blas.config(), core, blas.num_threads(), better_core(core)};
-}
-
-int gn_blas_threads(void) { return is_openblas() ? blas.num_threads() : 0; }
-
-/* A build without threads may also lack the locks that make it safe to call from several. */
-bool gn_blas_allows_threads(void) {
-    return gn_blas_threads() == 1 && blas.parallel() == OPENBLAS_PTHREADS;
+    return &blas;
 }

@@ -82,7 +82,7 @@ typedef struct gn_blas_report {
 gn_blas_report gn_blas_describe(void);
 int gn_blas_threads(void);
 
-/* True if the BLAS is known to start no threads now, and to let several of ours call it at once. */
+/* True if the BLAS is on one thread or can be held to one, and several of ours may call it. */
 bool gn_blas_allows_threads(void);
 
 #endif

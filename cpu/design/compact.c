@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "cpu/backend.h"
 #include "cpu/blas/lapack.h"
+#include "cpu/blas/threads.h"
 #include "cpu/design/cell_sums.h"
 #include "cpu/design/host_mapper.h"
 #include "cpu/design/row_block.h"
@@ -194,12 +195,16 @@ static void write_sums(compact_pass *pass, row_range *ranges) {
     }
 }
 
+static bool rows_call_blas(const compact_pass *pass) {
+    return gn_present(pass->job->operand[GN_DESIGN_GRAM]) && gn_sweep_calls_blas(&pass->plan);
+}
+
 /* A range's rows must outweigh the tables that it adds. */
 static int count_ranges(const compact_pass *pass) {
     const gn_job *job = pass->job;
     const gn_compact_plan *plan = &pass->plan;
     bool gram = gn_present(job->operand[GN_DESIGN_GRAM]);
-    if (gram && gn_sweep_calls_blas(plan) && !gn_blas_allows_threads()) {
+    if (rows_call_blas(pass) && !gn_blas_allows_threads()) {
         return 1;
     }
     double cycles =
@@ -219,7 +224,8 @@ static bool divides_any(const compact_pass *pass) {
 static void run_threads(const compact_pass *pass, row_range *ranges) {
     gn_thread_pool *pool = NULL;
     int count = pass->range_count;
-    gn_thread_pool_run(&pool, count, count, run_range, ranges);
+    (rows_call_blas(pass) ? gn_blas_pool_run : gn_thread_pool_run)(&pool, count, count, run_range,
+                                                                   ranges);
     gn_thread_pool_run(&pool, count, divides_any(pass) ? count : 0, run_share, ranges);
     gn_thread_pool_run(&pool, count, count, sum_ranges, ranges);
     gn_thread_pool_free(pool);

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "cpu/backend.h"
 #include "cpu/blas/lapack.h"
+#include "cpu/blas/threads.h"
 #include "cpu/design/row_block.h"
 
 #include <stdlib.h>
@@ -180,17 +181,21 @@ static void write_sums(const row_range *total) {
     }
 }
 
-static int count_ranges(const gn_job *job) {
+static bool calls_blas(const gn_job *job) {
     bool gram_alone = job->op->id == GN_OP_DESIGN_CROSSPROD && job->k == 0;
-    bool calls_blas =
-        gn_gram_calls_blas(job->n) || !(gram_alone || job->op->id == GN_OP_PIRLS_PASS);
-    if (calls_blas && !gn_blas_allows_threads()) {
-        return 1;
-    }
+    return gn_gram_calls_blas(job->n) || !(gram_alone || job->op->id == GN_OP_PIRLS_PASS);
+}
+
+static int count_ranges(const gn_job *job) {
     /* Each range has an n x n sum of its own, so it needs several times n rows to be worthwhile. */
     double worthwhile =
         fmin(job->op->flops(job) / least_range_flops, (double)job->m / (double)job->n / 4);
-    return (int)fmax(1, fmin(worthwhile, job->settings.threads));
+    int count = (int)fmax(1, fmin(worthwhile, job->settings.threads));
+    if (count == 1 || !calls_blas(job)) {
+        return count;
+    }
+    double block_flops = job->op->flops(job) * (double)gn_block_height(job->m) / (double)job->m;
+    return gn_blas_callers(count, block_flops);
 }
 
 static gamnum_view packed_b(const gn_job *job) {
@@ -227,7 +232,7 @@ static gamnum_status run_design(const gn_job *job, gn_result *result) {
     }
     int status = GAMNUM_OUT_OF_MEMORY;
     if (allocated) {
-        gn_parallel_for(count, count, run_range, ranges);
+        (calls_blas(job) ? gn_blas_parallel_for : gn_parallel_for)(count, count, run_range, ranges);
         for (int i = 1; i < count; i++) {
             ranges->status = merge(ranges, &ranges[i]);
         }

@@ -1,6 +1,7 @@
 /* A report for people on what the library finds on this machine. */
 #include "base/system/cuda_names.h"
-#include "cpu/blas/lapack.h"
+#include "cpu/blas/identity.h"
+#include "cpu/blas/threads.h"
 #include "cpu/simd/levels.h"
 #include "gpu/backend.h"
 #include "src/calibrate/calibration_file.h"
@@ -16,13 +17,21 @@ enum { REPORT_SIZE = (GN_MAX_DEVICES + 8) * 2 * GN_MESSAGE_SIZE + GN_PATH_SIZE }
 static void describe_cpu(gamnum_context *context) {
     gn_blas_report blas = gn_blas_describe();
     SAY("\nCPU\n  gamnum's kernels: %s\n", gn_simd(GAMNUM_F64)->name);
-    SAY("  BLAS: %s\n", blas.config);
-    if (blas.threads > 0) {
-        SAY("  BLAS kernels: %s\n  BLAS threads: %d\n", blas.core, blas.threads);
+    gn_blas_kind kind = gn_host_blas()->kind;
+    if (kind == GN_BLAS_OPENBLAS) {
+        SAY("  BLAS: %s\n  BLAS kernels: %s\n", blas.config, blas.core);
     } else {
-        SAY("  Advice: this is not OpenBLAS. If it is the reference BLAS, large problems would "
-            "run\n"
-            "    many times faster on an optimized one.\n");
+        SAY("  BLAS: %s (%s)\n", blas.config, gn_host_blas()->name);
+    }
+    if (kind != GN_BLAS_UNKNOWN) {
+        SAY("  BLAS threads: %d\n", gn_blas_usual_threads());
+    }
+    if (kind == GN_BLAS_REFERENCE) {
+        SAY("  Advice: large problems would run many times faster on an optimized BLAS.\n");
+    }
+    if (!gn_blas_allows_threads()) {
+        SAY("  Note: this BLAS may start threads that gamnum cannot stop, or be unsafe to call\n"
+            "    from several, so passes that call it use one thread of gamnum's.\n");
     }
     if (blas.better_core) {
         SAY("  Advice: OpenBLAS has misread this processor and chosen its slowest kernels.\n"

@@ -16,6 +16,7 @@ enum {
     BUFFER_BYTES = 129 << 20, /* OpenBLAS's 128 MiB on x86-64, and its padding */
     ARENA_BYTES = 64 << 20,   /* glibc's malloc reserves this for each thread */
     STACK_BYTES = 8 << 20,    /* the default; a larger ulimit -s enlarges every thread's */
+    USUAL_CALLERS = 8,        /* the most threads that the library takes unasked */
     MOST_THREADS = 64         /* the pool of a usual build has at least this many slots */
 };
 
@@ -101,8 +102,11 @@ void cli_start_blas(void) {
     (void)sched_setaffinity(0, sizeof processors, &processors);
 #define FIND(name) (*(void **)&blas.name = dlsym(RTLD_DEFAULT, #name))
     if (FIND(blas_memory_alloc) && FIND(blas_memory_free) && FIND(openblas_set_num_threads)) {
-        fill_pool(wanted_blas_threads());
-        blas.threads = MAX(blas.buffers, 1);
+        /* Once its threads have started, the pool can no longer be filled safely. So the library's
+         * own, which may all call it at once, get their buffers now, and half of a short supply. */
+        long wanted = wanted_blas_threads();
+        fill_pool(wanted > 1 ? wanted - 1 + MAX(CPU_COUNT(&processors), USUAL_CALLERS) : 1);
+        blas.threads = MAX(MIN(wanted, (blas.buffers + 1) / 2), 1);
         blas.openblas_set_num_threads((int)blas.threads);
     }
 }
@@ -112,12 +116,10 @@ bool cli_limit_threads(gamnum_context *context) {
         return true;
     }
     long threads = strtol(gamnum_get_option(context, "threads"), NULL, 10);
-    long most = affordable_threads();
-    /* The library calls a threaded BLAS from one thread, and any other from all of its own. */
     if (blas.threads == 1) {
         fill_pool(threads);
-        most = blas.buffers;
     }
+    long most = blas.buffers - (blas.threads - 1);
     char text[24];
     (void)snprintf(text, sizeof text, "%ld", most);
     return most > 0 &&

@@ -1,7 +1,7 @@
 #include "src/fit/arrow/sweep.h"
 
-#include "base/parallel.h"
 #include "base/workspace.h"
+#include "cpu/blas/threads.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -91,7 +91,7 @@ gamnum_status gn_run_sweep(const gn_arrow_shape *shape, gn_sweep sweep) {
     if (!memory) {
         return gn_no_memory(shape->context);
     }
-    gn_parallel_for((int)run.parts, run.parts, run_part, &run);
+    gn_blas_parallel_for((int)run.parts, run.parts, run_part, &run);
     for (int64_t part = 1; part < run.parts; part++) {
         gn_axpy(sweep.total_length, 1, gn_at(run.sums, 0, part - 1, 0), sweep.total);
     }

@@ -1,7 +1,7 @@
 #include "src/fit/many/careful.h"
 
-#include "base/parallel.h"
 #include "base/workspace.h"
+#include "cpu/blas/threads.h"
 #include "src/context/log.h"
 
 #include <inttypes.h>
@@ -97,7 +97,7 @@ static void fit_slot(void *shared, int64_t task, int worker) {
 static gamnum_status run_slots(gn_careful *careful, int64_t count) {
     gn_many_call *call = careful->call;
     double started = gn_seconds();
-    gn_parallel_for(careful->threads, count, fit_slot, careful);
+    gn_blas_parallel_for(careful->threads, count, fit_slot, careful);
     gamnum_status status = GAMNUM_OK;
     for (slot *own = careful->slots; own < careful->slots + count; own++) {
         const gamnum_context *maker = careful->threads > 1 ? &own->context : call->design->context;
