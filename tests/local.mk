@@ -6,6 +6,12 @@ tests_libmatrices_la_SOURCES = tests/support/dense.c tests/support/dense.h \
     tests/support/random.c tests/support/random.h \
     tests/support/residuals.c tests/support/residuals.h
 
+# They are most of the tests' arithmetic, and touch only the tests' own memory.
+$(tests_libmatrices_la_OBJECTS): CFLAGS += -O3 -fno-sanitize=all
+
+# The suites' own code takes longer to optimise than to run.
+tests/test_%.o tests/fit/%.o tests/routing/%.o tests/cli/%.o: CFLAGS := $(CFLAGS:-O3=-O1)
+
 include tests/bench/local.mk
 include tests/lapack/local.mk
 
@@ -31,16 +37,21 @@ BACKEND_SUITES += tests/test_streams
 # These run again on the CPU's lower SIMD levels.
 SIMD_SUITES = tests/test_cholesky tests/test_kernels tests/test_qr tests/test_syevd
 
-WRITE_RUNNER = printf '\043!/bin/sh\nexec %s $(lastword $(subst -, ,$@))\n' $< >$@ && chmod +x $@
-%-on-avx2: %$(EXEEXT)
-	$(AM_V_GEN)$(WRITE_RUNNER)
-%-on-baseline: %$(EXEEXT)
-	$(AM_V_GEN)$(WRITE_RUNNER)
-%-on-gpu: %$(EXEEXT)
-	$(AM_V_GEN)$(WRITE_RUNNER)
+# A cross build's programs run by `make check EMULATOR=COMMAND`.
+LOG_COMPILER = $(if $(filter $<,$(check_PROGRAMS)),$(EMULATOR))
 
+# $(call WRITE_RUNNER,BACK-END,VARIABLE=VALUE...)
+WRITE_RUNNER = printf '\043!/bin/sh\n%s exec $$EMULATOR %s $(1)\n' '$(2)' $< >$@ && chmod +x $@
+%-on-avx2: %$(EXEEXT)
+	$(AM_V_GEN)$(call WRITE_RUNNER,avx2,CK_EXCLUDE_TAGS=bulk)
+%-on-baseline: %$(EXEEXT)
+	$(AM_V_GEN)$(call WRITE_RUNNER,baseline,CK_EXCLUDE_TAGS=bulk)
+%-on-gpu: %$(EXEEXT)
+	$(AM_V_GEN)$(call WRITE_RUNNER,gpu)
+
+# The stand-in's solver is LAPACK, so sweeps of sizes would test nothing more of ours.
 %-on-standin: %$(EXEEXT)
-	$(AM_V_GEN)printf '#!/bin/sh\nLD_LIBRARY_PATH=tests/standin exec %s standin\n' $< >$@ && chmod +x $@
+	$(AM_V_GEN)$(call WRITE_RUNNER,standin,LD_LIBRARY_PATH=tests/standin GAMNUM_TEST_SHORT=1)
 
 if HAVE_CHECK
 check_LTLIBRARIES += tests/libharness.la

@@ -13,7 +13,8 @@ static const gamnum_type types[] = {GAMNUM_F64, GAMNUM_F32};
 
 /* Odd, and small enough that each size takes about as long. */
 static int64_t ragged_count(int64_t n) {
-    return (n <= 8 ? 290 : n <= 32 ? 36 : 4) + 2 * (n % 3) + 1;
+    int64_t whole = n <= 8 ? 290 : n <= 32 ? 36 : 4;
+    return full_or_short(whole, n <= 8 ? 32 : n <= 48 ? 14 : 0) + 2 * (n % 3) + 1;
 }
 
 /* Makes `calls` of the calls. `turn` varies which, and where their operands are. */
@@ -35,21 +36,27 @@ static void check_size(gamnum_type type, int64_t n, int64_t count, int calls, in
 
 START_TEST(a_few_sizes) {
     static const int64_t sizes[] = {1, 3, 4, 7, 12, 16, 25, 32, 33, 50, 64, 65, 100, 129, 200, 300};
-    for (int index = 0; index < LENGTH(sizes); index++) {
-        check_size(types[_i], sizes[index], sizes[index] <= 64 ? 13 : 5, CALL_COUNT, index + _i);
+    for (int index = 0; index < LENGTH(sizes) - is_short_run(); index++) {
+        int64_t n = sizes[index];
+        int64_t count = n <= 64 ? 13 : full_or_short(5, n < 200 ? 2 : 1);
+        check_size(types[_i], n, count, is_short_run() && n > 32 ? 2 : CALL_COUNT, index + _i);
     }
 }
 END_TEST
 
 START_TEST(every_size_to_140) {
-    for (int64_t n = 1; n <= 140; n++) {
-        check_size(types[_i], n, ragged_count(n), CALL_COUNT, n + _i);
+    for (int64_t n = 1; n <= 140; n += is_short_run() && n > 24 ? 11 : 1) {
+        check_size(types[_i], n, ragged_count(n), is_short_run() ? 3 : CALL_COUNT, n + _i);
     }
 }
 END_TEST
 
 START_TEST(sizes_around_boundaries) {
     static const int64_t edges[] = {160, 192, 224, 256, 320, 384, 512, 768, 1024};
+    if (is_short_run()) {
+        check_size(types[_i], 321, 1, 2, 0);
+        return;
+    }
     for (int index = 0; index < LENGTH(edges); index++) {
         for (int64_t n = edges[index] - 1; n <= edges[index] + 1; n++) {
             check_size(types[_i], n, n < 600 ? 3 : 1 + n % 2, n < 300 ? 4 : 2, n + _i);
@@ -61,10 +68,11 @@ END_TEST
 
 /* Kernels are chosen by count as well as size. */
 START_TEST(many_middling_items) {
-    check_size(types[_i], 70, 301, 4, _i);
-    check_size(types[_i], 150, 41, 4, 1 + _i);
-    check_size(types[_i], 270, 19, 4, _i);
-    check_size(types[_i], 530, 10, 2, _i);
+    static const int64_t batches[][2] = {{70, 301}, {150, 41}, {270, 19}, {530, 10}};
+    for (int index = 0; index < full_or_short(LENGTH(batches), 1); index++) {
+        int64_t n = batches[index][0];
+        check_size(types[_i], n, batches[index][1], n < 500 ? 4 : 2, _i + (n == 150));
+    }
 }
 END_TEST
 
@@ -89,9 +97,9 @@ END_TEST
 
 START_TEST(every_layout_and_call) {
     static const int64_t sizes[] = {2, 5, 19, 45, 90};
-    for (int index = 0; index < LENGTH(sizes); index++) {
-        cholesky_batch batch =
-            mixed_batch(types[_i], sizes[index], sizes[index] < 40 ? 37 : 7, 1 + index % 2, 3);
+    for (int index = 0; index < full_or_short(LENGTH(sizes), 3); index++) {
+        int64_t count = sizes[index] < full_or_short(40, 10) ? 37 : 7;
+        cholesky_batch batch = mixed_batch(types[_i], sizes[index], count, 1 + index % 2, 3);
         for (int turn = 0; turn < 2 * CALL_COUNT * placement_count(); turn++) {
             check_trial(batch, (trial){.call = (cholesky_call)(turn / 2 % CALL_COUNT),
                                        .placement = turn / 2 / CALL_COUNT,
@@ -103,7 +111,7 @@ END_TEST
 
 START_TEST(one_matrix_of_each_kind) {
     static const int64_t sizes[] = {1, 6, 37, 150};
-    for (int turn = 0; turn < LENGTH(sizes) * ITEM_KINDS; turn++) {
+    for (int turn = 0; turn < full_or_short(LENGTH(sizes), 3) * ITEM_KINDS; turn++) {
         cholesky_batch batch = plain_batch(types[_i], sizes[turn / ITEM_KINDS], 1, 2, 5);
         change_item(batch, 0, (item_kind)(turn % ITEM_KINDS), (uint64_t)turn);
         for (int call = 0; call < CALL_COUNT; call++) {
@@ -116,7 +124,7 @@ END_TEST
 
 START_TEST(many_right_hand_sides) {
     static const int64_t sizes[] = {1, 4, 13, 32, 70, 200};
-    for (int index = 0; index < LENGTH(sizes); index++) {
+    for (int index = 0; index < full_or_short(LENGTH(sizes), 4); index++) {
         cholesky_batch batch = mixed_batch(types[_i], sizes[index], 9, 300 - 50 * index + 1, 4);
         check_trial(batch, (trial){CALL_SOLVE, index, .in_place = true});
         check_trial(batch, (trial){CALL_SOLVE_AND_FACTOR, .placement = index + LAYOUT_COUNT});
@@ -128,7 +136,8 @@ END_TEST
 /* On the CPU, these reach LAPACK. */
 START_TEST(large_items_of_each_kind) {
     assert_ok(gamnum_set_option(test_context(), "threads", "2"));
-    cholesky_batch batch = mixed_batch(types[_i], 1030, ITEM_KINDS + 1, 1, 0);
+    cholesky_batch batch = mixed_batch(types[_i], 1030, full_or_short(ITEM_KINDS + 1, 3), 1,
+                                       full_or_short(0, ITEM_NEGATIVE_PIVOT));
     check_trial(batch, (trial){_i ? CALL_SOLVE_AND_FACTOR : CALL_FACTOR, .in_place = _i});
 }
 END_TEST
@@ -158,7 +167,7 @@ static void set_diagonal(gamnum_view a, double value) {
 START_TEST(the_ends_of_the_range_give_an_answer_or_not_finite) {
     bool single = types[_i] == GAMNUM_F32;
     static const int64_t sizes[] = {1, 3, 20, 70, 300};
-    for (int index = 0; index < LENGTH(sizes); index++) {
+    for (int index = 0; index < full_or_short(LENGTH(sizes), 3); index++) {
         cholesky_batch batch = plain_batch(types[_i], sizes[index], 4, 1, 7);
         set_diagonal(item_of(batch.a, 1), single ? 3e38 : 1.7e308);
         set_diagonal(item_of(batch.a, 2), single ? 1e-40 : 1e-310);
@@ -171,7 +180,7 @@ START_TEST(the_ends_of_the_range_give_an_answer_or_not_finite) {
 END_TEST
 
 START_TEST(a_zero_on_the_diagonal_is_seen_with_a_zero_right_side) {
-    for (int64_t n = 1; n < 400; n = 3 * n + 1) {
+    for (int64_t n = 1; n < full_or_short(400, 200); n = 3 * n + 1) {
         cholesky_batch batch = plain_batch(types[_i], n, 3, 1 + n % 2, 8);
         change_item(batch, 1, ITEM_NEGATIVE_PIVOT, (uint64_t)n);
         gn_fill(batch.b, 0);
@@ -181,7 +190,7 @@ START_TEST(a_zero_on_the_diagonal_is_seen_with_a_zero_right_side) {
 END_TEST
 
 START_TEST(one_matrix_may_serve_every_item) {
-    for (int64_t n = 3; n < 200; n *= 4) {
+    for (int64_t n = 3; n < full_or_short(200, 50); n *= 4) {
         cholesky_batch batch = plain_batch(types[_i], n, 21, 1, 9);
         placement where = placement_at(placement_count() - LAYOUT_COUNT);
         gamnum_view a = place(item_of(batch.a, 0), where).view;
@@ -200,7 +209,7 @@ START_TEST(counts_past_the_grid_limits) {
         int64_t count, n;
         cholesky_call call;
     } rows[] = {{65536, 2, CALL_INVERSE}, {65536, 9, CALL_FACTOR}, {524281, 3, CALL_SOLVE}};
-    for (int index = 0; index < LENGTH(rows); index++) {
+    for (int index = 0; index < full_or_short(LENGTH(rows), 1); index++) {
         int64_t count = rows[index].count;
         cholesky_batch batch = plain_batch(types[_i], rows[index].n, count, 1, 10);
         change_item(batch, count - 2, ITEM_NEGATIVE_PIVOT, 11);
@@ -212,8 +221,8 @@ END_TEST
 
 START_TEST(threads_do_not_change_the_outcomes) {
     assert_ok(gamnum_set_option(test_context(), "threads", "5"));
-    check_size(types[_i], 6, 40011, 2, _i);
-    check_size(types[_i], 40, 1003, 2, 1 + _i);
+    check_size(types[_i], 6, full_or_short(40011, 10011), 2, _i);
+    check_size(types[_i], 40, full_or_short(1003, 203), 2, 1 + _i);
 }
 END_TEST
 
@@ -242,10 +251,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(quick, a_few_sizes, 0, 2);
     tcase_add_loop_test(quick, a_matrix_of_ones_fails_alone, 0, 2);
     tcase_add_loop_test(add_case(suite, "sizes"), every_size_to_140, 0, 2);
-    TCase *large = add_case(suite, "large");
-    tcase_add_loop_test(large, sizes_around_boundaries, 0, 2);
-    tcase_add_loop_test(large, many_middling_items, 0, 2);
-    tcase_add_loop_test(large, large_items_of_each_kind, 0, 2);
+    tcase_add_loop_test(add_case(suite, "large"), sizes_around_boundaries, 0, 2);
     if (backend_under_test() == ON_GPU) {
         tcase_add_loop_test(add_case(suite, "squares"), many_items_of_several_squares, 0, 2);
     }
@@ -257,11 +263,13 @@ Suite *test_suite(void) {
     tcase_add_loop_test(numbers, one_matrix_of_each_kind, 0, 2);
     tcase_add_loop_test(numbers, the_ends_of_the_range_give_an_answer_or_not_finite, 0, 2);
     tcase_add_loop_test(numbers, a_zero_on_the_diagonal_is_seen_with_a_zero_right_side, 0, 2);
-    TCase *counts = add_case(suite, "counts");
-    tcase_add_loop_test(counts, counts_past_the_grid_limits, 0, 2);
-    tcase_add_loop_test(counts, threads_do_not_change_the_outcomes, 0, 2);
     if (getenv("GAMNUM_TEST_HUGE")) {
         tcase_add_loop_test(add_case(suite, "huge"), more_than_two_billion_elements, 0, 2);
     }
+    TCase *bulk = add_bulk_case(suite);
+    tcase_add_loop_test(bulk, many_middling_items, 0, 2);
+    tcase_add_loop_test(bulk, large_items_of_each_kind, 0, 2);
+    tcase_add_loop_test(bulk, counts_past_the_grid_limits, 0, 2);
+    tcase_add_loop_test(bulk, threads_do_not_change_the_outcomes, 0, 2);
     return suite;
 }

@@ -46,7 +46,8 @@ static void rescale(gamnum_view view, int range, int direction, bool symmetric) 
 }
 
 START_TEST(deep_updates_are_right_and_repeat) {
-    gamnum_view a = definite(_i % 2 ? GAMNUM_F32 : GAMNUM_F64, _i < 2 ? 2307 : 2112, 1 + _i / 2);
+    gamnum_view a = definite(_i % 2 ? GAMNUM_F32 : GAMNUM_F64,
+                             _i < 2 ? full_or_short(2307, 777) : 2112, 1 + _i / 2);
     gamnum_view l = factor_of(a);
     ck_assert(!was_reduced());
     ck_assert_double_le(cholesky_error(a, l), 1);
@@ -56,7 +57,7 @@ END_TEST
 
 START_TEST(a_reduced_factor_is_named_and_within_its_format) {
     assert_ok(gamnum_set_option(test_context(), "precision", formats[_i]));
-    for (int64_t n = 513; n < 1400; n += 405) {
+    for (int64_t n = 513; n < full_or_short(1400, 600); n += 405) {
         gamnum_view a = definite(GAMNUM_F32, n, 1 + n % 3);
         gamnum_view l = factor_of(a);
         expect_format(_i);
@@ -138,9 +139,9 @@ END_TEST
 
 Suite *test_suite(void) {
     Suite *suite = suite_create("cholesky_panels");
-    tcase_add_loop_test(add_case(suite, "deep"), deep_updates_are_right_and_repeat, 0, 4);
+    add_sampled_test(add_case(suite, "deep"), deep_updates_are_right_and_repeat, 4, 4);
     TCase *reduced = add_case(suite, "reduced");
-    tcase_add_loop_test(reduced, a_reduced_factor_is_named_and_within_its_format, 0, 2);
+    add_sampled_test(reduced, a_reduced_factor_is_named_and_within_its_format, 2, 2);
     tcase_add_loop_test(reduced, small_matrices_and_double_factors_keep_full_precision, 0, 2);
     tcase_add_loop_test(reduced, scale_does_not_matter_to_a_reduced_factor, 0, 2);
     tcase_add_loop_test(reduced, a_breakdown_from_rounding_is_not_reported, 0, 2);

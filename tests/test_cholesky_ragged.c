@@ -135,6 +135,7 @@ START_TEST(each_item_gets_its_answer) {
     } rows[] = {{MOST_ITEMS, 7, 1}, {90, 65, 10}, {36, 200, 2}};
     ragged_batch batch = {.count = rows[_i / 2].count, .sides = rows[_i / 2].sides};
     int64_t orders = rows[_i / 2].orders;
+    batch.count /= is_short_run() && orders > 7 ? orders / 20 : 1;
     for (int64_t item = 0; item < batch.count; item++) {
         double draw = fabs(random_at((uint64_t)_i, (uint64_t)item));
         batch.orders[item] = (int32_t)(draw * (double)orders);

@@ -11,19 +11,16 @@ static const struct choice {
     int64_t m, n, count;
     const char *on_cpu, *on_gpu;
 } choices[] = {{FACTOR, 64, 64, 20, "simd_tiles", "chol_fragments"},
-               {FACTOR, 130, 130, 200, "simd_tiles", "chol_left"},
                {SOLVE, 3, 3, 64, "simd_lanes", "chol_thread"},
                {SOLVE, 20, 20, 64, "simd_lanes", "chol_warp"},
                {SOLVE, 20, 20, 1, "simd_tiles", "chol_warp"},
                {SOLVE, 64, 64, 20, "simd_tiles", "chol_block"},
                {SOLVE, 240, 240, 1, "simd_tiles", "chol_panels"},
-               {SOLVE, 1030, 1030, 1, "lapack", "chol_panels"},
                {INVERSE, 12, 12, 64, "simd_lanes", "chol_warp"},
                {INVERSE, 100, 100, 1, "simd_tiles", "chol_block"},
                {EIGEN, 3, 3, 64, "simd_lanes", "small"},
                {EIGEN, 32, 32, 16, "simd_lanes", "small"},
                {EIGEN, 32, 32, 1, "lapack", "small"},
-               {EIGEN, 140, 140, 8, "lapack", "cusolver_syevd"},
                {QR, 8, 4, 64, "simd_lanes", "square"},
                {QR, 30, 20, 1, "lapack", "square"},
                {QR, 128, 128, 1, "lapack", "square"},
@@ -31,7 +28,13 @@ static const struct choice {
                {QR, 700, 100, 1, "lapack", "blocked"},
                {LEAST_SQUARES, 40, 5, 64, "simd_lanes", "tall"},
                {LEAST_SQUARES, 500, 20, 1, "lapack", "tall"},
-               {LEAST_SQUARES, 200, 150, 1, "lapack", "blocked"}};
+               {LEAST_SQUARES, 200, 150, 1, "lapack", "blocked"},
+               {FACTOR, 130, 130, 200, "simd_tiles", "chol_left"},
+               {EIGEN, 140, 140, 8, "lapack", "cusolver_syevd"},
+               {SOLVE, 1030, 1030, 1, "lapack", "chol_panels"}};
+
+/* Each choice is tried in both types. The last three are slow. */
+enum { TURNS = 2 * sizeof choices / sizeof *choices, QUICK_TURNS = TURNS - 2 * 3 };
 
 static gamnum_status make_call(const struct choice *choice, gamnum_type type) {
     gamnum_context *context = test_context();
@@ -88,6 +91,9 @@ START_TEST(the_widest_vectors_are_used) {
     bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     ck_assert_int_eq(gn_simd_level_in_use() > GN_SIMD_BASELINE, has_avx2);
     gn_simd_limit(level);
+#elif defined(__aarch64__)
+    ck_assert_str_eq(gn_simd(GAMNUM_F64)->name, "NEON");
+    ck_assert_str_eq(gn_simd(GAMNUM_F32)->name, "NEON");
 #endif
 }
 END_TEST
@@ -95,10 +101,11 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("kernels");
     TCase *kernels = add_case(suite, "choices");
-    tcase_add_loop_test(kernels, each_shape_gets_its_kernel, 0,
-                        2 * sizeof choices / sizeof *choices);
+    TCase *slow = add_slow_case(suite);
+    tcase_add_loop_test(kernels, each_shape_gets_its_kernel, 0, QUICK_TURNS);
+    tcase_add_loop_test(slow, each_shape_gets_its_kernel, QUICK_TURNS, TURNS);
     if (backend_under_test() == ON_CPU) {
-        tcase_add_test(kernels, a_large_factor_stays_in_tiles_on_one_thread);
+        tcase_add_test(slow, a_large_factor_stays_in_tiles_on_one_thread);
     }
     tcase_add_test(kernels, the_widest_vectors_are_used);
     return suite;

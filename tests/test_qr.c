@@ -34,32 +34,35 @@ static void check_shape(gamnum_type type, shape size, int calls, int64_t turn) {
     release_scratch();
 }
 
-static void check_shapes(gamnum_type type, const shape *sizes, int count, int calls) {
-    for (int index = 0; index < count; index++) {
+/* The short run takes the first `few`. */
+static void check_shapes(gamnum_type type, const shape *sizes, int count, int few, int calls) {
+    for (int index = 0; index < full_or_short(count, few); index++) {
         check_shape(type, sizes[index], calls, 3 * index + (int)type);
     }
 }
 
 START_TEST(a_few_shapes) {
     static const shape sizes[] = {
-        {1, 1, 1, 15},    {3, 4, 2, 45},  {13, 7, 13, 15},   {32, 32, 1, 15},  {70, 21, 40, 15},
-        {100, 100, 3, 4}, {700, 9, 2, 4}, {230, 230, 20, 2}, {1100, 40, 9, 2}, {9, 1500, 9, 2}};
-    check_shapes(types[_i], sizes, LENGTH(sizes), QR_CALLS);
+        {1, 1, 1, 15},  {3, 4, 2, 45},   {13, 7, 13, 15},  {32, 32, 1, 15},   {70, 21, 40, 15},
+        {700, 9, 2, 4}, {9, 1500, 9, 2}, {100, 100, 3, 4}, {230, 230, 20, 2}, {1100, 40, 9, 2}};
+    check_shapes(types[_i], sizes, LENGTH(sizes), 6, QR_CALLS);
     /* Too tall for a tile, and enough items to keep them from the vendor. */
-    check_shape(types[_i], (shape){8201, 11, 1, 7}, 1, 0);
+    check_shape(types[_i], (shape){8201, 11, 1, full_or_short(7, 1)}, 1, 0);
 }
 END_TEST
 
 START_TEST(every_square_to_70) {
-    for (int64_t n = 1; n <= 70; n++) {
-        check_shape(types[_i], (shape){n, n, 1 + n * 7 % (n + 2), n < 12 ? 75 : QR_KINDS + 1},
-                    n % 4 == 1 ? QR_CALLS : 3, n);
+    for (int64_t n = 1; n <= full_or_short(70, 14); n++) {
+        check_shape(
+            types[_i],
+            (shape){n, n, 1 + n * 7 % (n + 2), n < full_or_short(12, 4) ? 75 : QR_KINDS + 1},
+            n % 4 == 1 ? QR_CALLS : 3, n);
     }
 }
 END_TEST
 
 START_TEST(random_rectangles) {
-    for (uint64_t turn = 0; turn < 60; turn++) {
+    for (uint64_t turn = 0; turn < (is_short_run() ? 8 : 60); turn++) {
         int64_t m = (int64_t)pow(600, fabs(random_at(turn, 0)));
         int64_t n = (int64_t)pow(150, fabs(random_at(turn, 1)));
         int64_t nrhs = (int64_t)pow(60, fabs(random_at(turn, 2)));
@@ -74,7 +77,7 @@ START_TEST(orders_around_boundaries) {
     static const shape sizes[] = {
         {104, 104, 1, 3}, {105, 90, 1, 3},  {99, 128, 1, 3},  {129, 129, 1, 3}, {192, 161, 1, 3},
         {193, 128, 1, 3}, {130, 257, 1, 3}, {160, 290, 1, 3}, {576, 70, 1, 3},  {577, 70, 1, 3}};
-    check_shapes(types[_i], sizes, LENGTH(sizes), 2);
+    check_shapes(types[_i], sizes, LENGTH(sizes), 1, 2);
 }
 END_TEST
 
@@ -93,7 +96,7 @@ END_TEST
 
 /* Tiles hold 3 or 4 times a power of two of rows. */
 START_TEST(rows_around_boundaries) {
-    for (int64_t power = 32; power <= 2048; power *= 2) {
+    for (int64_t power = 32; power <= full_or_short(2048, 32); power *= 2) {
         for (int64_t turn = 0; turn < 4; turn++) {
             int64_t m = (3 + turn / 2) * power + turn % 2;
             check_shape(types[_i], (shape){m, 31 + turn, 1 + 3 * turn, 2}, turn % 3 ? 3 : QR_CALLS,
@@ -105,14 +108,14 @@ END_TEST
 
 START_TEST(every_kind_in_blocks) {
     static const shape sizes[] = {{176, 176, 30, QR_KINDS}, {300, 260, 1, QR_KINDS}};
-    check_shapes(types[_i], sizes, LENGTH(sizes), QR_CALLS);
+    check_shapes(types[_i], sizes, LENGTH(sizes), 1, QR_CALLS);
 }
 END_TEST
 
 START_TEST(large_and_wide_matrices) {
-    static const shape sizes[] = {{513, 513, 513, 2}, {129, 700, 129, 3}, {600, 385, 450, 1},
-                                  {40, 1300, 5, 2},   {800, 650, 2, 1},   {2, 1100, 5000, 1}};
-    check_shapes(types[_i], sizes, LENGTH(sizes), QR_CALLS);
+    static const shape sizes[] = {{2, 1100, 5000, 1}, {40, 1300, 5, 2},   {513, 513, 513, 2},
+                                  {129, 700, 129, 3}, {600, 385, 450, 1}, {800, 650, 2, 1}};
+    check_shapes(types[_i], sizes, LENGTH(sizes), 2, QR_CALLS);
 }
 END_TEST
 
@@ -121,7 +124,7 @@ START_TEST(tall_matrices) {
     static const shape sizes[] = {{150001, 1, 1, 2},  {60000, 12, 2, 1}, {9000, 5, 3, QR_KINDS},
                                   {8210, 35, 1, 7},   {3000, 101, 1, 3}, {300, 20, 1, 140},
                                   {12000, 40, 60, 1}, {8300, 200, 1, 2}};
-    check_shapes(types[_i], sizes, LENGTH(sizes), 4);
+    check_shapes(types[_i], sizes, LENGTH(sizes), 3, 4);
 }
 END_TEST
 
@@ -136,9 +139,9 @@ END_TEST
 
 START_TEST(every_layout_and_call) {
     static const shape sizes[] = {{3, 3, 2, 37}, {20, 33, 3, 15}, {90, 9, 2, 15}, {140, 135, 9, 2}};
-    for (int index = 0; index < LENGTH(sizes); index++) {
+    for (int index = 0; index < full_or_short(LENGTH(sizes), 3); index++) {
         shape size = sizes[index];
-        for (int where = 0; where < placement_count(); where++) {
+        for (int where = 0; where < placement_count(); where += is_short_run() && index ? 3 : 1) {
             qr_batch batch = mixed_qr_batch(types[_i], size.m, size.n, size.nrhs, size.count, 1);
             for (int call = 0; call < QR_CALLS; call++) {
                 check_qr_trial(batch,
@@ -153,16 +156,18 @@ END_TEST
 
 START_TEST(more_items_than_a_grid_has_rows) {
     bool standin = backend_under_test() == ON_STANDIN;
-    check_shape(types[_i], (shape){3, 2, 1, standin ? 1000 : 65537}, 4, 0);
+    check_shape(types[_i], (shape){3, 2, 1, standin || is_short_run() ? 1000 : 65537}, 4, 0);
     if (backend_under_test() == ON_GPU) {
         check_shape(types[_i], (shape){2, 1, 1, 524281}, 1, 1);
     }
 }
 END_TEST
 
-static const shape one_of_each_kernel[] = {{3, 2, 1, 1},    {30, 20, 1, 1},   {70, 60, 1, 1},
-                                           {500, 20, 1, 1}, {200, 200, 1, 1}, {3000, 40, 1, 1},
-                                           {9000, 3, 1, 1}};
+static const shape one_of_each_kernel[] = {{3, 2, 1, 1},    {30, 20, 1, 1},  {9000, 3, 1, 1},
+                                           {70, 60, 1, 1},  {500, 20, 1, 1}, {200, 200, 1, 1},
+                                           {3000, 40, 1, 1}};
+
+static int kernel_count(void) { return (int)full_or_short(LENGTH(one_of_each_kernel), 3); }
 
 static double second_diagonal(gamnum_view a, bool r_alone) {
     gamnum_view result = scratch_batch(a.type, r_alone ? a.cols : a.rows, a.cols, 1);
@@ -177,7 +182,7 @@ START_TEST(norms_neither_overflow_nor_underflow) {
     bool single = types[_i] == GAMNUM_F32;
     const double scales[] = {single ? 0x1p-140 : 0x1p-1060, single ? 0x1p-72 : 0x1p-535,
                              single ? 0x1p+63 : 0x1p+511, single ? 0x1p+124 : 0x1p+1020};
-    for (int turn = 0; turn < 2 * LENGTH(scales) * LENGTH(one_of_each_kernel); turn++) {
+    for (int turn = 0; turn < 2 * LENGTH(scales) * kernel_count(); turn++) {
         double scale = scales[turn / 2 % LENGTH(scales)];
         shape size = one_of_each_kernel[turn / 2 / LENGTH(scales)];
         gamnum_view a = scratch_batch(types[_i], size.m, size.n, 1);
@@ -192,7 +197,7 @@ START_TEST(norms_neither_overflow_nor_underflow) {
 END_TEST
 
 START_TEST(a_norm_beyond_the_range_is_not_finite) {
-    for (int index = 0; index < LENGTH(one_of_each_kernel); index++) {
+    for (int index = 0; index < kernel_count(); index++) {
         shape size = one_of_each_kernel[index];
         gamnum_view a = scratch_batch(types[_i], size.m, size.n, 1);
         gamnum_view r = scratch_batch(a.type, size.n, size.n, 1);
@@ -206,7 +211,7 @@ START_TEST(a_norm_beyond_the_range_is_not_finite) {
 END_TEST
 
 START_TEST(results_repeat_bit_for_bit) {
-    for (int index = 0; index < LENGTH(one_of_each_kernel); index++) {
+    for (int index = 0; index < kernel_count(); index++) {
         shape size = one_of_each_kernel[index];
         gamnum_view a = scratch_batch(types[_i], size.m, size.n, 5);
         gamnum_view tau = scratch_batch(a.type, size.n, 1, a.count);
@@ -267,7 +272,9 @@ static void check_split(int format, shape size) {
     ck_assert_str_eq(last_call()->precision, split ? names[format][1] : "full");
 }
 
-START_TEST(split_products_on_one_matrix) { check_split(_i, (shape){301, 270, 1, 1}); }
+START_TEST(split_products_on_one_matrix) {
+    check_split(_i, (shape){301, full_or_short(270, 27), 1, 1});
+}
 END_TEST
 
 START_TEST(split_products_on_every_kind) {
@@ -341,33 +348,34 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("qr");
     TCase *quick = add_case(suite, "quick");
     tcase_add_loop_test(quick, a_few_shapes, 0, LENGTH(types));
-    tcase_add_loop_test(quick, split_products_on_one_matrix, 0, 2);
+    add_sampled_test(quick, split_products_on_one_matrix, 2, 2);
     if (backend_under_test() == ON_GPU) {
         tcase_add_loop_test(quick, weighted_rows_accumulate, 0, 3);
     }
     TCase *shapes = add_case(suite, "shapes");
     tcase_add_loop_test(shapes, every_square_to_70, 0, LENGTH(types));
-    tcase_add_loop_test(shapes, random_rectangles, 0, LENGTH(types));
+    tcase_add_loop_test(add_slow_case(suite), random_rectangles, 0, LENGTH(types));
     tcase_add_loop_test(shapes, orders_around_boundaries, 0, LENGTH(types));
     tcase_add_loop_test(shapes, rows_around_boundaries, 0, LENGTH(types));
     tcase_add_loop_test(shapes, every_layout_and_call, 0, LENGTH(types));
 
-    TCase *large = add_case(suite, "large");
-    tcase_add_loop_test(large, every_kind_in_blocks, 0, LENGTH(types));
-    tcase_add_loop_test(large, large_and_wide_matrices, 0, LENGTH(types));
-    tcase_add_loop_test(large, tall_matrices, 0, LENGTH(types));
+    TCase *bulk = add_bulk_case(suite);
+    tcase_add_loop_test(bulk, every_kind_in_blocks, 0, LENGTH(types));
+    tcase_add_loop_test(bulk, large_and_wide_matrices, 0, LENGTH(types));
+    tcase_add_loop_test(bulk, tall_matrices, 0, LENGTH(types));
+    tcase_add_loop_test(bulk, more_items_than_a_grid_has_rows, 0, LENGTH(types));
     if (backend_under_test() == ON_GPU) {
+        TCase *large = add_case(suite, "large");
         tcase_add_loop_test(large, tall_and_wide_in_little_memory, 0, LENGTH(types));
         tcase_add_loop_test(large, weighted_rows_accumulate, 3, 4);
         tcase_add_loop_test(large, strips_take_more_items_than_they_have_blocks, 0, LENGTH(types));
         tcase_add_test(large, offsets_beyond_32_bits);
     }
-    tcase_add_loop_test(large, more_items_than_a_grid_has_rows, 0, LENGTH(types));
     TCase *numbers = add_case(suite, "numbers");
     tcase_add_loop_test(numbers, norms_neither_overflow_nor_underflow, 0, LENGTH(types));
     tcase_add_loop_test(numbers, a_norm_beyond_the_range_is_not_finite, 0, LENGTH(types));
     tcase_add_loop_test(numbers, a_difference_of_larger_columns_is_rank_deficient, 0, 2);
     tcase_add_loop_test(numbers, results_repeat_bit_for_bit, 0, LENGTH(types));
-    tcase_add_loop_test(numbers, split_products_on_every_kind, 0, 2);
+    add_sampled_test(bulk, split_products_on_every_kind, 2, 2);
     return suite;
 }

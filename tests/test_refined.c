@@ -34,7 +34,7 @@ static void check_solve(gamnum_view a, int64_t nrhs) {
 START_TEST(every_condition_number_gets_a_full_answer) {
     assert_ok(gamnum_set_option(test_context(), "precision", formats[_i]));
     gamnum_view a = scratch_batch(GAMNUM_F64, ORDER, ORDER, 1);
-    for (int digits = 2; digits <= 14; digits += 2) {
+    for (int digits = 2; digits <= 14; digits += is_short_run() ? 6 : 2) {
         random_conditioned(a, pow(10, digits), (uint64_t)digits);
         check_solve(a, digits % 4 ? 1 : 3);
         require(!reduces() || (was_reduced() || was_redone()), "1e%d: the log is silent", digits);
@@ -47,7 +47,7 @@ END_TEST
 START_TEST(failing_and_badly_scaled_items_keep_their_outcomes) {
     assert_ok(gamnum_set_option(test_context(), "precision", formats[_i]));
     cholesky_batch batch = mixed_batch(GAMNUM_F64, 300, ITEM_KINDS + 1, 1 + _i, 2);
-    for (int where = _i; where < placement_count(); where += 2) {
+    for (int where = _i; where < full_or_short(placement_count(), 2); where += 2) {
         check_trial(batch, (trial){CALL_SOLVE, where, .in_place = where % 3 == 0});
     }
 }
@@ -155,11 +155,11 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("refined");
     TCase *random = add_case(suite, "random");
-    tcase_add_loop_test(random, every_condition_number_gets_a_full_answer, 0, 2);
-    tcase_add_loop_test(random, failing_and_badly_scaled_items_keep_their_outcomes, 0, 2);
+    add_sampled_test(random, failing_and_badly_scaled_items_keep_their_outcomes, 2, 2);
     tcase_add_loop_test(random, entries_beyond_the_range_of_floats_are_refined, 0, 2);
     tcase_add_test(random, precision_is_full_unless_asked_and_for_a_factor);
-    tcase_add_loop_test(add_case(suite, "real"), real_hessians_get_a_full_answer, 0,
-                        sizeof problems / sizeof *problems);
+    TCase *bulk = add_bulk_case(suite);
+    add_sampled_test(bulk, every_condition_number_gets_a_full_answer, 2, 2);
+    add_sampled_test(bulk, real_hessians_get_a_full_answer, sizeof problems / sizeof *problems, 5);
     return suite;
 }

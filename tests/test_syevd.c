@@ -75,7 +75,7 @@ static void check_call(gamnum_view a, placement where, vectors_wanted way) {
 }
 
 START_TEST(every_size_to_140) {
-    for (int64_t n = 1; n <= 140; n++) {
+    for (int64_t n = 1; n <= full_or_short(140, 50); n += is_short_run() && n > 17 ? 11 : 1) {
         gamnum_view a = mixed_batch(types[_i], n, n <= 33 || n % 8 == 0 ? 2 * KINDS + 1 : 2);
         check_call(a, placement_at(n), (vectors_wanted)((n / 2 + _i) % WAYS));
         release_scratch();
@@ -86,7 +86,7 @@ END_TEST
 START_TEST(larger_sizes) {
     check_call(mixed_batch(types[_i], 257, 3), placement_at(1), IN_PLACE);
     check_call(mixed_batch(types[_i], 300, 1), placement_at(LAYOUT_COUNT), NO_VECTORS);
-    check_call(mixed_batch(types[_i], 517, 1), placement_at(0), SEPARATE);
+    check_call(mixed_batch(types[_i], full_or_short(517, 133), 1), placement_at(0), SEPARATE);
 }
 END_TEST
 
@@ -168,7 +168,7 @@ static gamnum_view hard_batch(gamnum_type type, int n, uint64_t seed) {
 
 START_TEST(clustered_repeated_and_graded_spectra) {
     static const int orders[] = {2, 3, 4, 7, 12, 21, 32, 40};
-    for (int turn = 0; turn < 2 * (int)(sizeof orders / sizeof *orders); turn++) {
+    for (int turn = 0; turn < 2 * full_or_short(sizeof orders / sizeof *orders, 6); turn++) {
         check_call(hard_batch(types[_i], orders[turn / 2], (uint64_t)turn), placement_at(0),
                    turn % 2 ? NO_VECTORS : SEPARATE);
         assert_our_kernel_ran();
@@ -297,11 +297,12 @@ Suite *test_suite(void) {
     }
     TCase *sizes = add_case(suite, "sizes");
     tcase_add_loop_test(sizes, every_size_to_140, 0, 2);
-    tcase_add_loop_test(sizes, larger_sizes, 0, 2);
-    tcase_add_test(sizes, more_items_than_the_vendor_takes_at_once);
     if (backend_under_test() == ON_CPU) {
         tcase_add_loop_test(sizes, a_workspace_past_32_bits_is_refused_before_any_data_is_read, 0,
                             2);
     }
+    TCase *bulk = add_bulk_case(suite);
+    tcase_add_loop_test(bulk, larger_sizes, 0, 2);
+    tcase_add_test(bulk, more_items_than_the_vendor_takes_at_once);
     return suite;
 }

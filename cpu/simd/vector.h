@@ -27,6 +27,8 @@
 #else
 #pragma GCC target("avx2,fma")
 #endif
+#elif defined(__aarch64__)
+#define LEVEL_NAME "NEON"
 #else
 #define LEVEL_NAME "baseline"
 #define X86(name) WITH_TYPE(_mm_##name)

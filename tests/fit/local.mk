@@ -48,10 +48,9 @@ check_SCRIPTS += $(HOSTED_SUITES:=-on-host-kernels)
 endif
 
 # The panel kernels of Cholesky have no host versions.
+ON_HOST_KERNELS = LD_LIBRARY_PATH=tests/standin GAMNUM_TEST_REQUIRE_GPU=1 CK_EXCLUDE_TAGS=panels
 %-on-host-kernels: %$(EXEEXT) $(STANDIN_SOLVER)
-	$(AM_V_GEN)printf '#!/bin/sh\n%s exec %s gpu\n' \
-	    'LD_LIBRARY_PATH=tests/standin GAMNUM_TEST_REQUIRE_GPU=1 CK_EXCLUDE_TAGS=panels' $< \
-	    >$@ && chmod +x $@
+	$(AM_V_GEN)$(call WRITE_RUNNER,gpu,$(ON_HOST_KERNELS))
 
 if HAVE_MPI
 check_PROGRAMS += tests/fit/sharded

@@ -187,14 +187,18 @@ static gamnum_view product_of(const gamnum_term *term, int64_t n) {
         margins[m] = margin_matrix(&term->margins[m], rows);
     }
     gamnum_view product = scratch_matrix(n, product_cols(term));
-    for (int64_t row = 0; row < rows; row++) {
-        for (int64_t col = 0; col < product.cols; col++) {
+    for (int64_t col = 0; col < product.cols; col++) {
+        const double *factors[MOST_MARGINS];
+        for (int64_t m = term->margin_count - 1, left = col; m >= 0;
+             left /= term->margins[m--].cols) {
+            factors[m] = cell(margins[m], 0, left % term->margins[m].cols);
+        }
+        for (int64_t row = 0, i = 0; row < rows; row++, i = i + 1 < n ? i + 1 : 0) {
             double value = term->by ? term->by[row] : 1;
-            for (int64_t m = term->margin_count - 1, left = col; m >= 0;
-                 left /= term->margins[m--].cols) {
-                value *= *cell(margins[m], row, left % term->margins[m].cols);
+            for (int64_t m = 0; m < term->margin_count; m++) {
+                value *= factors[m][row];
             }
-            *cell(product, row % n, col) += value;
+            *cell(product, i, col) += value;
         }
     }
     return product;

@@ -271,13 +271,14 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("design");
     TCase *products = add_case(suite, "products");
-    tcase_add_loop_test(products, products_in_every_placement, 0, 30);
-    tcase_add_loop_test(products, products_on_threads_and_in_chunks, 0, 3);
+    tcase_add_loop_test(products, products_in_every_placement, 0,
+                        (int)full_or_short(30, SHAPE_COUNT));
     tcase_add_test(products, products_name_what_is_not_finite);
     TCase *newton = add_case(suite, "newton");
     tcase_add_loop_test(newton, a_newton_step_solves_the_penalized_equations, 0, placement_count());
     tcase_add_test(newton, an_indefinite_step_takes_a_ridge_and_one_pass);
     tcase_add_loop_test(newton, a_singular_step_is_not_let_through_by_rounding, 0, 12);
     tcase_add_test(add_case(suite, "tails"), the_tails_keep_their_digits);
+    add_sampled_test(add_bulk_case(suite), products_on_threads_and_in_chunks, 3, 2);
     return suite;
 }

@@ -313,22 +313,22 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("hard fits");
     TCase *conditioning = add_case(suite, "conditioning");
-    tcase_add_loop_test(conditioning, columns_of_any_scale_keep_their_rank, 0, PAIR_COUNT);
-    tcase_add_loop_test(conditioning, nearly_collinear_columns_switch_to_qr, 0, 2 * PAIR_COUNT);
+    add_sampled_test(conditioning, columns_of_any_scale_keep_their_rank, PAIR_COUNT, 5);
+    add_sampled_test(conditioning, nearly_collinear_columns_switch_to_qr, 2 * PAIR_COUNT, 5);
     tcase_add_loop_test(conditioning, every_condition_number_is_held, 10, 29);
     TCase *rank = add_case(suite, "rank");
-    tcase_add_loop_test(rank, dependent_columns_are_dropped_by_name, 0, PAIR_COUNT);
+    add_sampled_test(rank, dependent_columns_are_dropped_by_name, PAIR_COUNT, 5);
     tcase_add_loop_test(rank, a_huge_penalty_hides_no_dependence_in_its_null_space, 0, 5);
-    tcase_add_loop_test(rank, more_columns_than_rows, 0, PAIR_COUNT);
+    add_sampled_test(rank, more_columns_than_rows, PAIR_COUNT, 5);
     tcase_add_test(rank, without_a_penalty_the_rank_is_at_most_the_rows);
     TCase *penalties = add_case(suite, "penalties");
-    tcase_add_loop_test(penalties, huge_smoothing_parameters_converge, 0, 2 * PAIR_COUNT);
+    add_sampled_test(penalties, huge_smoothing_parameters_converge, 2 * PAIR_COUNT, 7);
     tcase_add_test(penalties, rounding_in_a_penalty_is_neither_refused_nor_magnified);
     TCase *responses = add_case(suite, "responses");
     tcase_add_loop_test(responses, small_theta_converges_quickly, 0, 5);
     tcase_add_loop_test(responses, a_perfect_fit_converges, 0, 6);
     tcase_add_loop_test(responses, a_zero_response_is_fitted, 0, 2);
-    tcase_add_loop_test(responses, separation_succeeds_with_a_warning, 0, 8);
+    add_sampled_test(responses, separation_succeeds_with_a_warning, 8, 3);
     tcase_add_loop_test(responses, huge_and_tiny_responses, 0, 6);
     tcase_add_test(responses, a_small_group_converges_beside_huge_counts);
     TCase *range = add_case(suite, "range");
@@ -336,6 +336,6 @@ Suite *test_suite(void) {
     tcase_add_loop_test(range, an_optimum_on_the_edge_of_the_range_is_found, 0, 3);
     TCase *edges = add_case(suite, "starts and edges");
     tcase_add_test(edges, a_start_in_range_is_never_refused);
-    tcase_add_loop_test(edges, rows_at_the_edge_are_counted_however_they_got_there, 0, PAIR_COUNT);
+    add_sampled_test(edges, rows_at_the_edge_are_counted_however_they_got_there, PAIR_COUNT, 7);
     return suite;
 }

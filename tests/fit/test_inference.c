@@ -224,12 +224,13 @@ Suite *test_suite(void) {
     TCase *roots = add_case(suite, "roots");
     tcase_add_loop_test(roots, the_roots_give_the_covariance_and_the_information, 0, 4);
     tcase_add_loop_test(roots, an_empty_reference_level_spoils_no_other_variance, 0, 2);
-    tcase_add_loop_test(roots, variances_do_not_depend_on_a_covariates_origin, 0, 14);
+    add_sampled_test(roots, variances_do_not_depend_on_a_covariates_origin, 14, 3);
     tcase_add_test(roots, root_variances_name_bad_input);
     TCase *hessian = add_case(suite, "hessian");
-    tcase_add_loop_test(hessian, the_hessian_and_betas_derivatives_match_differences, 0,
-                        2 * PAIR_COUNT);
-    tcase_add_loop_test(hessian, a_search_gives_the_exact_hessian_where_that_is_cheap, 0, 2);
+    add_sampled_test(hessian, the_hessian_and_betas_derivatives_match_differences, 2 * PAIR_COUNT,
+                     25);
     tcase_add_test(add_case(suite, "scale"), fletchers_scale_counts_the_rows_in_use);
+    tcase_add_loop_test(add_bulk_case(suite), a_search_gives_the_exact_hessian_where_that_is_cheap,
+                        0, 2);
     return suite;
 }

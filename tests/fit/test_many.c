@@ -264,18 +264,19 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("many fits");
     TCase *answers = add_case(suite, "answers");
-    tcase_add_loop_test(answers, every_family_and_link_matches_single_fits, 0, PAIR_COUNT);
+    add_sampled_test(answers, every_family_and_link_matches_single_fits, PAIR_COUNT, 3);
     tcase_add_test(answers, a_step_out_of_range_takes_the_careful_path);
-    tcase_add_loop_test(answers, ordinary_responses_stay_on_the_fast_path, 0, 8);
+    add_sampled_test(answers, ordinary_responses_stay_on_the_fast_path, 8, 3);
     tcase_add_loop_test(answers, a_design_that_needs_doubles_stays_on_the_fast_path, 0, 3);
-    tcase_add_loop_test(answers, fits_repeat_exactly_within_a_memory_limit, 1, 3);
     tcase_add_test(answers, a_bad_or_hard_response_disturbs_no_other);
     tcase_add_loop_test(answers, columns_that_every_response_drops_cost_one_careful_fit, 0, 4);
     TCase *wide = add_case(suite, "wide");
     tcase_set_tags(wide, "panels");
     tcase_add_loop_test(wide, fits_repeat_exactly_within_a_memory_limit, 0, 1);
     TCase *control = add_case(suite, "control");
-    tcase_add_test(control, chunks_report_progress_and_can_be_cancelled);
     tcase_add_test(control, what_all_responses_share_fails_the_call);
+    TCase *bulk = add_bulk_case(suite);
+    tcase_add_loop_test(bulk, fits_repeat_exactly_within_a_memory_limit, 1, 3);
+    tcase_add_test(bulk, chunks_report_progress_and_can_be_cancelled);
     return suite;
 }

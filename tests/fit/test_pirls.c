@@ -254,17 +254,17 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("pirls");
     TCase *answers = add_case(suite, "answers");
-    tcase_add_loop_test(answers, every_family_and_link_gets_mgcvs_answer, 0, PAIR_COUNT);
-    tcase_add_loop_test(answers, random_shapes_are_optimal, 0, 2 * PAIR_COUNT);
+    add_sampled_test(answers, every_family_and_link_gets_mgcvs_answer, PAIR_COUNT, 5);
+    add_sampled_test(answers, random_shapes_are_optimal, 2 * PAIR_COUNT, 5);
     tcase_add_test(answers, defaults_are_gaussian_with_the_usual_link);
     tcase_add_loop_test(answers, x_may_have_any_placement, 0, placement_count());
     tcase_add_test(answers, rows_of_zero_weight_are_left_out);
-    TCase *large = add_case(suite, "large");
+    TCase *large = add_bulk_case(suite);
     tcase_add_loop_test(large, threads_and_streaming_change_only_rounding, 0, 2);
     tcase_add_test(large, an_iteration_is_one_pass_and_moves_only_vectors_of_size_p);
     TCase *control = add_case(suite, "control");
-    tcase_add_loop_test(control, a_warm_start_saves_iterations_and_a_wild_one_does_no_harm, 0,
-                        PAIR_COUNT);
+    add_sampled_test(control, a_warm_start_saves_iterations_and_a_wild_one_does_no_harm, PAIR_COUNT,
+                     5);
     tcase_add_test(control, progress_is_reported_and_can_cancel);
     tcase_add_test(control, the_iteration_limit_gives_an_honest_status);
     TCase *refusals = add_case(suite, "refusals");

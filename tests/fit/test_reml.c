@@ -361,13 +361,13 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("reml");
     TCase *answers = add_case(suite, "answers");
-    tcase_add_loop_test(answers, every_family_and_link_gets_mgcvs_answer, 0, PAIR_COUNT);
-    tcase_add_loop_test(answers, the_score_is_level_at_the_answer, 0, 2 * PAIR_COUNT);
+    add_sampled_test(answers, every_family_and_link_gets_mgcvs_answer, PAIR_COUNT, 7);
+    add_sampled_test(answers, the_score_is_level_at_the_answer, 2 * PAIR_COUNT, 13);
     tcase_add_test(answers, the_hessian_is_exact_where_weights_are_constant);
     tcase_add_test(answers, a_model_with_no_penalty_gets_its_score);
     tcase_add_test(answers, a_binomial_score_counts_the_trials);
     TCase *hard = add_case(suite, "hard");
-    tcase_add_loop_test(hard, the_scales_of_columns_and_penalties_do_not_matter, 0, 8);
+    add_sampled_test(hard, the_scales_of_columns_and_penalties_do_not_matter, 8, 3);
     tcase_add_loop_test(hard, a_repeated_or_empty_penalty_changes_nothing, 0, 2);
     tcase_add_test(hard, rounding_in_a_null_space_adds_no_rank);
     tcase_add_loop_test(hard, a_parameter_that_runs_off_leaves_its_null_space, 0, 3);

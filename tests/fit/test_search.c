@@ -336,20 +336,21 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("search");
     TCase *basin = add_case(suite, "basin");
-    tcase_add_loop_test(basin, no_sp_on_a_grid_scores_lower, 0, 40);
+    add_sampled_test(basin, no_sp_on_a_grid_scores_lower, 40, 13);
     tcase_add_loop_test(basin, the_search_goes_on_past_a_pole, 0, 10);
     tcase_add_loop_test(basin, the_search_stops_at_the_foot_of_a_cliff, 0, 4);
     tcase_add_loop_test(basin, the_search_does_not_leap_across_a_narrow_valley, 0, 4);
     TCase *passes = add_case(suite, "passes");
-    tcase_add_loop_test(passes, a_long_design_is_searched_on_the_working_model, 0, 3);
-    tcase_add_loop_test(passes, rough_trials_end_in_a_converged_fit, 1, 3);
     tcase_add_test(passes, a_small_fit_takes_no_short_cuts);
-    tcase_add_loop_test(passes, a_kept_hessian_does_not_hide_separation, 0, 2);
     TCase *units = add_case(suite, "units");
-    tcase_add_loop_test(units, the_origin_of_y_does_not_matter, 0, 20);
-    tcase_add_loop_test(units, a_large_offset_does_not_matter, 0, PAIR_COUNT);
-    tcase_add_loop_test(units, the_units_of_y_do_not_matter, 0, 30);
-    tcase_add_loop_test(units, the_units_of_weights_and_columns_do_not_matter, 0, 36);
-    tcase_add_loop_test(units, a_perfect_fit_ends_finite, 0, 48);
+    add_sampled_test(units, the_origin_of_y_does_not_matter, 20, 7);
+    add_sampled_test(units, a_large_offset_does_not_matter, PAIR_COUNT, 7);
+    add_sampled_test(units, the_units_of_y_do_not_matter, 30, 11);
+    add_sampled_test(units, the_units_of_weights_and_columns_do_not_matter, 36, 11);
+    add_sampled_test(units, a_perfect_fit_ends_finite, 48, 11);
+    TCase *bulk = add_bulk_case(suite);
+    tcase_add_loop_test(bulk, a_long_design_is_searched_on_the_working_model, 0, 3);
+    tcase_add_loop_test(bulk, rough_trials_end_in_a_converged_fit, 1, 3);
+    tcase_add_loop_test(bulk, a_kept_hessian_does_not_hide_separation, 0, 2);
     return suite;
 }

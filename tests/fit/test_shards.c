@@ -328,13 +328,13 @@ START_TEST(the_arrow_solver_joins_levels_across_shards) {
 Suite *test_suite(void) {
     Suite *suite = suite_create("shards");
     TCase *shards = add_case(suite, "shards");
-    tcase_add_loop_test(shards, shards_give_the_answer_of_one_process, 0, 2 * PAIR_COUNT);
-    tcase_add_loop_test(shards, shards_choose_the_smoothing_of_one_process, 0, 2 * PAIR_COUNT);
+    add_sampled_test(shards, shards_give_the_answer_of_one_process, 2 * PAIR_COUNT, 7);
+    add_sampled_test(shards, shards_choose_the_smoothing_of_one_process, 2 * PAIR_COUNT, 13);
     tcase_add_loop_test(shards, shards_of_terms_choose_it_too, PAIR_COUNT - 2, PAIR_COUNT + 1);
-    tcase_add_loop_test(shards, shards_choose_it_by_ml_too, 0, 2 * PAIR_COUNT / 3);
-    tcase_add_loop_test(shards, shards_choose_it_by_gcv_too, 0, 2 * PAIR_COUNT / 3);
+    add_sampled_test(shards, shards_choose_it_by_ml_too, 2 * PAIR_COUNT / 3, 7);
+    add_sampled_test(shards, shards_choose_it_by_gcv_too, 2 * PAIR_COUNT / 3, 7);
     tcase_add_test(shards, products_and_steps_cover_all_rows);
     tcase_add_test(shards, shards_fail_together);
-    tcase_add_loop_test(shards, the_arrow_solver_joins_levels_across_shards, 0, 2 * LEVELS_KINDS);
+    add_sampled_test(shards, the_arrow_solver_joins_levels_across_shards, 2 * LEVELS_KINDS, 5);
     return suite;
 }

@@ -84,7 +84,7 @@ static void count_tables(const term_list *list, int counts[TABLE_KINDS]) {
 
 START_TEST(products_are_those_of_the_expanded_rows) {
     int counts[TABLE_KINDS] = {0};
-    for (uint64_t seed = 0; seed < 150; seed++) {
+    for (uint64_t seed = 0; seed < (is_short_run() ? 30 : 150); seed++) {
         term_list list = {.n = (int64_t[]){1, 37, 300, 300, 2300}[seed % 5], .seed = seed};
         add_random_terms(&list);
         require_dense_products(&list, "compact");
@@ -92,7 +92,8 @@ START_TEST(products_are_those_of_the_expanded_rows) {
         release_scratch();
     }
     for (int kind = 0; kind <= (backend_under_test() == ON_CPU ? GROUPED : DENSE_GRAM); kind++) {
-        require(counts[kind] >= 5, "only %d tables of kind %d were tried", counts[kind], kind);
+        require(counts[kind] >= full_or_short(5, 1), "only %d tables of kind %d were tried",
+                counts[kind], kind);
     }
 }
 END_TEST
@@ -327,14 +328,16 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("terms");
     TCase *answers = add_case(suite, "answers");
     tcase_add_test(answers, products_are_those_of_the_expanded_rows);
-    tcase_add_loop_test(answers, sorted_rows_give_the_same_products, 0, 2);
-    tcase_add_loop_test(answers, threads_and_a_memory_limit_change_only_rounding, 0, 2);
-    tcase_add_loop_test(answers, terms_of_very_many_levels_multiply, 0, 2);
-    tcase_add_test(answers, a_gpu_declines_to_stream_very_many_levels);
-    tcase_add_loop_test(answers, fits_are_those_of_the_expanded_rows, 0, 4);
+    tcase_add_loop_test(add_slow_case(suite), sorted_rows_give_the_same_products, 0, 1);
+    tcase_add_loop_test(answers, sorted_rows_give_the_same_products, 1, 2);
+    add_sampled_test(answers, fits_are_those_of_the_expanded_rows, 4, 3);
     tcase_add_test(answers, many_responses_stay_on_the_fast_path);
     TCase *input = add_case(suite, "input");
     tcase_add_test(input, bad_terms_are_refused_with_their_row);
     tcase_add_test(input, a_design_of_no_rows_has_zero_products);
+    TCase *bulk = add_bulk_case(suite);
+    tcase_add_loop_test(bulk, threads_and_a_memory_limit_change_only_rounding, 0, 2);
+    tcase_add_loop_test(bulk, terms_of_very_many_levels_multiply, 0, 2);
+    tcase_add_test(bulk, a_gpu_declines_to_stream_very_many_levels);
     return suite;
 }

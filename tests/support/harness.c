@@ -115,6 +115,15 @@ TCase *add_case(Suite *suite, const char *name) {
     return test_case;
 }
 
+static TCase *add_tagged_case(Suite *suite, const char *name) {
+    TCase *test_case = add_case(suite, name);
+    tcase_set_tags(test_case, name);
+    return test_case;
+}
+
+TCase *add_slow_case(Suite *suite) { return add_tagged_case(suite, "slow"); }
+TCase *add_bulk_case(Suite *suite) { return add_tagged_case(suite, "bulk"); }
+
 void add_sampled_test(TCase *test_case, const TTest *test, int count, int stride) {
     for (int turn = 0; turn < count; turn += is_short_run() ? stride : 1) {
         tcase_add_loop_test(test_case, test, turn, turn + 1);

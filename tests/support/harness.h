@@ -24,6 +24,11 @@ Suite *test_suite(void);
 /* Adds a case with a generous time limit, whose tests each get a new context. */
 TCase *add_case(Suite *suite, const char *name);
 
+/* Two cases, tagged by their names, for tests that take too long under qemu. Those in "bulk" reach
+ * no vector code that others do not, so the lower SIMD levels leave them out too. */
+TCase *add_slow_case(Suite *suite);
+TCase *add_bulk_case(Suite *suite);
+
 test_backend backend_under_test(void);
 
 /* GAMNUM_TEST_SHORT=1 asks for the short run, for sanitizers and emulators. It has fewer draws and

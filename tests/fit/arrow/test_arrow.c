@@ -338,18 +338,18 @@ START_TEST(a_damaged_covariance_is_refused) {
 Suite *test_suite(void) {
     Suite *suite = suite_create("arrow");
     TCase *fits = add_case(suite, "fits");
-    tcase_add_loop_test(fits, it_agrees_with_the_dense_solver_at_equal_sp, 0,
-                        2 * LEVELS_KINDS + PAIR_COUNT);
-    tcase_add_loop_test(fits, the_search_ends_where_the_dense_one_does, 0, LEVELS_KINDS);
-    tcase_add_loop_test(fits, any_terms_may_stand_beside_the_levels, 0, 12);
+    add_sampled_test(fits, it_agrees_with_the_dense_solver_at_equal_sp,
+                     2 * LEVELS_KINDS + PAIR_COUNT, 3);
+    add_sampled_test(fits, the_search_ends_where_the_dense_one_does, LEVELS_KINDS, 3);
+    add_sampled_test(fits, any_terms_may_stand_beside_the_levels, 12, 3);
     tcase_add_loop_test(fits, extreme_smoothing_parameters_keep_their_digits, 0, 4);
     tcase_add_loop_test(fits, columns_that_others_determine_are_dropped, 0, 2);
     tcase_add_loop_test(fits, separated_levels_are_ordinary, 0, 2);
-    tcase_add_loop_test(fits, a_fit_on_the_edge_of_its_range_loses_no_column, 0, CURVES);
+    add_sampled_test(fits, a_fit_on_the_edge_of_its_range_loses_no_column, CURVES, 3);
     tcase_add_loop_test(fits, it_is_chosen_by_cost, 0, 3);
-    tcase_add_test(fits, many_levels_give_the_same_fit_on_any_threads);
     TCase *parts = add_case(suite, "parts");
     tcase_add_loop_test(parts, a_factored_covariance_is_the_dense_one, 0, LEVELS_KINDS);
     tcase_add_loop_test(parts, a_damaged_covariance_is_refused, 0, 7);
+    tcase_add_test(add_bulk_case(suite), many_levels_give_the_same_fit_on_any_threads);
     return suite;
 }

@@ -259,9 +259,10 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("custom");
     TCase *custom = add_case(suite, "custom");
-    tcase_add_loop_test(custom, it_gets_the_built_in_familys_fit, 0, 4 * SOLVER_KINDS);
-    tcase_add_test(custom, many_rows_come_in_blocks);
-    tcase_add_loop_test(custom, a_failure_of_any_call_ends_the_fit, 0, 2);
+    add_sampled_test(custom, it_gets_the_built_in_familys_fit, 4 * SOLVER_KINDS, 5);
     tcase_add_loop_test(custom, what_it_lacks_is_named, 0, 5);
+    TCase *bulk = add_bulk_case(suite);
+    tcase_add_test(bulk, many_rows_come_in_blocks);
+    tcase_add_loop_test(bulk, a_failure_of_any_call_ends_the_fit, 0, 2);
     return suite;
 }

@@ -257,8 +257,8 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("laplace");
     TCase *derivatives = add_case(suite, "derivatives");
-    tcase_add_loop_test(derivatives, the_search_ends_level_and_the_hessian_is_exact, 0,
-                        SOLVER_KINDS * VARIANTS);
+    add_sampled_test(derivatives, the_search_ends_level_and_the_hessian_is_exact,
+                     SOLVER_KINDS * VARIANTS, 6);
     TCase *answers = add_case(suite, "answers");
     tcase_add_loop_test(answers, ml_has_the_one_way_closed_form, 0, 2);
     tcase_add_test(answers, a_known_scale_and_min_sp_hold);

@@ -232,17 +232,17 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("prediction");
     TCase *minimum = add_case(suite, "minimum");
-    tcase_add_loop_test(minimum, every_family_and_link_ends_at_a_minimum, 0, PAIR_COUNT);
+    add_sampled_test(minimum, every_family_and_link_ends_at_a_minimum, PAIR_COUNT, 7);
     tcase_add_loop_test(minimum, the_scale_chooses_between_gcv_and_ubre, 0, 3);
     tcase_add_loop_test(minimum, the_hessian_and_the_moves_are_in_the_scores_units, 0, 2);
-    tcase_add_loop_test(minimum, the_lower_of_two_minima_is_found, 0, 2);
-    tcase_add_loop_test(minimum, a_long_design_takes_few_trials, 0, 2);
-    tcase_add_loop_test(minimum, the_basin_of_the_start_is_searched_too, 0, 4);
+    add_sampled_test(minimum, the_lower_of_two_minima_is_found, 2, 2);
+    add_sampled_test(minimum, the_basin_of_the_start_is_searched_too, 4, 3);
     TCase *edges = add_case(suite, "edges");
-    tcase_add_loop_test(edges, edf_stays_below_the_pole, 0, 12);
+    add_sampled_test(edges, edf_stays_below_the_pole, 12, 5);
     tcase_add_loop_test(edges, too_few_rows_for_gamma_are_refused, 0, 2);
-    tcase_add_loop_test(edges, a_perfect_fit_ends_finite, 0, 12);
+    add_sampled_test(edges, a_perfect_fit_ends_finite, 12, 5);
     tcase_add_loop_test(edges, the_units_of_y_do_not_matter, 0, 4);
     tcase_add_loop_test(edges, a_model_with_no_penalty_has_a_score, 0, 2);
+    add_sampled_test(add_bulk_case(suite), a_long_design_takes_few_trials, 2, 2);
     return suite;
 }

@@ -185,11 +185,11 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("scores");
     TCase *gcv = add_case(suite, "gcv");
-    tcase_add_loop_test(gcv, gcv_has_an_exact_gradient, 0, 2 * PAIR_COUNT + TABLE_PAIR_COUNT);
+    add_sampled_test(gcv, gcv_has_an_exact_gradient, 2 * PAIR_COUNT + TABLE_PAIR_COUNT, 11);
     tcase_add_loop_test(gcv, gcv_has_a_close_hessian_where_weights_are_constant, 0, 12);
     TCase *working = add_case(suite, "working");
-    tcase_add_loop_test(working, a_working_model_is_exact_where_weights_are_constant, 0,
-                        CRITERIA * (8 + LEVELS_KINDS));
-    tcase_add_loop_test(working, a_working_model_has_the_true_gradient, 0, CRITERIA * PAIR_COUNT);
+    add_sampled_test(working, a_working_model_is_exact_where_weights_are_constant,
+                     CRITERIA * (8 + LEVELS_KINDS), 5);
+    add_sampled_test(working, a_working_model_has_the_true_gradient, CRITERIA * PAIR_COUNT, 7);
     return suite;
 }

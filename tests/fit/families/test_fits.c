@@ -292,7 +292,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(limits, t_lets_go_of_gross_outliers, 0, 4);
     tcase_add_loop_test(limits, separation_converges_where_a_scale_is_estimated, 0, 8);
     tcase_add_loop_test(limits, the_units_of_y_change_only_the_intercept, 0, 6);
-    tcase_add_loop_test(limits, a_tweedie_power_near_one_is_found, 0, 4);
+    add_sampled_test(limits, a_tweedie_power_near_one_is_found, 4, 4);
     tcase_add_test(limits, bad_thetas_links_and_responses_are_refused);
     return suite;
 }

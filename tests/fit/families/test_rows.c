@@ -286,7 +286,6 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("family rows");
     TCase *tweedie = add_case(suite, "tweedie");
-    tcase_add_loop_test(tweedie, the_tweedie_density_is_its_series, 0, 8);
     tcase_add_loop_test(tweedie, the_tweedie_density_integrates_to_one, 1, 7);
     tcase_add_test(tweedie, tweedie_ends_as_gamma_and_at_a_tiny_scale_as_the_normal);
     TCase *rows = add_case(suite, "rows");
@@ -294,5 +293,6 @@ Suite *test_suite(void) {
     tcase_add_loop_test(rows, betas_peak_is_found_for_any_response, 0, 7);
     tcase_add_test(rows, row_values_clip_nothing);
     tcase_add_test(rows, errors_have_their_operand_and_row_as_fields);
+    add_sampled_test(add_bulk_case(suite), the_tweedie_density_is_its_series, 8, 7);
     return suite;
 }

@@ -366,15 +366,15 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("many fits by REML");
     TCase *answers = add_case(suite, "answers");
-    tcase_add_loop_test(answers, each_response_matches_its_single_fit, 0, 5);
+    add_sampled_test(answers, each_response_matches_its_single_fit, 5, 2);
     tcase_add_test(answers, every_form_gives_the_same_bits);
     tcase_add_loop_test(answers, a_bad_response_disturbs_no_other, 0, 2);
     tcase_add_loop_test(answers, any_range_of_responses_is_read_whole, 0, FORMS);
-    tcase_add_test(answers, later_chunks_keep_their_places);
     tcase_add_loop_test(answers, a_model_that_the_batch_declines_is_fitted_all_the_same, 0, 2);
     TCase *control = add_case(suite, "control");
     tcase_add_loop_test(control, progress_is_reported_and_can_cancel, 0, 2);
     tcase_add_test(control, no_responses_give_no_fits);
     tcase_add_test(control, a_wrong_description_is_refused);
+    tcase_add_test(add_bulk_case(suite), later_chunks_keep_their_places);
     return suite;
 }

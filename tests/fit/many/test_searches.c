@@ -396,19 +396,21 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("the batched search");
     TCase *models = add_case(suite, "models");
-    tcase_add_loop_test(models, each_family_and_criterion_ends_as_the_single_search, 0,
-                        3 * (GAMNUM_FAMILY_QUASI + 1));
-    tcase_add_loop_test(models, the_criteria_take_their_arguments, 0, 6);
+    add_sampled_test(models, each_family_and_criterion_ends_as_the_single_search,
+                     3 * (GAMNUM_FAMILY_QUASI + 1), 4);
+    add_sampled_test(models, the_criteria_take_their_arguments, 6, 5);
     tcase_add_test(models, gcv_refuses_a_free_theta);
-    tcase_add_loop_test(models, the_units_do_not_matter, 0, 6);
-    tcase_add_loop_test(models, a_tensor_product_stays_on_the_fast_path, 0, 2);
+    add_sampled_test(models, the_units_do_not_matter, 6, 5);
+    add_sampled_test(models, a_tensor_product_stays_on_the_fast_path, 2, 2);
     tcase_add_test(models, penalties_that_do_not_commute_take_the_careful_path);
     TCase *shapes = add_case(suite, "shapes");
-    tcase_add_loop_test(shapes, a_response_of_any_shape_has_the_same_bits_alone, 0, 6);
+    tcase_add_loop_test(shapes, a_response_of_any_shape_has_the_same_bits_alone, 0, 4);
     TCase *genes = add_case(suite, "genes");
-    tcase_add_loop_test(genes, genes_of_a_design_of_low_rank_end_as_the_single_search, 0, 3);
-    tcase_add_loop_test(genes, nearly_empty_genes_stay_on_the_fast_path, 0, 3);
-    tcase_add_test(genes, sparse_genes_end_no_higher_than_the_single_search);
+    TCase *slow = add_slow_case(suite);
+    tcase_add_loop_test(slow, a_response_of_any_shape_has_the_same_bits_alone, 4, 6);
+    add_sampled_test(genes, genes_of_a_design_of_low_rank_end_as_the_single_search, 3, 3);
+    add_sampled_test(slow, nearly_empty_genes_stay_on_the_fast_path, 3, 3);
+    tcase_add_test(slow, sparse_genes_end_no_higher_than_the_single_search);
     tcase_add_test(genes, a_gene_takes_few_passes);
     return suite;
 }
