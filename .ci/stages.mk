@@ -3,6 +3,7 @@
 $(MAKECMDGOALS):
 	+@.ci/run --stage $@
 
-# A stage waits only for those that were named too.
-lint aarch64 r: $(filter packages,$(MAKECMDGOALS))
+# A stage waits only for those that were named too. Only one runs beside the installing of packages,
+# so that the rest start in their order.
+$(filter-out packages bootstrap,$(MAKECMDGOALS)): $(filter packages,$(MAKECMDGOALS))
 library: $(filter bootstrap,$(MAKECMDGOALS))
