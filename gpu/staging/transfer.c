@@ -74,11 +74,11 @@ static void check_buffer(copy_job *self, const gn_box *box, gamnum_view buffer, 
         if (!gn_all_finite(gn_items(buffer, item, 1), GN_ALL)) {
             gn_fill(gn_items(buffer, item, 1), 0);
             gamnum_outcome *outcome = &box->transfer->outcomes[box->item + item];
-            pthread_mutex_lock(&self->boxes.lock);
+            gn_lock(&self->boxes.lock);
             if (outcome->status == GAMNUM_OK) {
                 *outcome = (gamnum_outcome){GAMNUM_NOT_FINITE, pivot};
             }
-            pthread_mutex_unlock(&self->boxes.lock);
+            gn_unlock(&self->boxes.lock);
         }
     }
 }
