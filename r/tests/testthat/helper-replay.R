@@ -39,6 +39,7 @@ judge_bam <- function(ours, theirs) {
 # Stands for gam or bam on a page, which goes on with the routed fit. Each call as written is compared
 # with mgcv the first time that it runs, from the same random numbers.
 replaying_fitter <- function(fitter, replay) {
+  force(fitter)
   function(...) {
     caller <- parent.frame()
     call <- match.call(getExportedValue("mgcv", fitter), sys.call(), envir = caller)
