@@ -14,6 +14,10 @@ example_code <- function(page) {
 
 use_seed <- function(seed) assign(".Random.seed", seed, globalenv()) # nolint: object_name_linter.
 
+outcome_of_excess <- function(excess) {
+  c("lower", "level", "higher")[findInterval(excess, c(0, 0.01)) + 1]
+}
+
 # `refit` gives mgcv's result for the call, with any more arguments.
 judge_gam <- function(ours, call, refit, caller) {
   criterion <- lapply(as.list(call)[names(call) %in% c("method", "gamma", "scale")], eval, caller)
@@ -23,8 +27,7 @@ judge_gam <- function(ours, call, refit, caller) {
     return(list(outcome = "agrees", note = ""))
   }
   found <- compare_with_gam(ours, theirs, setup, criterion)
-  outcome <- c("lower", "level", "higher")[findInterval(found$excess, c(0, 0.01)) + 1]
-  if (!isTRUE(found$gap_at_ours < 1e-3)) outcome <- "wrong"
+  outcome <- if (isTRUE(found$gap_at_ours < 1e-3)) outcome_of_excess(found$excess) else "wrong"
   list(outcome = outcome, note = toString(paste(names(found), signif(unlist(found), 2))))
 }
 
@@ -33,6 +36,11 @@ judge_bam <- function(ours, theirs) {
   squares <- sum(ours$weights * (ours$linear.predictors - theirs$linear.predictors)^2)
   distance <- sqrt(squares / ours$sig2 / sum(ours$edf))
   outcome <- c("agrees", "near", "wrong")[findInterval(distance, c(0.01, 0.5)) + 1]
+  # Only then are the two scores of one criterion.
+  is_additive <- identical(c(ours$family$family, ours$family$link), c("gaussian", "identity"))
+  if (outcome == "wrong" && is_additive && is.null(theirs$dinfo)) {
+    outcome <- outcome_of_excess(score_in_units(ours) - score_in_units(theirs))
+  }
   list(outcome = outcome, note = paste("distance", signif(distance, 2)))
 }
 
