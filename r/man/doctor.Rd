@@ -11,8 +11,9 @@ advice where something is amiss.
 once the GPU would have saved as much.
 
 \code{calibrate_routes} times the CPU against the GPU, in under a minute, and saves the sizes from
-which the GPU is faster in \file{gamnum/calibration} under \env{XDG_CONFIG_HOME}, by default \file{~/.config}. Later sessions
-with the same hardware and BLAS take them as defaults.
+which the GPU is faster in \code{tools::R_user_dir("gamnum", "config")}. Until there is a file there,
+the one of the \command{gamnum} command is read. Later sessions with the same hardware and BLAS
+take those sizes as defaults.
 }
 \usage{
 doctor()

@@ -32,7 +32,7 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
   \item{knots, select, paraPen, drop.unused.levels, drop.intercept}{as in \code{gam}.}
   \item{method}{\code{"REML"}, also called \code{"fREML"}; \code{"ML"}; or \code{"GCV.Cp"}, which is
     \code{gam}'s default. The last means GCV if the scale is unknown, UBRE if it is known, and REML for an
-    extended family. A fit by GCV or UBRE has no \code{Vc} or \code{edf2}.}
+    extended family. A fit by GCV or UBRE has no \code{Vc}, \code{edf2} or \code{outer.info$hess}.}
   \item{gamma}{a value above 1 gives smoother fits, as if there were \code{n / gamma} rows.}
   \item{scale}{positive if the scale is known, negative if it is unknown, and 0 for the family's
     default. As in \code{gam}, it is ignored for \code{negbin}, and for Poisson and binomial fits by
@@ -52,8 +52,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
 }
 \value{
   An object of class \code{"gamnum_gam"}, which inherits from \code{"gam"} and has the fields of
-  \code{\link[mgcv]{gamObject}}, except \code{control}, \code{db.drho}, \code{mgcv.conv} and
-  \code{rV}. \code{\link{gamnum_gam}} describes its methods. An extended family's estimates are
+  \code{\link[mgcv]{gamObject}}, except \code{control}, \code{mgcv.conv} and
+  \code{outer.info$grad}. \code{\link{gamnum_gam}} describes its methods. An extended family's estimates are
   \code{fit$family$getTheta(TRUE)}.
 }
 \section{Control}{
@@ -159,6 +159,7 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
     \item a matrix \code{L} that multiplies a penalty by anything but one smoothing parameter;
     \item \code{paraPen} beside smooths and linked smoothing parameters, unless the terms are compact.
   }
+  \code{\link{routed_gam}} hands such models to \pkg{mgcv}.
   \link{gamnum-conditions} lists the other errors and the warnings.
 }
 \examples{
@@ -168,7 +169,7 @@ predict(fit, data.frame(Temp = 80, Wind = 10), type = "response", se.fit = TRUE)
 plot(fit, pages = 1)
 
 # A negative binomial theta, estimated beside the smoothing parameter
-counts <- fit_gam(stations ~ s(mag), mgcv::nb(), quakes)
+counts <- fit_gam(stations ~ s(mag, bs = "cr"), mgcv::nb(), quakes)
 counts$family$getTheta(TRUE)
 
 # One set-up for several fits

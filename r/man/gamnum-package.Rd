@@ -11,7 +11,9 @@ Each step runs on the CPU or on an NVIDIA GPU, whichever should be faster. No GP
 \details{
 \tabular{ll}{
 \code{\link{fit_gam}} \tab a GAM from a formula \cr
-\code{\link{fit_gams}} \tab the same GAM for each column of a matrix \cr
+\code{\link{routed_gam}}, \code{\link{routed_bam}} \tab replacements for \pkg{mgcv}'s \code{gam} and
+  \code{bam} in an existing script \cr
+\code{\link{fit_gams}} \tab one GAM for each column of a matrix \cr
 \code{\link{pirls}}, \code{\link{pirls_many}} \tab penalized fits on a model matrix \cr
 \code{\link{chol_solve}}, \code{\link{qr_solve}}, \code{\link{eigen_factor}} \tab factorizations of
   a matrix or a batch \cr

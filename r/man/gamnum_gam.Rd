@@ -26,8 +26,9 @@
   \pkg{insight}, \pkg{marginaleffects} and \pkg{sandwich}. \pkg{marginaleffects} warns that it does
   not know arguments such as \code{exclude} for this class, but passes them on. Methods for linear
   models that would ignore the penalties, such as \code{drop1}, give an error. So does
-  \code{confint}, unless \pkg{gratia} is loaded. The fields \code{gamnum} and \code{gamnum.format}
-  are private.
+  \code{confint}, unless \pkg{gratia} is loaded. But a fit from \code{\link{routed_gam}} passes these
+  on to R's own methods, as \pkg{mgcv}'s fits do. The fields \code{gamnum} and \code{gamnum.format} are
+  private.
 }
 \value{
   \code{ranef}, which is \pkg{nlme}'s generic, gives a data frame with a row for each coefficient of
@@ -69,8 +70,9 @@
   }
 }
 \section{Fields that are computed when first read}{
-  A fit computes \code{Vc} and \code{edf2} only when they are first read. A large one does the same
-  for \code{Vp}, \code{R}, \code{F}, \code{Ve}, \code{edf1}, \code{hat} and \code{outer.info$hess}.
+  A fit computes \code{Vc}, \code{edf2}, \code{R}, \code{rV} and \code{db.drho} only when they are first
+  read. A large one does the same for \code{Vp}, \code{F}, \code{Ve}, \code{edf1}, \code{hat} and
+  \code{outer.info$hess}.
   \code{print}, \code{str} and \code{saveRDS} do not read them, and changing other fields does not
   change them.
 

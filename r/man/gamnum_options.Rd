@@ -13,7 +13,8 @@ Each call takes an option from \code{\link{options}}, else from its environment 
 the calibration or the default. While a value is invalid, every call fails and names it.
 
 gamnum uses at most two threads unless \code{gamnum.threads} or \env{GAMNUM_THREADS} gives a number.
-The threads of R's BLAS are its own, and are left as they are.
+R's BLAS has its own threads. gamnum holds it to one while several of gamnum's threads are calling it,
+and then restores it.
 
 With \code{gamnum.log = "text"}, each call's route is printed where \code{\link{message}} prints.
 }
