@@ -24,7 +24,7 @@ gam_setup <- function(given, caller, discrete) {
   started <- proc.time()[["elapsed"]]
   known <- list2env(list(entries = 0))
   setup <- tryCatch(compact_setup(given, caller, discrete, known), error = function(error) {
-    if (known$entries > compact_limits$dense_entries) stop(error)
+    if (known$entries > compact_limits$dense_entries || is_time_limit(error)) stop(error)
     conditionMessage(error)
   })
   if (is.list(setup)) setup <- dense_if_mostly_so(setup)

@@ -179,6 +179,8 @@ warn_of_fractions <- function(model, response) {
 
 backquoted <- function(names) paste0("`", names, "`", collapse = ", ")
 
+with_routing_hint <- function(refusal) paste0(refusal, "; ?routed_gam sends such a model to mgcv")
+
 refuse_arguments <- function(arguments, taker = "fit_gam()") {
   if (length(arguments) == 0) {
     return(invisible())
@@ -187,7 +189,7 @@ refuse_arguments <- function(arguments, taker = "fit_gam()") {
   if (is.null(labels) || !all(nzchar(labels))) {
     refuse("the arguments of ", taker, " after `sp` must be named")
   }
-  abort("unsupported", paste(taker, "does not support", backquoted(labels)))
+  abort("unsupported", with_routing_hint(paste(taker, "does not support", backquoted(labels))))
 }
 
 check_gam_sp <- function(sp) {
@@ -211,7 +213,7 @@ as_gam_formula <- function(formula, env) {
     formula <- stats::as.formula(formula, env)
   }
   if (is.list(formula) && length(formula) > 0 && inherits(formula[[1]], "formula")) {
-    abort("unsupported", "fit_gam() does not support a list of formulas")
+    abort("unsupported", with_routing_hint("fit_gam() does not support a list of formulas"))
   }
   if (!inherits(formula, "formula") || length(formula) != 3) {
     refuse("`formula` must be a formula with a response")

@@ -10,10 +10,10 @@ is_number <- function(x) is.numeric(x) && length(x) == 1L && is.finite(x)
 # The checked arguments, for with_criterion().
 read_criterion <- function(method = "REML", gamma = 1, scale = 0, control = list()) {
   if (!is_string(method) || !method %in% names(criteria)) {
-    abort("unsupported", paste0(
+    abort("unsupported", with_routing_hint(paste0(
       "`method = ", deparse(method, nlines = 1), "` is not supported, only ",
       toString(dQuote(names(criteria), FALSE))
-    ))
+    )))
   }
   if (!is_number(gamma) || gamma <= 0) refuse("`gamma` must be a positive number")
   if (!is_number(scale)) refuse("`scale` must be a number")

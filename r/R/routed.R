@@ -59,8 +59,8 @@ fit_by_mgcv <- function(fitter, arguments, user_call) {
   fit
 }
 
-# update() may evaluate a fit's call anywhere. So a name such as lapply()'s FUN, which does not stand
-# for the routed function at the top level, gives way to the full one.
+# update() may evaluate a fit's call anywhere. So a name such as lapply()'s FUN, which does not
+# stand for the routed function at the top level, gives way to the full one.
 lasting_call <- function(call, fitter) {
   name <- paste0("routed_", fitter)
   found <- if (is.name(call[[1]])) get0(as.character(call[[1]]), globalenv(), "function")

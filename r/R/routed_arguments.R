@@ -1,21 +1,20 @@
 # A routed call's arguments, which are evaluated once for both the attempt and mgcv.
 
-# model.frame() evaluates these among the data, in this order.
+# model.frame() evaluates these among the data.
 row_arguments <- c("weights", "offset", "subset")
 
 random_seed <- function() globalenv()[[".Random.seed"]]
 
-# `values` has the arguments that have been evaluated, and `drawn` names those that drew random
-# numbers. `seed` is the generator's state at the call.
+# `values` has the arguments that have been evaluated. `seed` is the generator's state at the call.
 held_arguments <- function(call, caller) {
-  list2env(list(call = call, caller = caller, values = list(), drawn = NULL, seed = random_seed()))
+  list2env(list(call = call, caller = caller, values = list(), seed = random_seed()))
 }
 
 # A row argument needs the values of the formula and the data.
-evaluate_argument <- function(arguments, name, values = arguments$values) {
+evaluate_argument <- function(arguments, name) {
   code <- arguments$call[[name]]
   if (name %in% row_arguments) {
-    eval(code, values[["data"]], environment(values[["formula"]]))
+    eval(code, arguments$values[["data"]], environment(arguments$values[["formula"]]))
   } else {
     eval(code, arguments$caller)
   }
@@ -23,10 +22,15 @@ evaluate_argument <- function(arguments, name, values = arguments$values) {
 
 hold_values <- function(arguments, names) {
   for (name in intersect(names, names(arguments$call))) {
-    before <- random_seed()
     arguments$values[name] <- list(evaluate_argument(arguments, name))
-    if (has_drawn_since(before)) arguments$drawn <- c(arguments$drawn, name)
+    check_no_draws(arguments, name)
   }
+}
+
+# mgcv evaluates some arguments several times. If one draws random numbers, only mgcv gives a script
+# the model and the later numbers that it had.
+check_no_draws <- function(arguments, name) {
+  if (has_drawn_since(arguments$seed)) decline("random", backquoted(name), " draws random numbers")
 }
 
 # Draws from a generator that had no state cannot be repeated, and need not be.
@@ -59,32 +63,4 @@ replayed_arguments <- function(arguments) {
     }
   }
   list(call = call, env = env)
-}
-
-# mgcv evaluates the data and the row arguments several times. Where they draw random numbers, a
-# script gets the same model and the same later numbers only if they draw as often here.
-repeat_draws <- function(fitter, arguments) {
-  seen <- evaluation_order(fitter)
-  repeated <- intersect(c(arguments$drawn, row_arguments), names(arguments$call))
-  latest <- arguments$values
-  for (k in which(duplicated(seen$order) & seen$order %in% repeated)) {
-    name <- seen$order[k]
-    latest[name] <- list(evaluate_argument(arguments, name, latest))
-    if (k %in% seen$fitted) arguments$values[name] <- latest[name]
-  }
-}
-
-# The `order` in which the installed mgcv evaluates those arguments, and the places in it of the
-# values that are `fitted`. They are seen on a trivial model, whose values are their own places.
-evaluation_order <- function(fitter) {
-  order <- character()
-  place <- function(name) {
-    order <<- c(order, name)
-    rep(length(order), 20)
-  }
-  frame <- mgcv_function(fitter)(
-    y ~ row, data = data.frame(y = place("data"), row = 1:20), weights = place("weights"),
-    offset = place("offset"), subset = place("subset") + 0:19 %% 2, fit = FALSE
-  )$mf
-  list(order = order, fitted = unlist(frame[1, ]))
 }

@@ -16,8 +16,8 @@ routed_methods <- list(gam = c("GCV.Cp", "REML", "ML"), bam = c("fREML", "GCV.Cp
 # Ends the attempt. `rule` is the log's word for the kind of reason.
 decline <- function(rule, ...) abort("declined", paste0(...), rule = rule)
 
-# A list of gamnum's `fit` and the `warnings` of mgcv's set-up, which wait until it is known that the
-# fit stands. Where gamnum has a warning of its own, the user gets mgcv's fit and mgcv's warnings.
+# A list of gamnum's `fit` and the `warnings` of mgcv's set-up, which wait until the fit stands.
+# Where gamnum has a warning of its own, the user gets mgcv's fit and mgcv's warnings.
 attempt_fit <- function(fitter, arguments) {
   values <- routed_values(fitter, arguments)
   warnings <- list()
@@ -39,14 +39,12 @@ routed_values <- function(fitter, arguments) {
   hold_values(arguments, setdiff(known, row_arguments))
   formula <- arguments$values[["formula"]]
   if (is.character(formula)) decline("argument", "`formula` is text")
+  if (is.list(formula)) decline("unsupported", "`formula` is a list")
   as_gam_formula(formula)
   if (!mode(arguments$values[["data"]]) %in% c("list", "NULL")) {
     decline("argument", "`data` is not a data frame or a list")
   }
   hold_values(arguments, row_arguments)
-  others <- setdiff(arguments$drawn, c("data", row_arguments))
-  if (length(others) > 0) decline("random", backquoted(others), " draws random numbers")
-  if (length(arguments$drawn) > 0) repeat_draws(fitter, arguments)
   arguments$values
 }
 
@@ -54,7 +52,7 @@ fit_by_gamnum <- function(fitter, values, arguments) {
   criterion <- routed_criterion(fitter, values)
   saved_options <- use_threads(criterion$control)
   on.exit(options(saved_options))
-  setup <- routed_setup(values, arguments$caller, criterion)
+  setup <- routed_setup(values, arguments, criterion)
   fit <- (if (fitter == "gam") fit_as_gam else fit_as_bam)(setup, criterion, arguments$call)
   if (criterion$control$keepData) fit$data <- values[["data"]]
   as_routed(fit, fitter, criterion, arguments)
@@ -88,7 +86,7 @@ check_other_arguments <- function(arguments, known, defaults) {
     is_default <- name %in% names(defaults) && !is.language(defaults[[name]]) &&
       !is.call(call[[name]]) && identical(evaluate_argument(arguments, name), defaults[[name]])
     if (!is_default) {
-      decline("argument", if (nzchar(name)) backquoted(name) else "an unnamed argument", " is given")
+      decline("argument", if (nzchar(name)) backquoted(name) else "an extra value", " is given")
     }
   }
 }
@@ -114,7 +112,7 @@ routed_criterion <- function(fitter, values) {
   criterion
 }
 
-routed_setup <- function(values, caller, criterion) {
+routed_setup <- function(values, arguments, criterion) {
   given <- values[intersect(names(values), setdiff(setup_arguments, "data"))]
   by_row <- intersect(names(given), row_arguments)
   given[by_row] <- lapply(given[by_row], code_for)
@@ -125,9 +123,8 @@ routed_setup <- function(values, caller, criterion) {
   sp <- values[["sp"]]
   check_gam_sp(sp)
   if (anyNA(sp)) decline("argument", "`sp` has missing values")
-  seed <- random_seed()
-  setup <- formula_setup(given, values[["data"]], caller, criterion, criterion$discrete)
-  if (has_drawn_since(seed)) decline("random", "`formula` draws random numbers")
+  setup <- formula_setup(given, values[["data"]], arguments$caller, criterion, criterion$discrete)
+  check_no_draws(arguments, "formula")
   refuse_integer64(setup$mf)
   check_same_meaning(setup)
   fix_parameters(with_fixed_penalties(setup, values[["min.sp"]], values[["H"]]), sp, TRUE)

@@ -22,23 +22,24 @@
 }
 \section{What goes to mgcv}{
   \itemize{
-    \item What \code{\link{fit_gam}} does not support, such as several linear predictors, Cox models,
-      and methods other than \code{"GCV.Cp"}, \code{"REML"}, \code{"ML"} and \code{"fREML"}.
+    \item What \code{\link{fit_gam}} does not support, such as several linear predictors,
+      Cox models, and methods other than \code{"GCV.Cp"}, \code{"REML"}, \code{"ML"} and
+      \code{"fREML"}.
     \item A call that gives \code{G}, \code{fit}, \code{in.out}, \code{nei}, \code{rho},
       \code{AR.start}, \code{gam}'s \code{discrete}, \code{bam}'s \code{min.sp}, anything in
       \code{\dots}, or an argument that gamnum does not know, unless it has the default value; and
       an \code{optimizer} other than \code{"outer"}.
-    \item What the two would fit differently: rows of zero weight, weights with \code{scat}, more
-      coefficients than rows, and a formula that draws random numbers. For \code{bam} also
-      \code{negbin}, an extended family under GCV, and \code{sp} for a discrete tensor product.
+    \item What the two would fit differently: rows of zero weight, weights with \code{scat}, and
+      more coefficients than rows. For \code{bam} also \code{negbin}, an extended family under GCV,
+      and \code{sp} for a discrete tensor product.
     \item A fit that fails, or of which \code{fit_gam} would warn: for no convergence, aliased
       columns, separation, counts that are not whole, or an ignored \code{scale}.
   }
   So errors and warnings are \pkg{mgcv}'s. An interrupt or a time limit ends the call.
 
-  Each argument is evaluated once. But \pkg{mgcv} evaluates \code{data}, \code{weights},
-  \code{subset} and \code{offset} several times, so one that draws random numbers is evaluated again
-  until the generator is where \pkg{mgcv} would leave it.
+  Each argument is evaluated once, unless it draws random numbers, as \code{subset = sample(n, 50)}
+  does. \pkg{mgcv} evaluates some arguments several times, so such a call goes to it as written,
+  from the same state of the generator. Draw before the call to have gamnum fit the model.
 }
 \section{Differences from bam}{
   gamnum fits \code{bam}'s model by \code{gam}'s criteria, on bases built from all the rows.
@@ -50,7 +51,7 @@
     \item \code{bam} builds its bases and centres its smooths on a sample of \code{chunk.size} rows
       or on rounded covariates, so coefficients and smoothing parameters can differ where
       predictions do not.
-    \item Fitted values and the deviance include the argument \code{offset}, as they do in \code{gam}.
+    \item Fitted values and the deviance include the argument \code{offset}, as in \code{gam}.
     \item \code{discrete} rounds only what it does in \code{fit_gam}. \code{nthreads} above 1 stands
       for the option \code{gamnum.threads}. \code{chunk.size}, \code{cluster}, \code{gc.level},
       \code{use.chol}, \code{coef} and \code{samfrac} have no effect, so the last draws no sample.

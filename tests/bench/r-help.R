@@ -21,12 +21,12 @@ replay_page <- local({
     if (!is.list(found)) stop(name, " ended its process")
     failed <- which(!is.na(found$errors))
     if (length(failed) > 0) failed <- failed[is.na(run(FALSE)$errors[failed])]
-    shown <- !found$outcomes %in% c("agrees", "lower")
+    shown <- which(!found$outcomes %in% c("agrees", "lower"))
     count <- length(found$outcomes)
     fitted <- sum(found$outcomes != "mgcv")
     cat(sep = "",
       if (count > 0) sprintf("# %s: %d of %d by gamnum, %.1f s\n", name, fitted, count, seconds),
-      sprintf("# %s, call %d, %s: %s\n", name, which(shown), found$outcomes[shown], found$notes[shown]),
+      sprintf("# %s, call %d, %s: %s\n", name, shown, found$outcomes[shown], found$notes[shown]),
       sprintf("# %s, statement %d failed: %s\n", name, failed, found$errors[failed])
     )
     c(found, has_failed = length(failed) > 0)

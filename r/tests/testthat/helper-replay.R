@@ -44,8 +44,8 @@ judge_bam <- function(ours, theirs) {
   list(outcome = outcome, note = paste("distance", signif(distance, 2)))
 }
 
-# Stands for gam or bam on a page, which goes on with the routed fit. Each call as written is compared
-# with mgcv the first time that it runs, from the same random numbers.
+# Stands for gam or bam on a page, which goes on with the routed fit. Each call as written is
+# compared with mgcv the first time that it runs, from the same random numbers.
 replaying_fitter <- function(fitter, replay) {
   force(fitter)
   function(...) {
@@ -92,5 +92,7 @@ replay_example <- function(code, env, is_routed = TRUE) {
     })
   })
   of_calls <- function(name) vapply(replay$calls, `[[`, "", name)
-  list(errors = errors, outcomes = of_calls("outcome"), notes = of_calls("note"), runs = replay$runs)
+  list(
+    errors = errors, outcomes = of_calls("outcome"), notes = of_calls("note"), runs = replay$runs
+  )
 }

@@ -23,7 +23,7 @@ outcome_with <- function(code, fitters, env) {
 # `code` must do what it does with mgcv's own functions, and its last model be fitted `by` that.
 expect_as_mgcv <- function(code, by, tolerance = 2e-3, env = parent.frame()) {
   code <- substitute(code)
-  ours <- outcome_with(code, list(gam = routed_gam, bam = routed_bam), env)
+  ours <- outcome_with(code, list(gam = gamnum::routed_gam, bam = gamnum::routed_bam), env)
   theirs <- outcome_with(code, list(gam = mgcv::gam, bam = mgcv::bam), env)
   label <- deparse1(code)
   is_error <- is.character(theirs$value)
@@ -153,10 +153,9 @@ test_that("each argument is evaluated once", {
 })
 
 test_that("random arguments give mgcv's fit, and leave the generator as it does", {
-  expect_as_mgcv(gam(y ~ s(x), data = rows[sample(120, replace = TRUE), ]), "gamnum")
-  expect_as_mgcv(gam(y ~ s(x), data = rows[sample(120), ], subset = sample(120, 90)), "gamnum")
-  expect_as_mgcv(bam(y ~ s(x), data = rows[sample(120, 90), ], weights = rexp(90)), "gamnum")
-  expect_as_mgcv(gam(y ~ s(x), data = rows, weights = rpois(120, 1)), "mgcv")
+  expect_as_mgcv(gam(y ~ s(x), data = rows[sample(120, replace = TRUE), ]), "mgcv")
+  expect_as_mgcv(bam(y ~ s(x), data = rows[sample(120, 90), ], weights = rexp(90)), "mgcv")
+  expect_as_mgcv(gam(y ~ s(x), data = rows, subset = sample(120, 90)), "mgcv")
   expect_as_mgcv(gam(y ~ s(jitter(x)), data = rows), "mgcv")
   expect_as_mgcv(gam(y ~ s(x), data = rows, sp = runif(1)), "mgcv")
 })
