@@ -96,7 +96,9 @@ libcore_la_SOURCES += src/fit/search/search.c src/fit/search/search.h
 
 libcore_la_SOURCES += src/fit/smoothing/reml.c
 libcore_la_SOURCES += src/fit/smoothing/reml_at.c
+libcore_la_SOURCES += src/fit/smoothing/restarts.c src/fit/smoothing/restarts.h
 libcore_la_SOURCES += src/fit/smoothing/scorer.c src/fit/smoothing/scorer.h
+libcore_la_SOURCES += src/fit/smoothing/selection.c src/fit/smoothing/selection.h
 libcore_la_SOURCES += src/fit/smoothing/start.c src/fit/smoothing/start.h
 
 libcore_la_SOURCES += src/fit/solver/arrow_method.c src/fit/solver/arrow_method.h

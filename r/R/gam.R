@@ -62,35 +62,12 @@ quiet_seconds <- function(criterion) {
 fit_setup <- function(setup, criterion, start, call) {
   if (!is_compact(setup$X)) setup$X <- as_double_matrix(setup$X, "X")
   model <- naming_rows(setup_model(setup, criterion), setup$mf)
-  fit <- naming_rows(closest_fit(setup$X, c(model, start), quiet_seconds(criterion)), setup$mf)
+  fit <- naming_rows(fit_by_reml(setup$X, c(model, start), quiet_seconds(criterion)), setup$mf)
   model <- with_thetas(model, fit$thetas)
   fit <- drop_last_aliases(setup, model, fit)
   warn_of_fractions(model, setup$y)
   warn_of_fit(fit, setup$term.names)
   new_gam(setup, model, fit, call)
-}
-
-# At the default tolerance, parameters that run off to infinity can stop 1e-3 short in edf. A small
-# model can afford to go on from there. The score has next to no curvature in such a parameter.
-closest_fit <- function(x, model, quiet_seconds) {
-  fit <- fit_by_reml(x, model, quiet_seconds)
-  is_small <- nrow(x) * ncol(x)^2 <= 1e7 && model$tolerance == formals(pirls)$tolerance
-  free <- which(is.na(model$sp))
-  searched <- c(free, length(model$sp) + free_thetas(model))
-  has_tail <- isTRUE(any(diag(fit$reml_hessian)[searched] < 1e-3))
-  if (!all(is_small, has_tail, fit$converged, fit$saturated == 0)) {
-    return(fit)
-  }
-  model <- with_thetas(model, fit$thetas)
-  model[c("tolerance", "chosen_sp", "start")] <- list(1e-12, fit$sp[free], fit$beta)
-  # An estimate that rounding has put on its bound is refused as a start.
-  closer <- tryCatch(fit_by_reml(x, model), gamnum_invalid_argument = function(error) NULL)
-  # A longer way leads towards separation, which the first search knew not to follow.
-  if (!isTRUE(closer$converged && closer$reml < fit$reml && abs(closer$edf - fit$edf) < 0.1)) {
-    return(fit)
-  }
-  counts <- c("iterations", "reml_iterations")
-  replace(closer, counts, Map(`+`, closer[counts], fit[counts]))
 }
 
 # For `fit = FALSE`: mgcv's own dense set-up, which both fit_gam() and gam() take as `G`.

@@ -174,3 +174,8 @@ const gamnum_fit *fit_with_status(const fit_problem *problem, gamnum_status stat
 }
 
 const gamnum_fit *fit_ok(const fit_problem *problem) { return fit_with_status(problem, GAMNUM_OK); }
+
+const gamnum_fit *first_search(fit_problem problem) {
+    problem.model.max_iterations = 30;
+    return fit_ok(&problem);
+}

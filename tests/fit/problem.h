@@ -58,6 +58,9 @@ void fix_sp(fit_problem *problem, const gamnum_fit *fit);
 const gamnum_fit *fit_with_status(const fit_problem *problem, gamnum_status status);
 const gamnum_fit *fit_ok(const fit_problem *problem);
 
+/* The same, under a limit on trials that leaves a small model no room for other starts. */
+const gamnum_fit *first_search(fit_problem problem);
+
 /* The model with its penalties in place. */
 gamnum_model model_of(const fit_problem *problem);
 

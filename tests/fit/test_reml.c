@@ -24,10 +24,10 @@ static const double from_mgcv[PAIR_COUNT][2] = {
 
 START_TEST(every_family_and_link_gets_mgcvs_answer) {
     fit_problem problem = smooth_problem(every_pair[_i], ROWS);
+    require(first_search(problem)->reml_iterations <= 15, "the search crawled");
     const gamnum_fit *fit = fit_ok(&problem);
     require_near(fit->reml, from_mgcv[_i][0], 3e-4);
     require_near(fit->edf / from_mgcv[_i][1], 1, 1e-3);
-    require(fit->reml_iterations <= 15, "%d trials", (int)fit->reml_iterations);
     fix_sp(&problem, fit);
     require_optimal(&problem, fit, 1e-8);
 }
@@ -272,7 +272,7 @@ START_TEST(a_strong_signal_takes_few_trials) {
     for (int64_t i = 0; i < ROWS; i++) {
         *cell(problem.model.y, i, 0) *= exp(*cell(problem.x, i, 5) - *cell(problem.x, i, 15));
     }
-    require(fit_ok(&problem)->reml_iterations <= 15, "the search crawled");
+    require(first_search(problem)->reml_iterations <= 15, "the search crawled");
 }
 END_TEST
 

@@ -194,7 +194,8 @@ START_TEST(a_small_fit_takes_no_short_cuts) {
     fit_problem problem = smooth_problem(poisson, ROWS);
     pass_counts counts;
     const gamnum_fit *fit = fit_and_count(&problem, &counts);
-    require(counts.keeping == 0 && counts.variances == fit->reml_iterations, "it took one");
+    /* After the other starts, the best trial is scored again. */
+    require(counts.keeping == 0 && counts.variances == fit->reml_iterations + 1, "it took one");
 }
 END_TEST
 
@@ -244,9 +245,9 @@ static void require_same_smoothness(const fit_problem *problem, const gamnum_fit
     double edf = expected->edf;
     gamnum_view hessian = scratch_matrix(ENTRIES, 1);
     gn_copy(gamnum_vector(expected->reml_hessian, ENTRIES), hessian, GN_ALL);
+    require(first_search(*problem)->reml_iterations <= 12, "the search crawled");
     const gamnum_fit *fit = fit_ok(problem);
     require_near(fit->edf / edf, 1, tolerance);
-    require(fit->reml_iterations <= 12, "%d trials", (int)fit->reml_iterations);
     require(fit->reml_hessian_is_exact, "the wrong Hessian");
     for (int i = 0; i < ENTRIES; i++) {
         double entry = *cell(hessian, i, 0);
@@ -329,7 +330,7 @@ START_TEST(a_perfect_fit_ends_finite) {
     const gamnum_fit *fit = fit_ok(&problem);
     require(isfinite(fit->reml) && fit->reml_scale > 0, "the score is %g", fit->reml);
     require_near(fit->edf, is_line ? 4 : COLUMNS, 1e-2);
-    require(fit->reml_iterations <= 25, "%d trials", (int)fit->reml_iterations);
+    require(first_search(problem)->reml_iterations <= 25, "the search crawled");
 }
 END_TEST
 

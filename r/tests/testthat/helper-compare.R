@@ -65,6 +65,20 @@ compare_with_gam <- function(ours, theirs, setup, arguments) {
   )
 }
 
+agrees_or_is_lower <- function(comparison) isTRUE(comparison$gap < 1e-3 || comparison$excess < 0)
+
+# Under GCV, gam() fits a gaussian additive model by magic(), which loses the smaller penalties
+# beside a huge one. Its score there can be lower than that of any true fit. Its route for all other
+# models keeps them, so this asks that route for the fit at gam()'s own parameters.
+is_rounding_of_gam <- function(ours, theirs, setup, arguments) {
+  if (is.null(theirs$mgcv.conv)) {
+    return(FALSE)
+  }
+  setup$am <- FALSE
+  true_fit <- mgcv_fit(setup, c(arguments, list(sp = unname(theirs$sp))))
+  !is.null(true_fit) && agrees_or_is_lower(compare_with_gam(ours, true_fit, setup, arguments))
+}
+
 # A model of real data for each family, as the arguments of gam().
 real_models <- function() {
   ozone <- stats::na.omit(datasets::airquality)

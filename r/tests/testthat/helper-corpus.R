@@ -1,6 +1,6 @@
 # The corpus that judges the search for smoothing parameters: a simulated model for each seed.
-# tests/bench/corpus runs thousands of them, and test-corpus.R a few. Seeds up to 100000 are REML
-# fits of five families. The others draw from all families and criteria.
+# tests/bench/corpus runs thousands of them, and test-corpus.R a few. Seeds up to 100000 have
+# five families, and any one criterion. The others draw from all families and criteria.
 
 log_uniform <- function(low, high) exp(stats::runif(1, log(low), log(high)))
 
@@ -191,11 +191,34 @@ corpus_model <- function(seed) {
   ))
 }
 
+# `method` is for the seeds that do not draw their own.
+corpus_criterion <- function(seed, family, method) {
+  if (is_further(seed)) {
+    return(draw_criterion(family))
+  }
+  list(method = method, gamma = if (method == "GCV.Cp" && seed %% 5 == 0) 1.4 else 1)
+}
+
+# Why a fit is neither near to mgcv's nor lower.
+cause_of_miss <- function(ours, theirs, setup, criterion) {
+  if (is.null(ours)) {
+    "we gave no fit"
+  } else if (!ours$converged) {
+    "we did not converge"
+  } else if (!is_sound(theirs)) {
+    "mgcv did not converge"
+  } else if (is_rounding_of_gam(ours, theirs, setup, criterion)) {
+    "mgcv's score is rounding"
+  } else {
+    "unexplained"
+  }
+}
+
 # `excess` is as in compare_with_gam(). It is infinite if we fail or mgcv cannot score ours, and NA
 # if mgcv gives no fit. `sound` is false if mgcv says that its own search or fit did not converge.
-judge_corpus_model <- function(seed) {
+judge_corpus_model <- function(seed, method = "REML") {
   setup <- corpus_model(seed)
-  criterion <- if (is_further(seed)) draw_criterion(setup$family) else list(method = "REML")
+  criterion <- corpus_criterion(seed, setup$family, method)
   ours <- tryCatch(
     suppressWarnings(do.call(gamnum::fit_gam, c(list(G = quote(setup)), criterion))),
     error = function(error) NULL
@@ -207,9 +230,11 @@ judge_corpus_model <- function(seed) {
   } else {
     compare_with_gam(ours, theirs, setup, criterion)
   }
+  missed <- !is.null(theirs) && !agrees_or_is_lower(found)
   data.frame(
     seed = seed, family = sub("[(].*", "", setup$family$family), link = setup$family$link,
     method = criterion$method, rows = nrow(setup$X), found, sound = is_sound(theirs),
-    failed = failed, trials = c(ours$outer.info$iter, NA)[[1]]
+    failed = failed, trials = c(ours$outer.info$iter, NA)[[1]],
+    cause = if (missed) cause_of_miss(ours, theirs, setup, criterion) else NA
   )
 }

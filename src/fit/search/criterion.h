@@ -36,7 +36,8 @@ typedef struct gn_criterion {
      * reml_scale that is left NaN becomes the fit's scale. */
     gamnum_status (*report)(void *state, const gn_score *score, bool exact);
 
-    bool has_many_minima; /* so that cheap trials are worth spending on other basins */
+    /* So it gets more starts. Its values must compare under separation too. */
+    bool has_many_minima;
 } gn_criterion;
 
 #endif

@@ -11,11 +11,9 @@
 static const double spacing = 0.5;
 enum { MOST_POINTS = 56 }; /* on each side of the fit */
 
-/* Less gain than this is left to Newton's method. */
-static const double least_gain = 0.02;
-
-/* A parameter that runs off stops this far from its limiting score, where it has digits left. */
-static const double tail_gap = 0.003;
+/* A parameter that runs off stops this fraction of the resolution short of its limiting score,
+ * where it has digits left. */
+static const double tail_gap = 0.15;
 
 enum { MOST_SWEEPS = 10 };
 
@@ -31,6 +29,7 @@ typedef struct scan_state {
     void *state;
     gn_movers movers;
     int64_t count, selected;
+    double resolution;
 
     /* Both are changes since the fit. */
     double *log_sp;
@@ -77,7 +76,7 @@ static double best_step(const scan_state *scan) {
         scores[i] = score_change(scan, (i - below) * spacing);
         best = scores[i] < scores[best] ? i : best;
     }
-    double enough = scores[best] + tail_gap;
+    double enough = scores[best] + tail_gap * scan->resolution;
     int inward = best > below ? -1 : 1;
     while (best != below && scores[best + inward] < enough) {
         best += inward;
@@ -101,7 +100,7 @@ static gamnum_status descend(scan_state *scan, bool backward) {
         if (can_move(scan, penalty)) {
             GN_CHECK(select_penalty(scan, penalty));
             double step = best_step(scan);
-            if (score_change(scan, step) < -least_gain) {
+            if (score_change(scan, step) < -scan->resolution) {
                 move(scan, step);
                 end = turn + count;
             }
@@ -133,7 +132,7 @@ static gamnum_status descend_from_starts(scan_state *scan, double *step, double 
         GN_CHECK(scan->model->reset(scan->state));
         GN_CHECK(start == FROM_LOW ? lower_every_sp(scan) : GAMNUM_OK);
         GN_CHECK(descend(scan, start == BACKWARD));
-        if (-scan->score > *gain + least_gain) {
+        if (-scan->score > *gain + scan->resolution) {
             *gain = -scan->score;
             for (int64_t j = 0; j < scan->count; j++) {
                 step[j] = gn_mover_rank(&scan->movers, j) > 0 ? scan->log_sp[j] : step[j];
@@ -144,9 +143,9 @@ static gamnum_status descend_from_starts(scan_state *scan, double *step, double 
 }
 
 gamnum_status gn_scan(const gn_working_model *model, const void *criterion, gamnum_context *context,
-                      double *step, double *gain) {
+                      double resolution, double *step, double *gain) {
     *gain = 0;
-    scan_state scan = {.model = model, .state = calloc(1, model->size)};
+    scan_state scan = {.model = model, .state = calloc(1, model->size), .resolution = resolution};
     GN_CHECK(scan.state ? GAMNUM_OK : gn_no_memory(context));
     gamnum_status status = model->open(scan.state, criterion, &scan.movers);
     if (status == GAMNUM_OK && scan.movers.rows > 0) {

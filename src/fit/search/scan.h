@@ -28,8 +28,8 @@ typedef struct gn_working_model {
 
 /* Sets *gain to the greatest fall in the score that the working model expects and, unless that is
  * 0, `step` to the change in each log sp that gives it. A penalty that is no mover keeps the step
- * that it had. */
+ * that it had. A move that gains less than `resolution` is left to Newton's method. */
 gamnum_status gn_scan(const gn_working_model *model, const void *criterion, gamnum_context *context,
-                      double *step, double *gain);
+                      double resolution, double *step, double *gain);
 
 #endif

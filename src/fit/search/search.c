@@ -409,9 +409,7 @@ void gn_search_retreat(gn_search *search) {
     }
 }
 
-gamnum_status gn_search_judge(gn_search *search, const gn_score *score) {
-    memcpy(search->last, search->trial, (size_t)search->count * sizeof(double));
-    search->verdict = search->jumping ? judge_jump(search, score) : judge_step(search, score);
+static gamnum_status choose_trial(gn_search *search) {
     if (search->verdict == GN_SEARCH_ON) {
         GN_CHECK(newton_step(search));
         lengthen_tail_steps(search);
@@ -419,4 +417,16 @@ gamnum_status gn_search_judge(gn_search *search, const gn_score *score) {
         set_trial(search);
     }
     return GAMNUM_OK;
+}
+
+gamnum_status gn_search_judge(gn_search *search, const gn_score *score) {
+    memcpy(search->last, search->trial, (size_t)search->count * sizeof(double));
+    search->verdict = search->jumping ? judge_jump(search, score) : judge_step(search, score);
+    return choose_trial(search);
+}
+
+gamnum_status gn_search_tighten(gn_search *search, double tolerance) {
+    search->tolerance = tolerance;
+    search->verdict = verdict_at_best(search);
+    return choose_trial(search);
 }

@@ -53,6 +53,9 @@ void gn_search_close(gn_search *search);
  * next trial. */
 gamnum_status gn_search_judge(gn_search *search, const gn_score *score);
 
+/* Lowers the tolerance, and sets the verdict and the next trial anew. */
+gamnum_status gn_search_tighten(gn_search *search, double tolerance);
+
 /* Makes the next trial the last one plus `step`, whatever the verdict was. If its score is surely
  * below the best by `margin`, the search starts afresh from there. If not, the verdict and `best`
  * stand. */

@@ -111,8 +111,8 @@ void gn_scorer_hold_sp(gn_scorer *scorer) {
     gn_fill(gn_block(hessian, 0, 0, count, penalties), 0);
 }
 
-gamnum_status gn_scorer_scan(gn_scorer *scorer, const double *coordinates, double *step,
-                             double *gain) {
+gamnum_status gn_scorer_scan(gn_scorer *scorer, const double *coordinates, double resolution,
+                             double *step, double *gain) {
     const gn_fitter *fitter = scorer->fitter;
     const double *sp = fitter->penalties->sp;
     for (int64_t j = 0; j < fitter->penalties->count; j++) {
@@ -120,8 +120,8 @@ gamnum_status gn_scorer_scan(gn_scorer *scorer, const double *coordinates, doubl
             step[j] = log(gn_value_at(fitter, j, coordinates[j] + step[j]) / sp[j]);
         }
     }
-    GN_CHECK(gn_scan(scorer->criterion->working_model, scorer->state, fitter->design->context, step,
-                     gain));
+    GN_CHECK(gn_scan(scorer->criterion->working_model, scorer->state, fitter->design->context,
+                     resolution, step, gain));
     for (int64_t j = 0; j < fitter->penalties->count; j++) {
         if (gn_is_free(fitter, j) && fitter->model->penalties[j].min_sp > 0) {
             step[j] = gn_coordinate_of(fitter, j, sp[j] * exp(step[j])) - coordinates[j];

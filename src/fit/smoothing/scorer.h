@@ -30,8 +30,8 @@ void gn_scorer_hold_sp(gn_scorer *scorer);
 
 /* The criterion's scan, whose step is from the coordinates of the last score. It is not collective.
  */
-gamnum_status gn_scorer_scan(gn_scorer *scorer, const double *coordinates, double *step,
-                             double *gain);
+gamnum_status gn_scorer_scan(gn_scorer *scorer, const double *coordinates, double resolution,
+                             double *step, double *gain);
 
 /* Puts the last score in the fit. */
 gamnum_status gn_scorer_report(gn_scorer *scorer, bool exact);

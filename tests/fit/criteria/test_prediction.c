@@ -55,10 +55,16 @@ static void require_minimum(fit_problem problem, const gamnum_fit *fit) {
 START_TEST(every_family_and_link_ends_at_a_minimum) {
     fit_problem problem = by_gcv(smooth_problem(every_pair[_i], 2 * (int64_t)ROWS));
     problem.model.gamma = _i % 2 ? 1.4 : 0;
+    gamnum_fit first = *first_search(problem);
+    bool nearly_separates = first.sp[0] < 1e-4;
+    require(first.reml_iterations <= (nearly_separates ? 20 : 10), "%d trials",
+            (int)first.reml_iterations);
     const gamnum_fit *fit = fit_ok(&problem);
-    bool nearly_separates = fit->sp[0] < 1e-4;
-    require(fit->reml_iterations <= (nearly_separates ? 20 : 10), "%d trials",
+    bool is_linear = every_pair[_i].family == GAMNUM_FAMILY_GAUSSIAN &&
+                     every_pair[_i].link == GAMNUM_LINK_IDENTITY;
+    require((fit->reml_iterations == first.reml_iterations) == is_linear, "%d trials in all",
             (int)fit->reml_iterations);
+    require(fit->reml <= first.reml + 1e-8 * fabs(first.reml), "other starts did harm");
     require(fit->reml_scale == fit->scale && !fit->reml_hessian_is_exact, "the wrong report");
     require_minimum(problem, fit);
 }
@@ -195,7 +201,7 @@ START_TEST(a_perfect_fit_ends_finite) {
     const gamnum_fit *fit = fit_ok(&problem);
     require(isfinite(fit->reml), "the score is %g", fit->reml);
     require_near(fit->edf, is_line ? 4 : COLUMNS, 1e-2);
-    require(fit->reml_iterations <= 25, "%d trials", (int)fit->reml_iterations);
+    require(first_search(problem)->reml_iterations <= 25, "the search crawled");
 }
 END_TEST
 

@@ -96,9 +96,11 @@ static void require_covariances(const gamnum_fits *fits, int64_t r, const gamnum
             "the squares of response %d differ", (int)r);
 }
 
-/* Both searches end at slopes of 1e-4, so they agree to about that. */
+/* Both searches end at slopes of about 1e-4, so they agree to about that. At the default tolerance
+ * a small single fit would go further. */
 static void require_as_single(const fit_problem *problem, const gamnum_fits *fits, int64_t r) {
     fit_problem one = one_of(*problem, r);
+    one.model.tolerance = 1.01e-10;
     const gamnum_fit *fit = fit_with_status(&one, fits->status[r]);
     if (!fit) {
         require(all_nan(gamnum_vector(fits->beta + r * COLS, COLS)) && isnan(fits->reml[r]) &&
