@@ -125,7 +125,7 @@ static bool chooses_a_start(const gn_fitter *fitter) {
     return false;
 }
 
-/* A model that is not small, or whose rows are slowed by a custom family's thetas, gets only the
+/* A model that affords no care, or whose rows are slowed by a custom family's thetas, gets only the
  * starts that are likeliest to pay: for thetas with few rows, or into the basin that a jump left.
  */
 static int count_starts(const gn_selection *work) {
@@ -136,7 +136,7 @@ static int count_starts(const gn_selection *work) {
         return 0;
     }
     bool has_slow_rows = fitter->model->custom && gn_has_free_thetas(fitter);
-    bool is_cheap = gn_is_small(fitter) && !has_slow_rows && rows <= most_rows;
+    bool is_cheap = gn_affords_care(fitter) && !has_slow_rows && rows <= most_rows;
     if (work->scorer.criterion->has_many_minima) {
         return is_cheap ? PREDICTION_STARTS : work->crossed_ridge;
     }

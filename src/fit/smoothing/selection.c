@@ -13,11 +13,10 @@ enum { MOST_LOST_JUMPS = 5 };
 /* A thorough search pauses at the first slope for its last scan, which cannot reach back from far
  * out on a tail. A dip that is 1e-3 deep can hold a tenth of a degree of freedom, so it looks for
  * such dips too. It ends at the second slope, since at the usual one a parameter with little
- * curvature can leave edf 1e-3 off. A caller with a looser tolerance is spared all that. */
+ * curvature can leave edf 1e-3 off. */
 static const double pausing_slope = 1e-3;
 static const double finishing_slope = 1e-6;
 static const double least_thorough_gain = 3e-4;
-static const double loosest_thorough_tolerance = 1e-10;
 
 /* A first jump that keeps less of its promise than this chose its basin by chance. */
 static const double least_promise_kept = 0.1;
@@ -89,8 +88,7 @@ static gamnum_status score_trial(gn_selection *work) {
 
 /* Under separation a slight slope can lead on without end. */
 static bool is_thorough(const gn_selection *work) {
-    return work->kind == GN_TRUE_TRIAL && gn_is_small(work->fitter) &&
-           work->fitter->model->tolerance <= loosest_thorough_tolerance &&
+    return work->kind == GN_TRUE_TRIAL && gn_affords_care(work->fitter) &&
            work->fitter->here->totals[GN_SUM_SATURATED] == 0 && isfinite(work->scorer.score.noise);
 }
 

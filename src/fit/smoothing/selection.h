@@ -40,7 +40,7 @@ gamnum_status gn_selection_open(gn_selection *work, gn_fitter *fitter);
 void gn_selection_close(gn_selection *work);
 
 /* From `first`, which the fitter has already taken, and which is left at the best trial. It ends
- * where every slope is below `slope`, or well below it in a true search of a small model. */
+ * where every slope is below `slope`, or well below it in a true search that affords care. */
 gamnum_status gn_search_to(gn_selection *work, gn_trial_kind kind, double slope);
 
 /* Makes the best trial's parameters and beta the start of the next fit. */
@@ -53,10 +53,10 @@ static inline double gn_slope_tolerance(const gn_fitter *fitter) {
     return 10 * sqrt(fitter->model->tolerance);
 }
 
-/* A trial takes a few milliseconds at most, so the search can afford to be thorough. */
-static inline bool gn_is_small(const gn_fitter *fitter) {
+/* A trial takes a few milliseconds at most, and the tolerance is no looser than the default. */
+static inline bool gn_affords_care(const gn_fitter *fitter) {
     double p = (double)fitter->p;
-    return fitter->response.rows * p * p <= 1e7;
+    return fitter->response.rows * p * p <= 1e7 && fitter->model->tolerance <= 1e-10;
 }
 
 static inline bool gn_has_free_sp(const gn_fitter *fitter) {
