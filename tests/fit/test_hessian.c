@@ -200,7 +200,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("hessian");
     TCase *small = add_case(suite, "small");
     tcase_add_loop_test(small, the_kept_matrices_give_the_dense_answers, 13, 15);
-    tcase_add_test(small, a_trial_factors_once_and_moves_no_matrix);
+    tcase_add_test(add_slow_case(suite), a_trial_factors_once_and_moves_no_matrix);
     if (backend_under_test() == ON_GPU) {
         tcase_add_test(small, the_matrices_go_to_the_gpu_that_inverts_them_though_x_does_not);
     }

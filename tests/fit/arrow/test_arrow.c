@@ -338,7 +338,7 @@ START_TEST(a_damaged_covariance_is_refused) {
 Suite *test_suite(void) {
     Suite *suite = suite_create("arrow");
     TCase *fits = add_case(suite, "fits");
-    add_sampled_test(fits, it_agrees_with_the_dense_solver_at_equal_sp,
+    add_sampled_test(add_slow_case(suite), it_agrees_with_the_dense_solver_at_equal_sp,
                      2 * LEVELS_KINDS + PAIR_COUNT, 3);
     add_sampled_test(fits, the_search_ends_where_the_dense_one_does, LEVELS_KINDS, 3);
     add_sampled_test(fits, any_terms_may_stand_beside_the_levels, 12, 3);

@@ -256,8 +256,7 @@ END_TEST
 
 Suite *test_suite(void) {
     Suite *suite = suite_create("laplace");
-    TCase *derivatives = add_case(suite, "derivatives");
-    add_sampled_test(derivatives, the_search_ends_level_and_the_hessian_is_exact,
+    add_sampled_test(add_slow_case(suite), the_search_ends_level_and_the_hessian_is_exact,
                      SOLVER_KINDS * VARIANTS, 6);
     TCase *answers = add_case(suite, "answers");
     tcase_add_loop_test(answers, ml_has_the_one_way_closed_form, 0, 2);
