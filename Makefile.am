@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE $(LAPACK_CFLAGS)
 # ISO C mode keeps GCC from fusing a product with a sum unasked, but clang must be told.
 AM_CFLAGS = -std=c11 -ffp-contract=off -pthread
-SOURCE_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -Wall -Wextra -Wconversion $(WERROR)
+SOURCE_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -Wall -Wextra -Wconversion $(CLANG_WARNINGS) $(WERROR)
 
 # Tests link the core directly, to reach what the shared library hides. It is position-independent
 # even in a static build, so that it can go into a caller's shared object.

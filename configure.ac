@@ -74,6 +74,10 @@ AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [make warnings in the library and the command errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+# Newer clangs count a named constant in a formula as a conversion.
+AC_CHECK_DECL([__clang__],
+  [AC_SUBST([CLANG_WARNINGS], ["-Wno-unknown-warning-option -Wno-enum-float-conversion"])])
+
 AC_ARG_VAR([NVCC], [the CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [more flags for it])
 AC_ARG_WITH([cuda],

@@ -54,6 +54,7 @@ libcore_la_SOURCES += base/system/memory.c base/system/memory.h
 libcore_la_SOURCES += base/system/processor.c base/system/processor.h
 libcore_la_SOURCES += base/system/threads.c base/system/threads.h
 libcore_la_SOURCES += base/system/vector_stack.h
+libcore_la_SOURCES += base/system/vector_width.c base/system/vector_width.h
 libcore_la_SOURCES += base/system/win32.h
 
 libcore_la_SOURCES += base/terms/expansion.c

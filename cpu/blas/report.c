@@ -1,4 +1,5 @@
 /* What doctor and the calibration file say of the BLAS. */
+#include "base/system/vector_width.h"
 #include "cpu/blas/identity.h"
 #include "cpu/blas/lapack.h"
 #include "cpu/blas/threads.h"
@@ -7,13 +8,11 @@
 
 /* OpenBLAS takes a processor newer than itself for a Pentium 4. */
 static const char *better_core(const char *core) {
-#ifdef __x86_64__
-    if (strcasecmp(core, "Prescott") == 0 && __builtin_cpu_supports("avx2")) {
-        return __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell";
+    int bytes = gn_widest_vector_bytes();
+    if (strcasecmp(core, "Prescott") != 0 || bytes == 16) {
+        return NULL;
     }
-#endif
-    (void)core;
-    return NULL;
+    return bytes == 64 ? "SkylakeX" : "Haswell";
 }
 
 /* Saved calibrations hold these words, so they must not change for any BLAS. */

@@ -1,5 +1,7 @@
 #include "cpu/simd/levels.h"
 
+#include "base/system/vector_width.h"
+
 #include <stdatomic.h>
 
 extern const gn_simd_kernels gn_simd_baseline_f64, gn_simd_baseline_f32;
@@ -19,15 +21,12 @@ static _Atomic gn_simd_level highest_allowed = GN_SIMD_AVX512;
 void gn_simd_limit(gn_simd_level level) { highest_allowed = level; }
 
 gn_simd_level gn_simd_level_in_use(void) {
-#ifdef __x86_64__
-    if (highest_allowed >= GN_SIMD_AVX2 && __builtin_cpu_supports("avx2") &&
-        __builtin_cpu_supports("fma")) {
-        bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                    __builtin_cpu_supports("avx512vl");
-        return wide && highest_allowed >= GN_SIMD_AVX512 ? GN_SIMD_AVX512 : GN_SIMD_AVX2;
-    }
-#endif
-    return GN_SIMD_BASELINE;
+    int bytes = gn_widest_vector_bytes();
+    gn_simd_level best = bytes == 64   ? GN_SIMD_AVX512
+                         : bytes == 32 ? GN_SIMD_AVX2
+                                       : GN_SIMD_BASELINE;
+    gn_simd_level allowed = highest_allowed;
+    return best < allowed ? best : allowed;
 }
 
 const gn_simd_kernels *gn_simd(gamnum_type type) {

@@ -4,6 +4,17 @@
  * pool while we can still check for room, and only then start as many threads as it serves. */
 #include "src/cli/memory_limit.h"
 
+#ifndef __linux__
+
+void cli_start_blas(void) {}
+
+bool cli_limit_threads(gamnum_context *context) {
+    (void)context;
+    return true;
+}
+
+#else
+
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>
@@ -125,3 +136,5 @@ bool cli_limit_threads(gamnum_context *context) {
     return most > 0 &&
            (threads <= most || gamnum_set_option(context, "threads", text) == GAMNUM_OK);
 }
+
+#endif

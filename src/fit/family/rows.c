@@ -66,8 +66,9 @@ static int64_t lay_out(const sweep_work *work, double *numbers, gn_family_block 
 static gn_family_block zeroed_block(const sweep_work *work, int worker, int64_t first,
                                     int64_t end) {
     int64_t count = gn_min(end - first, work->block_rows);
-    gn_family_block block = {.rows = {first, count, work->eta + first, work->data->thetas},
-                             .saturated = work->saturated + worker * work->block_rows};
+    gn_family_block block = {
+        .rows = {first, count, .eta = work->eta + first, .thetas = work->data->thetas},
+        .saturated = work->saturated + worker * work->block_rows};
     double *numbers = work->numbers + worker * work->block_rows * work->columns;
     memset(numbers, 0, (size_t)(count * work->columns) * sizeof *numbers);
     memset(block.saturated, 0, (size_t)count * sizeof *block.saturated);
