@@ -82,8 +82,8 @@ void gn_thread_pool_run(gn_thread_pool **pool, int threads, int64_t tasks, gn_ta
                         void *shared) {
     threads = (int)gn_min(gn_min(threads, tasks), GN_MAX_THREADS);
     if (threads > 1 && !*pool && (*pool = malloc(sizeof **pool))) {
-        **pool = (gn_thread_pool){.lock = GN_MUTEX_INITIALIZER,
-                                  .changed = GN_CONDITION_INITIALIZER};
+        **pool =
+            (gn_thread_pool){.lock = GN_MUTEX_INITIALIZER, .changed = GN_CONDITION_INITIALIZER};
     }
     gn_thread_pool *self = *pool;
     if (threads <= 1 || !self) {

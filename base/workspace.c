@@ -20,7 +20,8 @@ int64_t gn_carve(void *memory, const gn_array *arrays, size_t count) {
                 memcpy(array->pointer, &start, sizeof start);
             }
         }
-        used += gn_round_up(array->rows * array->cols * (int64_t)array->element_size, GN_CACHE_LINE);
+        used +=
+            gn_round_up(array->rows * array->cols * (int64_t)array->element_size, GN_CACHE_LINE);
     }
     return used;
 }

@@ -49,6 +49,6 @@
 #define GN_EMBED(symbol, path)                                                                     \
     __asm__(GN_BEGIN_CONSTANTS ".balign 64\n" #symbol ": .incbin \"" path                          \
                                "\"\n" GN_END_CONSTANTS);                                           \
-    extern const unsigned char symbol[] __asm__(#symbol) __attribute__((visibility("hidden")));
+    extern const unsigned char(symbol)[] __asm__(#symbol) __attribute__((visibility("hidden")));
 
 #endif

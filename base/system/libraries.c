@@ -84,7 +84,8 @@ static const void *imported_address(const char *name) {
         (const char *)module_at(&anchor, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT);
     const IMAGE_NT_HEADERS *headers =
         (const void *)(base + ((const IMAGE_DOS_HEADER *)(const void *)base)->e_lfanew);
-    DWORD table = headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress;
+    DWORD table =
+        headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress;
     for (const IMAGE_IMPORT_DESCRIPTOR *import = (const void *)(base + table);
          table && import->OriginalFirstThunk; import++) {
         const IMAGE_THUNK_DATA *names = (const void *)(base + import->OriginalFirstThunk);

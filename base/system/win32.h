@@ -24,7 +24,8 @@ static inline bool is_slash(wchar_t letter) { return letter == L'\\' || letter =
 
 /* As in C:\folder or \\server\share. */
 static inline bool is_absolute(const wchar_t *path) {
-    return path[0] && (is_slash(path[0]) ? is_slash(path[1]) : path[1] == L':' && is_slash(path[2]));
+    return path[0] &&
+           (is_slash(path[0]) ? is_slash(path[1]) : path[1] == L':' && is_slash(path[2]));
 }
 
 #endif

@@ -50,9 +50,10 @@ static void identify(void) {
     if (!library) {
         return;
     }
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define FIND(name, result, parameters)                                                             \
     blas.name = (result(*) parameters)gn_find_function(library, #name);
+    // NOLINTEND(bugprone-macro-parentheses)
     GN_BLAS_EXTRAS(FIND)
     blas.kind = kind_of(library);
     blas.name = names[blas.kind];

@@ -9,7 +9,7 @@
 /* Runs `single` or `twice` by the view's type, with `real` naming that type. Callers have made
  * sure, by is_matrix, that there are routines for it. */
 #define BY_TYPE(view, single, twice)                                                               \
-    if (GN_HAS_FLOAT_ROUTINES && (view).type == GAMNUM_F32) {                                                               \
+    if (GN_HAS_FLOAT_ROUTINES && (view).type == GAMNUM_F32) {                                      \
         typedef float real __attribute__((unused));                                                \
         single;                                                                                    \
     } else {                                                                                       \

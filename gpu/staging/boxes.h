@@ -6,7 +6,6 @@
 #include "base/system/threads.h"
 #include "base/view.h"
 
-
 /* An operand on its way between the host and the device. */
 typedef struct gn_transfer {
     gamnum_view host, device; /* `device` has a row stride of 1 */
