@@ -4,17 +4,18 @@ is_routed <- function(object) isTRUE(checked_state(object)[["is_routed"]])
 
 is_additive <- function(family) family$family[1] == "gaussian" && family$link == "identity"
 
-# `fitter` is "gam" or "bam", `criterion` is from routed_criterion(), and `arguments` from
-# held_arguments().
-as_routed <- function(fit, fitter, criterion, arguments) {
+# `fitter` is "gam" or "bam", `criterion` is from routed_criterion(), and `values` has the
+# arguments that were given.
+as_routed <- function(fit, fitter, criterion, values) {
   state <- checked_state(fit)
   state$is_routed <- TRUE
-  fit$control <- criterion$control
+  fit$control <- read_control(as.list(values[["control"]]))
   if (fitter == "bam") {
-    is_discrete <- any(arguments$values[["discrete"]] != 0)
-    if (is_additive(fit$family) && !is_discrete) state$bam <- bam_recipe(fit, arguments)
+    is_discrete <- any(values[["discrete"]] != 0)
+    if (is_additive(fit$family) && !is_discrete) state$bam <- bam_recipe(fit, values)
     return(as_bam(fit, criterion))
   }
+  if (is.null(fit[["full.sp"]]) && always_has_full_sp()) fit$full.sp <- unname(fit$sp)
   if (is_additive(fit$family) && criterion$criterion == "GCV") {
     fit$mgcv.conv <- list(
       full.rank = length(fit$coefficients), rank = fit$rank, fully.converged = fit$converged,
@@ -23,6 +24,17 @@ as_routed <- function(fit, fitter, criterion, arguments) {
   }
   fit
 }
+
+# Older releases of mgcv leave it out where it equals `sp`, and gam.vcomp()'s result follows.
+always_has_full_sp <- local({
+  answer <- NULL
+  function() {
+    if (is.null(answer)) {
+      answer <<- !is.null(mgcv::gam(y ~ 1, data = list(y = c(0, 1, 3)))[["full.sp"]])
+    }
+    answer
+  }
+})
 
 as_bam <- function(fit, criterion) {
   if (criterion$method == "fREML") {
@@ -39,24 +51,21 @@ as_bam <- function(fit, criterion) {
 # bam(). Scripts often reuse the name of their data for the next rows, so that fit is made from what
 # the first call saw: its `arguments`, the variables in its `data`, and those `elsewhere`. The ones
 # that are `in_frame` are not kept twice.
-bam_recipe <- function(fit, arguments) {
-  values <- arguments$values
-  rows <- as.list(arguments$call)[intersect(row_arguments, names(arguments$call))]
-  computed <- names(Filter(is.call, rows))
-  rows[computed] <- lapply(sprintf("(%s)", computed), as.name)
-  of_rows <- unlist(lapply(rows, all.vars))
+bam_recipe <- function(fit, values) {
+  by_row <- intersect(row_arguments, names(Filter(Negate(is.null), values)))
+  columns <- sprintf("(%s)", by_row)
   data <- as.list(values[["data"]])
-  data <- data[intersect(c(all.vars(fit$terms), of_rows), names(data))]
-  data[sprintf("(%s)", computed)] <- values[computed]
+  data <- data[intersect(all.vars(fit$terms), names(data))]
+  data[columns] <- values[by_row]
+  values[by_row] <- lapply(columns, as.name)
   find <- function(name) tryCatch(get0(name, environment(values$formula)), error = function(e) NULL)
-  others <- setdiff(c(all.vars(values$formula), of_rows), names(data))
+  others <- setdiff(all.vars(values$formula), names(data))
   elsewhere <- Filter(Negate(is.null), sapply(others, find, simplify = FALSE))
   are_in_frame <- function(variables) {
     vapply(names(variables), function(name) identical(variables[[name]], fit$model[[name]]), NA)
   }
-  unused <- c("formula", "family", "data", "cluster", row_arguments)
   list(
-    arguments = c(rows, values[setdiff(names(values), unused)]),
+    arguments = values[setdiff(names(values), c("formula", "family", "data", "cluster"))],
     data = data[!are_in_frame(data)], elsewhere = elsewhere[!are_in_frame(elsewhere)],
     in_frame = names(which(are_in_frame(c(data, elsewhere))))
   )

@@ -55,7 +55,7 @@ fit_by_gamnum <- function(fitter, values, arguments) {
   setup <- routed_setup(values, arguments, criterion)
   fit <- (if (fitter == "gam") fit_as_gam else fit_as_bam)(setup, criterion, arguments$call)
   if (criterion$control$keepData) fit$data <- values[["data"]]
-  as_routed(fit, fitter, criterion, arguments)
+  as_routed(fit, fitter, criterion, values)
 }
 
 fit_as_gam <- function(setup, criterion, call) {

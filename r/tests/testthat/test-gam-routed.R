@@ -30,7 +30,8 @@ test_that("every method for glm and lm, and mgcv's fields, are as for gam()", {
   generics <- setdiff(generics, c("anova", "family", "formula", "model.frame"))
   uses <- c(lapply(generics, function(name) call(name, quote(fit))), alist(
     sigma(fit), mgcv::qq.gam(fit, rep = 2), mgcv::sp.vcov(fit), tcrossprod(fit$rV),
-    crossprod(fit$R), fit$control, fit$mgcv.conv[c("full.rank", "rank", "fully.converged")]
+    crossprod(fit$R), fit$control, fit$mgcv.conv[c("full.rank", "rank", "fully.converged")],
+    fit$full.sp
   ))
   slopes <- quote(fit$db.drho)
   expect_same_uses(routed_and_own(quote(gam(model_of("heavy"), data = rows))), uses)

@@ -55,11 +55,14 @@ test_that("interrupted, failed and finished fits leak nothing", {
     function() pirls(x, x[, 2]^2)
   )
   for (end in ends) {
-    growth <- diff(replicate(3, {
+    after_eight <- function() {
       for (round in 1:8) end()
       megabytes()
-    }))
-    expect_lt(min(growth), 8)
+    }
+    sizes <- c(after_eight(), after_eight())
+    # The allocator may grow once more before it settles.
+    if (diff(sizes) >= 8) sizes <- c(sizes[2], after_eight())
+    expect_lt(diff(sizes), 8)
   }
 })
 
