@@ -48,16 +48,14 @@ expect_same_setup <- function(formula, ..., data = mixed_rows, dense = NULL, tol
   ours <- compact_setup(given, parent.frame())
   theirs <- eval(as.call(c(quote(mgcv::gam), given, fit = FALSE)), parent.frame())
   testthat::expect_identical(sub(".*(rows$|all the rows: )", "", ours$reason), toString(dense))
-  expect_all_close(list(X = expand_design(ours$X), cmX = ours$cmX), theirs[c("X", "cmX")], tolerance)
-  testthat::expect_equal(
-    lapply(ours$S, as.matrix), as.list(theirs$S),
-    tolerance = tolerance, ignore_attr = TRUE
-  )
+  columns <- list(X = expand_design(ours$X), cmX = ours$cmX)
+  expect_all_close(columns, theirs[names(columns)], tolerance)
+  expect_nearly(lapply(ours$S, as.matrix), as.list(theirs$S), tolerance, check.attributes = FALSE)
   layout <- function(setup) {
     fields <- c("off", "rank", "sp", "L", "lsp0")
     sapply(fields, function(field) c(setup[[field]], end = 0), simplify = FALSE)
   }
-  testthat::expect_equal(layout(ours), layout(theirs))
+  expect_nearly(layout(ours), layout(theirs))
   classes <- attr(theirs$pterms, "dataClasses")
   theirs$pterms <- structure(theirs$pterms, dataClasses = classes[!startsWith(names(classes), "(")])
   fields <- c(
@@ -72,8 +70,5 @@ expect_same_setup <- function(formula, ..., data = mixed_rows, dense = NULL, tol
       "df", "S.scale", "by.level", "term", "dim", "bs.dim", "xt", "flev", "base.bs", "meanL1"
     )]))
   }
-  testthat::expect_equal(
-    lapply(ours$smooth, described), lapply(theirs$smooth, described),
-    tolerance = tolerance
-  )
+  expect_nearly(lapply(ours$smooth, described), lapply(theirs$smooth, described), tolerance)
 }

@@ -32,6 +32,18 @@ expect_close <- function(actual, expected, tolerance, what = deparse1(substitute
   expect_all_close(named(actual), named(expected), tolerance)
 }
 
+# expect_equal() for helpers that run hundreds of times. It is several times as quick.
+expect_nearly <- function(actual, expected, tolerance = 1.5e-8, ...) {
+  found <- all.equal(expected, actual, tolerance = tolerance, ...)
+  testthat::expect(isTRUE(found), paste0(deparse1(substitute(actual)), ": ", toString(found)))
+}
+
+# In mgcv 1.9-4 the table is an element of a list.
+variance_components <- function(fit) {
+  utils::capture.output(found <- mgcv::gam.vcomp(fit))
+  if (is.list(found)) found$vc else found
+}
+
 gam_figures <- function(fit) {
   report <- summary(fit)
   list(

@@ -224,8 +224,8 @@ test_that("variance components and fitted values are lmer()'s", {
   for (formulas in both) {
     fit <- fit_factored(formulas[[1]])
     peer <- lme4::lmer(formulas[[2]], people, control = control)
-    utils::capture.output(components <- mgcv::gam.vcomp(fit))
-    expect_close(components[, "std.dev"], as.data.frame(lme4::VarCorr(peer))$sdcor, 1e-4)
+    deviations <- variance_components(fit)[, "std.dev"]
+    expect_close(deviations, as.data.frame(lme4::VarCorr(peer))$sdcor, 1e-4)
     expect_close(fitted(fit), fitted(peer), 1e-4)
     expect_close(ranef(fit)$effect[1:48], lme4::ranef(peer)$person[, 1], 1e-4)
     expect_close(summary(fit)$p.table[, 1:2], coef(summary(peer))[, 1:2], 1e-4)

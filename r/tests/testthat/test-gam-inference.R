@@ -62,7 +62,7 @@ test_that("figures from the roots are mgcv's wherever Vp is well conditioned", {
     careful$gamnum <- list2env(modifyList(as.list(fit$gamnum), list(inflation = Inf)))
     expect_null(ill_conditioned_state(fit))
     expect_false(is.null(ill_conditioned_state(careful)))
-    same <- function(method, ...) expect_equal(method(careful, ...), method(fit, ...))
+    same <- function(method, ...) expect_nearly(method(careful, ...), method(fit, ...))
     new <- data[1:12, ]
     new$Temp[2] <- NA
     left_out <- c(labels(fit$pterms)[1], fit$smooth[[1]]$label)

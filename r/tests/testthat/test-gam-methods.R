@@ -39,9 +39,7 @@ test_that("mgcv's functions agree on the two fits", {
 
 test_that("variance components and their intervals agree with gam()", {
   mixed <- fit_both(fit_gam(weight ~ s(Time, k = 6) + s(Chick, bs = "re"), data = chicks))
-  capture.output(components <- lapply(mixed, mgcv::gam.vcomp))
-  # In mgcv 1.9-4 the table is an element of a list.
-  tables <- lapply(components, function(found) if (is.list(found)) found$vc else found)
+  tables <- lapply(mixed, variance_components)
   expect_close(log(tables$ours), log(tables$mgcv), 1e-3)
 })
 

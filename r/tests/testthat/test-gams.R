@@ -23,13 +23,13 @@ many_counts <- function(data, count = 3) {
 expect_as_single <- function(fits, j, single, tolerance = 2e-3) {
   expect_identical(fits$status[[j]], "ok")
   expect_lt(abs(fits$score[[j]] - single$gcv.ubre), tolerance)
-  expect_equal(fits$coefficients[, j], coef(single), tolerance = tolerance)
-  expect_equal(unname(fits$se[, j]^2), diag(single$Vp), tolerance = 5 * tolerance)
-  expect_equal(fits$edf[, j], single$edf, tolerance = tolerance)
-  expect_equal(fits$scale[[j]], single$sig2, tolerance = tolerance)
-  expect_equal(fits$deviance[[j]], single$deviance, tolerance = tolerance)
+  expect_nearly(fits$coefficients[, j], coef(single), tolerance = tolerance)
+  expect_nearly(unname(fits$se[, j]^2), diag(single$Vp), tolerance = 5 * tolerance)
+  expect_nearly(fits$edf[, j], single$edf, tolerance = tolerance)
+  expect_nearly(fits$scale[[j]], single$sig2, tolerance = tolerance)
+  expect_nearly(fits$deviance[[j]], single$deviance, tolerance = tolerance)
   if (nrow(fits$theta) > 0) {
-    expect_equal(unname(fits$theta[, j]), single$family$getTheta(TRUE), tolerance = 5 * tolerance)
+    expect_nearly(unname(fits$theta[, j]), single$family$getTheta(TRUE), tolerance = 5 * tolerance)
   }
 }
 
@@ -41,10 +41,10 @@ expect_mgcv_tests <- function(fits) {
     ours <- table[table$response == names(fits)[j], ]
     theirs <- rbind(report$pTerms.table, report$s.table[, -1, drop = FALSE])
     expect_identical(ours$term, rownames(theirs))
-    expect_equal(ours$df, unname(theirs[, 1]), tolerance = 1e-4)
-    expect_equal(ours$statistic, unname(theirs[, 2]), tolerance = 1e-3)
+    expect_nearly(ours$df, unname(theirs[, 1]), tolerance = 1e-4)
+    expect_nearly(ours$statistic, unname(theirs[, 2]), tolerance = 1e-3)
     expect_lt(max(abs(ours$p_value - theirs[, 3])), 2e-4)
-    expect_equal(utils::tail(ours$edf, report$m), c(report$edf), tolerance = 1e-4)
+    expect_nearly(utils::tail(ours$edf, report$m), c(report$edf), tolerance = 1e-4)
   }
 }
 
