@@ -55,7 +55,8 @@ fit_state <- function(object, setup, model, fit) {
   } else {
     diag(posterior_covariance(state))
   }
-  is_final <- state$by_gcv && !is_large || fit$reml_hessian_is_exact || is.na(fit$reml)
+  # GCV needs no Hessian, only the slopes, which a large fit leaves until they are read.
+  is_final <- any(state$by_gcv & !is_large, fit$reml_hessian_is_exact, is.na(fit$reml))
   if (searched_count(state) > 0 && is_final) state$smoothing <- smoothing_of(fit, state)
   state
 }

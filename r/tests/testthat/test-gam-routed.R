@@ -77,7 +77,7 @@ test_that("bam.update() goes on from the model and data of the first call", {
   calls <- alist(
     bam(heavy ~ s(x, k = 5), data = chunk, gamma = 1.4, method = "GCV.Cp"),
     bam(log(heavy) ~ s(sqrt(x), k = 5) + z + offset(o), data = chunk, weights = weights),
-    bam(outside ~ s(x, bs = "cr", k = 4), data = chunk, subset = z < 0.9, knots = list(x = 0:3 / 3)),
+    bam(outside ~ s(x, bs = "cr", k = 4), data = chunk, subset = w > 1, knots = list(x = 0:3 / 3)),
     bam(heavy ~ s(x, k = 5), data = chunk, weights = w, sp = 0.1)
   )
   for (call in calls) {
