@@ -19,6 +19,11 @@
 \value{
   A \code{\link{gamnum_gam}} fit, or whatever \pkg{mgcv} returns. Either way its \code{call} is
   routed again by \code{update}.
+
+  Unlike one from \code{fit_gam}, gamnum's fit has \code{control}, has \pkg{mgcv}'s \code{AIC} and
+  \code{sigma}, and passes \code{drop1}, \code{confint} and the like on to R's methods. It has no
+  \code{outer.info$grad}. \code{\link[mgcv]{bam.update}} first has \code{bam} fit the same data
+  again, at its own speed, and returns \pkg{mgcv}'s fit.
 }
 \section{What goes to mgcv}{
   \itemize{
