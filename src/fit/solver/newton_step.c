@@ -61,7 +61,9 @@ static gamnum_status solve_with_ridges(newton_call *call) {
                            "newton_step: X'WX + S is not positive definite with a ridge of %g",
                            *ridge);
         }
-        *ridge = fmin(pow(10, exponent), call->max_ridge);
+        /* MinGW's pow misses negative powers of ten by a rounding. */
+        double power = exponent < 0 ? 1 / pow(10, -exponent) : pow(10, exponent);
+        *ridge = fmin(power, call->max_ridge);
         if (context->calls[GN_OP_CHOL_SOLVE][GAMNUM_GPU] > gpu_solves) {
             gn_normal_move_to_device(normal);
         }
