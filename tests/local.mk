@@ -12,6 +12,8 @@ $(tests_libmatrices_la_OBJECTS): CFLAGS += -O3 -fno-sanitize=all
 # The suites' own code takes longer to optimise than to run.
 tests/test_%.o tests/fit/%.o tests/routing/%.o tests/cli/%.o: CFLAGS := $(CFLAGS:-O3=-O1)
 
+EXTRA_DIST += tests/count-results
+
 include tests/bench/local.mk
 include tests/lapack/local.mk
 
@@ -61,9 +63,9 @@ tests_libharness_la_SOURCES = tests/support/harness.c tests/support/harness.h \
 tests_libharness_la_SOURCES += tests/support/qr_trial.c tests/support/qr_trial.h
 LDADD = tests/libharness.la tests/libmatrices.la libcore.la $(CHECK_LIBS)
 
-tests_test_blas_threads_LDFLAGS = -Wl,--wrap=pthread_create
+tests_test_blas_threads_LDFLAGS = -Wl,--wrap=gn_start_thread
 tests_test_refined_SOURCES = tests/test_refined.c src/cli/files/matrix_market.c src/cli/files/matrix.c \
-    src/cli/files/messages.c src/cli/files/numbers.c
+    src/cli/files/messages.c src/cli/files/numbers.c $(CLI_SYSTEM_SOURCES)
 
 check_PROGRAMS += $(SUITES) $(BACKEND_SUITES)
 check_SCRIPTS = $(BACKEND_SUITES:=-on-gpu) $(BACKEND_SUITES:=-on-standin)

@@ -1,12 +1,12 @@
 /* Passes that call the BLAS use the threads that the user asked for, while it is held to one. Run
  * it on each BLAS, and with several threads for the BLAS. */
+#include "base/system/threads.h"
 #include "cpu/blas/identity.h"
 #include "cpu/blas/threads.h"
 #include "tests/support/dense.h"
 #include "tests/support/harness.h"
 #include "tests/support/random.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 enum { THREADS = 3, BLAS_THREADS = 4 };
@@ -15,16 +15,14 @@ static atomic_int threads_started, starts_beside_blas_threads;
 
 /* Only our own calls come by, and not those of the BLAS. */
 // NOLINTBEGIN(bugprone-reserved-identifier)
-int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
-                          void *argument);
-int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
-                          void *argument) {
+bool __real_gn_start_thread(gn_thread *thread, void (*run)(void *argument), void *argument);
+bool __wrap_gn_start_thread(gn_thread *thread, void (*run)(void *argument), void *argument) {
     threads_started++;
     const gn_blas_identity *blas = gn_host_blas();
     starts_beside_blas_threads += blas->kind == GN_BLAS_OPENBLAS &&
                                   blas->openblas_get_parallel() == GN_OPENBLAS_PTHREADS &&
                                   blas->openblas_get_num_threads() > 1;
-    return __real_pthread_create(thread, attributes, run, argument);
+    return __real_gn_start_thread(thread, run, argument);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

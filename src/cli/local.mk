@@ -16,4 +16,17 @@ gamnum_SOURCES += src/cli/files/matrix.c src/cli/files/matrix.h
 gamnum_SOURCES += src/cli/files/matrix_market.c src/cli/files/matrix_market.h
 gamnum_SOURCES += src/cli/files/messages.c src/cli/files/messages.h
 gamnum_SOURCES += src/cli/files/numbers.c src/cli/files/numbers.h
+gamnum_SOURCES += $(CLI_SYSTEM_SOURCES) src/cli/files/system.h
 gamnum_SOURCES += src/cli/files/writer.c src/cli/files/writer.h
+
+EXTRA_DIST += src/cli/manifest.rc
+if WINDOWS
+CLI_SYSTEM_SOURCES = src/cli/files/windows.c
+# MinGW's isnan and isfinite draw this warning on every double.
+gamnum_CFLAGS += -Wno-float-conversion
+gamnum_LDADD += src/cli/manifest.o
+src/cli/manifest.o: src/cli/manifest.rc
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(WINDRES) $< $@
+else
+CLI_SYSTEM_SOURCES = src/cli/files/posix.c
+endif

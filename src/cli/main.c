@@ -2,10 +2,10 @@
 #include "src/cli/commands.h"
 #include "src/cli/files/folder.h"
 #include "src/cli/files/messages.h"
+#include "src/cli/files/system.h"
 #include "src/cli/memory_limit.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -47,8 +47,7 @@ static int run(int argc, char **argv, gamnum_context *context, cli_arguments *ar
 
 int main(int argc, char **argv) {
     cli_start_blas();
-    /* Past a limit on file size, let the write fail, so that it is reported and cleaned up. */
-    (void)signal(SIGXFSZ, SIG_IGN);
+    cli_start_process();
 
     gamnum_context *context = NULL;
     cli_arguments arguments = {.commands = cli_commands};

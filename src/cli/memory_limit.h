@@ -1,4 +1,4 @@
-/* Keeps OpenBLAS from hanging under ulimit -v or -d. */
+/* Keeps OpenBLAS from hanging under ulimit -v or -d. Only Linux enforces those. */
 #ifndef CLI_MEMORY_LIMIT_H
 #define CLI_MEMORY_LIMIT_H
 

@@ -109,7 +109,12 @@ static bool read_list(const char *text, const gamnum_model *model, value_list *l
     char *copy = text ? strdup(text) : NULL;
     bool ok = !text || copy || CLI_FAIL("out of memory");
     for (char *rest = copy; ok && rest; list->count++) {
-        const char *entry = trimmed(strsep(&rest, ","));
+        char *comma = strchr(rest, ',');
+        if (comma) {
+            *comma = '\0';
+        }
+        const char *entry = trimmed(rest);
+        rest = comma ? comma + 1 : NULL;
         double value = 0;
         ok = *entry ? read_entry(entry, list->flag, model, &value)
                     : CLI_FAIL("--%s: \"%s\" has an empty entry", cli_flag_name(list->flag), text);

@@ -252,12 +252,18 @@ START_TEST(a_bad_fit_leaves_nothing) {
 }
 
 START_TEST(a_failed_write_keeps_the_old_results) {
+    if (is_for_windows()) {
+        puts("SKIP: Windows has no ulimit");
+        return;
+    }
     output_of(MEAN "--out fit");
     /* One block holds the demo's beta and not its eta. */
     assert_refused((refusal){"ulimit -f 1; " DEMO " --out fit", "cannot write fit/eta.mtx"}, 1);
     assert_prints_matrix("cat fit/beta.mtx", 1, 1, (double[]){3});
     ck_assert_str_eq(output_of("ls -A fit"), "beta.mtx\neta.mtx\nse.mtx\n");
+}
 
+START_TEST(a_folder_or_file_in_the_way_is_named) {
     assert_refused((refusal){"mkdir -p new/se.mtx; " MEAN "--out new", "Is a directory"}, 1);
     ck_assert_str_eq(output_of("ls -A new"), "se.mtx\n");
     assert_refused((refusal){MEAN "--out y.mtx", "cannot write y.mtx: Not a directory"}, 1);
@@ -277,7 +283,8 @@ START_TEST(a_terminal_shows_progress) {
     ssize_t length = read(terminal, text, sizeof text - 1);
     ck_assert_int_gt(length, 0);
     text[length] = '\0';
-    assert_contains(text, progress[_i].shown);
+    /* Wine's console moves the cursor in its own way. */
+    assert_contains(text, progress[_i].shown + (is_for_windows() && *progress[_i].shown == '\r'));
     close(terminal);
 }
 
@@ -298,6 +305,7 @@ void add_fit_tests(TCase *tests) {
     tcase_add_test(tests, dropped_columns_and_separation_are_warnings);
     tcase_add_loop_test(tests, a_bad_fit_leaves_nothing, 0, COUNT(bad_fits));
     tcase_add_test(tests, a_failed_write_keeps_the_old_results);
+    tcase_add_test(tests, a_folder_or_file_in_the_way_is_named);
     tcase_add_loop_test(tests, a_terminal_shows_progress, 0, COUNT(progress));
     tcase_add_test(tests, each_column_of_y_is_a_response);
     tcase_add_test(tests, each_response_gets_its_own_smoothing);

@@ -19,12 +19,14 @@ static const char *const spellings[] = {
     "\xEF\xBB\xBF" SYMMETRIC "2 2\n4\n2\n5\n",
     "\n" SYMMETRIC "%\n\n% caf\xE9\n 2\t2 \n\n\t4\n% between\n2 % beside\n5\t\n\n\n% the end",
     SYMMETRIC "2\u00A02\n\u00A04\n2\n5\n",
+    SYMMETRIC "% Ctrl-Z, \x1A, ends no file\n2 2\n4\n2\n5\n",
     SYMMETRIC "2 2\n+4.\n.2E1\n0.5D+01\n",
 };
 
 START_TEST(every_spelling_gives_the_same_factor) {
     write_file("in.mtx", spellings[_i]);
     ck_assert_str_eq(output_of("gamnum chol in.mtx"), ARRAY "2 2\n2\n1\n0\n2\n");
+    ck_assert_str_eq(output_of("gamnum chol - <in.mtx"), ARRAY "2 2\n2\n1\n0\n2\n");
 }
 
 static const struct {

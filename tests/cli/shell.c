@@ -7,7 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { TIME_LIMIT_SECONDS = 600 };
+
 static char folder[] = "tests/cli/scratch-XXXXXX";
+
+bool is_for_windows(void) { return getenv("GAMNUM_TEST_WINE") != NULL; }
 
 static void read_file(const char *name, char *text, size_t size) {
     FILE *file = fopen(name, "r");
@@ -98,7 +102,9 @@ static void remove_folder(void) {
 }
 
 TCase *add_shell_case(Suite *suite, const char *name) {
-    TCase *tests = add_case(suite, name);
+    TCase *tests = tcase_create(name);
+    tcase_set_timeout(tests, TIME_LIMIT_SECONDS);
+    suite_add_tcase(suite, tests);
     tcase_add_checked_fixture(tests, enter_folder, remove_folder);
     return tests;
 }

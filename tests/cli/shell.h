@@ -1,10 +1,11 @@
 /* Runs the built command as a user would: from a shell, in a folder of the test's own. $BUILD and
- * $SOURCE name the two trees there. */
+ * $SOURCE name the two trees there. These tests link nothing of the library, so that this machine
+ * can run them on a command that was built for another. */
 #ifndef TESTS_CLI_SHELL_H
 #define TESTS_CLI_SHELL_H
 
-#include "tests/support/harness.h"
-
+#include <check.h>
+#include <stdbool.h>
 #include <string.h>
 
 #define ARRAY "%%MatrixMarket matrix array real general\n"
@@ -20,6 +21,9 @@ typedef struct shell_result {
 
 /* A test case whose tests start beside A.mtx, the rows (4 2) and (2 5), and b.mtx, A (1 2)'. */
 TCase *add_shell_case(Suite *suite, const char *name);
+
+/* Whether $BUILD/gamnum only starts gamnum.exe under Wine. $GAMNUM_TEST_WINE is then its launcher. */
+bool is_for_windows(void);
 
 void write_file(const char *name, const char *text);
 
@@ -47,5 +51,6 @@ void add_factor_tests(TCase *tests);
 void add_fit_tests(TCase *tests);
 void add_folder_tests(TCase *tests);
 void add_usage_tests(TCase *tests);
+void add_windows_tests(TCase *tests);
 
 #endif

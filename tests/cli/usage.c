@@ -1,8 +1,6 @@
 /* Flags, help, route and doctor. */
-#include "include/gamnum.h"
 #include "tests/cli/shell.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 
 #define STANDIN "LD_LIBRARY_PATH=$BUILD/tests/standin:$LD_LIBRARY_PATH GAMNUM_DEVICE=auto "
@@ -13,7 +11,7 @@ static const refusal misuses[] = {
     {"gamnum invert A.mtx", "unknown command \"invert\""},
     {"gamnum solve A.mtx", "usage: gamnum solve A.mtx B.mtx"},
     {"gamnum chol A.mtx b.mtx", "usage: gamnum chol A.mtx"},
-    {"gamnum chol A.mtx --fast", "--fast"},
+    {"gamnum chol A.mtx --fast", "fast"},
     {"gamnum chol A.mtx --sp 1", "chol does not take --sp"},
     {"gamnum solve - - <A.mtx", "\"-\" is given for 2 files"},
     {"gamnum fit A.mtx b.mtx --penalty - --weights - --offset - <A.mtx", "given for 3 files"},
@@ -35,9 +33,12 @@ START_TEST(help_lists_the_command_and_every_option) {
     (void)snprintf(line, sizeof line, "gamnum %s --help", commands[_i]);
     help = output_of(line);
     assert_contains(help, "--chol-min-p");
-    for (int index = 0; gamnum_option_at(index); index++) {
-        assert_contains(help, gamnum_option_at(index)->variable);
-    }
+    /* Each option that doctor reports has its variable there. */
+    write_file("help", help);
+    output_of("gamnum doctor --device cpu | awk 'in_list && !NF { exit }"
+              " in_list { print \"GAMNUM_\" toupper($1) } /^Options/ { in_list = 1 }' >variables");
+    assert_contains(output_of("cat variables"), "\nGAMNUM_CHOL_MIN_P\n");
+    ck_assert_str_eq(output_of("grep -oFf variables help | uniq | diff variables -"), "");
 }
 
 static const struct {

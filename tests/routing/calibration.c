@@ -8,16 +8,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static char home[64];
-static char folder[128];
+#ifdef _WIN32
+#define mkdir(path, mode) mkdir(path)
+#endif
+
+static char home[GN_PATH_SIZE];
+static char folder[GN_PATH_SIZE];
 static char path[GN_PATH_SIZE];
 static gamnum_context *later;
 
 static void make_home(void) {
-    gn_format(home, sizeof home, "/tmp/gamnum-test-XXXXXX");
-    ck_assert_ptr_nonnull(mkdtemp(home));
-    setenv("XDG_CONFIG_HOME", home, 1);
-    setenv("GAMNUM_THREADS", "2", 1);
+    ck_assert_ptr_nonnull(getcwd(home, sizeof home));
+    gn_append(home, sizeof home, "/home-%d", (int)getpid());
+    ck_assert_int_eq(mkdir(home, 0700), 0);
+    set_variable("XDG_CONFIG_HOME", home);
+    set_variable("GAMNUM_THREADS", "2");
     gn_format(folder, sizeof folder, "%s/gamnum", home);
     gn_format(path, sizeof path, "%s/calibration", folder);
 }
@@ -26,6 +31,9 @@ static void remove_home(void) {
     gamnum_context_free(later);
     (void)remove(path);
     (void)remove(folder);
+    /* Either may be a folder, which remove leaves on Windows. */
+    (void)rmdir(path);
+    (void)rmdir(folder);
     ck_assert_int_eq(rmdir(home), 0);
 }
 
@@ -64,7 +72,7 @@ static void save_example(const char *from, const char *to, const char *newline) 
               "time pirls_pass 3000 16 7 0.0001 0.0002\nend\n",
               cpu, blas);
     (void)mkdir(folder, 0700);
-    FILE *file = fopen(path, "w");
+    FILE *file = fopen(path, "wb");
     ck_assert_ptr_nonnull(file);
     for (const char *next = text; *next;) {
         if (from && strncmp(next, from, strlen(from)) == 0) {
@@ -156,11 +164,21 @@ START_TEST(a_stale_or_damaged_file_is_ignored_with_the_reason) {
 }
 END_TEST
 
-START_TEST(a_pipe_or_folder_in_its_place_is_ignored) {
-    ck_assert_int_eq(mkdir(folder, 0700), 0);
-    ck_assert_int_eq(_i == 0 ? mkfifo(path, 0600) : mkdir(path, 0700), 0);
+START_TEST(a_folder_in_its_place_is_ignored) {
+    ck_assert(mkdir(folder, 0700) == 0 && mkdir(path, 0700) == 0);
     new_context();
     assert_contains(explain(100)->reason, "the calibration file is ignored");
+}
+END_TEST
+
+START_TEST(a_pipe_in_its_place_is_ignored) {
+#ifdef _WIN32
+    puts("SKIP: no folder holds a pipe on Windows");
+#else
+    ck_assert(mkdir(folder, 0700) == 0 && mkfifo(path, 0600) == 0);
+    new_context();
+    assert_contains(explain(100)->reason, "the calibration file is ignored");
+#endif
 }
 END_TEST
 
@@ -213,7 +231,8 @@ void add_calibration_cases(Suite *suite) {
     tcase_add_test(tests, another_gpu_shows_only_when_cuda_is_loaded);
     tcase_add_loop_test(tests, a_stale_or_damaged_file_is_ignored_with_the_reason, 0,
                         sizeof damages / sizeof *damages);
-    tcase_add_loop_test(tests, a_pipe_or_folder_in_its_place_is_ignored, 0, 2);
+    tcase_add_test(tests, a_folder_in_its_place_is_ignored);
+    tcase_add_test(tests, a_pipe_in_its_place_is_ignored);
     tcase_add_test(tests, a_measurement_is_read_back_by_later_contexts);
     tcase_add_loop_test(tests, a_failed_calibration_leaves_the_old_file, 0, 2);
     tcase_add_test(tests, a_folder_that_cannot_be_written_is_named);

@@ -61,7 +61,7 @@ START_TEST(an_old_card_gets_cuda_12_if_that_is_there) {
         assert_contains(doctors_report(), "too old for CUDA 13");
     } else {
         assert_route(&call, GAMNUM_GPU, "gate");
-        ck_assert_str_eq(intercepted.last_solver, old ? "libcusolver.so.11" : "libcusolver.so.12");
+        ck_assert_str_eq(intercepted.last_solver, old ? GN_CUDA_12_SOLVER : GN_CUDA_13_SOLVER);
     }
 }
 END_TEST

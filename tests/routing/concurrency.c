@@ -41,7 +41,7 @@ START_TEST(many_threads_load_and_share_the_devices) {
     install_devices(_i);
     start_crowd(crowd);
     ck_assert_int_eq(finish_crowd(crowd), (int64_t)THREADS * ROUNDS);
-    ck_assert_int_eq(intercepted.libraries_opened, 2);
+    ck_assert_int_eq(intercepted.libraries_opened, GN_CUDA_13_BLAS ? 3 : 2);
 }
 END_TEST
 
@@ -77,6 +77,9 @@ static bool stays_on_the_cpu(const void *call) {
 }
 
 START_TEST(a_child_uses_the_gpu_only_if_its_parent_had_not) {
+    if (!can_fork()) {
+        return;
+    }
     problem call = make_problem(GN_OP_CHOL_SOLVE, 10, 3, IN_PLACE);
     assert_route(&call, GAMNUM_CPU, "gate");
     ck_assert(in_child(uses_the_gpu, &call));
@@ -97,6 +100,9 @@ static bool finds_it_lost(const void *device_memory) {
 }
 
 START_TEST(a_child_neither_reads_nor_frees_device_memory) {
+    if (!can_fork()) {
+        return;
+    }
     ck_assert(in_child(finds_it_lost, scratch_on_device(8)));
 }
 END_TEST
@@ -107,6 +113,9 @@ static bool stays_on_the_cpu_and_leaves(const void *call) {
 }
 
 START_TEST(a_child_does_not_wait_for_a_thread_that_was_inside_a_call) {
+    if (!can_fork()) {
+        return;
+    }
     static const char *const places[] = {"cuInit", "cuDevicePrimaryCtxRetain", "cuMemAlloc",
                                          "cuEventSynchronize"};
     static caller inside;

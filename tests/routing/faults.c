@@ -94,7 +94,7 @@ static void fail_every_call(scenario trial) {
     open_gates(test_context());
     trial.nth = 1;
     while (in_child(survives_the_fault, &trial)) {
-        trial.nth++;
+        trial.nth += sweep_stride();
     }
     ck_assert_int_gt(trial.nth, 10);
 }

@@ -1,10 +1,8 @@
 /* The linker's --wrap sends calls from our own objects here. Those of the stand-in, OpenBLAS and
  * the C library do not come by. */
+#include "base/system/libraries.h"
+#include "base/system/threads.h"
 #include "tests/routing/rig.h"
-
-#include <dlfcn.h>
-#include <errno.h>
-#include <pthread.h>
 
 interception intercepted;
 
@@ -16,10 +14,8 @@ static bool allocation_fails(void) {
 void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *data, size_t bytes);
-void *__real_aligned_alloc(size_t alignment, size_t bytes);
-int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
-                          void *argument);
-void *__real_dlopen(const char *name, int flags);
+bool __real_gn_start_thread(gn_thread *thread, void (*run)(void *argument), void *argument);
+void *__real_gn_open_library(const char *name, char *why, size_t size);
 
 void *__wrap_malloc(size_t bytes) { return allocation_fails() ? NULL : __real_malloc(bytes); }
 
@@ -31,29 +27,34 @@ void *__wrap_realloc(void *data, size_t bytes) {
     return allocation_fails() ? NULL : __real_realloc(data, bytes);
 }
 
+#ifndef _WIN32
+void *__real_aligned_alloc(size_t alignment, size_t bytes);
+
 void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
     return allocation_fails() ? NULL : __real_aligned_alloc(alignment, bytes);
 }
+#endif
 
-int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
-                          void *argument) {
-    return allocation_fails() ? EAGAIN : __real_pthread_create(thread, attributes, run, argument);
+bool __wrap_gn_start_thread(gn_thread *thread, void (*run)(void *argument), void *argument) {
+    return !allocation_fails() && __real_gn_start_thread(thread, run, argument);
 }
 
-void *__wrap_dlopen(const char *name, int flags) {
+void *__wrap_gn_open_library(const char *name, char *why, size_t size) {
     const char *hidden = intercepted.hidden_library;
+    const char *old_blas = GN_CUDA_12_BLAS;
     char absent[256];
-    intercepted.libraries_opened += !(flags & RTLD_NOLOAD);
-    if (name && strstr(name, "libcusolver") && !(flags & RTLD_NOLOAD)) {
+    intercepted.libraries_opened++;
+    if (strstr(name, "cusolver")) {
         gn_format(intercepted.last_solver, sizeof intercepted.last_solver, "%s", name);
     }
-    if (intercepted.has_cuda_12 && name && strcmp(name, "libcusolver.so.11") == 0) {
-        return __real_dlopen("libcusolver.so.12", flags);
-    }
-    if (hidden && name && strstr(name, hidden)) {
+    if (intercepted.has_cuda_12 && strcmp(name, GN_CUDA_12_SOLVER) == 0) {
+        name = GN_CUDA_13_SOLVER;
+    } else if (intercepted.has_cuda_12 && old_blas && strcmp(name, old_blas) == 0) {
+        name = GN_CUDA_13_BLAS;
+    } else if (hidden && strstr(name, hidden)) {
         gn_format(absent, sizeof absent, "%s.absent", name);
         name = absent;
     }
-    return __real_dlopen(name, flags);
+    return __real_gn_open_library(name, why, size);
 }
 // NOLINTEND(bugprone-reserved-identifier)

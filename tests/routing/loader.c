@@ -1,8 +1,6 @@
 /* Machines on which CUDA is missing or broken. */
 #include "tests/routing/rig.h"
 
-#include <dlfcn.h>
-
 static void assert_gpu_is_unusable(const char *cause) {
     gamnum_context *context = test_context();
     problem call = make_problem(GN_OP_CHOL_SOLVE, 9, 1, IN_PLACE);
@@ -30,12 +28,12 @@ static void assert_gpu_is_unusable(const char *cause) {
 
 /* It takes far longer to load than the driver takes to probe. */
 static void assert_cusolver_is_not_loaded(void) {
-    ck_assert_ptr_null(dlopen("libcusolver.so.12", RTLD_LAZY | RTLD_NOLOAD));
+    ck_assert(!is_loaded(GN_CUDA_13_SOLVER));
 }
 
 START_TEST(no_driver) {
-    intercepted.hidden_library = "libcuda";
-    assert_gpu_is_unusable("libcuda.so.1");
+    intercepted.hidden_library = GN_CUDA_DRIVER;
+    assert_gpu_is_unusable(GN_CUDA_DRIVER);
     assert_cusolver_is_not_loaded();
 }
 END_TEST
@@ -55,8 +53,8 @@ START_TEST(no_device) {
 END_TEST
 
 START_TEST(no_cusolver) {
-    intercepted.hidden_library = "libcusolver";
-    assert_gpu_is_unusable("libcusolver.so");
+    intercepted.hidden_library = "cusolver";
+    assert_gpu_is_unusable(GN_CUDA_13_SOLVER);
 }
 END_TEST
 

@@ -1,16 +1,11 @@
 /* Events, counters and printed lines. */
 #include "tests/routing/rig.h"
 
+#include <ctype.h>
 #include <locale.h>
-#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define JSON_STRING "\"([^\"\\[:cntrl:]]|\\\\[\"\\/bfnrt]|\\\\u[0-9a-fA-F]{4})*\""
-#define JSON_NUMBER "-?(0|[1-9][0-9]*)(\\.[0-9]+)?([eE][-+]?[0-9]+)?"
-#define JSON_NUMBERS "\\[(" JSON_NUMBER "(," JSON_NUMBER ")*)?]"
-#define JSON_MEMBER JSON_STRING ":(" JSON_STRING "|" JSON_NUMBER "|" JSON_NUMBERS "|true|false)"
 
 static const char odd_message[] = "a \"quoted\" C:\\path,\n\t100%s\x01 caf\xc3\xa9";
 
@@ -33,13 +28,78 @@ static const char *printed_by(const problem *call) {
     return text;
 }
 
-static void assert_json_line(const char *text) {
-    regex_t object;
-    ck_assert_int_eq(regcomp(&object, "^\\{" JSON_MEMBER "(," JSON_MEMBER ")*}\n$", REG_EXTENDED),
-                     0);
-    require(regexec(&object, text, 0, NULL, 0) == 0, "not a line of JSON: %s", text);
-    regfree(&object);
+/* ---- JSON's grammar (RFC 8259), for one flat object. Each moves *at past what it accepts. ---- */
+
+static bool take_one_of(const char **at, const char *letters) {
+    bool found = **at && strchr(letters, **at);
+    *at += found;
+    return found;
 }
+
+static bool take_word(const char **at, const char *word) {
+    bool found = strncmp(*at, word, strlen(word)) == 0;
+    *at += found ? strlen(word) : 0;
+    return found;
+}
+
+static bool take_digits(const char **at) {
+    size_t count = strspn(*at, "0123456789");
+    *at += count;
+    return count > 0;
+}
+
+static bool take_number(const char **at) {
+    take_word(at, "-");
+    if (!(take_word(at, "0") || take_digits(at)) || (take_word(at, ".") && !take_digits(at))) {
+        return false;
+    }
+    if (!take_one_of(at, "eE")) {
+        return true;
+    }
+    take_one_of(at, "+-");
+    return take_digits(at);
+}
+
+static bool take_string(const char **at) {
+    bool ok = take_word(at, "\"");
+    while (ok && !take_word(at, "\"")) {
+        if (take_word(at, "\\u")) {
+            ok = strspn(*at, "0123456789abcdefABCDEF") >= 4;
+        } else if (take_word(at, "\\")) {
+            ok = take_one_of(at, "\"\\/bfnrt");
+        } else {
+            ok = !iscntrl((unsigned char)*(*at)++);
+        }
+    }
+    return ok;
+}
+
+static bool take_list(const char **at, bool (*take_item)(const char **at), const char *end) {
+    bool ok = take_item(at);
+    while (ok && take_word(at, ",")) {
+        ok = take_item(at);
+    }
+    return ok && take_word(at, end);
+}
+
+static bool take_member(const char **at) {
+    if (!take_string(at) || !take_word(at, ":")) {
+        return false;
+    }
+    if (take_word(at, "[")) {
+        return take_word(at, "]") || take_list(at, take_number, "]");
+    }
+    return **at == '"' ? take_string(at)
+                       : take_word(at, "true") || take_word(at, "false") || take_number(at);
+}
+
+static void assert_json_line(const char *text) {
+    const char *at = text;
+    require(take_word(&at, "{") && take_list(&at, take_member, "}\n") && !*at,
+            "not a line of JSON: %s", text);
+}
+
+/* ---- Tests ---- */
 
 static const char *printed_by_a_fault(const char *message) {
     problem call = make_problem(GN_OP_CHOL_SOLVE, 7, 1, SEPARATE);
@@ -150,7 +210,7 @@ END_TEST
 
 START_TEST(a_decimal_comma_reaches_neither_options_nor_json) {
     /* The build makes this locale where the system has its source. */
-    setenv("LOCPATH", "tests/routing/locales", 1);
+    set_variable("LOCPATH", "tests/routing/locales");
     if (!setlocale(LC_NUMERIC, "de_DE")) {
         puts("SKIP: there is no locale with a decimal comma");
         return;

@@ -83,7 +83,7 @@ START_TEST(a_value_is_taken_from_the_setter_or_the_variable) {
     set_option(name, NULL);
     ck_assert_str_eq(gamnum_get_option(test_context(), name), at_first);
 
-    setenv(variable_of(name), accepted[_i].given, 1);
+    set_variable(variable_of(name), accepted[_i].given);
     gamnum_context *context = NULL;
     assert_ok(gamnum_context_create(&context));
     ck_assert_str_eq(gamnum_get_option(context, name), accepted[_i].shown);
@@ -101,7 +101,7 @@ START_TEST(a_bad_value_is_named_and_changes_nothing) {
     assert_contains(gamnum_message(test_context()), value);
     ck_assert_str_eq(gamnum_get_option(test_context(), name), at_first);
 
-    setenv(variable_of(name), value, 1);
+    set_variable(variable_of(name), value);
     gamnum_context *context = NULL;
     assert_status(gamnum_context_create(&context), GAMNUM_INVALID_ARGUMENT);
     assert_contains(gamnum_message(context), variable_of(name));
@@ -124,8 +124,8 @@ START_TEST(unknown_names_and_endless_values_are_refused) {
 END_TEST
 
 START_TEST(a_gate_from_a_variable_is_the_users_and_an_empty_variable_is_unset) {
-    setenv("GAMNUM_CHOL_MIN_P", "4", 1);
-    setenv("GAMNUM_DEVICE", "", 1);
+    set_variable("GAMNUM_CHOL_MIN_P", "4");
+    set_variable("GAMNUM_DEVICE", "");
     gamnum_context *context = NULL;
     assert_ok(gamnum_context_create(&context));
     problem call = make_problem(GN_OP_CHOLESKY_LOWER, 4, 1, SEPARATE);

@@ -1,11 +1,6 @@
 #include "tests/routing/rig.h"
 
 #include <cblas.h>
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum { CHILD_SAYS_YES = 0, CHILD_SAYS_NO = 42, CHILD_TIME_LIMIT_SECONDS = 120 };
 
 event_record seen;
 
@@ -55,26 +50,10 @@ void assert_pool_is_empty(int64_t limit) {
     assert_ok(gamnum_device_free(test_context(), everything));
 }
 
-bool in_child(bool (*check)(const void *argument), const void *argument) {
-    pid_t child = fork();
-    require(child >= 0, "fork failed");
-    if (child == 0) {
-        alarm(CHILD_TIME_LIMIT_SECONDS);
-        /* Not _exit, which would pass by the leak sanitizer. */
-        exit(check(argument) ? CHILD_SAYS_YES : CHILD_SAYS_NO);
-    }
-    int ending = 0;
-    require(waitpid(child, &ending, 0) == child, "waitpid failed");
-    require(WIFEXITED(ending), "the child died of signal %d", WTERMSIG(ending));
-    int code = WEXITSTATUS(ending);
-    require(code == CHILD_SAYS_YES || code == CHILD_SAYS_NO, "the child exited with %d", code);
-    return code == CHILD_SAYS_YES;
-}
-
 static void start_on_auto(void) {
     const gamnum_option *option = NULL;
     for (int index = 0; (option = gamnum_option_at(index)); index++) {
-        unsetenv(option->variable);
+        set_variable(option->variable, NULL);
         set_option(option->name, NULL);
     }
     gamnum_set_log(test_context(), record_event, &seen);

@@ -3,7 +3,9 @@
 #ifndef TESTS_ROUTING_RIG_H
 #define TESTS_ROUTING_RIG_H
 
+#include "base/system/cuda_names.h"
 #include "tests/routing/problem.h"
+#include "tests/routing/processes/processes.h"
 #include "tests/standin/standin.h"
 #include "tests/support/harness.h"
 
@@ -56,14 +58,15 @@ void assert_device_is_idle(int device);
 /* The pool has taken back everything: the device's limit is there to be allocated in one piece. */
 void assert_pool_is_empty(int64_t limit);
 
-/* Runs `check` in a forked child and returns what it returns. A failure there fails the test. */
-bool in_child(bool (*check)(const void *argument), const void *argument);
+/* A sweep fails the first call, and then each that is this much further on. It is prime, to fall out
+ * of step with calls that repeat. */
+static inline int64_t sweep_stride(void) { return full_or_short(1, 13); }
 
-/* The program is linked so that the library's calls of dlopen and of allocators come here first. */
+/* The program is linked so that the library's calls of its loader and of allocators come here. */
 typedef struct interception {
     atomic_int libraries_opened;
-    const char *hidden_library; /* part of the names that dlopen does not find */
-    bool has_cuda_12;           /* the stand-in also answers to its cuSOLVER's name */
+    const char *hidden_library; /* part of the names that are not found */
+    bool has_cuda_12;           /* the stand-in also answers to its libraries' names */
     char last_solver[64];
     atomic_long allocations_to_failure; /* counts down; threads started count too */
 } interception;

@@ -1,11 +1,9 @@
-# Libtool makes no shared library under --disable-shared, so these two are linked as programs.
-STANDIN_DRIVER = tests/standin/libcuda.so.1
-STANDIN_SOLVER = tests/standin/libcusolver.so.12
+# Libtool makes no shared library under --disable-shared, so these are linked from archives.
 STANDIN_CFLAGS = $(AM_CFLAGS) -fPIC -Wall -Wextra $(WERROR)
-STANDIN_LINK = $(CCLD) $(CFLAGS) $(LDFLAGS) -pthread -shared -Wl,-soname,$(@F) -o $@
-check_PROGRAMS += tests/standin/libcuda.so.1 tests/standin/libcusolver.so.12
+check_LIBRARIES = tests/standin/libdriver.a tests/standin/libblas.a tests/standin/libsolver.a
 
-tests_standin_libcuda_so_1_SOURCES = tests/standin/standin.h tests/standin/internal.h \
+tests_standin_libdriver_a_CFLAGS = $(STANDIN_CFLAGS)
+tests_standin_libdriver_a_SOURCES = tests/standin/standin.h tests/standin/internal.h \
     tests/standin/driver.c tests/standin/streams.c tests/standin/memory.c \
     tests/standin/copies.c tests/standin/modules.c \
     tests/standin/kernels/kernel.h tests/standin/kernels/kernel.c \
@@ -14,20 +12,38 @@ tests_standin_libcuda_so_1_SOURCES = tests/standin/standin.h tests/standin/inter
     tests/standin/kernels/many.c tests/standin/kernels/selection.c \
     tests/standin/kernels/qr_blocked.c \
     tests/standin/kernels/qr_tall.c tests/standin/kernels/views.c
-tests_standin_libcuda_so_1_CFLAGS = $(STANDIN_CFLAGS)
-tests_standin_libcuda_so_1_LINK = $(STANDIN_LINK)
-tests_standin_libcuda_so_1_LDADD = -lm
+tests_standin_libblas_a_CFLAGS = $(STANDIN_CFLAGS)
+tests_standin_libblas_a_SOURCES = tests/standin/matrix.h tests/standin/matrix.c tests/standin/blas.c
+tests_standin_libsolver_a_CFLAGS = $(STANDIN_CFLAGS)
+tests_standin_libsolver_a_SOURCES = tests/standin/solver.c
 
-tests_standin_libcusolver_so_12_SOURCES = tests/standin/matrix.h tests/standin/matrix.c \
-    tests/standin/solver.c tests/standin/blas.c
-tests_standin_libcusolver_so_12_CFLAGS = $(STANDIN_CFLAGS)
-tests_standin_libcusolver_so_12_LINK = $(STANDIN_LINK)
-tests_standin_libcusolver_so_12_LDADD = $(STANDIN_DRIVER) $(LAPACK_LIBS)
-tests_standin_libcusolver_so_12_DEPENDENCIES = $(STANDIN_DRIVER)
-
+if WINDOWS
+STANDIN_DRIVER = tests/standin/nvcuda.dll
+STANDIN_SOLVER = tests/standin/cusolver64_12.dll
+STANDIN_BLAS = tests/standin/cublas64_13.dll
+CLEANFILES += $(STANDIN_BLAS)
+# What a library needs is not looked for along PATH.
+STANDIN_LDFLAGS = -static-libgcc
+$(STANDIN_BLAS): tests/standin/libblas.a $(STANDIN_DRIVER)
+	$(AM_V_CCLD)$(STANDIN_LINK) $(LAPACK_LIBS)
+else
+STANDIN_DRIVER = tests/standin/libcuda.so.1
+STANDIN_SOLVER = tests/standin/libcusolver.so.12
+STANDIN_BLAS = tests/standin/libblas.a
+STANDIN_LDFLAGS = -Wl,-soname,$(@F)
 # The stand-in's folder on a program's RPATH, which dlopen searches before LD_LIBRARY_PATH and the
 # system's folders.
 STANDIN_RPATH = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/standin'
+endif
+
+STANDIN_LINK = $(CCLD) $(CFLAGS) $(LDFLAGS) -pthread -shared $(STANDIN_LDFLAGS) -o $@ \
+    -Wl,--whole-archive $^ -Wl,--no-whole-archive -lm
+$(STANDIN_DRIVER): tests/standin/libdriver.a
+	$(AM_V_CCLD)$(STANDIN_LINK)
+$(STANDIN_SOLVER): tests/standin/libsolver.a $(STANDIN_BLAS) $(STANDIN_DRIVER)
+	$(AM_V_CCLD)$(STANDIN_LINK) $(LAPACK_LIBS)
+check_DATA = $(STANDIN_DRIVER) $(STANDIN_SOLVER)
+CLEANFILES += $(check_DATA)
 
 if HAVE_NVCC
 check_PROGRAMS += tests/test_cuda_headers

@@ -19,6 +19,17 @@ typedef struct allocation {
 
 static allocation *on_devices, *pinned;
 
+#ifdef _WIN32
+static void *allocate_aligned(size_t bytes) { return _aligned_malloc(bytes, ALIGNMENT); }
+static void free_aligned(void *host) { _aligned_free(host); }
+#else
+static void *allocate_aligned(size_t bytes) {
+    void *host = NULL;
+    return posix_memalign(&host, ALIGNMENT, bytes) == 0 ? host : NULL;
+}
+static void free_aligned(void *host) { free(host); }
+#endif
+
 static allocation *holder(allocation *list, uintptr_t address) {
     while (list && address - list->address >= list->bytes) {
         list = list->next;
@@ -27,9 +38,9 @@ static allocation *holder(allocation *list, uintptr_t address) {
 }
 
 static allocation *add(allocation **list, size_t bytes, uintptr_t address_bit) {
-    void *host = NULL;
     REQUIRE(bytes > 0);
-    if (posix_memalign(&host, ALIGNMENT, bytes) != 0) {
+    void *host = allocate_aligned(bytes);
+    if (!host) {
         return NULL;
     }
     allocation *block = standin_allocate(sizeof *block);
@@ -100,7 +111,7 @@ int cuMemFree_v2(CUdeviceptr address) {
     standin_finish_device(block->device);
     standin_current_counters()->device_bytes -= (int64_t)block->bytes;
     *link = block->next;
-    free(block->host);
+    free_aligned(block->host);
     free(block);
     return 0;
 }

@@ -1,6 +1,6 @@
-/* A stand-in for the CUDA driver (libcuda.so.1) and for cuSOLVER with cuBLAS (libcusolver.so.12),
- * which computes on the CPU. Any program gets it by putting this directory's build on
- * LD_LIBRARY_PATH; a test that links its libcuda.so.1 can also steer it from here.
+/* A stand-in for the CUDA driver, cuSOLVER and cuBLAS, under their own file names, which computes
+ * on the CPU. Any program gets it by putting this directory's build on LD_LIBRARY_PATH, or on PATH
+ * on Windows; a test that links its driver can also steer it from here.
  *
  * It is stricter than a GPU. The host cannot read device memory, which starts as NaN. Queued work
  * runs only when something waits for it. Misuse, such as a range outside an allocation or a call

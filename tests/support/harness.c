@@ -171,9 +171,11 @@ int main(int argc, char **argv) {
         puts("SKIP: this processor has no AVX2");
         return EXIT_SKIPPED;
     }
+#ifdef __GLIBC__
     /* Faulting fresh pages in for every operand would take as long as the tests. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 1 << 30);
+#endif
     int refusal = backend == ON_CPU ? 0 : start_gpu();
     if (refusal != 0) {
         return refusal;

@@ -1,11 +1,11 @@
 #include "src/cli/files/matrix.h"
 
 #include "src/cli/files/messages.h"
+#include "src/cli/files/system.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static const double SYMMETRY_TOLERANCE = 1e-12;
 static const double GIB = 0x1p30;
@@ -13,7 +13,7 @@ static const double GIB = 0x1p30;
 /* The system grants more than it has and kills the process later, so ask before allocating. */
 bool cli_require_memory(const char *name, int64_t rows, int64_t cols, int copies) {
     double needed = (double)rows * (double)cols * (double)sizeof(double) * copies;
-    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double memory = cli_physical_memory_bytes();
     return needed <= memory ||
            CLI_FAIL("%s: a %" PRId64 " x %" PRId64 " matrix is too large: it needs %.3g GiB of "
                     "memory, and this machine has %.3g",

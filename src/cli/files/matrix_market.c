@@ -2,6 +2,7 @@
 
 #include "src/cli/files/messages.h"
 #include "src/cli/files/numbers.h"
+#include "src/cli/files/system.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -73,7 +74,7 @@ static const char *line_defect(const char *line, size_t length) {
 }
 
 static bool next_line(reader *in) {
-    ssize_t length = getline(&in->line, &in->capacity, in->stream);
+    ssize_t length = cli_read_line(&in->line, &in->capacity, in->stream);
     if (length < 0) {
         in->broken = !feof(in->stream);
         return in->broken && CLI_FAIL("%s: %s", in->path, strerror(errno));
@@ -201,7 +202,7 @@ static bool read_size(reader *in, int copies, cli_matrix *matrix) {
         return REFUSE(in, "a %" PRId64 " x %" PRId64 " matrix %s", rows, cols,
                       rows && cols ? "cannot be symmetric, as the banner says" : "is empty");
     }
-    char place[PATH_MAX + 32];
+    char place[CLI_PATH_SIZE + 32];
     (void)snprintf(place, sizeof place, "%s:%" PRId64, in->path, in->line_number);
     if (!cli_require_memory(place, rows, cols, copies) ||
         !cli_matrix_create(matrix, in->path, rows, cols)) {
@@ -327,7 +328,7 @@ static bool read_end(reader *in) {
 }
 
 bool cli_read_matrix(const char *path, int copies, cli_matrix *matrix) {
-    reader in = {.stream = cli_is_stdin(path) ? stdin : fopen(path, "r"),
+    reader in = {.stream = cli_is_stdin(path) ? stdin : cli_open_to_read(path),
                  .path = cli_file_name(path)};
     if (!in.stream) {
         return CLI_FAIL("%s: %s", path, strerror(errno));

@@ -5,11 +5,17 @@
 #include "include/gamnum.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 
-#define CLI_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+/* To MinGW's compiler, plain printf means Microsoft's old one. */
+#ifdef __MINGW_PRINTF_FORMAT
+#define CLI_PRINTF __attribute__((format(__MINGW_PRINTF_FORMAT, 1, 2)))
+#else
+#define CLI_PRINTF __attribute__((format(printf, 1, 2)))
+#endif
 
 /* Prints a line that starts with "gamnum: ". */
-void cli_report(const char *format, ...) CLI_PRINTF(1);
+void cli_report(const char *format, ...) CLI_PRINTF;
 
 /* Says why and is false, for `return CLI_FAIL(...)`. */
 #define CLI_FAIL(...) (cli_report(__VA_ARGS__), false)

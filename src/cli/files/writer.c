@@ -1,9 +1,13 @@
+/* Microsoft's printf writes some NaNs as -nan(ind), which R does not read. MinGW has its own. */
+#define __USE_MINGW_ANSI_STDIO 1 // NOLINT(bugprone-reserved-identifier)
+
 #include "src/cli/files/writer.h"
+
+#include "src/cli/files/system.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define ARRAY_BANNER "%%MatrixMarket matrix array real general\n"
 #define COORDINATE_BANNER "%%MatrixMarket matrix coordinate real general\n"
@@ -42,8 +46,7 @@ static bool ends_in_own_value(const char *line) {
 
 bool cli_is_own_output(const char *path) {
     enum { LINES_CHECKED = 1000 };
-    struct stat file;
-    FILE *stream = stat(path, &file) == 0 && S_ISREG(file.st_mode) ? fopen(path, "r") : NULL;
+    FILE *stream = cli_is_regular_file(path) ? cli_open_to_read(path) : NULL;
     if (!stream) {
         return false;
     }

@@ -1,8 +1,6 @@
 /* A whole fit makes many routed calls, and trouble in any one of them must not change it. */
 #include "tests/routing/fits/trial.h"
 
-#include <sys/mman.h>
-
 static fit_trial trial;
 
 #define require_at(nth, condition)                                                                 \
@@ -71,12 +69,13 @@ START_TEST(only_many_searches_go_to_the_gpu) {
 }
 END_TEST
 
-/* Where a sweep has got to. Its children share it. */
 typedef struct sweep {
     const char *name; /* part of the names of the calls that fail */
     int code;
     bool from_cold; /* each fit is the first on its device, and so loads the kernels */
-    int64_t nth, logged;
+    struct {
+        int64_t faults, logged;
+    } so_far;
 } sweep;
 
 static int doomed_device = -1;
@@ -92,7 +91,7 @@ static void kill_after_the_fault(const char *function, int device) {
 
 /* False if the fit ended before the fault. */
 static bool survives_next_fault(sweep *state, int device) {
-    int64_t nth = ++state->nth;
+    int64_t nth = 1 + state->so_far.faults++ * (*state->name ? 1 : sweep_stride());
     bool is_fatal = state->code == STANDIN_ILLEGAL_ADDRESS;
     standin_fail_call(state->name, nth, state->code);
     doomed_device = is_fatal ? device : -1;
@@ -101,7 +100,7 @@ static bool survives_next_fault(sweep *state, int device) {
     if (standin_fault_is_pending()) {
         return false;
     }
-    state->logged += trial.log.setbacks > 0;
+    state->so_far.logged += trial.log.setbacks > 0;
     require_at(nth, trial.log.unexplained == 0);
     require_at(nth, !is_fatal || trial.log.on_gpu_after_fault == 0);
     if (is_fatal) {
@@ -115,8 +114,8 @@ static bool survives_next_fault(sweep *state, int device) {
 }
 
 /* A retired device stays retired, so a process goes on only while it has another. */
-static bool uses_up_the_devices(const void *shared) {
-    sweep *state = (sweep *)shared;
+static bool uses_up_the_devices(const void *argument) {
+    sweep *state = (sweep *)argument;
     for (int device = 0; device < STANDIN_MAX_DEVICES; device++) {
         set_option("gpus", (char[]){(char)('0' + device), '\0'});
         assert_ok(gamnum_warm_up(test_context()));
@@ -139,17 +138,13 @@ static void fail_every_call(sweep plan) {
         standin.device[device] = standin.device[0];
     }
     standin.before_call = kill_after_the_fault;
-    sweep *state =
-        mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    ck_assert(state != MAP_FAILED);
-    *state = plan;
-    while (in_child(uses_up_the_devices, state)) {
+    while (in_child_with_results(uses_up_the_devices, &plan, &plan.so_far, sizeof plan.so_far)) {
     }
+    int64_t faults = plan.so_far.faults;
+    int64_t logged = plan.so_far.logged;
     /* Smaller chunks overcome many shortages of memory, with no need of the CPU. */
-    require(state->nth > 5 &&
-                (state->logged > state->nth / 4 || plan.code == STANDIN_OUT_OF_MEMORY),
-            "%s: %ld of %ld faults logged", trial.name, (long)state->logged, (long)state->nth);
-    munmap(state, sizeof *state);
+    require(faults > 5 && (logged > faults / 4 || plan.code == STANDIN_OUT_OF_MEMORY),
+            "%s: %ld of %ld faults logged", trial.name, (long)logged, (long)faults);
 }
 
 START_TEST(the_device_dies_at_every_call) {
@@ -195,6 +190,9 @@ static bool fits_on_the_cpu_and_frees(const void *design) {
 }
 
 START_TEST(a_child_goes_on_with_its_parents_design) {
+    if (!can_fork()) {
+        return;
+    }
     gamnum_design *design = NULL;
     prepare_fit_trial(&trial, (fit_kind)_i);
     assert_ok(create_trial_design(&trial, &design));
