@@ -22,7 +22,7 @@ typedef struct shell_result {
 /* A test case whose tests start beside A.mtx, the rows (4 2) and (2 5), and b.mtx, A (1 2)'. */
 TCase *add_shell_case(Suite *suite, const char *name);
 
-/* Whether $BUILD/gamnum only starts gamnum.exe under Wine. $GAMNUM_TEST_WINE is then its launcher. */
+/* Whether $BUILD/gamnum only starts gamnum.exe, through the launcher $GAMNUM_TEST_WINE. */
 bool is_for_windows(void);
 
 void write_file(const char *name, const char *text);

@@ -27,9 +27,7 @@ static void assert_gpu_is_unusable(const char *cause) {
 }
 
 /* It takes far longer to load than the driver takes to probe. */
-static void assert_cusolver_is_not_loaded(void) {
-    ck_assert(!is_loaded(GN_CUDA_13_SOLVER));
-}
+static void assert_cusolver_is_not_loaded(void) { ck_assert(!is_loaded(GN_CUDA_13_SOLVER)); }
 
 START_TEST(no_driver) {
     intercepted.hidden_library = GN_CUDA_DRIVER;

@@ -58,8 +58,7 @@ void assert_device_is_idle(int device);
 /* The pool has taken back everything: the device's limit is there to be allocated in one piece. */
 void assert_pool_is_empty(int64_t limit);
 
-/* A sweep fails the first call, and then each that is this much further on. It is prime, to fall out
- * of step with calls that repeat. */
+/* How far apart the calls are that a sweep fails. A prime falls out of step with loops. */
 static inline int64_t sweep_stride(void) { return full_or_short(1, 13); }
 
 /* The program is linked so that the library's calls of its loader and of allocators come here. */

@@ -23,20 +23,20 @@ STANDIN_SOLVER = tests/standin/cusolver64_12.dll
 STANDIN_BLAS = tests/standin/cublas64_13.dll
 CLEANFILES += $(STANDIN_BLAS)
 # What a library needs is not looked for along PATH.
-STANDIN_LDFLAGS = -static-libgcc
+STANDIN_OPTIONS = -static-libgcc
 $(STANDIN_BLAS): tests/standin/libblas.a $(STANDIN_DRIVER)
 	$(AM_V_CCLD)$(STANDIN_LINK) $(LAPACK_LIBS)
 else
 STANDIN_DRIVER = tests/standin/libcuda.so.1
 STANDIN_SOLVER = tests/standin/libcusolver.so.12
 STANDIN_BLAS = tests/standin/libblas.a
-STANDIN_LDFLAGS = -Wl,-soname,$(@F)
+STANDIN_OPTIONS = -Wl,-soname,$(@F)
 # The stand-in's folder on a program's RPATH, which dlopen searches before LD_LIBRARY_PATH and the
 # system's folders.
 STANDIN_RPATH = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/standin'
 endif
 
-STANDIN_LINK = $(CCLD) $(CFLAGS) $(LDFLAGS) -pthread -shared $(STANDIN_LDFLAGS) -o $@ \
+STANDIN_LINK = $(CCLD) $(CFLAGS) $(LDFLAGS) -pthread -shared $(STANDIN_OPTIONS) -o $@ \
     -Wl,--whole-archive $^ -Wl,--no-whole-archive -lm
 $(STANDIN_DRIVER): tests/standin/libdriver.a
 	$(AM_V_CCLD)$(STANDIN_LINK)

@@ -22,7 +22,8 @@ static file_paths paths_of(const cli_output *output, const char *name) {
     const char *separator = cli_separator_after(folder);
     file_paths paths;
     int final = snprintf(paths.final, CLI_PATH_SIZE, "%s%s%s", folder, separator, name);
-    int draft = snprintf(paths.draft, CLI_PATH_SIZE, "%s%s.%s.%d", folder, separator, name, getpid());
+    int draft =
+        snprintf(paths.draft, CLI_PATH_SIZE, "%s%s.%s.%d", folder, separator, name, getpid());
     paths.too_long = final >= CLI_PATH_SIZE || draft >= CLI_PATH_SIZE;
     return paths;
 }
@@ -42,7 +43,7 @@ bool cli_folder_prepare(const cli_output *output, bool *created) {
     if (snprintf(path, sizeof path, "%s/", folder) >= (int)sizeof path) {
         return cannot_write(folder, ENAMETOOLONG);
     }
-    /* A failure counts only if nothing beyond it exists: \\server is no folder, but its shares are. */
+    /* A failure counts only if nothing beyond it exists, as a share does beyond \\server. */
     int failure = 0;
     for (char *end = path; (end = strpbrk(end + 1, cli_separators));) {
         char separator = *end;
@@ -98,7 +99,8 @@ bool cli_folder_check(const cli_output *output, cli_result_files files) {
 
 /* ---- Writing ---- */
 
-static bool write_draft(const cli_output *output, const char *name, const cli_matrix *matrix, const volatile sig_atomic_t *stop) {
+static bool write_draft(const cli_output *output, const char *name, const cli_matrix *matrix,
+                        const volatile sig_atomic_t *stop) {
     file_paths paths = paths_of(output, name);
     (void)unlink(paths.draft); /* of a killed process with the same id, as in a container */
     FILE *stream = cli_create_file(paths.draft);

@@ -20,7 +20,7 @@ typedef struct cli_result_files {
 /* Makes the folder and its parents if need be, and checks that it takes files. */
 bool cli_folder_prepare(const cli_output *output, bool *created);
 
-/* Checks, ahead of the work, that old results can be removed, and that no input would have to be. */
+/* Checks, ahead of the work, that old results can be removed, and that no input must be. */
 bool cli_folder_check(const cli_output *output, cli_result_files files);
 
 /* Writes a matrix to each file. However the process ends, no old result is left beside a new one.
