@@ -188,8 +188,9 @@ intptr_t cli_lock_folder(const char *path) {
 }
 
 void cli_unlock_folder(intptr_t lock) {
-    if (lock) {
-        ReleaseMutex((HANDLE)lock);
-        CloseHandle((HANDLE)lock);
+    HANDLE mutex = (HANDLE)lock; // NOLINT(performance-no-int-to-ptr)
+    if (mutex) {
+        ReleaseMutex(mutex);
+        CloseHandle(mutex);
     }
 }

@@ -37,7 +37,7 @@ static DWORD run_again(const char *variable, const char *value, DWORD seconds) {
     intptr_t started = _spawnl(_P_NOWAIT, program, "test_routing", NULL);
     set_variable(variable, NULL);
     require(started != -1, "cannot start %s", program);
-    HANDLE process = (HANDLE)started;
+    HANDLE process = (HANDLE)started; // NOLINT(performance-no-int-to-ptr)
     DWORD status = WAIT_TIMEOUT;
     if (WaitForSingleObject(process, 1000 * seconds) == WAIT_OBJECT_0) {
         GetExitCodeProcess(process, &status);
