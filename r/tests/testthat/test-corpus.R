@@ -38,6 +38,10 @@ test_that("other starts find the basins that the working model lacks", {
   ))
 })
 
+test_that("a fit with negative weights is tried from another beta", {
+  expect_no_higher(c("101741" = 158.8692))
+})
+
 test_that("the last scan finds a shallow dip, and one far back from a tail", {
   expect_no_higher(c("239" = 963.8426))
   expect_no_higher(c("1014" = 8.1019, "1293" = 47.6501), "GCV.Cp")
@@ -77,14 +81,9 @@ test_that("a search that crossed a pole still finds the minimum behind it", {
   expect_no_higher(c("1811" = 31.3179))
 })
 
-# This score has no minimum, so rounding decides where one search ends.
-test_that("the search mostly does not chase a separating curve", {
-  setup <- corpus_model(1776)
-  least <- vapply(1:9, function(k) {
-    setup$X <- setup$X * (1 + 4e-16 * sin(k * seq_along(setup$X)))
-    min(suppressWarnings(fit_gam(G = setup))$sp)
-  }, 0)
-  expect_gt(median(least), 1e-6)
+# These scores fall without limit as an sp goes to zero, but have a true minimum too.
+test_that("the search does not chase a separating curve", {
+  for (seed in c(594, 835)) expect_gt(min(corpus_fit(seed)$sp), 1)
 })
 
 test_that("the search converges at a link's edge, under separation and beside a pole", {

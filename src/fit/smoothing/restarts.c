@@ -36,10 +36,10 @@ typedef struct rival {
     bool saturated, on_edge;
 } rival;
 
-static gamnum_status scout_from(gn_selection *work, double shift) {
+static gamnum_status scout_from(gn_selection *work, const double *origin, double shift) {
     gn_fitter *fitter = work->fitter;
     for (int64_t j = 0; j < gn_parameter_count(fitter); j++) {
-        work->first[j] = work->origin[j] + (j < fitter->penalties->count ? shift : 0);
+        work->first[j] = origin[j] + (j < fitter->penalties->count ? shift : 0);
     }
     work->cold = true;
     GN_CHECK(gn_take_parameters(fitter, work->first));
@@ -80,9 +80,9 @@ static gamnum_status agree_on(const gn_selection *work, const rival *other, doub
 }
 
 /* A scout that ends lower goes on as a whole search. */
-static gamnum_status challenge(gn_selection *work, const rival *other, double shift,
-                               outcome *result) {
-    GN_CHECK(scout_from(work, shift));
+static gamnum_status challenge(gn_selection *work, const rival *other, const double *origin,
+                               double shift, outcome *result) {
+    GN_CHECK(scout_from(work, origin, shift));
     GN_CHECK(agree_on(work, other, shift, result));
     if (*result == LOSES) {
         return GAMNUM_OK;
@@ -93,13 +93,17 @@ static gamnum_status challenge(gn_selection *work, const rival *other, double sh
 }
 
 /* Keeps the better of the last search and a new one. A start where the fit fails is passed over. */
-static gamnum_status restart(gn_selection *work, double shift) {
+static gamnum_status restart(gn_selection *work, const double *origin, double shift) {
+    if (work->fitter->fit->reml_iterations + GN_MOST_SCOUT_TRIALS >=
+        work->fitter->model->max_iterations) {
+        return GAMNUM_OK;
+    }
     size_t bytes = (size_t)work->fitter->p * sizeof(double);
     rival other = {work->search, memcpy(work->spare_beta, work->best_beta, bytes),
                    work->best_is_saturated, work->best_is_on_edge};
     work->search = (gn_search){0};
     outcome result = LOSES;
-    gamnum_status status = challenge(work, &other, shift, &result);
+    gamnum_status status = challenge(work, &other, origin, shift, &result);
     work->undercut = result == UNDERCUTS || (work->undercut && result == LOSES);
     if (status == GAMNUM_OK && result == WINS) {
         gn_search_close(&other.search);
@@ -147,12 +151,14 @@ gamnum_status gn_try_other_starts(gn_selection *work) {
     const gn_fitter *fitter = work->fitter;
     const double *shifts =
         work->scorer.criterion->has_many_minima ? prediction_shifts : likelihood_shifts;
+    /* Negative weights allow several minima in beta, and warm starts never leave the first one. So
+     * the last scout has the best parameters, and only its beta is new. */
+    bool may_have_other_beta =
+        gn_affords_care(fitter) && chooses_a_start(fitter) && gn_has_negative_weights(fitter->here);
     double count = count_starts(work);
     GN_CHECK(gn_shards_broadcast(fitter->design, 0, &count, 1));
     for (int k = 0; k < (int)count; k++) {
-        if (fitter->fit->reml_iterations + GN_MOST_SCOUT_TRIALS < fitter->model->max_iterations) {
-            GN_CHECK(restart(work, shifts[k]));
-        }
+        GN_CHECK(restart(work, work->origin, shifts[k]));
     }
-    return GAMNUM_OK;
+    return may_have_other_beta ? restart(work, work->search.best, 0) : GAMNUM_OK;
 }
