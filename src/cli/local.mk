@@ -22,6 +22,8 @@ gamnum_SOURCES += src/cli/files/writer.c src/cli/files/writer.h
 EXTRA_DIST += src/cli/manifest.rc
 if WINDOWS
 CLI_SYSTEM_SOURCES = src/cli/files/windows.c
+# MinGW's own printf sends a console one byte at a time, which is slow and splits UTF-8.
+gamnum_CFLAGS += -D__USE_MINGW_ANSI_STDIO=0
 # MinGW's isnan and isfinite draw this warning on every double.
 gamnum_CFLAGS += -Wno-float-conversion
 gamnum_LDADD += src/cli/manifest.o

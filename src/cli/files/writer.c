@@ -1,4 +1,5 @@
 /* Microsoft's printf writes some NaNs as -nan(ind), which R does not read. MinGW has its own. */
+#undef __USE_MINGW_ANSI_STDIO
 #define __USE_MINGW_ANSI_STDIO 1 // NOLINT(bugprone-reserved-identifier)
 
 #include "src/cli/files/writer.h"
