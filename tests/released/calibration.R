@@ -8,7 +8,9 @@ Sys.unsetenv("R_USER_CONFIG_DIR")
 # A file counts only on the machine that wrote it, so it gets this one's names.
 doctor <- function() system2(file.path(R.home("bin"), "Rscript"), "-e 'gamnum::doctor()'", TRUE)
 report <- trimws(doctor())
-reported <- function(name) sub("^[^:]*: ", "", grep(paste0("^", name, "\\s*:"), report, value = TRUE))
+reported <- function(name) {
+  sub("^[^:]*: ", "", grep(paste0("^", name, "\\s*:"), report, value = TRUE))
+}
 report <- c(report, readLines("/proc/cpuinfo"))
 released[startsWith(released, "cpu ")] <- paste("cpu", c(reported("model name"), "unknown")[1])
 released[startsWith(released, "blas ")] <- sprintf(
