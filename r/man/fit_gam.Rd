@@ -113,6 +113,8 @@ fit_gam(formula, family = gaussian(), data = list(), weights = NULL,
     \item Where the score has several minima, either program may find the lower one. The score is
       also flat for a term that is penalized to its null space, so the two may report very different
       large values of its \code{sp} for the same fit.
+    \item For a gaussian model by GCV with an \code{sp} above about \code{exp(20)}, rounding can spoil
+      \code{gam}'s score and edf, but not gamnum's.
     \item R's family functions, which \code{gam} uses, keep a mean at least
       \code{.Machine$double.eps} from the edge of its range. gamnum does not, so its results differ
       for an extreme outlier, a response in tiny units, or a huge \code{theta}.
