@@ -54,7 +54,7 @@ test_that("a parameter with little curvature is followed until edf agrees", {
 })
 
 test_that("a minimum that separation undercuts is kept, but does not count as converged", {
-  fit <- corpus_fit(6638, "GCV.Cp")
+  fit <- corpus_fit(41439, "GCV.Cp")
   expect_false(fit$converged)
   expect_lt(max(abs(fit$linear.predictors)), 10)
 })
