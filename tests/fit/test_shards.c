@@ -171,9 +171,11 @@ static void require_smoothing_of_one_process(int variant, bool as_terms,
     for (int64_t i = 0; variant >= PAIR_COUNT && i < ROWS; i++) {
         *cell(problem.x, i, 8) = 1 + 1e-7 * *cell(problem.x, i, 8);
     }
-    /* That column's rounding would decide the last steps of the default tolerance's close finish.
-     */
-    problem.model.tolerance = variant >= PAIR_COUNT ? 1.01e-10 : problem.model.tolerance;
+    /* Rounding decides the last steps of a small model's close finish, which can move edf by 1e-6.
+     * So a search with that column skips the finish, and GCV's goes beyond it. */
+    problem.model.tolerance = variant >= PAIR_COUNT               ? 1.01e-10
+                              : criterion == GAMNUM_CRITERION_GCV ? 1e-16
+                                                                  : 0;
     const gamnum_fit *whole = fit_ok(&problem);
     team all;
     share_out(&all, &problem);
