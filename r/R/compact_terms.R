@@ -1,4 +1,4 @@
-# A design that is held as terms, as gamnum_design_create_from_terms() takes them, and never as a matrix.
+# A design that is held as the terms of gamnum_design_create_from_terms(), and never as a matrix.
 #
 # A term's row is `by` times the Kronecker product of its margins' rows, times its `constraint`.
 # With `summands`, it has that many blocks of rows, which are added up.
