@@ -6,6 +6,8 @@
  */
 #include "src/fit/inference/mixture.h"
 
+#include "base/system/compiler.h"
+
 #include <complex.h>
 #include <math.h>
 
